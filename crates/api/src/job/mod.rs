@@ -1,0 +1,170 @@
+//! What the server and its runners say to each other.
+//!
+//! A runner claims a job and holds a lease on it, which each report renews. The lease is its
+//! token for everything else, and a job whose lease has ended can publish nothing.
+
+mod storage;
+
+use serde::{Deserialize, Serialize};
+pub use storage::{DataFile, Replace, Storage, TableCommit, TableRef, TableSnapshot, TableWrite};
+use utoipa::ToSchema;
+
+use crate::{
+    Done, Problem, Secret, Uuid,
+    access::Access::{Lease, Runner},
+    query::StatementResult,
+    run::{Level, Progress},
+    source::{Check, Connection, Credentials, Preview},
+    sync::{Reader, SyncJob},
+    table::TableDefinition,
+};
+
+/// A data source with its secrets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OpenSource {
+    pub name: String,
+    pub connection: Connection,
+    pub credentials: Credentials,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SyncWork {
+    /// Checked, and with its parameters filled in.
+    pub job: SyncJob,
+    pub source: OpenSource,
+    pub table: TableRef,
+    /// The values of the partition to write, checked against the table.
+    pub partition: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Sync(Box<SyncWork>),
+    /// A script with its parameters filled in. Bare table names belong to `schema`.
+    Sql { script: String, schema: String },
+    /// Writes every file again under `definition`, whose columns continue the table's by id.
+    Rewrite { snapshot: Box<TableSnapshot>, definition: TableDefinition },
+    TestConnection { source: OpenSource },
+    ListSourceTables { source: OpenSource },
+    Preview { source: OpenSource, reader: Reader },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Assignment {
+    pub job: Uuid,
+    pub lease: Secret,
+    pub work: Work,
+    pub storage: Storage,
+    /// The workspace's, as an IANA name.
+    pub timezone: String,
+    /// What the engine may hold in memory, in bytes.
+    pub memory_limit: u64,
+}
+
+/// What a job that succeeded hands back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    /// A sync's files. The server publishes them and ends the job in one transaction.
+    Synced(TableWrite),
+    /// A rewrite's files, which the server publishes together with the new definition.
+    Rewritten(TableWrite),
+    /// A script's statements have published and reported for themselves.
+    Queried,
+    Checks(Vec<Check>),
+    SourceTables(Vec<String>),
+    Preview(Preview),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded(Output),
+    Failed(Problem),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogEntry {
+    pub level: Level,
+    /// Holds no secret, and no row's values.
+    pub message: String,
+    pub row_data: Option<String>,
+}
+
+impl LogEntry {
+    pub fn info(message: impl Into<String>) -> Self {
+        Self { level: Level::Info, message: message.into(), row_data: None }
+    }
+
+    pub fn warn(message: impl Into<String>) -> Self {
+        Self { level: Level::Warn, ..Self::info(message) }
+    }
+}
+
+/// A job's progress, and what else has happened since its last report.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Report {
+    pub progress: Progress,
+    pub log: Vec<LogEntry>,
+    pub results: Vec<StatementResult>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Claim {
+    /// Absent if no job came up in time.
+    pub assignment: Option<Assignment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Orders {
+    pub stop: bool,
+}
+
+/// A table's name in SQL, in lower case. The server decides whether the job may reach it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct TableName {
+    pub schema: String,
+    pub table: String,
+}
+
+/// A statement's effect on the catalog.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CatalogChange {
+    CreateTable { schema: String, definition: TableDefinition, if_not_exists: bool },
+    DropTable { name: TableName, if_exists: bool },
+    Write(TableWrite),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Applied {
+    /// False where `IF EXISTS` or `IF NOT EXISTS` left things as they were.
+    pub changed: bool,
+}
+
+endpoints! {
+    /// Waits a while for a job, and takes it.
+    Post "/runner/claim" for Runner;
+    ClaimJob {} -> Claim;
+
+    /// Records progress and renews the lease.
+    Post "/runner/report" for Lease;
+    ReportJob { report: Report } -> Orders;
+
+    /// Lists the names of a schema's tables, if the job's user may read them.
+    Post "/runner/tables" for Lease;
+    ListSchema { schema: String } -> Vec<String>;
+
+    /// Gives a table's files, if the job's user may read it or, with `write`, change its rows.
+    Post "/runner/table" for Lease;
+    OpenTable { name: TableName, write: bool } -> TableSnapshot;
+
+    /// Commits a statement's effect, if the job's user may make it.
+    Post "/runner/change" for Lease;
+    ApplyChange { change: CatalogChange } -> Applied;
+
+    /// Ends the job, and publishes what it staged.
+    Post "/runner/finish" for Lease;
+    FinishJob { report: Report, outcome: Outcome } -> Done;
+}

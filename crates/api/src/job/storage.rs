@@ -1,0 +1,129 @@
+//! Tables as jobs read and write them, and where their files lie.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Timestamp, Uuid,
+    table::{PartitionValues, TableDefinition},
+    words::keywords,
+};
+
+/// The layout of the data directory, as far as jobs use it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Storage {
+    /// An absolute path.
+    #[schema(value_type = String)]
+    pub root: PathBuf,
+}
+
+impl Storage {
+    pub fn warehouse(&self) -> PathBuf {
+        self.root.join("warehouse")
+    }
+
+    /// A table's Delta Lake folder. Data files lie directly in it, so no value becomes a path.
+    pub fn table(&self, table: Uuid) -> PathBuf {
+        self.warehouse().join(table.to_string())
+    }
+
+    /// How the name of every data file that a job stages begins.
+    pub fn file_prefix(job: Uuid) -> String {
+        format!("{job}-")
+    }
+
+    pub fn all_scratch(&self) -> PathBuf {
+        self.root.join("scratch")
+    }
+
+    /// A job's own folder, for results and spilled data. It is removed with the job's results.
+    pub fn scratch(&self, job: Uuid) -> PathBuf {
+        self.all_scratch().join(job.to_string())
+    }
+
+    /// A file that holds one `ResultPage` as JSON.
+    pub fn result_page(&self, job: Uuid, statement: u32, page: u32) -> PathBuf {
+        self.scratch(job).join(format!("{statement}-{page}.json"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableRef {
+    pub id: Uuid,
+    /// Such as `shop_dev`.
+    pub schema: String,
+    pub definition: TableDefinition,
+    /// Rises when a commit makes files of the earlier definition unfit for the table.
+    pub layout: u64,
+}
+
+impl TableRef {
+    /// Such as `shop_dev.orders`.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.schema, self.definition.name)
+    }
+}
+
+/// A Parquet file of one partition. It holds no partition columns, and lacks columns added since.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct DataFile {
+    /// Its name in the table's folder.
+    pub name: String,
+    pub partition: Vec<String>,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+/// A table at one version.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableSnapshot {
+    pub table: TableRef,
+    pub version: u64,
+    /// Empty ones too. An unpartitioned table has none.
+    #[schema(value_type = Vec<Vec<String>>)]
+    pub partitions: Vec<PartitionValues>,
+    pub files: Vec<DataFile>,
+}
+
+keywords! {
+    /// Which of a table's present files a write removes.
+    Replace as "a scope" {
+        Nothing = "nothing",
+        /// Those in the partitions written. An unpartitioned table is one partition, with no values.
+        Partitions = "partitions",
+        Table = "table",
+    }
+}
+
+/// Staged files, synced to disk, and what publishing them replaces.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TableWrite {
+    pub table: Uuid,
+    /// The layout that the files have. The write is refused if the table's is another by now.
+    pub layout: u64,
+    /// For a write computed from the table itself: it is refused if the table has changed since.
+    pub read_version: Option<u64>,
+    pub replace: Replace,
+    /// Partitions that count as written, and are created, even if no file is theirs.
+    #[schema(value_type = Vec<Vec<String>>)]
+    pub partitions: Vec<PartitionValues>,
+    pub files: Vec<DataFile>,
+}
+
+/// One version of a table, as the catalog committed it and its Delta log has to repeat it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TableCommit {
+    pub table: Uuid,
+    /// Counts from 0, without gaps.
+    pub version: u64,
+    pub at: Timestamp,
+    pub user: String,
+    /// The definition at this version.
+    pub definition: TableDefinition,
+    /// Whether this version sets the definition, as version 0 does.
+    pub defines: bool,
+    pub added: Vec<DataFile>,
+    pub removed: Vec<DataFile>,
+}

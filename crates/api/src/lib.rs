@@ -1,0 +1,52 @@
+//! What the console, the CLI, the server and its runners all know. No I/O.
+//!
+//! Each module holds one subject's types, its validation and its endpoints.
+
+#[macro_use]
+pub mod endpoint;
+
+pub mod access;
+pub mod account;
+pub mod audit;
+pub mod job;
+pub mod names;
+pub mod params;
+pub mod problem;
+pub mod query;
+pub mod run;
+pub mod secret;
+pub mod source;
+pub mod sync;
+pub mod table;
+pub mod user;
+pub mod words;
+pub mod workflow;
+pub mod workspace;
+
+pub use endpoint::{Done, Endpoint};
+pub use problem::{Problem, ProblemKind, Result};
+pub use secret::Secret;
+pub use uuid::Uuid;
+pub use workspace::Env;
+
+/// An instant. In JSON it is RFC 3339 text in UTC.
+pub type Timestamp = chrono::DateTime<chrono::Utc>;
+
+/// Every endpoint of the HTTP API.
+pub fn endpoints() -> Vec<endpoint::Declaration> {
+    [
+        account::endpoints,
+        user::endpoints,
+        workspace::endpoints,
+        table::endpoints,
+        source::endpoints,
+        workflow::endpoints,
+        run::endpoints,
+        query::endpoints,
+        audit::endpoints,
+        job::endpoints,
+    ]
+    .iter()
+    .flat_map(|declared| declared())
+    .collect()
+}

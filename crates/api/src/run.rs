@@ -1,0 +1,175 @@
+//! Runs of a workflow or of one sync job, with their states and logs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Env, Problem, Timestamp, Uuid,
+    access::{
+        Access::{ByEnv, Member},
+        Activity::{ReadLogs, StopRuns, WriteData},
+        Permission::{Develop, View},
+    },
+    words::keywords,
+    workflow::{NodeKind, Point},
+};
+
+/// How many runs one reply holds at most.
+pub const RUNS_PAGE_SIZE: usize = 50;
+/// How many log lines one reply holds at most.
+pub const LOG_PAGE_SIZE: usize = 1000;
+
+keywords! {
+    /// The state of a run, a node or a query.
+    State as "a state" {
+        /// For its parents, or for a free runner.
+        Waiting = "waiting",
+        Running = "running",
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Stopped = "stopped",
+        /// Not run, because a parent did not succeed.
+        Skipped = "skipped",
+    }
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Running)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    pub rows_read: u64,
+    /// Staged while the node runs, and readable once it has succeeded. 0 after a failure.
+    pub rows_written: u64,
+    pub bytes_read: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RunSummary {
+    pub id: Uuid,
+    pub env: Env,
+    /// The workflow's name when it ran, or "Sync to" and a table's.
+    pub title: String,
+    /// The workflow's name now. Absent for a lone sync job, and once the workflow is deleted.
+    pub workflow: Option<String>,
+    pub bizdate: String,
+    pub state: State,
+    pub started_by: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+    /// By the nodes that have succeeded.
+    pub rows_written: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeRun {
+    pub name: String,
+    pub kind: NodeKind,
+    /// The table that it writes.
+    pub table: Option<String>,
+    pub after: Vec<String>,
+    pub position: Option<Point>,
+    pub state: State,
+    pub progress: Progress,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+    /// How many lines its log has.
+    pub log_lines: u64,
+    /// Why it failed, for those who may read the log.
+    pub problem: Option<Problem>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Run {
+    pub summary: RunSummary,
+    pub nodes: Vec<NodeRun>,
+}
+
+keywords! {
+    Level as "a log level" {
+        Info = "info",
+        Warn = "warn",
+        Error = "error",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct LogLine {
+    /// Counts from 1.
+    pub number: u64,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub level: Level,
+    /// May span lines, as the closing summary does.
+    pub message: String,
+    /// Values from rows, for those who may read the environment's data.
+    pub row_data: Option<String>,
+    /// Whether there are such values that the caller may not see.
+    pub row_data_withheld: bool,
+}
+
+endpoints! {
+    /// Starts a workflow in development, as it is saved now.
+    Post "/workspaces/{workspace}/workflows/{workflow}/runs" for Member(Develop);
+    RunWorkflow {
+        workspace: String,
+        workflow: String,
+        /// Values for `${name}`, such as `bizdate`.
+        #[serde(default)]
+        params: BTreeMap<String, String>,
+        /// Runs just these nodes. An empty list means all.
+        #[serde(default)]
+        only: Vec<String>,
+    } -> Run;
+
+    /// Starts one sync job, given as DataWorks script-mode JSON.
+    Post "/workspaces/{workspace}/envs/{env}/sync-runs" for ByEnv(WriteData);
+    RunSync {
+        workspace: String,
+        env: Env,
+        script: String,
+        /// Values for `${name}`, such as `bizdate`.
+        #[serde(default)]
+        params: BTreeMap<String, String>,
+    } -> Run;
+
+    /// Lists runs, newest first, 50 at a time.
+    Get "/workspaces/{workspace}/envs/{env}/runs" for Member(View);
+    ListRuns {
+        workspace: String,
+        env: Env,
+        workflow: Option<String>,
+        state: Option<State>,
+        /// The id of the last run already seen.
+        before: Option<Uuid>,
+    } -> Vec<RunSummary>;
+
+    /// Describes a run with the state of each node. Watch it to follow the run.
+    Get "/workspaces/{workspace}/envs/{env}/runs/{run}" for Member(View);
+    GetRun { workspace: String, env: Env, run: Uuid } -> Run;
+
+    /// Stops a run. What its nodes have not yet committed is discarded.
+    Post "/workspaces/{workspace}/envs/{env}/runs/{run}/stop" for ByEnv(StopRuns);
+    StopRun { workspace: String, env: Env, run: Uuid } -> Run;
+
+    /// Reads a node's log, 1,000 lines at a time.
+    Get "/workspaces/{workspace}/envs/{env}/runs/{run}/nodes/{node}/log" for ByEnv(ReadLogs);
+    GetLog {
+        workspace: String,
+        env: Env,
+        run: Uuid,
+        node: String,
+        /// The number of the last line already seen.
+        #[serde(default)]
+        after: u64,
+    } -> Vec<LogLine>;
+}

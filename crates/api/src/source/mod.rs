@@ -1,0 +1,158 @@
+//! Data sources: other systems, each with a connection per environment.
+
+mod connection;
+mod from_url;
+
+pub use connection::{Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode};
+pub use from_url::from_url;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Done, Env, Problem, Timestamp,
+    access::{
+        Access::{ByEnv, Member},
+        Activity::WriteData,
+        Permission::{Manage, View},
+    },
+    sync::Reader,
+    table::ColumnType,
+    workspace::Dependent,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SavedConnection {
+    pub connection: Connection,
+    /// Whether secrets are saved with it.
+    pub has_credentials: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Source {
+    pub name: String,
+    pub kind: SourceKind,
+    pub dev: Option<SavedConnection>,
+    pub prod: Option<SavedConnection>,
+}
+
+impl Source {
+    pub fn in_env(&self, env: Env) -> Option<&SavedConnection> {
+        match env {
+            Env::Dev => self.dev.as_ref(),
+            Env::Prod => self.prod.as_ref(),
+        }
+    }
+}
+
+/// One step of a connection test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    /// Such as "Reach the server".
+    pub name: String,
+    /// What was found, such as the server's version.
+    pub detail: String,
+    /// Why it failed. Its field is one of the connection's or the credentials'.
+    pub problem: Option<Problem>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SourceColumn {
+    /// A file's field is named by its header, or else `_c0`, `_c1` and so on.
+    pub name: String,
+    /// The source's own name for the type, such as `varchar(32)`.
+    pub source_type: String,
+    /// The warehouse type that holds every value.
+    #[serde(rename = "type")]
+    pub column_type: ColumnType,
+    pub primary_key: bool,
+}
+
+/// All of a source's columns, and its first rows as text.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Preview {
+    pub columns: Vec<SourceColumn>,
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+/// How many rows a preview holds at most.
+pub const PREVIEW_ROWS: usize = 20;
+
+endpoints! {
+    /// Lists the data sources, without their secrets.
+    Get "/workspaces/{workspace}/sources" for Member(View);
+    ListSources { workspace: String } -> Vec<Source>;
+
+    /// Describes a data source, without its secrets.
+    Get "/workspaces/{workspace}/sources/{source}" for Member(View);
+    GetSource { workspace: String, source: String } -> Source;
+
+    /// Lists what uses a data source.
+    Get "/workspaces/{workspace}/sources/{source}/dependents" for Member(View);
+    ListSourceDependents { workspace: String, source: String } -> Vec<Dependent>;
+
+    /// Deletes a data source with both its connections.
+    Delete "/workspaces/{workspace}/sources/{source}" for Member(Manage);
+    DeleteSource {
+        workspace: String,
+        source: String,
+        /// Needed if it has dependents; without it, the reply lists them.
+        #[serde(default)]
+        confirm: bool,
+    } -> Done;
+
+    /// Adds an environment's connection, and with the first one the data source itself.
+    Post "/workspaces/{workspace}/envs/{env}/sources" for Member(Manage);
+    AddConnection {
+        workspace: String,
+        env: Env,
+        name: String,
+        connection: Connection,
+        #[serde(default)]
+        credentials: Credentials,
+    } -> Source;
+
+    /// Replaces an environment's connection.
+    Put "/workspaces/{workspace}/envs/{env}/sources/{source}" for Member(Manage);
+    UpdateConnection {
+        workspace: String,
+        env: Env,
+        source: String,
+        connection: Connection,
+        /// Leave out to keep the saved ones, which is allowed only while the address stays.
+        credentials: Option<Credentials>,
+        /// Needed if it has dependents; without it, the reply lists them.
+        #[serde(default)]
+        confirm: bool,
+    } -> Source;
+
+    /// Tests a connection that is not saved. The checks end at the first that fails.
+    Post "/workspaces/{workspace}/envs/{env}/connection-test" for Member(Manage);
+    TestConnection {
+        workspace: String,
+        env: Env,
+        connection: Connection,
+        /// Leave out to use those saved for `source`, which is allowed only while the address stays.
+        credentials: Option<Credentials>,
+        source: Option<String>,
+    } -> Vec<Check>;
+
+    /// Tests a saved connection. The checks end at the first that fails.
+    Post "/workspaces/{workspace}/envs/{env}/sources/{source}/test" for ByEnv(WriteData);
+    TestSource { workspace: String, env: Env, source: String } -> Vec<Check>;
+
+    /// Lists the tables and views of a database source.
+    Get "/workspaces/{workspace}/envs/{env}/sources/{source}/tables" for ByEnv(WriteData);
+    ListSourceTables { workspace: String, env: Env, source: String } -> Vec<String>;
+
+    /// Reads the first rows that a reader would, in all the source's columns.
+    Post "/workspaces/{workspace}/envs/{env}/preview" for ByEnv(WriteData);
+    PreviewSource {
+        workspace: String,
+        env: Env,
+        reader: Reader,
+        #[serde(default)]
+        params: std::collections::BTreeMap<String, String>,
+    } -> Preview;
+}

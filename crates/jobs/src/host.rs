@@ -1,0 +1,52 @@
+//! What a job is given by the process that runs it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use chrono_tz::Tz;
+use headrace_api::{
+    Result, Uuid,
+    job::{Applied, Assignment, CatalogChange, LogEntry, Storage, TableName, TableSnapshot},
+    problem::OrInternal,
+    query::StatementResult,
+    run::Progress,
+};
+use tokio_util::sync::CancellationToken;
+
+/// A job's line to the server, which checks each catalog call against the rights of the job's user.
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// Adds a line to the job's log. The server writes a failure's cause and the closing summary.
+    fn log(&self, entry: LogEntry);
+    /// Adds to the job's counts.
+    fn advance(&self, by: Progress);
+    /// Announces a statement's result, whose pages are already written.
+    fn statement_done(&self, result: StatementResult);
+
+    async fn list_tables(&self, schema: &str) -> Result<Vec<String>>;
+    async fn open_table(&self, name: TableName, write: bool) -> Result<TableSnapshot>;
+    async fn apply(&self, change: CatalogChange) -> Result<Applied>;
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub job: Uuid,
+    pub storage: Storage,
+    pub timezone: Tz,
+    pub memory_limit: u64,
+    pub host: Arc<dyn Host>,
+    pub stop: CancellationToken,
+}
+
+impl Context {
+    pub(crate) fn new(assignment: &Assignment, host: Arc<dyn Host>, stop: CancellationToken) -> Result<Self> {
+        Ok(Self {
+            job: assignment.job,
+            storage: assignment.storage.clone(),
+            timezone: assignment.timezone.parse().or_internal()?,
+            memory_limit: assignment.memory_limit,
+            host,
+            stop,
+        })
+    }
+}
