@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Private database servers on free loopback ports. They stop, and their files go, when ./x ends.
+# A server named by HEADRACE_TEST_MYSQL_URL or HEADRACE_TEST_POSTGRES_URL is used as it is.
+
+servers_dir=
+server_ids=()
+
+stop_servers() {
+  if ((${#server_ids[@]})); then
+    kill -QUIT "${server_ids[@]}" 2>/dev/null || true
+    wait "${server_ids[@]}" 2>/dev/null || true
+  fi
+  rm -rf "$servers_dir"
+}
+
+make_servers_dir() {
+  [[ -z $servers_dir ]] || return 0
+  servers_dir=$(mktemp -d)
+  chmod 711 "$servers_dir"
+  trap stop_servers EXIT
+}
+
+free_port() {
+  node -e 'const s = require("net").createServer().listen(0, "127.0.0.1", () => {
+    console.log(String(s.address().port)); s.close(); })'
+}
+
+random_password() { od -An -N16 -tx1 /dev/urandom | tr -d ' \n'; }
+
+server_failed() {
+  cat "$1" >&2
+  echo "error: a test server did not start; its log is above" >&2
+  exit 1
+}
+
+# await_server LOG PATTERN: waits until the server started last logs that it is ready.
+await_server() {
+  local deadline=$((SECONDS + 180)) id=$!
+  server_ids+=("$id")
+  until grep -qs "$2" "$1"; do
+    if ! kill -0 "$id" 2>/dev/null || ((SECONDS > deadline)); then server_failed "$1"; fi
+    sleep 0.1
+  done
+}
+
+# start_mysql [SERVER OPTIONS]
+start_mysql() {
+  make_servers_dir
+  [[ -z ${HEADRACE_TEST_MYSQL_URL:-} ]] || return 0
+  need_mysqld
+  local home=$servers_dir/mysql log=$servers_dir/mysql.log port password
+  local options=(--no-defaults --user="$(id -un)" --datadir="$home/data")
+  port=$(free_port) password=$(random_password)
+  mkdir -m 700 "$home"
+  if [[ $("${mysqld:?}" --version) == *MariaDB* ]]; then
+    mariadb-install-db "${options[@]}" --skip-test-db >"$log" 2>&1 || server_failed "$log"
+  else
+    "$mysqld" "${options[@]}" --initialize-insecure >"$log" 2>&1 || server_failed "$log"
+    options+=(--mysqlx=OFF --skip-log-bin)
+  fi
+  cat >"$home/init.sql" <<SQL
+CREATE USER 'tester'@'%' IDENTIFIED BY '$password';
+GRANT ALL ON *.* TO 'tester'@'%' WITH GRANT OPTION;
+SQL
+  "$mysqld" "${options[@]}" --bind-address=127.0.0.1 --port="$port" --socket="$home/socket" \
+    --init-file="$home/init.sql" --skip-name-resolve --max-connections=500 \
+    --innodb-flush-log-at-trx-commit=0 "$@" >"$log" 2>&1 &
+  await_server "$log" "port: $port"
+  export HEADRACE_TEST_MYSQL_URL=mysql://tester:$password@127.0.0.1:$port
+}
+
+start_postgres() {
+  make_servers_dir
+  [[ -z ${HEADRACE_TEST_POSTGRES_URL:-} ]] || return 0
+  need_postgres
+  local home=$servers_dir/postgres log=$servers_dir/postgres.log port password
+  local as_owner=(env --chdir="$home")
+  port=$(free_port) password=$(random_password)
+  mkdir -m 700 "$home"
+  echo "$password" >"$home/password"
+  # PostgreSQL refuses to run as root.
+  if [[ $EUID == 0 ]]; then
+    chown -R nobody "$home"
+    as_owner+=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+  fi
+  "${as_owner[@]}" "${postgres_bin:?}/initdb" --no-sync --encoding=UTF8 --no-locale \
+    --username=tester --pwfile=password --auth=scram-sha-256 data >"$log" 2>&1 ||
+    server_failed "$log"
+  "${as_owner[@]}" "$postgres_bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' \
+    -c fsync=off -c max_connections=300 >"$log" 2>&1 &
+  await_server "$log" "ready to accept connections"
+  export HEADRACE_TEST_POSTGRES_URL=postgres://tester:$password@127.0.0.1:$port/postgres
+}
+
+start_servers() {
+  start_mysql
+  start_postgres
+}

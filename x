@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+usage() {
+  cat <<'TEXT'
+./x run [--release] [serve options]   build, then serve the console
+./x test                              install what is missing, then run every check and test
+./x bench [options]                   time a MySQL load beside the peers
+
+./x fmt                               format all code
+./x lint                              check formatting, lints and types
+./x clippy CRATE|server|wasm          lint one part
+./x unit CRATE|server [FILTER]        run one part's Rust tests
+./x e2e [playwright options]          run the browser tests
+./x servers COMMAND...                run a command with private MySQL and PostgreSQL servers
+./x cargo ARGUMENTS...                run cargo with this script's cache and flags
+TEXT
+}
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# Outside the checkout, so that a clean clone reuses what is built and installed.
+cache=${HEADRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/headrace}
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
+export PATH=$PATH:$cache/tools/bin
+mkdir -p "$cache"
+
+# shellcheck source=scripts/install.sh
+source "$root/scripts/install.sh"
+# shellcheck source=scripts/servers.sh
+source "$root/scripts/servers.sh"
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+# Erasing Leptos's component types makes the console compile several times faster.
+dev_cargo() { RUSTFLAGS="--cfg erase_components" cargo "$@"; }
+
+wasm_clippy() {
+  CARGO_TARGET_DIR=$CARGO_TARGET_DIR/console dev_cargo clippy \
+    -p headrace-frontend -p headrace-app --target wasm32-unknown-unknown "$@"
+}
+
+views() { leptosfmt --quiet "$@" app/src; }
+
+lint() {
+  need_wasm_target
+  need_linters
+  step "Formatting"
+  cargo fmt --all --check
+  views --check
+  step "Shell, Python and TypeScript"
+  shellcheck --external-sources x .ci/run
+  "$test_python" -m ruff format --no-cache --check .
+  "$test_python" -m ruff check --no-cache .
+  "$test_python" -m mypy --cache-dir "$cache/mypy" bench
+  npm --prefix end2end run --silent check
+  step "Clippy, native"
+  dev_cargo clippy --locked --workspace --all-targets -- -D warnings
+  step "Clippy, WebAssembly"
+  wasm_clippy --all-targets -- -D warnings
+}
+
+# Naming the server too keeps every dependency's features as in a full build, so nothing recompiles.
+unit() {
+  local part=$1 targets
+  shift
+  if [[ $part == server ]]; then
+    targets=(--bins --tests)
+  else
+    targets=(-p "headrace-$part" --lib)
+    [[ ! -d crates/$part/tests ]] || targets+=(--test "$part")
+  fi
+  dev_cargo test -p headrace "${targets[@]}" --no-run
+  need_test_tools
+  start_servers
+  dev_cargo test -p headrace "${targets[@]}" --no-fail-fast -- "$@"
+}
+
+browser_tests() {
+  need_browser
+  # A copy, so that a build meanwhile doesn't replace the program under test.
+  export HEADRACE_BIN=$servers_dir/headrace
+  cp "$CARGO_TARGET_DIR/debug/headrace" "$HEADRACE_BIN"
+  (cd end2end && npx --no-install playwright test "$@")
+}
+
+command=${1:-help}
+shift || true
+cd "$root"
+case $command in
+  run)
+    need_wasm_target
+    if [[ ${1:-} == --release ]]; then
+      shift
+      cargo build --locked --release
+      exec "$CARGO_TARGET_DIR/release/headrace" serve "$@"
+    fi
+    dev_cargo build --locked
+    echo "This build is quick to compile and slow to run. For real loads: ./x run --release" >&2
+    exec "$CARGO_TARGET_DIR/debug/headrace" serve "$@"
+    ;;
+  test)
+    lint
+    step "Rust tests"
+    dev_cargo test --locked --workspace --no-run
+    need_test_tools
+    start_servers
+    dev_cargo test --locked --workspace --no-fail-fast
+    step "Browser tests"
+    browser_tests
+    ;;
+  bench)
+    need_wasm_target
+    need_python_env bench bench/requirements.txt
+    cargo build --locked --release
+    start_mysql --innodb-buffer-pool-size=3G
+    "$cache/python-bench/bin/python" bench/run.py --binary "$CARGO_TARGET_DIR/release/headrace" "$@"
+    ;;
+  fmt)
+    need_linters
+    cargo fmt --all
+    views
+    "$test_python" -m ruff format --no-cache .
+    npm --prefix end2end run --silent format
+    ;;
+  lint) lint ;;
+  clippy)
+    case ${1:?name a crate, server or wasm} in
+      wasm) wasm_clippy ;;
+      server) dev_cargo clippy -p headrace --all-targets ;;
+      *) dev_cargo clippy -p headrace -p "headrace-$1" --lib ;;
+    esac
+    ;;
+  unit) unit "$@" ;;
+  e2e)
+    dev_cargo build
+    start_mysql
+    browser_tests "$@"
+    ;;
+  servers)
+    start_servers
+    "$@"
+    ;;
+  cargo) dev_cargo "$@" ;;
+  help | -h | --help) usage ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac
