@@ -1,0 +1,68 @@
+//! What should happen: users, access, the catalog, workflows, runs and the audit trail.
+//!
+//! An endpoint's service function takes the [`Control`], a proof of access from [`access`], and
+//! the request. It takes the workspace from the proof, so the one checked is the one used.
+
+#[macro_use]
+mod store;
+
+pub mod access;
+pub mod audit;
+pub mod catalog;
+mod dependents;
+pub mod identity;
+pub mod jobs;
+pub mod members;
+pub mod queries;
+pub mod runs;
+pub mod sources;
+pub mod upkeep;
+mod vault;
+pub mod workflows;
+pub mod workspaces;
+
+use std::{ops::Deref, sync::Arc};
+
+use headrace_api::{
+    Result,
+    job::{Storage, TableCommit},
+};
+pub use store::Store;
+pub use vault::{Vault, random_token, same_secret};
+
+/// Writes a commit's Delta log entry and syncs it to disk. Writing one again changes nothing.
+pub type WriteLogEntry = fn(&Storage, &TableCommit) -> Result<()>;
+
+pub struct Settings {
+    pub storage: Storage,
+    pub write_log_entry: WriteLogEntry,
+    /// How many syncs run at once. As many queries may run beside them.
+    pub slots: u64,
+    /// What one job's engine may hold in memory, in bytes.
+    pub job_memory: u64,
+}
+
+/// A cheap handle on all that the services share.
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+pub struct Shared {
+    pub store: Store,
+    pub settings: Settings,
+    vault: Vault,
+    throttle: identity::Throttle,
+}
+
+impl Control {
+    pub fn new(store: Store, vault: Vault, settings: Settings) -> Self {
+        Self(Arc::new(Shared { store, settings, vault, throttle: identity::Throttle::default() }))
+    }
+}
+
+impl Deref for Control {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}

@@ -3,14 +3,16 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{ObjectBuilder, RefOr, Schema, Type},
+};
 
 use crate::{Problem, Result};
 
 /// A column's type, spelled as in DDL: `BIGINT`, `DECIMAL(18,2)`, `VARCHAR(64)`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-#[schema(value_type = String)]
 pub enum ColumnType {
     #[default]
     String,
@@ -174,6 +176,15 @@ fn decimal(sizes: &[&str]) -> Option<ColumnType> {
     ((1..=38).contains(&precision) && scale <= precision)
         .then_some(ColumnType::Decimal { precision, scale })
 }
+
+impl PartialSchema for ColumnType {
+    fn schema() -> RefOr<Schema> {
+        let examples = Self::COMMON.iter().map(Self::to_string);
+        ObjectBuilder::new().schema_type(Type::String).examples(examples).into()
+    }
+}
+
+impl ToSchema for ColumnType {}
 
 impl From<ColumnType> for String {
     fn from(column_type: ColumnType) -> Self {

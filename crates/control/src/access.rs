@@ -1,0 +1,147 @@
+//! Proofs of access. Only this crate can make one, and only by checking.
+
+use chrono_tz::Tz;
+use headrace_api::{
+    Env, Problem, ProblemKind, Result, Uuid,
+    access::{Permission, Role},
+    problem::OrInternal,
+};
+
+use crate::{
+    Control,
+    store::{Db, Row},
+};
+
+/// A signed-in user who is not disabled.
+#[derive(Debug, Clone)]
+pub struct Actor {
+    pub(crate) id: Uuid,
+    pub(crate) name: String,
+    pub(crate) admin: bool,
+    pub(crate) epoch: u64,
+}
+
+/// An admin of the installation.
+#[derive(Debug, Clone)]
+pub struct Admin(pub(crate) Actor);
+
+/// A member of a workspace, with the permission that the endpoint declares.
+#[derive(Debug, Clone)]
+pub struct Permit {
+    pub(crate) actor: Actor,
+    pub(crate) workspace: Scope,
+    pub(crate) roles: Vec<Role>,
+}
+
+/// The workspace in which something happens.
+#[derive(Debug, Clone)]
+pub(crate) struct Scope {
+    pub id: Uuid,
+    pub name: String,
+    pub timezone: Tz,
+}
+
+pub fn signed_out() -> Problem {
+    Problem::new(
+        ProblemKind::SignedOut,
+        "You are not signed in, or your session or token has ended.",
+    )
+    .fix("Sign in, or run `headrace login`.")
+}
+
+impl Actor {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            name: row.get("name")?,
+            admin: row.get("admin")?,
+            epoch: row.get("epoch")?,
+        })
+    }
+
+    /// The user of this id, even if disabled since: work that they started still has an author.
+    pub(crate) async fn load(db: &mut Db, id: Uuid) -> Result<Self> {
+        sql!("SELECT * FROM users WHERE id = $1", id)
+            .first(db, Self::from_row)
+            .await?
+            .ok_or_else(signed_out)
+    }
+
+    pub fn into_admin(self) -> Result<Admin> {
+        if !self.admin {
+            return Err(Problem::forbidden("This needs an admin of the installation.")
+                .fix("Ask one to do it, or to make you one."));
+        }
+        Ok(Admin(self))
+    }
+
+    /// To someone who is no member, a workspace looks like one that doesn't exist.
+    pub async fn into_permit(
+        self,
+        control: &Control,
+        workspace: &str,
+        needs: Permission,
+    ) -> Result<Permit> {
+        let db = &mut *control.store.read().await?;
+        let unknown = || {
+            Problem::not_found("workspace", workspace)
+                .fix("Check its name, or ask its admin to add you.")
+        };
+        let scope = sql!("SELECT * FROM workspaces WHERE name = $1", workspace.to_lowercase())
+            .first(db, Scope::from_row)
+            .await?;
+        let permit = Permit::for_member(db, self, scope.ok_or_else(unknown)?).await?;
+        if permit.roles.is_empty() {
+            return Err(unknown());
+        }
+        permit.require(needs)?;
+        Ok(permit)
+    }
+
+    pub(crate) async fn roles_in(&self, db: &mut Db, workspace: Uuid) -> Result<Vec<Role>> {
+        let mut roles = sql!(
+            "SELECT role FROM members WHERE workspace_id = $1 AND user_id = $2",
+            workspace,
+            self.id
+        )
+        .column(db)
+        .await?;
+        roles.extend(self.admin.then_some(Role::Admin));
+        roles.sort();
+        roles.dedup();
+        Ok(roles)
+    }
+}
+
+impl Permit {
+    /// Whatever the user's roles are now, which may be none.
+    pub(crate) async fn for_member(db: &mut Db, actor: Actor, workspace: Scope) -> Result<Self> {
+        let roles = actor.roles_in(db, workspace.id).await?;
+        Ok(Self { actor, workspace, roles })
+    }
+
+    pub(crate) fn require(&self, permission: Permission) -> Result<()> {
+        permission.check(&self.roles)
+    }
+
+    pub(crate) fn has(&self, permission: Permission) -> bool {
+        permission.granted_to(&self.roles)
+    }
+}
+
+impl Scope {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
+        let timezone = row.get::<String>("timezone")?.parse().or_internal()?;
+        Ok(Self { id: row.get("id")?, name: row.get("name")?, timezone })
+    }
+
+    pub(crate) async fn load(db: &mut Db, id: Uuid) -> Result<Self> {
+        let found =
+            sql!("SELECT * FROM workspaces WHERE id = $1", id).first(db, Self::from_row).await?;
+        found.ok_or_else(|| Problem::conflict("The workspace has been deleted."))
+    }
+
+    pub(crate) fn schema(&self, env: Env) -> String {
+        env.schema(&self.name)
+    }
+}

@@ -1,0 +1,183 @@
+//! Committing a table's definition: to development, and from there to production.
+
+use std::collections::HashSet;
+
+use headrace_api::{
+    Env, Problem, ProblemKind, Result, Uuid,
+    job::{TableWrite, Work},
+    problem::OrInternal,
+    table::{
+        CommitTable, Effect, PlanPromotion, PlanTable, PromoteTable, TableDefinition, TablePair,
+        TablePlan,
+    },
+    words::count,
+};
+
+use super::{
+    Entry, delta_log,
+    versions::{self, Files},
+};
+use crate::{
+    Control,
+    access::{Permit, Scope},
+    dependents, jobs,
+    store::Db,
+    vault::digest,
+};
+
+pub async fn plan_dev(control: Control, permit: Permit, request: PlanTable) -> Result<TablePlan> {
+    let db = &mut *control.store.read().await?;
+    Ok(plan(db, &permit.workspace, Env::Dev, request.definition).await?.0)
+}
+
+pub async fn commit_dev(
+    control: Control,
+    permit: Permit,
+    request: CommitTable,
+) -> Result<TablePair> {
+    let CommitTable { definition, fingerprint, confirm, .. } = request;
+    commit(&control, &permit, Env::Dev, definition, fingerprint, confirm).await
+}
+
+pub async fn plan_prod(
+    control: Control,
+    permit: Permit,
+    request: PlanPromotion,
+) -> Result<TablePlan> {
+    let db = &mut *control.store.read().await?;
+    let dev = super::find(db, &permit.workspace, Env::Dev, &request.table).await?;
+    Ok(plan(db, &permit.workspace, Env::Prod, dev.definition).await?.0)
+}
+
+pub async fn commit_prod(
+    control: Control,
+    permit: Permit,
+    request: PromoteTable,
+) -> Result<TablePair> {
+    let dev =
+        super::find(&mut *control.store.read().await?, &permit.workspace, Env::Dev, &request.table)
+            .await?;
+    commit(&control, &permit, Env::Prod, dev.definition, request.fingerprint, request.confirm).await
+}
+
+/// What committing `definition` would do, and the table that it would change.
+pub(super) async fn plan(
+    db: &mut Db,
+    scope: &Scope,
+    env: Env,
+    definition: TableDefinition,
+) -> Result<(TablePlan, Option<Entry>)> {
+    let mut after = definition.checked()?;
+    let other_env = if env == Env::Dev { Env::Prod } else { Env::Dev };
+    let table = super::lookup(db, scope, env, &after.name).await?;
+    let twin = super::lookup(db, scope, other_env, &after.name).await?;
+    let before = table.as_ref().map(|table| table.definition.clone());
+    identify_columns(&mut after, before.as_ref(), twin.as_ref().map(|twin| &twin.definition));
+    let changes = before.as_ref().map(|before| before.changes_to(&after)).unwrap_or_default();
+    let rows = table.as_ref().map_or(0, |table| table.rows);
+    let loses_data = rows > 0 && changes.iter().any(|change| change.loss.is_some());
+    let reviewed =
+        (before.as_ref().map(TableDefinition::to_ddl), after.to_ddl(), &changes, loses_data);
+    let fingerprint = digest(&serde_json::to_string(&reviewed).or_internal()?);
+    let dependents = dependents::of_table(db, scope, env, &after.name).await?;
+    Ok((
+        TablePlan { env, before, after, changes, rows, loses_data, dependents, fingerprint },
+        table,
+    ))
+}
+
+/// Gives every column an id. A new one shares the id of its namesake in the other environment,
+/// so that renaming it in development is later a rename in production too.
+fn identify_columns(
+    next: &mut TableDefinition,
+    before: Option<&TableDefinition>,
+    twin: Option<&TableDefinition>,
+) {
+    let none = TableDefinition::default();
+    let (before, twin) = (before.unwrap_or(&none), twin.unwrap_or(&none));
+    next.continue_from(before);
+    let taken: HashSet<_> = before.all_columns().filter_map(|column| column.id).collect();
+    for column in next.all_columns_mut().filter(|column| column.id.is_none()) {
+        let shared =
+            twin.all_columns().find(|other| other.name == column.name).and_then(|other| other.id);
+        column.id = Some(shared.filter(|id| !taken.contains(id)).unwrap_or_else(Uuid::now_v7));
+    }
+}
+
+async fn commit(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    definition: TableDefinition,
+    fingerprint: Option<String>,
+    confirm: bool,
+) -> Result<TablePair> {
+    let scope = &permit.workspace;
+    let mut db = control.store.write().await?;
+    let (plan, table) = plan(&mut db, scope, env, definition).await?;
+    check_consent(&plan, fingerprint, confirm)?;
+    let name = plan.after.name.clone();
+    let effect = plan.changes.iter().map(|change| change.effect).max();
+    let mut rewrite = None;
+    let id = match (table, effect) {
+        (None, _) => versions::create(&mut db, permit, env, &plan.after).await?,
+        (Some(table), None) => table.id,
+        (Some(table), Some(Effect::Rewrite)) if table.rows > 0 => {
+            let snapshot = Box::new(table.snapshot(&mut db, scope).await?);
+            let work = Work::Rewrite { snapshot, definition: plan.after };
+            rewrite = Some(jobs::enqueue(control, &mut db, permit, env, &work).await?);
+            table.id
+        }
+        (Some(table), Some(effect)) => {
+            let files = match effect {
+                Effect::Keep => Files::Kept,
+                Effect::Rewrite => Files::Absent,
+                Effect::Empty => Files::Removed,
+            };
+            versions::redefine(&mut db, permit, &table, &plan.after, files).await?;
+            table.id
+        }
+    };
+    db.commit().await?;
+    if let Some(job) = rewrite {
+        jobs::await_success(control, job)
+            .await
+            .map_err(|problem| jobs::as_seen_by(permit, env, problem))?;
+    }
+    delta_log::catch_up_or_warn(control, id).await;
+    super::pair(&mut *control.store.read().await?, scope, &name).await
+}
+
+fn check_consent(plan: &TablePlan, fingerprint: Option<String>, confirm: bool) -> Result<()> {
+    let (name, env) = (&plan.after.name, plan.env.label());
+    if fingerprint.is_some_and(|reviewed| reviewed != plan.fingerprint) {
+        return Err(Problem::conflict(format!(
+            "`{name}` has changed since you reviewed this commit."
+        ))
+        .fix("Review the difference again."));
+    }
+    if plan.loses_data && !confirm {
+        let mut message =
+            format!("This commit loses data: `{name}` has {} in {env}.", count(plan.rows, "row"));
+        for change in &plan.changes {
+            message
+                .extend(change.loss.iter().map(|loss| format!("\n- {}. {loss}", change.summary)));
+        }
+        return Err(
+            Problem::new(ProblemKind::NeedsConfirmation, message).fix("Confirm it to go ahead.")
+        );
+    }
+    Ok(())
+}
+
+/// Publishes a rewrite's files together with the definition that they follow.
+pub(crate) async fn publish_rewrite(
+    db: &mut Db,
+    permit: &Permit,
+    job: Uuid,
+    definition: &TableDefinition,
+    write: &TableWrite,
+) -> Result<()> {
+    let table = super::write_target(db, &permit.workspace, write.table).await?;
+    versions::redefine(db, permit, &table, definition, Files::Rewritten { job, write }).await
+}

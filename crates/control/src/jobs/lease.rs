@@ -1,0 +1,250 @@
+//! A runner's side of a job: claiming it, reporting on it and finishing it.
+
+use chrono::TimeDelta;
+use headrace_api::{
+    Done, Problem, ProblemKind, Result, Secret, Uuid,
+    job::{Assignment, FinishJob, LogEntry, Orders, Outcome, Output, Report, ReportJob, Work},
+    run::State,
+};
+
+use super::{Ending, Job, end, log};
+use crate::{
+    Control,
+    access::{Actor, Permit, Scope},
+    catalog::{commit, delta_log, versions},
+    random_token,
+    store::{Db, Json, now},
+    vault::digest,
+};
+
+/// How long a runner may stay silent before its job fails.
+const LEASE: TimeDelta = TimeDelta::seconds(60);
+/// How long a runner has to let go of a job that has ended, before it is killed.
+pub(super) const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(10);
+
+/// Proof that the caller holds a job's lease. The job may have ended since.
+#[derive(Debug, Clone, Copy)]
+pub struct Lease {
+    pub(crate) job: Uuid,
+}
+
+impl Lease {
+    pub async fn authenticate(control: &Control, token: &Secret) -> Result<Self> {
+        let held = sql!("SELECT id FROM jobs WHERE lease_digest = $1", digest(token.expose()));
+        let job = held.value(&mut *control.store.read().await?).await?;
+        job.map(|job| Self { job }).ok_or_else(|| {
+            Problem::new(ProblemKind::SignedOut, "This needs the lease of a running job.")
+        })
+    }
+
+    /// The job, if it still runs. This is the check that closes every commit to an ended job.
+    async fn running_job(self, db: &mut Db) -> Result<Job> {
+        Some(Job::load(db, self.job).await?)
+            .filter(|job| job.state == State::Running)
+            .ok_or_else(Problem::cancelled)
+    }
+
+    /// The rights of the running job's user.
+    pub(crate) async fn permit(self, db: &mut Db) -> Result<Permit> {
+        let job = self.running_job(db).await?;
+        let (actor, scope) =
+            (Actor::load(db, job.user).await?, Scope::load(db, job.workspace).await?);
+        Permit::for_member(db, actor, scope).await
+    }
+}
+
+/// Gives a runner the oldest job that is ready and whose lane has a free slot.
+pub async fn claim(control: &Control, runner: Uuid) -> Result<Option<Assignment>> {
+    let next = || {
+        sql!(
+            "SELECT * FROM jobs WHERE state = $1 AND sealed_work IS NOT NULL
+             AND lane NOT IN (SELECT lane FROM jobs WHERE state = $2 GROUP BY lane HAVING COUNT(*) >= $3)
+             ORDER BY id LIMIT 1",
+            State::Waiting,
+            State::Running,
+            control.settings.slots,
+        )
+    };
+    // Idle runners ask after every commit, so they look before they take the write lock.
+    if next().first(&mut *control.store.read().await?, |_| Ok(())).await?.is_none() {
+        return Ok(None);
+    }
+    let mut db = control.store.write().await?;
+    let Some(job) = next().first(&mut db, Job::from_row).await? else { return Ok(None) };
+    let lease = random_token();
+    sql!(
+        "UPDATE jobs SET state = $2, runner_id = $3, lease_digest = $4, lease_expires_at = $5, started_at = $6
+         WHERE id = $1",
+        job.id,
+        State::Running,
+        runner,
+        digest(lease.expose()),
+        now() + LEASE,
+        now(),
+    )
+    .run(&mut db)
+    .await?;
+    let assignment = Assignment {
+        job: job.id,
+        lease,
+        work: work_of(control, &job)?,
+        storage: control.settings.storage.clone(),
+        timezone: Scope::load(&mut db, job.workspace).await?.timezone.name().into(),
+        memory_limit: control.settings.job_memory,
+    };
+    db.commit().await?;
+    Ok(Some(assignment))
+}
+
+fn work_of(control: &Control, job: &Job) -> Result<Work> {
+    control.vault.open(job.sealed_work.as_deref().unwrap_or_default())
+}
+
+pub async fn report(control: Control, lease: Lease, request: ReportJob) -> Result<Orders> {
+    let mut db = control.store.write().await?;
+    let is_running = record(&mut db, lease, &request.report).await?;
+    db.commit().await?;
+    Ok(Orders { stop: !is_running })
+}
+
+/// Stores a report and renews the lease, if the job still runs. Tells whether it does.
+async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bool> {
+    let Report { progress, log, results } = report;
+    let renewed = sql!(
+        "UPDATE jobs SET lease_expires_at = $3, rows_read = $4, rows_written = $5, bytes_read = $6
+         WHERE id = $1 AND state = $2",
+        job,
+        State::Running,
+        now() + LEASE,
+        progress.rows_read,
+        progress.rows_written,
+        progress.bytes_read,
+    )
+    .run(db)
+    .await?;
+    // A statement that committed just before its script was stopped is still reported.
+    for result in results {
+        sql!(
+            "INSERT INTO statement_results (job_id, ordinal, result)
+             VALUES ($1, (SELECT COUNT(*) FROM statement_results WHERE job_id = $1), $2)",
+            job,
+            Json(result),
+        )
+        .run(db)
+        .await?;
+    }
+    if renewed == 0 {
+        return Ok(false);
+    }
+    for entry in log {
+        log::append(db, job, entry).await?;
+    }
+    Ok(true)
+}
+
+pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Result<Done> {
+    let FinishJob { mut report, outcome } = request;
+    let mut answer = None;
+    let ending = match outcome {
+        Outcome::Failed(problem) => Ending::Failed(problem),
+        Outcome::Succeeded(Output::Queried) => Ending::Succeeded,
+        Outcome::Succeeded(Output::Synced(write) | Output::Rewritten(write)) => {
+            match publish(&control, lease, &mut report, &write).await {
+                Ok(()) => Ending::Succeeded,
+                Err(problem) => Ending::Failed(problem),
+            }
+        }
+        Outcome::Succeeded(output) => {
+            answer = Some(control.vault.seal(&output)?);
+            Ending::Succeeded
+        }
+    };
+    let mut db = control.store.write().await?;
+    record(&mut db, lease, &report).await?;
+    sql!("UPDATE jobs SET answer = $2 WHERE id = $1", lease.job, answer).run(&mut db).await?;
+    release(&control, &mut db, lease.job, ending).await?;
+    db.commit().await?;
+    Ok(Done {})
+}
+
+/// The commit. The job is marked as having published in the same transaction, and is ended only
+/// once the Delta log has the entry, so that success means both are on disk.
+async fn publish(
+    control: &Control,
+    lease: Lease,
+    report: &mut Report,
+    write: &headrace_api::job::TableWrite,
+) -> Result<()> {
+    let mut db = control.store.write().await?;
+    let permit = lease.permit(&mut db).await?;
+    match work_of(control, &lease.running_job(&mut db).await?)? {
+        Work::Sync(sync) if sync.table.id == write.table => {
+            versions::publish(&mut db, &permit, lease.job, write).await?;
+        }
+        Work::Rewrite { snapshot, definition } if snapshot.table.id == write.table => {
+            commit::publish_rewrite(&mut db, &permit, lease.job, &definition, write).await?;
+        }
+        _ => return Err(Problem::internal("a job staged files for another table than its own")),
+    }
+    report.progress.rows_written = write.files.iter().map(|file| file.rows).sum();
+    record(&mut db, lease, report).await?;
+    sql!("UPDATE jobs SET published = 1 WHERE id = $1", lease.job).run(&mut db).await?;
+    db.commit().await?;
+    report.log.clear();
+    if let Some(problem) = delta_log::catch_up_or_warn(control, write.table).await {
+        let message = format!(
+            "The rows are committed, but other programs see them only once the Delta log can be written: {problem}"
+        );
+        report.log.push(LogEntry::warn(message));
+    }
+    Ok(())
+}
+
+/// Takes a job from its runner for good, and ends it unless it has ended.
+async fn release(control: &Control, db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
+    sql!("UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL WHERE id = $1", job)
+        .run(db)
+        .await?;
+    end(control, db, job, ending).await
+}
+
+/// Fails the job of a runner that is gone. `cause` continues "The job's process".
+pub async fn runner_lost(control: &Control, runner: Uuid, cause: &str) -> Result<()> {
+    let mut db = control.store.write().await?;
+    let held =
+        sql!("SELECT id FROM jobs WHERE lease_expires_at IS NOT NULL AND runner_id = $1", runner);
+    for job in held.column(&mut db).await? {
+        let problem = Problem::unavailable(format!("The job's process {cause}."))
+            .fix("Run it again. If this repeats, check the server's memory and its log.");
+        release(control, &mut db, job, Ending::Failed(problem)).await?;
+    }
+    db.commit().await
+}
+
+/// Runners whose lease has run out. Each is to be killed, and then reported as lost.
+pub async fn overdue_runners(control: &Control) -> Result<Vec<Uuid>> {
+    sql!("SELECT runner_id FROM jobs WHERE lease_expires_at < $1", now())
+        .column(&mut *control.store.read().await?)
+        .await
+}
+
+/// Ends every job that an earlier server left unfinished.
+pub(crate) async fn end_interrupted(control: &Control) -> Result<()> {
+    let mut db = control.store.write().await?;
+    sql!("UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL WHERE lease_expires_at IS NOT NULL")
+        .run(&mut db)
+        .await?;
+    let unfinished =
+        sql!("SELECT * FROM jobs WHERE state IN ($1, $2)", State::Waiting, State::Running);
+    let mut runs = std::collections::BTreeSet::new();
+    for mut job in unfinished.all(&mut db, Job::from_row).await? {
+        let problem = Problem::unavailable("The server stopped before this job had finished.")
+            .fix("Run it again.");
+        super::close(&mut db, &mut job, Ending::Failed(problem)).await?;
+        runs.extend(job.run);
+    }
+    for run in runs {
+        crate::runs::advance(control, &mut db, run).await?;
+    }
+    db.commit().await
+}

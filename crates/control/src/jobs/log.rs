@@ -1,0 +1,80 @@
+//! A job's log.
+
+use headrace_api::{
+    Result, Uuid,
+    job::LogEntry,
+    run::{Level, State},
+    words::{duration, grouped, size},
+    workflow::Task,
+};
+
+use super::{Ending, Job};
+use crate::store::{Db, now};
+
+pub(crate) async fn append(db: &mut Db, job: Uuid, entry: &LogEntry) -> Result<()> {
+    let line =
+        sql!("UPDATE jobs SET log_lines = log_lines + 1 WHERE id = $1 RETURNING log_lines", job)
+            .count(db)
+            .await?;
+    sql!(
+        "INSERT INTO job_log (job_id, line, logged_at, level, message, row_data) VALUES ($1, $2, $3, $4, $5, $6)",
+        job,
+        line,
+        now(),
+        entry.level,
+        entry.message,
+        entry.row_data,
+    )
+    .run(db)
+    .await
+    .map(drop)
+}
+
+/// Writes how a node of a run has ended: any cause, and for a sync the closing summary.
+pub(super) async fn conclude(db: &mut Db, job: &Job, ending: &Ending) -> Result<()> {
+    let Some(node) = &job.node else { return Ok(()) };
+    let cause = match ending {
+        Ending::Succeeded if node.task == Task::ZeroLoad => {
+            Some(LogEntry::info("Succeeded. A zero-load node runs no code."))
+        }
+        Ending::Succeeded => None,
+        Ending::Failed(problem) => Some(LogEntry {
+            level: Level::Error,
+            message: problem.to_string(),
+            row_data: problem.row_data.clone(),
+        }),
+        Ending::Stopped => Some(LogEntry::warn("Stopped on request.")),
+        Ending::Skipped(parent) => {
+            Some(LogEntry::warn(format!("Not run, because `{parent}` did not succeed.")))
+        }
+    };
+    let summary = node.task.sync_job().and_then(|_| summary(job));
+    for entry in cause.iter().chain(&summary) {
+        append(db, job.id, entry).await?;
+    }
+    Ok(())
+}
+
+fn summary(job: &Job) -> Option<LogEntry> {
+    let millis = (job.finished_at? - job.started_at?).num_milliseconds().max(1).unsigned_abs();
+    let per_second = |amount: u64| amount.saturating_mul(1000) / millis;
+    let progress = job.progress;
+    let headline = match job.state {
+        State::Succeeded => "Sync succeeded.".into(),
+        state => format!("Sync {state}. The table is as it was."),
+    };
+    let speed = format!(
+        "{} rows/s, {}/s",
+        grouped(per_second(progress.rows_read)),
+        size(per_second(progress.bytes_read))
+    );
+    let figures = [
+        ("Rows read", grouped(progress.rows_read)),
+        ("Rows written", grouped(progress.rows_written)),
+        ("Data read", size(progress.bytes_read)),
+        ("Elapsed", duration(millis)),
+        ("Speed", speed),
+    ];
+    let lines = figures.map(|(label, figure)| format!("\n  {label:<13} {figure}"));
+    Some(LogEntry::info(headline + &lines.concat()))
+}

@@ -1,0 +1,272 @@
+//! The queue of work for runners.
+//!
+//! A job waits, runs under a lease, and ends once: [`end`] is the only way into a final state.
+
+pub mod lease;
+pub(crate) mod log;
+
+use std::time::Duration;
+
+use headrace_api::{
+    Env, Problem, ProblemKind, Result, Timestamp, Uuid,
+    access::Activity,
+    job::{Output, Work},
+    run::{Progress, State},
+    workflow::Node,
+};
+pub use lease::Lease;
+
+use crate::{
+    Control,
+    access::Permit,
+    runs,
+    store::{Db, Json, Row, now},
+};
+
+/// How long someone waits for a connection test, a table list or a preview.
+const ANSWER_WITHIN: Duration = Duration::from_secs(120);
+
+/// Each lane has its own slots, so that long syncs hold up no query, and neither a preview.
+pub(crate) mod lane {
+    pub const SYNC: &str = "sync";
+    pub const QUERY: &str = "query";
+    pub const INSPECT: &str = "inspect";
+}
+
+fn lane_of(work: &Work) -> &'static str {
+    match work {
+        Work::Sync(_) | Work::Rewrite { .. } => lane::SYNC,
+        Work::Sql { .. } => lane::QUERY,
+        Work::TestConnection { .. } | Work::ListSourceTables { .. } | Work::Preview { .. } => {
+            lane::INSPECT
+        }
+    }
+}
+
+pub(crate) struct Job {
+    pub id: Uuid,
+    pub workspace: Uuid,
+    pub env: Env,
+    pub user: Uuid,
+    pub state: State,
+    pub run: Option<Uuid>,
+    pub node: Option<Node>,
+    pub sealed_work: Option<String>,
+    pub published: bool,
+    pub progress: Progress,
+    pub log_lines: u64,
+    pub problem: Option<Problem>,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+}
+
+impl Job {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            workspace: row.get("workspace_id")?,
+            env: row.get("env")?,
+            user: row.get("user_id")?,
+            state: row.get("state")?,
+            run: row.get("run_id")?,
+            node: row.optional_json("node")?,
+            sealed_work: row.get("sealed_work")?,
+            published: row.get("published")?,
+            progress: Progress {
+                rows_read: row.get("rows_read")?,
+                rows_written: row.get("rows_written")?,
+                bytes_read: row.get("bytes_read")?,
+            },
+            log_lines: row.get("log_lines")?,
+            problem: row.optional_json("problem")?,
+            started_at: row.get("started_at")?,
+            finished_at: row.get("finished_at")?,
+        })
+    }
+
+    pub(crate) async fn load(db: &mut Db, id: Uuid) -> Result<Self> {
+        let found = sql!("SELECT * FROM jobs WHERE id = $1", id).first(db, Self::from_row).await?;
+        found.ok_or_else(|| Problem::conflict("The job's workspace has been deleted."))
+    }
+}
+
+/// Adds a job that no runner takes until [`make_ready`] gives it work.
+pub(crate) async fn insert(
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    node: Option<(Uuid, &Node)>,
+) -> Result<Uuid> {
+    let id = Uuid::now_v7();
+    let (run, node) = node.unzip();
+    sql!(
+        "INSERT INTO jobs (id, workspace_id, env, user_id, lane, state, run_id, node_name, node)
+         VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8)",
+        id,
+        permit.workspace.id,
+        env,
+        permit.actor.id,
+        State::Waiting,
+        run,
+        node.map(|node| &node.name),
+        node.map(Json),
+    )
+    .run(db)
+    .await?;
+    Ok(id)
+}
+
+pub(crate) async fn make_ready(
+    control: &Control,
+    db: &mut Db,
+    job: Uuid,
+    work: &Work,
+) -> Result<()> {
+    let sealed = control.vault.seal(work)?;
+    sql!("UPDATE jobs SET sealed_work = $2, lane = $3 WHERE id = $1", job, sealed, lane_of(work))
+        .run(db)
+        .await?;
+    match work {
+        Work::Sync(sync) => note_staging(db, job, sync.table.id).await,
+        Work::Rewrite { snapshot, .. } => note_staging(db, job, snapshot.table.id).await,
+        _ => Ok(()),
+    }
+}
+
+pub(crate) async fn enqueue(
+    control: &Control,
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    work: &Work,
+) -> Result<Uuid> {
+    let job = insert(db, permit, env, None).await?;
+    make_ready(control, db, job, work).await?;
+    Ok(job)
+}
+
+/// Notes where a job may stage files, so that upkeep finds them if it never publishes them.
+pub(crate) async fn note_staging(db: &mut Db, job: Uuid, table: Uuid) -> Result<()> {
+    sql!(
+        "INSERT INTO staging (job_id, table_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        job,
+        table
+    )
+    .run(db)
+    .await
+    .map(drop)
+}
+
+/// Has a runner answer a question about a source. The answer may hold rows, so it isn't kept.
+pub(crate) async fn ask(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    work: &Work,
+) -> Result<Output> {
+    let mut db = control.store.write().await?;
+    let job = enqueue(control, &mut db, permit, env, work).await?;
+    db.commit().await?;
+    let Ok(ended) = tokio::time::timeout(ANSWER_WITHIN, await_success(control, job)).await else {
+        let mut db = control.store.write().await?;
+        end(control, &mut db, job, Ending::Stopped).await?;
+        db.commit().await?;
+        return Err(Problem::unavailable("The data source gave no answer within two minutes.")
+            .fix("Check that it is up and not overloaded, then try again."));
+    };
+    let mut db = control.store.write().await?;
+    let answer: Option<Option<String>> =
+        sql!("DELETE FROM jobs WHERE id = $1 RETURNING answer", job).value(&mut db).await?;
+    db.commit().await?;
+    ended?;
+    control.vault.open(&answer.flatten().unwrap_or_default())
+}
+
+pub(crate) async fn await_success(control: &Control, job: Uuid) -> Result<()> {
+    let mut commits = control.store.commits();
+    loop {
+        let job = Job::load(&mut *control.store.read().await?, job).await?;
+        match job.state {
+            State::Succeeded => return Ok(()),
+            State::Waiting | State::Running => {
+                commits.changed().await.map_err(Problem::internal)?
+            }
+            _ => return Err(job.problem.unwrap_or_else(Problem::cancelled)),
+        }
+    }
+}
+
+/// A job's problem, without values that this member may not read.
+pub(crate) fn as_seen_by(permit: &Permit, env: Env, mut problem: Problem) -> Problem {
+    if !permit.has(Activity::ReadData.permission(env)) {
+        problem.row_data = None;
+    }
+    problem
+}
+
+pub(crate) enum Ending {
+    Succeeded,
+    Failed(Problem),
+    Stopped,
+    /// Because this parent did not succeed.
+    Skipped(String),
+}
+
+impl Ending {
+    fn state(&self) -> State {
+        match self {
+            Self::Succeeded => State::Succeeded,
+            Self::Failed(Problem { kind: ProblemKind::Cancelled, .. }) | Self::Stopped => {
+                State::Stopped
+            }
+            Self::Failed(_) => State::Failed,
+            Self::Skipped(_) => State::Skipped,
+        }
+    }
+}
+
+/// Ends a job unless it has ended, and moves its run on.
+pub(crate) async fn end(control: &Control, db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
+    let mut job = Job::load(db, job).await?;
+    close(db, &mut job, ending).await?;
+    match job.run {
+        Some(run) => runs::advance(control, db, run).await,
+        None => Ok(()),
+    }
+}
+
+/// Ends a job unless it has ended. One that has published succeeds, whatever happens to it later.
+pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<()> {
+    let ending = match ending {
+        _ if job.state.is_final() => return Ok(()),
+        // Its own end is moments away, once the Delta log has the commit.
+        Ending::Stopped if job.published => return Ok(()),
+        _ if job.published => Ending::Succeeded,
+        ending => ending,
+    };
+    job.state = ending.state();
+    job.finished_at = Some(now());
+    if job.state == State::Succeeded {
+        job.started_at = job.started_at.or(job.finished_at);
+        sql!("DELETE FROM staging WHERE job_id = $1", job.id).run(db).await?;
+    } else {
+        job.progress.rows_written = 0;
+    }
+    log::conclude(db, job, &ending).await?;
+    let problem = if let Ending::Failed(problem) = &ending { Some(Json(problem)) } else { None };
+    sql!(
+        "UPDATE jobs SET state = $2, problem = $3, rows_written = $4, started_at = $5, finished_at = $6,
+           sealed_work = NULL, lease_expires_at = CASE WHEN lease_digest IS NULL THEN NULL ELSE $7 END
+         WHERE id = $1",
+        job.id,
+        job.state,
+        problem,
+        job.progress.rows_written,
+        job.started_at,
+        job.finished_at,
+        now() + lease::TIME_TO_STOP,
+    )
+    .run(db)
+    .await
+    .map(drop)
+}

@@ -1,0 +1,122 @@
+//! Ad hoc SQL: each query is one job, seen only by its user.
+
+use std::io::ErrorKind;
+
+use headrace_api::{
+    Env, Problem, ProblemKind, Result, Uuid,
+    job::Work,
+    params::{Dialect, expand_sql},
+    problem::OrInternal,
+    query::{GetQuery, GetResultPage, MAX_SQL_BYTES, Query, ResultPage, StartQuery, StopQuery},
+    run::State,
+    words::size,
+};
+
+use crate::{
+    Control,
+    access::Permit,
+    jobs::{self, Ending, Job, lane},
+    store::{Db, Json},
+};
+
+/// How many queries one user may have waiting or running.
+const MAX_OPEN_QUERIES: u64 = 100;
+
+const OPEN_QUERIES: &str =
+    "FROM jobs WHERE user_id = $1 AND lane = $2 AND state IN ('waiting', 'running')";
+
+pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Result<Query> {
+    let StartQuery { env, sql, params, .. } = request;
+    let scope = &permit.workspace;
+    check_size(&sql)?;
+    let script = expand_sql(&sql, &scope.with_defaults(params), Dialect::Warehouse)?;
+    check_size(&script)?;
+    let mut db = control.store.write().await?;
+    if sql!("SELECT COUNT(*) {OPEN_QUERIES}", permit.actor.id, lane::QUERY).count(&mut db).await?
+        >= MAX_OPEN_QUERIES
+    {
+        let message = format!("You have {MAX_OPEN_QUERIES} queries that have not finished.");
+        return Err(
+            Problem::new(ProblemKind::Throttled, message).fix("Wait for some, or stop them.")
+        );
+    }
+    let id = jobs::enqueue(
+        &control,
+        &mut db,
+        &permit,
+        env,
+        &Work::Sql { script, schema: scope.schema(env) },
+    )
+    .await?;
+    db.commit().await?;
+    Ok(Query { id, state: State::Waiting, results: Vec::new(), problem: None })
+}
+
+fn check_size(script: &str) -> Result<()> {
+    if script.len() > MAX_SQL_BYTES {
+        let message = format!("The script is larger than {}.", size(MAX_SQL_BYTES as u64));
+        return Err(Problem::new(ProblemKind::TooLarge, message)
+            .fix("Split it, or load the rows with a sync."));
+    }
+    Ok(())
+}
+
+pub async fn get(control: Control, permit: Permit, request: GetQuery) -> Result<Query> {
+    describe(&mut *control.store.read().await?, &permit, request.env, request.query).await
+}
+
+pub async fn page(control: Control, permit: Permit, request: GetResultPage) -> Result<ResultPage> {
+    let GetResultPage { env, query, statement, page, .. } = request;
+    find(&mut *control.store.read().await?, &permit, env, query).await?;
+    let file = control.settings.storage.result_page(query, statement, page);
+    let read = move || match std::fs::read(file) {
+        Ok(json) => serde_json::from_slice(&json).or_internal(),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Problem::new(
+            ProblemKind::NotFound,
+            format!("Statement {statement} has no page {page}."),
+        )),
+        Err(cause) => Err(Problem::internal(cause)),
+    };
+    tokio::task::spawn_blocking(read).await.or_internal()?
+}
+
+pub async fn stop(control: Control, permit: Permit, request: StopQuery) -> Result<Query> {
+    let mut db = control.store.write().await?;
+    let mut job = find(&mut db, &permit, request.env, request.query).await?;
+    jobs::close(&mut db, &mut job, Ending::Stopped).await?;
+    let query = describe(&mut db, &permit, request.env, request.query).await?;
+    db.commit().await?;
+    Ok(query)
+}
+
+pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid) -> Result<()> {
+    for mut job in sql!("SELECT * {OPEN_QUERIES}", user, lane::QUERY).all(db, Job::from_row).await?
+    {
+        jobs::close(db, &mut job, Ending::Stopped).await?;
+    }
+    Ok(())
+}
+
+async fn find(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Job> {
+    sql!(
+        "SELECT * FROM jobs WHERE id = $1 AND lane = $2 AND workspace_id = $3 AND env = $4 AND user_id = $5",
+        id,
+        lane::QUERY,
+        permit.workspace.id,
+        env,
+        permit.actor.id,
+    )
+    .first(db, Job::from_row)
+    .await?
+    .ok_or_else(|| Problem::not_found("query", id).fix("Results are kept for 24 hours. Run it again."))
+}
+
+async fn describe(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Query> {
+    let job = find(db, permit, env, id).await?;
+    let results =
+        sql!("SELECT result FROM statement_results WHERE job_id = $1 ORDER BY ordinal", id)
+            .column(db)
+            .await?;
+    let results = results.into_iter().map(|Json(result)| result).collect();
+    Ok(Query { id, state: job.state, results, problem: job.problem })
+}

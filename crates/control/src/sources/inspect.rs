@@ -1,0 +1,90 @@
+//! Looking at a data source: connection tests, its tables and previews. A runner does the looking.
+
+use headrace_api::{
+    Env, Problem, Result,
+    job::{OpenSource, Output, Work},
+    source::{Check, ListSourceTables, Preview, PreviewSource, TestConnection, TestSource},
+};
+
+use crate::{Control, access::Permit, jobs};
+
+pub async fn test_connection(
+    control: Control,
+    permit: Permit,
+    request: TestConnection,
+) -> Result<Vec<Check>> {
+    let TestConnection { env, connection, credentials, source, .. } = request;
+    let connection = connection.checked()?;
+    let credentials = match (credentials, &source) {
+        (None, Some(name)) => {
+            let db = &mut *control.store.read().await?;
+            super::saved_credentials_for(&control, db, &permit.workspace, env, name, &connection)
+                .await?
+        }
+        (entered, _) => entered.unwrap_or_default(),
+    };
+    let name = source.unwrap_or_else(|| "new connection".into());
+    test(&control, &permit, env, OpenSource { name, connection, credentials }).await
+}
+
+pub async fn test_source(
+    control: Control,
+    permit: Permit,
+    request: TestSource,
+) -> Result<Vec<Check>> {
+    let source = open(&control, &permit, request.env, &request.source).await?;
+    test(&control, &permit, request.env, source).await
+}
+
+async fn test(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    source: OpenSource,
+) -> Result<Vec<Check>> {
+    let mut db = control.store.write().await?;
+    permit
+        .did("source.test", &source.name)
+        .env(env)
+        .detail(source.connection.to_string())
+        .record(&mut db)
+        .await?;
+    db.commit().await?;
+    match jobs::ask(control, permit, env, &Work::TestConnection { source }).await? {
+        Output::Checks(checks) => Ok(checks),
+        _ => Err(wrong_answer()),
+    }
+}
+
+pub async fn list_tables(
+    control: Control,
+    permit: Permit,
+    request: ListSourceTables,
+) -> Result<Vec<String>> {
+    let source = open(&control, &permit, request.env, &request.source).await?;
+    match jobs::ask(&control, &permit, request.env, &Work::ListSourceTables { source }).await? {
+        Output::SourceTables(names) => Ok(names),
+        _ => Err(wrong_answer()),
+    }
+}
+
+pub async fn preview(control: Control, permit: Permit, request: PreviewSource) -> Result<Preview> {
+    let PreviewSource { env, reader, params, .. } = request;
+    let scope = &permit.workspace;
+    reader.check().map_err(|problem| problem.within("reader"))?;
+    let reader = reader.expand(&scope.with_defaults(params))?;
+    let source =
+        super::open_for(&control, &mut *control.store.read().await?, scope, env, &reader).await?;
+    match jobs::ask(&control, &permit, env, &Work::Preview { source, reader }).await? {
+        Output::Preview(preview) => Ok(preview),
+        _ => Err(wrong_answer()),
+    }
+}
+
+async fn open(control: &Control, permit: &Permit, env: Env, name: &str) -> Result<OpenSource> {
+    super::open(control, &mut *control.store.read().await?, &permit.workspace, env, name).await
+}
+
+fn wrong_answer() -> Problem {
+    Problem::internal("the runner answered another question")
+}

@@ -1,0 +1,186 @@
+//! Workspaces.
+
+use chrono::Days;
+use chrono_tz::{TZ_VARIANTS, Tz};
+use headrace_api::{
+    Done, Problem, Result, Uuid,
+    access::Role,
+    names,
+    params::{BIZDATE, Params, format_bizdate},
+    workspace::{
+        CreateWorkspace, DeleteWorkspace, Dependent, GetWorkspace, ListWorkspaceDependents,
+        ListWorkspaces, UpdateWorkspace, Workspace,
+    },
+};
+
+use crate::{
+    Control,
+    access::{Actor, Permit, Scope},
+    dependents, members,
+    store::{Db, Row, now},
+};
+
+const MAX_DESCRIPTION_CHARS: usize = 2000;
+
+impl Scope {
+    fn bizdate(&self) -> String {
+        format_bizdate(now().with_timezone(&self.timezone).date_naive() - Days::new(1))
+    }
+
+    /// The parameters given, and the default of each built-in one that is not.
+    pub(crate) fn with_defaults(&self, mut params: Params) -> Params {
+        params.entry(BIZDATE.into()).or_insert_with(|| self.bizdate());
+        params
+    }
+}
+
+pub async fn list(control: Control, actor: Actor, _: ListWorkspaces) -> Result<Vec<Workspace>> {
+    let db = &mut *control.store.read().await?;
+    let found = sql!(
+        "SELECT * FROM workspaces
+         WHERE $2 = 1 OR id IN (SELECT workspace_id FROM members WHERE user_id = $1) ORDER BY name",
+        actor.id,
+        actor.admin,
+    )
+    .all(db, |row| Ok((row.get("id")?, without_roles(row)?)))
+    .await?;
+    let mut workspaces = Vec::new();
+    for (id, workspace) in found {
+        workspaces.push(Workspace { roles: actor.roles_in(db, id).await?, ..workspace });
+    }
+    Ok(workspaces)
+}
+
+pub async fn get(control: Control, permit: Permit, _: GetWorkspace) -> Result<Workspace> {
+    describe(&mut *control.store.read().await?, &permit).await
+}
+
+async fn describe(db: &mut Db, permit: &Permit) -> Result<Workspace> {
+    let found = sql!("SELECT * FROM workspaces WHERE id = $1", permit.workspace.id)
+        .first(db, without_roles)
+        .await?;
+    let workspace = found.ok_or_else(|| Problem::not_found("workspace", &permit.workspace.name))?;
+    Ok(Workspace { roles: permit.roles.clone(), ..workspace })
+}
+
+fn without_roles(row: &Row) -> Result<Workspace> {
+    let scope = Scope::from_row(row)?;
+    Ok(Workspace {
+        bizdate: scope.bizdate(),
+        timezone: scope.timezone.name().into(),
+        name: scope.name,
+        description: row.get("description")?,
+        roles: Vec::new(),
+        sample: row.get::<Option<String>>("sample_url")?.is_some(),
+        created_at: row.get("created_at")?,
+    })
+}
+
+pub async fn create(control: Control, actor: Actor, request: CreateWorkspace) -> Result<Workspace> {
+    let name = request.name.trim().to_lowercase();
+    names::check_workspace(&name)?;
+    check_description(&request.description)?;
+    let timezone = request.timezone.as_deref().map_or(Ok(Tz::UTC), parse_timezone)?;
+    let scope = Scope { id: Uuid::now_v7(), name, timezone };
+    let mut db = control.store.write().await?;
+    let inserted = sql!(
+        "INSERT INTO workspaces (id, name, description, timezone, created_at)
+         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        scope.id,
+        scope.name,
+        request.description,
+        timezone.name(),
+        now(),
+    )
+    .run(&mut db)
+    .await?;
+    if inserted == 0 {
+        let message = format!("The name `{}` is taken by another workspace.", scope.name);
+        return Err(Problem::conflict(message).fix("Choose another name.").field("name"));
+    }
+    members::grant(&mut db, scope.id, actor.id, &[Role::Admin]).await?;
+    let permit = Permit::for_member(&mut db, actor, scope).await?;
+    permit.did("workspace.create", &permit.workspace.name).record(&mut db).await?;
+    let workspace = describe(&mut db, &permit).await?;
+    db.commit().await?;
+    Ok(workspace)
+}
+
+pub async fn update(
+    control: Control,
+    permit: Permit,
+    request: UpdateWorkspace,
+) -> Result<Workspace> {
+    request.description.as_deref().map(check_description).transpose()?;
+    let timezone = request.timezone.as_deref().map(parse_timezone).transpose()?.map(Tz::name);
+    let mut db = control.store.write().await?;
+    sql!(
+        "UPDATE workspaces SET description = COALESCE($2, description), timezone = COALESCE($3, timezone)
+         WHERE id = $1",
+        permit.workspace.id,
+        request.description,
+        timezone,
+    )
+    .run(&mut db)
+    .await?;
+    let detail = timezone.map(|zone| format!("time zone {zone}")).unwrap_or_default();
+    permit.did("workspace.update", &permit.workspace.name).detail(detail).record(&mut db).await?;
+    let workspace = describe(&mut db, &permit).await?;
+    db.commit().await?;
+    Ok(workspace)
+}
+
+pub async fn list_dependents(
+    control: Control,
+    permit: Permit,
+    _: ListWorkspaceDependents,
+) -> Result<Vec<Dependent>> {
+    dependents::of_workspace(&mut *control.store.read().await?, &permit.workspace).await
+}
+
+pub async fn delete(control: Control, permit: Permit, request: DeleteWorkspace) -> Result<Done> {
+    let Scope { id, name, .. } = &permit.workspace;
+    let mut db = control.store.write().await?;
+    if !request.confirm {
+        let contents = dependents::of_workspace(&mut db, &permit.workspace).await?;
+        let consequence =
+            format!("Deleting the workspace `{name}` removes all that it holds, for good");
+        return Err(dependents::unconfirmed(&consequence, &contents));
+    }
+    sql!("INSERT INTO discarded_tables SELECT id FROM tables WHERE workspace_id = $1", id)
+        .run(&mut db)
+        .await?;
+    sql!("DELETE FROM workspaces WHERE id = $1", id).run(&mut db).await?;
+    permit.did("workspace.delete", name).record(&mut db).await?;
+    db.commit().await?;
+    Ok(Done {})
+}
+
+/// Marks a workspace as a sample whose files are served at `url`.
+pub async fn mark_sample(control: &Control, permit: &Permit, url: &str) -> Result<Workspace> {
+    let mut db = control.store.write().await?;
+    sql!("UPDATE workspaces SET sample_url = $2 WHERE id = $1", permit.workspace.id, url)
+        .run(&mut db)
+        .await?;
+    let workspace = describe(&mut db, permit).await?;
+    db.commit().await?;
+    Ok(workspace)
+}
+
+pub(crate) fn check_description(description: &str) -> Result<()> {
+    if description.chars().count() > MAX_DESCRIPTION_CHARS {
+        let message = format!("A description has at most {MAX_DESCRIPTION_CHARS} characters.");
+        return Err(Problem::invalid(message).field("description"));
+    }
+    Ok(())
+}
+
+fn parse_timezone(name: &str) -> Result<Tz> {
+    let known = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(name.trim()));
+    known.copied().ok_or_else(|| {
+        Problem::invalid(format!("`{name}` is not a time zone."))
+            .fix("Use an IANA name, such as Asia/Shanghai or UTC.")
+            .suggest(name, TZ_VARIANTS.iter().map(|zone| zone.name()))
+            .field("timezone")
+    })
+}
