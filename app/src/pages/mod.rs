@@ -1,0 +1,15 @@
+//! A folder for each page.
+
+pub mod account;
+pub mod audit;
+pub mod catalog;
+pub mod not_found;
+pub mod overview;
+pub mod query;
+pub mod runs;
+pub mod settings;
+pub mod sign_in;
+pub mod sources;
+pub mod studio;
+pub mod users;
+pub mod workspaces;

@@ -1,0 +1,92 @@
+//! Which page each URL shows.
+
+use leptos::prelude::*;
+use leptos_meta::provide_meta_context;
+use leptos_router::{
+    any_nested_route::IntoAnyNestedRoute,
+    components::{ParentRoute, Route, Router, Routes},
+    path,
+};
+
+use crate::{
+    client::Preload,
+    pages::{
+        account::AccountPage,
+        audit::{InstallationAuditPage, WorkspaceAuditPage},
+        catalog::{CatalogPage, NewTablePage, TablePage},
+        not_found::NotFoundPage,
+        overview::OverviewPage,
+        query::QueryPage,
+        runs::{RunPage, RunsPage},
+        settings::{GeneralPage, MembersPage, SettingsLayout},
+        sign_in::{SetUpPage, SignInPage},
+        sources::{NewSourcePage, SourcePage, SourcesPage},
+        studio::StudioPage,
+        users::UsersPage,
+        workspaces::WorkspacesPage,
+    },
+    shell::{HomeLayout, SignedIn, WorkspaceLayout, provide_preferences},
+    ui::{Toasts, provide_clock},
+};
+
+#[component]
+pub fn App(preload: Preload) -> impl IntoView {
+    provide_meta_context();
+    provide_clock(preload.read(|page| page.rendered_at));
+    provide_preferences(preload.read(|page| page.preferences));
+    provide_context(preload);
+    view! {
+        <Router>
+            <Routes fallback=NotFoundPage>
+                <Route path=path!("login") view=SignInPage />
+                <Route path=path!("setup") view=SetUpPage />
+                <ParentRoute path=path!("") view=SignedIn>
+                    <WorkspaceRoutes />
+                    <HomeRoutes />
+                </ParentRoute>
+            </Routes>
+        </Router>
+        <Toasts />
+    }
+}
+
+#[component(transparent)]
+fn HomeRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
+    view! {
+        <ParentRoute path=path!("") view=HomeLayout>
+            <Route path=path!("") view=WorkspacesPage />
+            <Route path=path!("account") view=AccountPage />
+            <Route path=path!("admin/users") view=UsersPage />
+            <Route path=path!("admin/audit") view=InstallationAuditPage />
+        </ParentRoute>
+    }
+    .into_inner()
+    .into_any_nested_route()
+}
+
+#[component(transparent)]
+fn WorkspaceRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
+    view! {
+        <ParentRoute path=path!("w/:workspace/:env") view=WorkspaceLayout>
+            <Route path=path!("") view=OverviewPage />
+            <Route path=path!("studio") view=StudioPage />
+            <Route path=path!("studio/:workflow") view=StudioPage />
+            <Route path=path!("runs") view=RunsPage />
+            <Route path=path!("runs/:run") view=RunPage />
+            <Route path=path!("query") view=QueryPage />
+            <Route path=path!("catalog") view=CatalogPage />
+            <Route path=path!("catalog/:table") view=TablePage />
+            <Route path=path!("new-table") view=NewTablePage />
+            <Route path=path!("sources") view=SourcesPage />
+            <Route path=path!("sources/:source") view=SourcePage />
+            <Route path=path!("new-source") view=NewSourcePage />
+            <ParentRoute path=path!("settings") view=SettingsLayout>
+                <Route path=path!("") view=GeneralPage />
+                <Route path=path!("members") view=MembersPage />
+                <Route path=path!("audit") view=WorkspaceAuditPage />
+            </ParentRoute>
+        </ParentRoute>
+    }
+    .into_inner()
+    .into_any_nested_route()
+}

@@ -1,0 +1,38 @@
+//! The frame of the pages outside any workspace.
+
+use leptos::prelude::*;
+use leptos_router::{components::Outlet, hooks::use_location};
+
+use super::{
+    frame::{Frame, Place, Section},
+    use_session,
+};
+use crate::ui::Glyph;
+
+const SECTIONS: [(&str, Glyph, &str); 4] = [
+    ("Workspaces", Glyph::Tidy, "/"),
+    ("Account", Glyph::User, "/account"),
+    ("Users", Glyph::Users, "/admin/users"),
+    ("Audit log", Glyph::Log, "/admin/audit"),
+];
+
+#[component]
+pub fn HomeLayout() -> impl IntoView {
+    let admin = use_session().user.get_untracked().admin;
+    let sections = SECTIONS
+        .into_iter()
+        .filter(|(_, _, href)| admin || !href.starts_with("/admin"))
+        .map(|(label, glyph, href)| Section { label, glyph, href: href.into() })
+        .collect::<Vec<_>>();
+    let path = use_location().pathname;
+    let place = Memo::new(move |_| {
+        let found = SECTIONS.iter().rfind(|(_, _, href)| path.read().starts_with(href));
+        Place { section: found.unwrap_or(&SECTIONS[0]).0, object: None }
+    });
+    view! {
+        <Frame sections place switches=|| view! { <span class="wordmark">"Headrace"</span> }>
+            <Outlet />
+        </Frame>
+    }
+    .into_any()
+}

@@ -1,0 +1,137 @@
+//! The frame of a workspace's pages.
+
+use headrace_api::{
+    Env, Problem,
+    workspace::{GetWorkspace, Workspace},
+};
+use leptos::prelude::*;
+use leptos_router::{components::Outlet, hooks::use_location};
+
+use super::{
+    Doorway,
+    frame::{Frame, Place, Section, decoded},
+    switcher::WorkspaceSwitcher,
+    use_session,
+};
+use crate::{
+    client::{refuse_page, use_load},
+    ui::{
+        Glyph, Icon, LinkButton, ProblemBox, Skeleton, WorkspaceContext, use_param, use_workspace,
+    },
+};
+
+const SECTIONS: [(&str, Glyph, &str); 7] = [
+    ("Overview", Glyph::Home, ""),
+    ("Studio", Glyph::Workflow, "studio"),
+    ("Runs", Glyph::Runs, "runs"),
+    ("Query", Glyph::Query, "query"),
+    ("Catalog", Glyph::Table, "catalog"),
+    ("Data sources", Glyph::Database, "sources"),
+    ("Settings", Glyph::Settings, "settings"),
+];
+
+#[component]
+pub fn WorkspaceLayout() -> impl IntoView {
+    let (name, env) = (use_param("workspace"), use_param("env"));
+    let loader = use_load(move || GetWorkspace { workspace: name.get() });
+    let workspaces = use_session().workspaces;
+    Effect::watch(move || workspaces.get(), move |_, _, _| loader.refetch(), false);
+    // Pages take these as constant, so they are made anew when one changes.
+    let scope = Memo::new(move |_| {
+        let env = env.read().parse::<Env>();
+        let name = name.get();
+        let current = |found: &Workspace| found.name.eq_ignore_ascii_case(&name);
+        match loader.get().filter(current) {
+            Some(workspace) => Some(env.map(|env| (env, workspace.name, workspace.roles))),
+            None => loader.problem().map(Err),
+        }
+    });
+    move || match (scope.get(), loader.get_untracked()) {
+        (Some(Ok((env, ..))), Some(first)) => {
+            let latest = Signal::derive(move || {
+                loader.get().filter(|now| now.name == first.name).unwrap_or_else(|| first.clone())
+            });
+            provide_context(WorkspaceContext::new(latest, env));
+            view! { <WorkspaceFrame /> }.into_any()
+        }
+        (Some(Err(problem)), _) => view! { <Refused problem /> }.into_any(),
+        _ => view! { <Skeleton /> }.into_any(),
+    }
+}
+
+#[component]
+fn Refused(problem: Problem) -> impl IntoView {
+    refuse_page(problem.kind);
+    view! {
+        <Doorway title="Can't open this workspace" description="Its admins decide who is a member.">
+            <ProblemBox problem=Some(problem) />
+            <LinkButton href="/">"Go to your workspaces"</LinkButton>
+        </Doorway>
+    }
+}
+
+#[component]
+fn WorkspaceFrame() -> impl IntoView {
+    let workspace = use_workspace();
+    let sections = SECTIONS
+        .map(|(label, glyph, path)| Section { label, glyph, href: workspace.href(path) })
+        .to_vec();
+    let path = use_location().pathname;
+    let place = Memo::new(move |_| place_of(page_of(&path.read())));
+    let switches = || view! { <WorkspaceSwitcher /> <EnvSwitch /> };
+    view! {
+        <Frame sections place scope=(workspace.name(), workspace.env()) switches>
+            <Outlet />
+        </Frame>
+    }
+}
+
+/// What follows `/w/:workspace/:env/`.
+fn page_of(path: &str) -> &str {
+    path.splitn(5, '/').nth(4).unwrap_or_default()
+}
+
+fn place_of(page: &str) -> Place {
+    let (section, object) = match page.split_once('/').unwrap_or((page, "")) {
+        ("new-table", _) => ("catalog", "New table".into()),
+        ("new-source", _) => ("sources", "New data source".into()),
+        ("settings", "members") => ("settings", "Members".into()),
+        ("settings", "audit") => ("settings", "Audit log".into()),
+        ("runs", id) if !id.is_empty() => ("runs", "Run".into()),
+        (section, name) => (section, decoded(name)),
+    };
+    let found = SECTIONS.iter().find(|(_, _, path)| *path == section).unwrap_or(&SECTIONS[0]);
+    Place { section: found.0, object: Some(object).filter(|object| !object.is_empty()) }
+}
+
+#[component]
+fn EnvSwitch() -> impl IntoView {
+    let workspace = use_workspace();
+    let path = use_location().pathname;
+    let link = move |env: Env, label: &'static str| {
+        let href = move || {
+            let path = path.read();
+            // A run belongs to one environment.
+            let page = if page_of(&path).starts_with("runs/") { "runs" } else { page_of(&path) };
+            workspace.href_in(env, page)
+        };
+        view! {
+            <a
+                href=href
+                data-env=env.as_str()
+                aria-label=label
+                aria-current=(env == workspace.env()).then_some("true")
+            >
+                {(env == Env::Prod).then(|| view! { <Icon glyph=Glyph::Lock /> })}
+                {env.as_str()}
+                {(env == Env::Prod).then(|| view! { <span>"uction"</span> })}
+            </a>
+        }
+    };
+    view! {
+        <nav class="env-switch" aria-label="Environment">
+            {link(Env::Dev, "Development")}
+            {link(Env::Prod, "Production")}
+        </nav>
+    }
+}

@@ -1,0 +1,37 @@
+//! The parts that pages are made of. Their looks are in `style/`.
+
+mod badge;
+mod bound;
+mod button;
+mod choice;
+mod confirm;
+mod dialog;
+mod form;
+mod icon;
+mod input;
+mod loaded;
+mod menu;
+mod page;
+mod problem;
+mod route;
+mod time;
+mod toast;
+mod workspace;
+
+pub use badge::{Badge, EnvBadge, StateBadge, StateIcon, Tone, state_label};
+pub use bound::Bound;
+pub use button::{Button, CopyButton, IconButton, LinkButton, Variant, copy_text};
+pub use choice::{Segmented, Tabs};
+pub use confirm::{ConfirmDialog, Dependents};
+pub use dialog::{Dialog, DialogActions};
+pub use form::{Field, Fields, Form, FormActions, unique_id};
+pub use icon::{Glyph, Icon};
+pub use input::{Checkbox, Select, TextArea, TextInput};
+pub use loaded::{Live, Loaded, Skeleton};
+pub use menu::{Menu, MenuItem, MenuLink};
+pub use page::{Card, Empty, PageHeader};
+pub use problem::{ProblemBox, Prose};
+pub use route::{use_go, use_param};
+pub use time::{RelativeTime, browser_now, local_time, provide_clock, use_now};
+pub use toast::{Toasts, toast};
+pub use workspace::{WorkspaceContext, use_workspace, workspace_href};

@@ -1,0 +1,82 @@
+//! Times, as distances from now.
+
+use std::time::Duration;
+
+use headrace_api::Timestamp;
+use leptos::prelude::*;
+
+#[derive(Clone, Copy)]
+struct Clock(RwSignal<Timestamp>);
+
+/// Starts at the server's time, so that hydration sees what the server saw, and keeps to the
+/// server's clock however wrong the browser's is.
+pub fn provide_clock(rendered_at: Timestamp) {
+    let now = RwSignal::new(rendered_at);
+    provide_context(Clock(now));
+    Effect::new(move || {
+        let behind = rendered_at - browser_now();
+        set_interval(move || now.set(browser_now() + behind), Duration::from_secs(1));
+    });
+}
+
+/// The time, which ticks each second.
+pub fn use_now() -> Signal<Timestamp> {
+    expect_context::<Clock>().0.into()
+}
+
+/// For event handlers and effects.
+pub fn browser_now() -> Timestamp {
+    Timestamp::from_timestamp_millis(js_sys::Date::now() as i64).unwrap_or_default()
+}
+
+/// The exact time in the browser's zone. For event handlers and effects.
+pub fn local_time(at: Timestamp) -> String {
+    js_sys::Date::new(&(at.timestamp_millis() as f64).into()).to_string().into()
+}
+
+fn ago(at: Timestamp, now: Timestamp) -> String {
+    match (now - at).num_minutes() {
+        ..1 => "just now".into(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60..1440 => format!("{} h ago", minutes / 60),
+        minutes @ 1440..43_200 => format!("{} d ago", minutes / 1440),
+        _ => at.date_naive().to_string(),
+    }
+}
+
+/// "5 min ago", with the exact time and zone on hover.
+#[component]
+pub fn RelativeTime(#[prop(into)] at: Signal<Timestamp>) -> impl IntoView {
+    let now = use_now();
+    let text = Memo::new(move |_| ago(at.get(), now.get()));
+    let exact = RwSignal::new(None);
+    view! {
+        <time
+            datetime=move || format!("{:?}", at.get())
+            title=exact
+            on:pointerenter=move |_| exact.set(Some(local_time(at.get())))
+        >
+            {text}
+        </time>
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_reads_in_its_largest_whole_unit() {
+        let now: Timestamp = "2027-03-01T12:00:00Z".parse().unwrap();
+        for (seconds, expected) in [
+            (-90, "just now"),
+            (59, "just now"),
+            (60, "1 min ago"),
+            (7199, "1 h ago"),
+            (86_400, "1 d ago"),
+            (86_400 * 59, "2027-01-01"),
+        ] {
+            assert_eq!(ago(now - chrono::TimeDelta::seconds(seconds), now), expected);
+        }
+    }
+}
