@@ -1,0 +1,24 @@
+//! Databases and mock servers for tests. Everything here panics rather than return an error.
+//!
+//! The mocks listen on free loopback ports and run on threads of their own, so a test may block.
+
+mod http;
+mod listener;
+mod mysql;
+mod proxy;
+
+use std::time::{Duration, Instant};
+
+pub use http::{HttpMock, Reply, Request};
+pub use listener::{Gate, Listener};
+pub use mysql::TestMysql;
+pub use proxy::{Fault, Proxy};
+
+/// Waits for a condition, and panics if it is still false after a minute.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
