@@ -5,6 +5,8 @@
 
 pub mod client;
 mod document;
+mod editor;
+mod grid;
 mod pages;
 mod routes;
 pub mod shell;

@@ -60,6 +60,10 @@ impl ColumnType {
         matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
     }
 
+    pub fn can_partition(self) -> bool {
+        self.is_text() || self.integer_range().is_some()
+    }
+
     /// The least and greatest value of an integer type.
     pub fn integer_range(self) -> Option<(i64, i64)> {
         match self {

@@ -38,10 +38,14 @@ impl Column {
         check_comment(&self.comment)
     }
 
-    fn to_ddl(&self) -> String {
+    /// The name as SQL spells it, in backticks if it needs them.
+    pub fn sql_name(&self) -> String {
         let is_plain = self.name.is_ascii() && !self.name.starts_with(|c: char| c.is_ascii_digit());
-        let quote = if is_plain { "" } else { "`" };
-        let mut ddl = format!("  {quote}{}{quote} {}", self.name, self.column_type);
+        if is_plain { self.name.clone() } else { format!("`{}`", self.name) }
+    }
+
+    fn to_ddl(&self) -> String {
+        let mut ddl = format!("  {} {}", self.sql_name(), self.column_type);
         if self.not_null {
             ddl += " NOT NULL";
         }
@@ -112,8 +116,7 @@ impl TableDefinition {
                         .fix("Rename or remove one. Partition columns are listed only as such.")
                         .field(format!("{path}.name")));
                 }
-                let can_partition = column_type.is_text() || column_type.integer_range().is_some();
-                if list == "partition_columns" && !can_partition {
+                if list == "partition_columns" && !column_type.can_partition() {
                     let message = format!("The partition column `{name}` can't be a {column_type}.");
                     return Err(Problem::invalid(message)
                         .fix("Use STRING or an integer type.")

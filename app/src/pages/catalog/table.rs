@@ -1,0 +1,201 @@
+//! One table's page.
+
+use headrace_api::{
+    Env,
+    access::{Activity, Permission},
+    table::{GetTable, TableDefinition, TablePair},
+};
+use leptos::prelude::*;
+use leptos_router::{NavigateOptions, hooks::query_signal_with_options};
+
+use super::{
+    commit::{CommitToDevelopment, CommitToProduction},
+    definition::{ColumnList, Ddl, Facts},
+    drop::DropDialog,
+    editing::Editing,
+    form::TableForm,
+    partitions::{Partitions, first_rows_sql},
+};
+use crate::{
+    client::{Loader, refuse_page, use_load},
+    pages::query::query_href,
+    ui::{
+        Bound, Glyph, Icon, LinkButton, Live, Menu, MenuItem, PageHeader, Tabs, Variant, use_go,
+        use_param, use_workspace,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tab {
+    Columns,
+    Partitions,
+    Ddl,
+}
+
+impl Tab {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Columns => "Columns",
+            Self::Partitions => "Partitions",
+            Self::Ddl => "DDL",
+        }
+    }
+}
+
+#[component]
+pub fn TablePage() -> impl IntoView {
+    let (workspace, name) = (use_workspace(), use_param("table"));
+    let page = move |table: String| {
+        let loader =
+            use_load(move || GetTable { workspace: workspace.name(), table: table.clone() });
+        if let Some(problem) = loader.problem() {
+            refuse_page(problem.kind);
+        }
+        view! { <Live of=loader let:pair><TableView loader pair /></Live> }
+    };
+    let content = move || {
+        let table = name.get();
+        untrack(|| page(table))
+    };
+    view! { <div class="page">{content}</div> }
+}
+
+/// What the editor starts from: development's definition, or else production's.
+fn editable(pair: &TablePair) -> Option<TableDefinition> {
+    Some(pair.dev.as_ref().or(pair.prod.as_ref())?.definition.clone())
+}
+
+#[component]
+fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoView {
+    let workspace = use_workspace();
+    let env = workspace.env();
+    let committed = Memo::new(move |_| editable(&pair.read()));
+    let here = Memo::new(move |_| Some(pair.read().in_env(env)?.definition.clone()));
+    let may_edit = env == Env::Dev && workspace.may(Permission::Develop);
+    let editing = Editing::new(committed.get_untracked());
+
+    let tabs = Memo::new(move |_| match &*here.read() {
+        None => vec![Tab::Columns],
+        Some(table) if table.partition_columns.is_empty() => vec![Tab::Columns, Tab::Ddl],
+        Some(_) => vec![Tab::Columns, Tab::Partitions, Tab::Ddl],
+    });
+    let in_place = NavigateOptions { replace: true, scroll: false, ..Default::default() };
+    let (in_url, set_url) = query_signal_with_options::<String>("tab", in_place);
+    let tab = Memo::new(move |_| {
+        let wanted = in_url.get().unwrap_or_default();
+        let found = tabs.get().into_iter().find(|tab| tab.label().eq_ignore_ascii_case(&wanted));
+        found.unwrap_or(Tab::Columns)
+    });
+    let choose =
+        move |tab: Tab| set_url.set((tab != Tab::Columns).then(|| tab.label().to_lowercase()));
+    Effect::new(move || {
+        if editing.problem.read().is_some() && tab.get_untracked() != Tab::Columns {
+            choose(Tab::Columns);
+        }
+    });
+    let options = Signal::derive(move || {
+        tabs.get().into_iter().map(|tab| (tab, tab.label().into())).collect()
+    });
+    let panel = move || {
+        let table = || here.get().or(committed.get()).unwrap_or_default();
+        match tab.get() {
+            Tab::Columns if may_edit => view! { <TableForm editing committed /> }.into_any(),
+            Tab::Columns => view! { <ColumnList table=table() /> }.into_any(),
+            Tab::Partitions => view! { <Partitions table=table() /> }.into_any(),
+            Tab::Ddl => view! { <Ddl table=table() /> }.into_any(),
+        }
+    };
+    let facts = move || {
+        let pair = pair.get();
+        match pair.in_env(env).cloned() {
+            Some(table) => view! { <Facts pair table /> }.into_any(),
+            None => view! { <Elsewhere env /> }.into_any(),
+        }
+    };
+    let comment = Signal::derive(move || {
+        here.get().map(|table| table.comment).filter(|text| !text.is_empty())
+    });
+    view! {
+        <PageHeader title=pair.read_untracked().name.clone() description=comment>
+            <Actions loader pair editing />
+        </PageHeader>
+        {facts}
+        <Tabs label="Parts of the table" value=Bound::new(move || tab.get(), choose) options />
+        <div class="table-panel" role="tabpanel" aria-label=move || tab.get().label()>{panel}</div>
+    }
+}
+
+/// Stands in for the figures of a table that only the other environment has.
+#[component]
+fn Elsewhere(env: Env) -> impl IntoView {
+    let text = match env {
+        Env::Dev => {
+            "Only production has this table. Commit its definition to development to work on it."
+        }
+        Env::Prod => "Production doesn't have this table yet. This is development's definition.",
+    };
+    view! { <div class="notice" data-tone="accent"><Icon glyph=Glyph::Info /><p>{text}</p></div> }
+}
+
+#[component]
+fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing) -> impl IntoView {
+    let (workspace, go) = (use_workspace(), use_go());
+    let env = workspace.env();
+    let name = pair.read_untracked().name.clone();
+    let is_absent = Memo::new(move |_| pair.read().in_env(env).is_none());
+    let query = move || {
+        let href =
+            query_href(workspace, &first_rows_sql(&pair.read().in_env(env)?.definition, None));
+        let needs = workspace.permission(Activity::ReadData);
+        Some(view! { <LinkButton href icon=Glyph::Query needs>"Query"</LinkButton> })
+    };
+    let edit = match env {
+        Env::Dev => {
+            let on_committed = Callback::new(move |pair: TablePair| {
+                editing.reset(editable(&pair));
+                loader.set(pair);
+            });
+            let disabled = Signal::derive(move || !editing.is_edited.get() && !is_absent.get());
+            view! { <CommitToDevelopment editing disabled on_committed /> }.into_any()
+        }
+        Env::Prod => view! {
+            <LinkButton
+                href=workspace.href_in(Env::Dev, &format!("catalog/{name}"))
+                variant=Variant::Primary
+                icon=Glyph::Edit
+                needs=Permission::Develop
+            >
+                "Edit in development"
+            </LinkButton>
+        }
+        .into_any(),
+    };
+    let dropping = RwSignal::new(false);
+    let on_dropped = move || {
+        editing.store.forget();
+        go.run(workspace.href("catalog"));
+    };
+    view! {
+        {query}
+        {edit}
+        <CommitToProduction
+            pair
+            is_edited=editing.is_edited.into()
+            on_committed=Callback::new(move |pair| loader.set(pair))
+        />
+        <Menu label="More actions" class="button square">
+            <MenuItem
+                icon=Glyph::Trash
+                danger=true
+                disabled=is_absent
+                needs=workspace.permission(Activity::ChangeTables)
+                on:click=move |_| dropping.set(true)
+            >
+                {format!("Drop from {}…", env.label())}
+            </MenuItem>
+        </Menu>
+        <Show when=move || dropping.get()>
+            <DropDialog name=name.clone() on_dropped on_close=move || dropping.set(false) />
+        </Show>
+    }
+}
