@@ -1,0 +1,52 @@
+//! Rows on their way out of a source.
+
+use arrow::array::{ArrayRef, StringArray};
+use headrace_api::words::grouped;
+
+/// A batch ends at this many rows, or at the row that takes it past this many bytes.
+pub(crate) const BATCH_ROWS: usize = 8192;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
+
+/// At least one row.
+#[derive(Debug, Clone)]
+pub struct Batch {
+    pub columns: Vec<Cells>,
+    pub rows: usize,
+    /// About how much of the source's data the rows took up.
+    pub bytes: usize,
+    pub origin: Origin,
+}
+
+/// One column of a batch.
+#[derive(Debug, Clone)]
+pub struct Cells {
+    pub values: ArrayRef,
+    /// Values that the array's type can't hold, such as the date `0000-00-00`, as text in their
+    /// rows. `values` has a null in those rows, which must not be taken for NULL.
+    pub outliers: Option<StringArray>,
+}
+
+impl From<ArrayRef> for Cells {
+    fn from(values: ArrayRef) -> Self {
+        Self { values, outliers: None }
+    }
+}
+
+/// Where in the source a batch's rows are. Both kinds count from 1.
+#[derive(Debug, Clone)]
+pub enum Origin {
+    /// The line of the file on which each row starts.
+    Lines(Vec<u64>),
+    /// The first row's number, in the order in which the scan's rows arrived.
+    RowsFrom(u64),
+}
+
+impl Origin {
+    /// Such as `line 1,204`, for the batch's row of this index.
+    pub fn describe(&self, row: usize) -> String {
+        match self {
+            Self::Lines(lines) => format!("line {}", grouped(lines[row])),
+            Self::RowsFrom(first) => format!("row {}", grouped(first + row as u64)),
+        }
+    }
+}

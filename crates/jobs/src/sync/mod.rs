@@ -1,0 +1,114 @@
+//! A batch sync: each split of the source is read, converted and staged on a thread of its own.
+
+mod mapping;
+
+use std::{num::NonZero, sync::Arc, thread::available_parallelism, time::Duration};
+
+use futures::future::join_all;
+use headrace_api::{
+    Problem, ProblemKind, Result,
+    job::{LogEntry, Replace, SyncWork, TableWrite},
+    problem::OrInternal,
+    run::Progress,
+    sync::WriteMode,
+};
+use headrace_connect::{Control, Parallelism, Split};
+use headrace_warehouse::PartitionWriter;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use self::mapping::{Mapping, Targets};
+pub(crate) use self::mapping::{filled_in, in_reader};
+use crate::Context;
+
+/// A filter that no index serves can keep a large table silent for long.
+const PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// The most that a split holds: a batch, its conversion and the row group being encoded.
+const BYTES_PER_SPLIT: u64 = 48 << 20;
+
+pub async fn run(context: &Context, work: SyncWork) -> Result<TableWrite> {
+    let SyncWork { job, source, table, partition } = &work;
+    let targets = Targets::find(&job.writer, table)?;
+    let stop = context.stop.child_token();
+    let source = headrace_connect::open(source, Control { stop: stop.clone(), patience: PATIENCE });
+    let parallelism = Parallelism::up_to(most_splits(job.concurrency, context.memory_limit));
+    let scan = source.scan(&job.reader, parallelism).await.map_err(in_reader)?;
+    let mapping = Arc::new(Mapping::new(job, targets, scan.columns, context.timezone)?);
+    for note in scan.notes.into_iter().chain([announcement(&work)]).chain(mapping.note()) {
+        context.host.log(note);
+    }
+
+    let pipelines = scan.splits.into_iter().map(|split| {
+        let writer = PartitionWriter::new(&context.storage, context.job, table, partition.clone());
+        let (context, mapping) = (context.clone(), mapping.clone());
+        move || pipe(split, &mapping, writer, &context)
+    });
+    // Files are kept only once every split has been read to its end.
+    let writers = on_threads(pipelines.collect(), &stop).await?;
+    let finishes = writers.into_iter().map(|writer| move || writer.finish());
+    let files = on_threads(finishes.collect(), &stop).await?.concat();
+
+    Ok(TableWrite {
+        table: table.id,
+        layout: table.layout,
+        read_version: None,
+        replace: match job.writer.mode {
+            WriteMode::Overwrite => Replace::Partitions,
+            WriteMode::Append => Replace::Nothing,
+        },
+        partitions: vec![partition.clone()],
+        files,
+    })
+}
+
+fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
+    let cores = || available_parallelism().map_or(1, NonZero::get);
+    let wanted = concurrency.map_or_else(cores, |readers| readers as usize);
+    wanted.min((memory_limit / BYTES_PER_SPLIT) as usize).max(1)
+}
+
+fn announcement(SyncWork { job, table, partition, .. }: &SyncWork) -> LogEntry {
+    let action = match job.writer.mode {
+        WriteMode::Overwrite => "Overwriting",
+        WriteMode::Append => "Adding to",
+    };
+    let place = match table.definition.partition_label(partition) {
+        label if label.is_empty() => label,
+        label => format!("partition {label} of "),
+    };
+    LogEntry::info(format!("{action} {place}`{}`.", table.full_name()))
+}
+
+fn pipe(
+    split: Box<dyn Split>,
+    mapping: &Mapping,
+    mut writer: PartitionWriter,
+    context: &Context,
+) -> Result<PartitionWriter> {
+    let mut is_ours = false;
+    let outcome = split.read(&mut |batch| {
+        let written = mapping.apply(&batch).and_then(|rows| writer.write(&rows));
+        is_ours = written.is_err();
+        let (rows_read, bytes_read) = (batch.rows as u64, batch.bytes as u64);
+        let rows_written = if is_ours { 0 } else { rows_read };
+        context.host.advance(Progress { rows_read, rows_written, bytes_read });
+        written
+    });
+    outcome.map(|()| writer).map_err(|problem| if is_ours { problem } else { in_reader(problem) })
+}
+
+/// Runs blocking tasks side by side. One that fails stops the others, and all have ended on return.
+async fn on_threads<T: Send + 'static>(
+    tasks: Vec<impl FnOnce() -> Result<T> + Send + 'static>,
+    stop: &CancellationToken,
+) -> Result<Vec<T>> {
+    let run = |task| async move {
+        spawn_blocking(task).await.or_internal().flatten().inspect_err(|_| stop.cancel())
+    };
+    let mut outcomes = join_all(tasks.into_iter().map(run)).await;
+    // The cause comes before the stops that it brought about.
+    outcomes.sort_by_key(|outcome| {
+        matches!(outcome, Err(Problem { kind: ProblemKind::Cancelled, .. }))
+    });
+    outcomes.into_iter().collect()
+}
