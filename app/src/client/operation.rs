@@ -1,6 +1,6 @@
 //! Changing something through the API.
 
-use headrace_api::{Endpoint, Problem};
+use headrace_api::{Endpoint, Problem, Result};
 use leptos::{prelude::*, task::spawn_local};
 
 use super::call;
@@ -44,6 +44,14 @@ impl<E: Endpoint> Operation<E> {
                 Err(problem) => self.fail(problem),
             }
         });
+    }
+
+    /// Sends a request that has passed the form's own checks, or else shows why it hasn't.
+    pub fn try_send(self, request: Result<E>) {
+        match request {
+            Ok(request) => self.send(request),
+            Err(problem) => self.fail(problem),
+        }
     }
 
     pub fn pending(self) -> Signal<bool> {

@@ -1,10 +1,28 @@
+//! A workspace's settings.
+
+mod general;
+mod members;
+
+pub use general::GeneralPage;
 use leptos::prelude::*;
+use leptos_router::components::{A, Outlet};
+pub use members::MembersPage;
+
+use crate::ui::{PageHeader, use_workspace};
 
 #[component]
-pub fn GeneralPage() -> impl IntoView {}
-
-#[component]
-pub fn MembersPage() -> impl IntoView {}
-
-#[component]
-pub fn SettingsLayout() -> impl IntoView {}
+pub fn SettingsLayout() -> impl IntoView {
+    let workspace = use_workspace();
+    view! {
+        <div class="page">
+            <PageHeader title="Settings" description="These hold for development and production alike." />
+            <nav class="tabs" aria-label="Settings">
+                <A href=workspace.href("settings") exact=true>"General"</A>
+                <A href=workspace.href("settings/members")>"Members"</A>
+                <A href=workspace.href("settings/audit")>"Audit log"</A>
+            </nav>
+            <Outlet />
+        </div>
+    }
+    .into_any()
+}

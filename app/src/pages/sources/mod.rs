@@ -1,10 +1,111 @@
+//! Data sources, each with a connection per environment.
+
+mod checks;
+mod detail;
+mod dialogs;
+mod draft;
+mod editor;
+mod new;
+
+pub use detail::SourcePage;
+use headrace_api::{
+    Env,
+    access::Permission::Manage,
+    source::{ListSources, Source, SourceKind},
+};
 use leptos::prelude::*;
+pub use new::NewSourcePage;
+
+use crate::{
+    client::use_load,
+    ui::{Badge, Empty, Glyph, Icon, LinkButton, Loaded, PageHeader, Tone, Variant, use_workspace},
+};
+
+fn env_title(env: Env) -> &'static str {
+    match env {
+        Env::Dev => "Development",
+        Env::Prod => "Production",
+    }
+}
 
 #[component]
-pub fn NewSourcePage() -> impl IntoView {}
+pub fn SourcesPage() -> impl IntoView {
+    let workspace = use_workspace();
+    let sources = use_load(move || ListSources { workspace: workspace.name() });
+    view! {
+        <div class="page">
+            <PageHeader
+                title="Data sources"
+                description="The systems that sync nodes read, each with a connection per environment."
+            >
+                <LinkButton
+                    href=workspace.href("new-source")
+                    variant=Variant::Primary
+                    icon=Glyph::Plus
+                    needs=Manage
+                >
+                    "New data source"
+                </LinkButton>
+            </PageHeader>
+            <Loaded of=sources let:sources>
+                <div class="card"><SourceTable sources /></div>
+            </Loaded>
+        </div>
+    }
+    .into_any()
+}
 
 #[component]
-pub fn SourcePage() -> impl IntoView {}
-
-#[component]
-pub fn SourcesPage() -> impl IntoView {}
+fn SourceTable(sources: Vec<Source>) -> impl IntoView {
+    if sources.is_empty() {
+        return view! {
+            <Empty
+                icon=Glyph::Database
+                title="No data sources yet"
+                description="Add a MySQL database or a server of files, and sync nodes can read from it."
+            />
+        }
+        .into_any();
+    }
+    let workspace = use_workspace();
+    let row = move |source: Source| {
+        let address = |env| match source.in_env(env) {
+            Some(saved) => view! { <code>{saved.connection.to_string()}</code> }.into_any(),
+            None => view! { <Badge tone=Tone::Warn>"No connection"</Badge> }.into_any(),
+        };
+        let glyph = match source.kind {
+            SourceKind::Mysql => Glyph::Database,
+            SourceKind::HttpFile => Glyph::Globe,
+        };
+        view! {
+            <tr>
+                <td>
+                    <div class="source-name">
+                        <span class="tile"><Icon glyph /></span>
+                        <div class="name">
+                            <a class="row-link" href=workspace.href_to("sources", &source.name)>
+                                {source.name.clone()}
+                            </a>
+                            <p class="caption">{source.kind.label()}</p>
+                        </div>
+                    </div>
+                </td>
+                <td class="source-address wide-only">{address(Env::Dev)}</td>
+                <td class="source-address wide-only">{address(Env::Prod)}</td>
+            </tr>
+        }
+    };
+    view! {
+        <table class="list">
+            <thead>
+                <tr>
+                    <th>"Name"</th>
+                    <th class="wide-only">{env_title(Env::Dev)}</th>
+                    <th class="wide-only">{env_title(Env::Prod)}</th>
+                </tr>
+            </thead>
+            <tbody>{sources.into_iter().map(row).collect_view()}</tbody>
+        </table>
+    }
+    .into_any()
+}

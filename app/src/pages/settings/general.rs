@@ -1,0 +1,104 @@
+//! Describing a workspace, and deleting it.
+
+use headrace_api::{
+    Env,
+    access::Permission::Manage,
+    workspace::{DeleteWorkspace, ListWorkspaceDependents, UpdateWorkspace, Workspace},
+};
+use leptos::prelude::*;
+
+use crate::{
+    client::{use_action, use_load},
+    pages::workspaces::TimezoneField,
+    shell::use_session,
+    ui::{
+        Button, Card, ConfirmDialog, Field, Form, FormActions, TextArea, TextInput, Variant, toast,
+        use_go, use_workspace,
+    },
+};
+
+#[component]
+pub fn GeneralPage() -> impl IntoView {
+    let deleting = RwSignal::new(false);
+    view! {
+        <Card title="Workspace">
+            <div class="card-body short-form"><GeneralForm /></div>
+        </Card>
+        <section class="card">
+            <header>
+                <div>
+                    <h2>"Delete this workspace"</h2>
+                    <p>"Its tables, data sources, workflows and runs go with it, in both environments."</p>
+                </div>
+                <Button variant=Variant::Danger needs=Manage on:click=move |_| deleting.set(true)>
+                    "Delete workspace"
+                </Button>
+            </header>
+        </section>
+        <Show when=move || deleting.get()>
+            <DeleteDialog on_close=move || deleting.set(false) />
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn GeneralForm() -> impl IntoView {
+    let (workspace, workspaces) = (use_workspace(), use_session().workspaces);
+    let Workspace { name, description, timezone, .. } = workspace.get();
+    let (description, timezone) = (RwSignal::new(description), RwSignal::new(timezone));
+    let update = use_action::<UpdateWorkspace>(move |_| {
+        workspaces.refetch();
+        toast("Saved the settings.");
+    });
+    let submit = move || {
+        update.send(UpdateWorkspace {
+            workspace: workspace.name(),
+            description: Some(description.get()),
+            timezone: Some(timezone.get().trim().into()),
+        });
+    };
+    let disabled = !workspace.may(Manage);
+    let [dev, prod] = [Env::Dev, Env::Prod].map(|env| env.schema(&name));
+    view! {
+        <Form on_submit=submit problem=update.problem()>
+            <Field label="Name" help=format!("It can't change: SQL refers to `{dev}` and `{prod}`.")>
+                <TextInput value=RwSignal::new(name) disabled=true />
+            </Field>
+            <Field label="Description" name="description">
+                <TextArea value=description rows=2 disabled />
+            </Field>
+            <TimezoneField value=timezone disabled />
+            <FormActions>
+                <Button variant=Variant::Primary submit=true needs=Manage busy=update.pending()>
+                    "Save"
+                </Button>
+            </FormActions>
+        </Form>
+    }
+}
+
+#[component]
+fn DeleteDialog(#[prop(into)] on_close: Callback<()>) -> impl IntoView {
+    let (workspace, go) = (use_workspace(), use_go());
+    let contents = use_load(move || ListWorkspaceDependents { workspace: workspace.name() });
+    let delete = use_action::<DeleteWorkspace>(move |_| {
+        toast(format!("Deleted the workspace `{}`.", workspace.name()));
+        go.run("/".into());
+    });
+    let request = move || DeleteWorkspace { workspace: workspace.name(), confirm: true };
+    view! {
+        <ConfirmDialog
+            title=format!("Delete {}?", workspace.name())
+            action="Delete workspace"
+            dependents=contents
+            type_name=workspace.name()
+            busy=delete.pending()
+            problem=delete.problem()
+            on_confirm=move || delete.send(request())
+            on_close
+        >
+            "All that it holds is deleted for good, production's data included."
+        </ConfirmDialog>
+    }
+}

@@ -1,0 +1,205 @@
+//! Who is in a workspace, and in which roles.
+
+use std::collections::BTreeSet;
+
+use headrace_api::{
+    access::{Permission::Manage, Role},
+    user::{ListUsers, User},
+    workspace::{AddMember, ListMembers, Membership, RemoveMember, SetMember},
+};
+use leptos::prelude::*;
+
+use crate::{
+    client::{use_action, use_load, use_load_if},
+    pages::users::UserName,
+    shell::use_session,
+    ui::{
+        Badge, Bound, Button, Card, Checkbox, ConfirmDialog, Dialog, DialogActions, Field, Form,
+        Glyph, IconButton, Loaded, TextInput, Variant, toast, use_workspace,
+    },
+};
+
+/// The dialog that is open.
+#[derive(Clone)]
+enum Task {
+    Add,
+    Edit(Membership),
+    Remove(String),
+}
+
+#[component]
+pub fn MembersPage() -> impl IntoView {
+    let (workspace, workspaces) = (use_workspace(), use_session().workspaces);
+    let members = use_load(move || ListMembers { workspace: workspace.name() });
+    let task = RwSignal::new(None);
+    let on_close = Callback::new(move |()| task.set(None));
+    let on_done = Callback::new(move |message: String| {
+        task.set(None);
+        members.refetch();
+        // The change may be to the user's own roles.
+        workspaces.refetch();
+        toast(message);
+    });
+    let dialog = move |task| match task {
+        Task::Add => view! { <AddDialog on_done on_close /> }.into_any(),
+        Task::Edit(member) => view! { <RolesDialog member on_done on_close /> }.into_any(),
+        Task::Remove(user) => view! { <RemoveDialog user on_done on_close /> }.into_any(),
+    };
+    let actions = move || {
+        view! {
+            <Button
+                variant=Variant::Primary
+                icon=Glyph::Plus
+                needs=Manage
+                on:click=move |_| task.set(Some(Task::Add))
+            >
+                "Add member"
+            </Button>
+        }
+    };
+    view! {
+        <Card title="Members" description="A member may do what any of their roles allows." actions>
+            <Loaded of=members let:members>
+                <table class="list">
+                    <thead>
+                        <tr>
+                            <th>"User"</th>
+                            <th>"Roles"</th>
+                            <th><span class="visually-hidden">"Actions"</span></th>
+                        </tr>
+                    </thead>
+                    <tbody>{members.into_iter().map(|member| row(member, task)).collect_view()}</tbody>
+                </table>
+            </Loaded>
+        </Card>
+        {move || task.get().map(dialog)}
+    }
+    .into_any()
+}
+
+fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
+    let Membership { user, kind, disabled, roles } = member.clone();
+    let (edit, remove) = (Task::Edit(member), Task::Remove(user.clone()));
+    let badge = |role: Role| view! { <Badge attr:title=role.description()>{role.as_str()}</Badge> };
+    view! {
+        <tr>
+            <td>
+                <UserName name=user.clone() kind>
+                    {disabled.then(|| view! { <Badge>"Disabled"</Badge> })}
+                </UserName>
+            </td>
+            <td><div class="roles">{roles.into_iter().map(badge).collect_view()}</div></td>
+            <td class="actions">
+                <IconButton
+                    icon=Glyph::Edit
+                    label=format!("Change the roles of {user}")
+                    small=true
+                    needs=Manage
+                    on:click=move |_| task.set(Some(edit.clone()))
+                />
+                <IconButton
+                    icon=Glyph::Trash
+                    label=format!("Remove {user}")
+                    small=true
+                    needs=Manage
+                    on:click=move |_| task.set(Some(remove.clone()))
+                />
+            </td>
+        </tr>
+    }
+}
+
+#[component]
+fn RoleChoices(roles: RwSignal<BTreeSet<Role>>) -> impl IntoView {
+    let choice = move |&role: &Role| {
+        let checked = Bound::new(
+            move || roles.read().contains(&role),
+            move |on| _ = if on { roles.write().insert(role) } else { roles.write().remove(&role) },
+        );
+        view! { <Checkbox checked label=role.as_str() help=role.description() /> }
+    };
+    view! {
+        <fieldset class="role-choices">
+            <legend>"Roles"</legend>
+            {Role::ALL.iter().map(choice).collect_view()}
+        </fieldset>
+    }
+}
+
+#[component]
+fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView {
+    let (workspace, me) = (use_workspace(), use_session().user);
+    let known = use_load_if(move || me.read().admin.then_some(ListUsers {}));
+    let (user, roles) = (RwSignal::new(String::new()), RwSignal::new(BTreeSet::new()));
+    let add = use_action::<AddMember>(move |member| on_done.run(format!("Added `{}`.", member.user)));
+    let submit = move || {
+        add.send(AddMember {
+            workspace: workspace.name(),
+            user: user.get().trim().into(),
+            roles: roles.get().into_iter().collect(),
+        });
+    };
+    let option = |user: User| view! { <option value=user.name></option> };
+    view! {
+        <Dialog title="Add member" on_close>
+            <Form on_submit=submit problem=add.problem()>
+                <Field label="User name" name="user" help="An admin of Headrace creates users, under Users.">
+                    <TextInput value=user attr:list="known-users" />
+                    <datalist id="known-users">
+                        {move || known.get().into_iter().flatten().map(option).collect_view()}
+                    </datalist>
+                </Field>
+                <RoleChoices roles />
+                <DialogActions>
+                    <Button variant=Variant::Primary submit=true busy=add.pending()>"Add member"</Button>
+                </DialogActions>
+            </Form>
+        </Dialog>
+    }
+}
+
+#[component]
+fn RolesDialog(member: Membership, on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView {
+    let workspace = use_workspace();
+    let title = format!("Roles of {}", member.user);
+    let roles = RwSignal::new(BTreeSet::from_iter(member.roles));
+    let set = use_action::<SetMember>(move |member| {
+        on_done.run(format!("Changed the roles of `{}`.", member.user));
+    });
+    let submit = move || {
+        set.send(SetMember {
+            workspace: workspace.name(),
+            user: member.user.clone(),
+            roles: roles.get().into_iter().collect(),
+        });
+    };
+    view! {
+        <Dialog title on_close>
+            <Form on_submit=submit problem=set.problem()>
+                <RoleChoices roles />
+                <DialogActions>
+                    <Button variant=Variant::Primary submit=true busy=set.pending()>"Save roles"</Button>
+                </DialogActions>
+            </Form>
+        </Dialog>
+    }
+}
+
+#[component]
+fn RemoveDialog(user: String, on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView {
+    let (title, done) = (format!("Remove {user}?"), format!("Removed `{user}`."));
+    let request = RemoveMember { workspace: use_workspace().name(), user };
+    let remove = use_action::<RemoveMember>(move |_| on_done.run(done.clone()));
+    view! {
+        <ConfirmDialog
+            title
+            action="Remove member"
+            busy=remove.pending()
+            problem=remove.problem()
+            on_confirm=move || remove.send(request.clone())
+            on_close
+        >
+            "They lose their roles in this workspace at once. Their work stays."
+        </ConfirmDialog>
+    }
+}

@@ -1,0 +1,149 @@
+//! One data source: its two connections, and what uses it.
+
+use headrace_api::{
+    Env,
+    access::{Activity::WriteData, Permission::Manage},
+    source::{Check, Connection, GetSource, ListSourceDependents, SavedConnection, Source, TestSource},
+};
+use leptos::prelude::*;
+
+use super::{
+    checks::Checks,
+    dialogs::{ConnectionDialog, DeleteDialog},
+    env_title,
+};
+use crate::{
+    client::{Loader, use_action, use_load},
+    ui::{
+        Button, Card, Dependents, Empty, Glyph, Loaded, PageHeader, ProblemBox, RelativeTime,
+        use_param, use_workspace,
+    },
+};
+
+#[component]
+pub fn SourcePage() -> impl IntoView {
+    let (workspace, name) = (use_workspace(), use_param("source"));
+    let loader = use_load(move || GetSource { workspace: workspace.name(), source: name.get() });
+    let dependents =
+        use_load(move || ListSourceDependents { workspace: workspace.name(), source: name.get() });
+    view! {
+        <div class="page">
+            <Loaded of=loader let:source>
+                <Header source=source.clone() />
+                <div class="connections">
+                    <ConnectionCard source=source.clone() env=Env::Dev loader />
+                    <ConnectionCard source env=Env::Prod loader />
+                </div>
+                <Card title="Used by">
+                    <div class="card-body">
+                        <Loaded of=dependents let:list><Dependents list /></Loaded>
+                    </div>
+                </Card>
+            </Loaded>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn Header(source: Source) -> impl IntoView {
+    let deleting = RwSignal::new(false);
+    view! {
+        <PageHeader title=source.name.clone() description=format!("{} data source", source.kind.label())>
+            <Button icon=Glyph::Trash needs=Manage on:click=move |_| deleting.set(true)>"Delete"</Button>
+        </PageHeader>
+        <Show when=move || deleting.get()>
+            <DeleteDialog source=source.clone() on_close=move || deleting.set(false) />
+        </Show>
+    }
+}
+
+#[component]
+fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl IntoView {
+    let editing = RwSignal::new(false);
+    let edit = move |_| editing.set(true);
+    let card = match source.in_env(env).cloned() {
+        Some(saved) => {
+            let name = source.name.clone();
+            let actions = move || {
+                view! { <Button icon=Glyph::Edit small=true needs=Manage on:click=edit>"Edit"</Button> }
+            };
+            view! {
+                <Card title=env_title(env) actions>
+                    <div class="card-body stack">
+                        <Facts saved />
+                        <SavedTest source=name env />
+                    </div>
+                </Card>
+            }
+            .into_any()
+        }
+        None => view! {
+            <Card title=env_title(env)>
+                <Empty icon=Glyph::Plug title=format!("No connection for {}", env.label())>
+                    <Button icon=Glyph::Plus needs=Manage on:click=edit>"Add connection"</Button>
+                </Empty>
+            </Card>
+        }
+        .into_any(),
+    };
+    view! {
+        {card}
+        <Show when=move || editing.get()>
+            <ConnectionDialog source=source.clone() env loader on_close=move || editing.set(false) />
+        </Show>
+    }
+}
+
+#[component]
+fn Facts(saved: SavedConnection) -> impl IntoView {
+    let mut facts = match saved.connection {
+        Connection::Mysql(mysql) => vec![
+            ("Host", mysql.host),
+            ("Port", mysql.port.to_string()),
+            ("Database", mysql.database),
+            ("User", mysql.user),
+            ("TLS mode", mysql.tls.to_string()),
+        ],
+        Connection::HttpFile(http) => vec![("Base URL", http.base_url), ("User", http.user)],
+    };
+    facts.retain(|(_, value)| !value.is_empty());
+    let fact = |(label, value): (&'static str, String)| {
+        view! {
+            <dt>{label}</dt>
+            <dd><code>{value}</code></dd>
+        }
+    };
+    view! {
+        <dl class="connection-facts">
+            {facts.into_iter().map(fact).collect_view()}
+            <dt>"Secrets"</dt>
+            <dd>{if saved.has_credentials { "Saved, encrypted" } else { "None" }}</dd>
+            <dt>"Changed"</dt>
+            <dd><RelativeTime at=saved.updated_at /></dd>
+        </dl>
+    }
+}
+
+#[component]
+fn SavedTest(source: String, env: Env) -> impl IntoView {
+    let request = TestSource { workspace: use_workspace().name(), env, source };
+    let checks = RwSignal::new(Vec::<Check>::new());
+    let test = use_action::<TestSource>(move |found| checks.set(found));
+    let start = move |_| {
+        checks.set(Vec::new());
+        test.send(request.clone());
+    };
+    let problem = Signal::derive(move || {
+        test.problem().get().or_else(|| checks.get().into_iter().find_map(|check| check.problem))
+    });
+    view! {
+        <div>
+            <Button icon=Glyph::Plug needs=WriteData.permission(env) busy=test.pending() on:click=start>
+                "Test connection"
+            </Button>
+        </div>
+        <Checks checks />
+        <ProblemBox problem />
+    }
+}
