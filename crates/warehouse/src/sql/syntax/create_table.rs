@@ -1,0 +1,196 @@
+//! `CREATE TABLE`.
+
+use datafusion::sql::sqlparser::tokenizer::Token;
+use headrace_api::{
+    Problem, Result,
+    problem::Position,
+    table::{Column, ColumnType, TableDefinition},
+};
+
+use super::{CreateTable, Shape, cursor::Cursor, unsupported};
+use crate::text::shortened;
+
+const CLAUSES: [&str; 3] = ["COMMENT", "PARTITIONED BY", "LIFECYCLE"];
+
+/// Reads what follows `CREATE`.
+pub(super) fn parse(cursor: &mut Cursor) -> Result<CreateTable> {
+    if !cursor.take("table") {
+        let words = (0..3).map_while(|ahead| cursor.word(ahead));
+        let length =
+            words.clone().position(|word| matches!(word, "table" | "view")).map_or(1, |at| at + 1);
+        let kind = words.take(length).collect::<Vec<_>>().join(" ").to_uppercase();
+        return Err(match kind.as_str() {
+            "" => cursor.expected("TABLE"),
+            _ => {
+                unsupported(format!("CREATE {kind}")).fix("Use CREATE TABLE.").at(cursor.position())
+            }
+        });
+    }
+    let if_not_exists = cursor.take("if not exists");
+    let table = cursor.table_name()?;
+    let shape = if cursor.take("like") {
+        let model = cursor.table_name()?;
+        let lifecycle_days = cursor.take("lifecycle").then(|| lifecycle(cursor)).transpose()?;
+        cursor.expect_end()?;
+        Shape::Like { model, lifecycle_days }
+    } else {
+        let definition =
+            TableDefinition { name: table.table.clone(), ..TableDefinition::default() };
+        Shape::Defined(Draft { definition, places: vec![("name".into(), table.at)] }.parse(cursor)?)
+    };
+    Ok(CreateTable { table, if_not_exists, shape })
+}
+
+struct Draft {
+    definition: TableDefinition,
+    /// Where each field of the definition was written.
+    places: Vec<(String, Position)>,
+}
+
+impl Draft {
+    fn parse(mut self, cursor: &mut Cursor) -> Result<TableDefinition> {
+        if cursor.word(0).is_none() {
+            self.definition.columns = self.columns(cursor, "columns")?;
+        }
+        while !cursor.at_end() {
+            self.clause(cursor)?;
+        }
+        let Self { definition, places } = self;
+        definition.checked().map_err(|mut problem| {
+            let field = format!("{}.", problem.field.take().unwrap_or_default());
+            let place = places.iter().rfind(|(path, _)| field.starts_with(&format!("{path}.")));
+            problem.at(place.unwrap_or(&places[0]).1)
+        })
+    }
+
+    fn clause(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let at = cursor.position();
+        let field = if cursor.take("comment") {
+            self.definition.comment = cursor.string("the table's comment")?;
+            "comment"
+        } else if cursor.take("partitioned by") {
+            self.definition.partition_columns = self.columns(cursor, "partition_columns")?;
+            "partition_columns"
+        } else if cursor.take("lifecycle") {
+            self.definition.lifecycle_days = Some(lifecycle(cursor)?);
+            "lifecycle_days"
+        } else {
+            return self.storage_clause(cursor);
+        };
+        if self.places.iter().any(|(path, _)| path == field) {
+            return Err(Problem::invalid("This clause is given twice.").fix("Remove one.").at(at));
+        }
+        self.places.insert(1, (field.into(), at));
+        Ok(())
+    }
+
+    /// Passes over a clause that only tunes MaxCompute's storage, and refuses any other.
+    fn storage_clause(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let at = cursor.position();
+        if cursor.take("stored as") {
+            cursor.identifier("a file format")?;
+        } else if ["clustered by", "range clustered by", "sorted by"]
+            .iter()
+            .any(|words| cursor.take(words))
+        {
+            cursor.list(|cursor| {
+                cursor.identifier("a column's name")?;
+                Ok(cursor.take("asc") || cursor.take("desc"))
+            })?;
+        } else if cursor.take("into") {
+            cursor.whole_number("a number of buckets")?;
+            cursor.expect("buckets")?;
+        } else if cursor.take("tblproperties") {
+            cursor.list(|cursor| self.property(cursor))?;
+        } else if cursor.take("as") {
+            let fix = "Create the table with its columns, then INSERT into it.";
+            return Err(unsupported("CREATE TABLE … AS").fix(fix).at(at));
+        } else {
+            let Some(word) = cursor.word(0) else { return cursor.expect_end() };
+            return Err(unsupported(format!("The clause {}", shortened(word).to_uppercase()))
+                .fix("Leave it out. After the columns come COMMENT, PARTITIONED BY and LIFECYCLE.")
+                .suggest(word, CLAUSES.iter().copied())
+                .at(at));
+        }
+        Ok(())
+    }
+
+    fn property(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let at = cursor.position();
+        let key = cursor.string("a property's name")?.to_lowercase();
+        cursor.expect_token(&Token::Eq)?;
+        let value = cursor.string("the property's value")?;
+        match key.as_str() {
+            "comment" => self.definition.comment = value,
+            "transactional" | "columnar.nested.type" | "write.bucket.num" | "storagetier" => {}
+            _ if key.contains("compress") => {}
+            _ => {
+                let what = format!("The table property `{}`", shortened(&key));
+                return Err(unsupported(what).fix("Leave it out.").at(at));
+            }
+        }
+        Ok(())
+    }
+
+    fn columns(&mut self, cursor: &mut Cursor, list: &str) -> Result<Vec<Column>> {
+        let mut index = 0;
+        cursor.list(|cursor| {
+            self.places.push((format!("{list}.{index}"), cursor.position()));
+            index += 1;
+            column(cursor)
+        })
+    }
+}
+
+fn lifecycle(cursor: &mut Cursor) -> Result<u32> {
+    cursor
+        .whole_number("a number of days")
+        .map_err(|problem| problem.fix("Write it as LIFECYCLE 30."))
+}
+
+fn column(cursor: &mut Cursor) -> Result<Column> {
+    refuse_constraint(cursor, &["primary key", "foreign key", "unique key"])?;
+    let name = cursor.identifier("a column's name")?;
+    let column_type = column_type(cursor, &name)?;
+    let mut column = Column::new(name, column_type);
+    loop {
+        if cursor.take("not null") {
+            column.not_null = true;
+        } else if cursor.take("comment") {
+            column.comment = cursor.string("the column's comment")?;
+        } else if !cursor.take("null") {
+            let refused = [
+                "default",
+                "primary key",
+                "unique",
+                "auto_increment",
+                "unsigned",
+                "references",
+                "check",
+            ];
+            return refuse_constraint(cursor, &refused).map(|()| column);
+        }
+    }
+}
+
+fn refuse_constraint(cursor: &mut Cursor, phrases: &[&str]) -> Result<()> {
+    let at = cursor.position();
+    match phrases.iter().find(|phrase| cursor.take(phrase)) {
+        Some(phrase) => Err(unsupported(phrase.to_uppercase())
+            .fix("Leave it out. A column takes a type, NOT NULL and COMMENT.")
+            .at(at)),
+        None => Ok(()),
+    }
+}
+
+fn column_type(cursor: &mut Cursor, column: &str) -> Result<ColumnType> {
+    let at = cursor.position();
+    let name = cursor.identifier(&format!("the type of `{}`", shortened(column)));
+    let name = name.map_err(|problem| problem.fix("Give it one, such as STRING or BIGINT."))?;
+    let mut spelling = shortened(&name).to_uppercase();
+    if cursor.peek(0) == &Token::LParen {
+        let sizes = cursor.list(|cursor| Ok(cursor.whole_number("a size")?.to_string()))?;
+        spelling += &shortened(&format!("({})", sizes.join(",")));
+    }
+    spelling.parse().map_err(|problem: Problem| problem.at(at))
+}

@@ -1,0 +1,133 @@
+//! The grammar of queries, as a dialect for sqlparser.
+
+use std::cell::Cell;
+
+use datafusion::sql::sqlparser::{
+    ast::{BinaryOperator, DataType, Expr, ObjectName, TypedString},
+    dialect::{Dialect, Precedence},
+    keywords::Keyword::{self, *},
+    parser::{Parser, ParserError},
+    tokenizer::Token,
+};
+
+/// Words that start or join clauses, and so are never a column's bare name.
+#[rustfmt::skip]
+const RESERVED: &[Keyword] = &[
+    AND, AS, ELSE, FROM, HAVING, JOIN, ON, OR, SELECT, THEN, UNION, WHEN, WHERE,
+];
+
+/// The other words that the parser knows. To it every further word is a name, which keeps other
+/// systems' syntax out, and leaves `user`, `date` and `value` free for tables and columns.
+#[rustfmt::skip]
+const KEYWORDS: &[Keyword] = &[
+    ALL, ANTI, ASC, BETWEEN, BY, CASE, CAST, CLUSTER, CROSS, CUBE, CURRENT, CURRENT_DATE,
+    CURRENT_TIMESTAMP, DESC, DISTINCT, DISTRIBUTE, DIV, END, ESCAPE, EXCEPT, EXISTS, FALSE, FILTER,
+    FIRST, FOLLOWING, FULL, GROUP, GROUPING, GROUPS, IGNORE, IN, INNER, INTERSECT, INTO, IS, LAST,
+    LATERAL, LEFT, LIKE, LIMIT, MINUS, NATURAL, NOT, NULL, NULLS, OFFSET, ORDER, OUTER, OVER,
+    PARTITION, PRECEDING, QUALIFY, RANGE, REGEXP, RESPECT, RIGHT, RLIKE, ROLLUP, ROW, ROWS, SEMI,
+    SETS, SORT, TRUE, UNBOUNDED, USING, VALUES, VIEW, WINDOW, WITH, WITHIN,
+];
+
+/// The token of an unquoted word. Names are folded to lower case here, once and for all.
+pub(super) fn word(text: &str) -> Token {
+    let mut token = Token::make_word(&text.to_lowercase(), None);
+    if let Token::Word(word) = &mut token
+        && !RESERVED.contains(&word.keyword)
+        && !KEYWORDS.contains(&word.keyword)
+    {
+        word.keyword = NoKeyword;
+    }
+    token
+}
+
+#[derive(Debug)]
+pub(super) struct Grammar {
+    /// The parser backtracks, and on some nested input would do so for years.
+    attempts_left: Cell<usize>,
+}
+
+impl Grammar {
+    pub fn for_tokens(count: usize) -> Self {
+        Self { attempts_left: Cell::new(10_000 + 8 * count) }
+    }
+}
+
+type Parsed = Option<Result<Expr, ParserError>>;
+
+impl Dialect for Grammar {
+    fn is_identifier_start(&self, c: char) -> bool {
+        c.is_alphabetic() || c == '_'
+    }
+
+    fn is_identifier_part(&self, c: char) -> bool {
+        c.is_alphanumeric() || c == '_'
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Parsed {
+        let Some(attempts_left) = self.attempts_left.get().checked_sub(1) else {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        };
+        self.attempts_left.set(attempts_left);
+        let next = parser.peek_token_ref();
+        let Token::Word(word) = &next.token else { return None };
+        if RESERVED.contains(&word.keyword) {
+            return Some(parser.expected_ref("an expression", next));
+        }
+        let is_literal = matches!(word.value.as_str(), "date" | "datetime" | "timestamp")
+            && matches!(parser.peek_nth_token_ref(1).token, Token::SingleQuotedString(_));
+        is_literal.then(|| {
+            let name = ObjectName::from(vec![parser.parse_identifier()?]);
+            let (data_type, value) = (DataType::Custom(name, Vec::new()), parser.parse_value()?);
+            Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
+        })
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Parsed {
+        // Left to itself, the parser would take a following AND into the right side of these.
+        let (op, negated) = if parser.parse_keyword(DIV) {
+            (BinaryOperator::MyIntegerDivide, false)
+        } else if parser.parse_keywords(&[IS, NOT, DISTINCT, FROM]) {
+            (BinaryOperator::Spaceship, false)
+        } else if parser.parse_keywords(&[IS, DISTINCT, FROM]) {
+            (BinaryOperator::Spaceship, true)
+        } else {
+            return None;
+        };
+        Some(parser.parse_subexpr(precedence).map(|right| {
+            let expr = Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) };
+            if negated { Expr::IsFalse(Box::new(expr)) } else { expr }
+        }))
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::StringConcat => Some(Ok(self.prec_value(Precedence::PlusMinus) - 1)),
+            Token::Caret => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
+            _ => None,
+        }
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_group_by_expr(&self) -> bool {
+        true
+    }
+
+    fn supports_limit_comma(&self) -> bool {
+        true
+    }
+
+    fn supports_select_wildcard_except(&self) -> bool {
+        true
+    }
+
+    fn supports_string_literal_concatenation(&self) -> bool {
+        true
+    }
+
+    fn supports_values_as_table_factor(&self) -> bool {
+        true
+    }
+}

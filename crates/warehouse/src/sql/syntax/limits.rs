@@ -1,0 +1,66 @@
+//! Bounds a statement's depth before any tree is built, since a deep one overflows the stack.
+
+use datafusion::sql::sqlparser::{
+    keywords::Keyword::*,
+    tokenizer::{Token, TokenWithSpan},
+};
+use headrace_api::{Problem, ProblemKind, Result, words::grouped};
+
+use super::position;
+
+/// Brackets and CASE expressions inside one another.
+pub(super) const MAX_NESTING: usize = 64;
+/// Operators on the way from an expression's top to one of its values.
+const MAX_OPERATORS: usize = 500;
+/// Joins, set operations and subqueries in one statement.
+const MAX_RELATIONS: usize = 500;
+
+/// What stands between a pair of brackets.
+#[derive(Default)]
+struct Level {
+    /// The operators of the list item being read.
+    operators: usize,
+    /// The depth of the deepest bracket in that item.
+    inner: usize,
+    /// The depth of the deepest item so far.
+    depth: usize,
+}
+
+pub(super) fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
+    let (mut level, mut outer) = (Level::default(), Vec::new());
+    let mut relations = 0;
+    for TokenWithSpan { token, span } in tokens {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { NoKeyword };
+        match (token, keyword) {
+            (Token::LParen, _) | (_, CASE) => outer.push(std::mem::take(&mut level)),
+            (Token::RParen, _) | (_, END) => {
+                if let Some(enclosing) = outer.pop() {
+                    level = Level { inner: enclosing.inner.max(level.depth), ..enclosing };
+                }
+            }
+            (Token::Comma, _) | (_, WHEN | UNION) => {
+                level = Level { depth: level.depth, ..Level::default() }
+            }
+            (_, SELECT | VALUES | JOIN) => relations += 1,
+            (_, AND | OR | NOT | IS | IN | BETWEEN | LIKE | RLIKE | REGEXP | DIV) => {
+                level.operators += 1
+            }
+            (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_), _) => {}
+            (Token::Period | Token::EOF, _) => {}
+            _ => level.operators += 1,
+        }
+        level.depth = level.depth.max(level.operators + level.inner);
+        let (limit, what, fix) = if outer.len() > MAX_NESTING {
+            (MAX_NESTING, "levels of brackets and CASE", "Name inner parts with WITH.")
+        } else if level.depth > MAX_OPERATORS {
+            (MAX_OPERATORS, "operators in one expression", "Use IN (…) for a list, or split it up.")
+        } else if relations > MAX_RELATIONS {
+            (MAX_RELATIONS, "queries and joins", "Split it into several statements.")
+        } else {
+            continue;
+        };
+        let message = format!("The statement has more than {} {what}.", grouped(limit as u64));
+        return Err(Problem::new(ProblemKind::TooLarge, message).fix(fix).at(position(span.start)));
+    }
+    Ok(())
+}

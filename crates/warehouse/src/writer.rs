@@ -1,0 +1,168 @@
+//! Stages one partition's rows as Parquet files.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    path::PathBuf,
+};
+
+use arrow::{
+    array::{Array, AsArray, RecordBatch},
+    datatypes::{DataType, SchemaRef},
+};
+use headrace_api::{
+    Problem, Result, Uuid,
+    job::{DataFile, Storage, TableRef},
+    problem::OrInternal,
+};
+use parquet::{
+    arrow::{ArrowWriter, arrow_writer::ArrowWriterOptions},
+    basic::{Compression, Encoding},
+    errors::ParquetError,
+    file::properties::{EnabledStatistics, WriterProperties},
+    schema::types::ColumnPath,
+};
+
+use crate::{disk, types::file_schema};
+
+/// The encoded bytes that a writer holds in memory.
+const ROW_GROUP_BYTES: usize = 16 << 20;
+const FILE_BYTES: usize = 256 << 20;
+
+/// Writes files that no reader sees until the server publishes them. Its calls block.
+///
+/// A job may run several at once. One that is dropped unfinished removes its files.
+pub struct PartitionWriter {
+    storage: Storage,
+    job: Uuid,
+    folder: PathBuf,
+    table_name: String,
+    schema: SchemaRef,
+    partition: Vec<String>,
+    file_bytes: usize,
+    files: Vec<DataFile>,
+    /// Writes the last of `files`.
+    open: Option<ArrowWriter<File>>,
+}
+
+impl PartitionWriter {
+    pub fn new(storage: &Storage, job: Uuid, table: &TableRef, partition: Vec<String>) -> Self {
+        Self {
+            storage: storage.clone(),
+            job,
+            folder: storage.table(table.id),
+            table_name: table.full_name(),
+            schema: file_schema(&table.definition),
+            partition,
+            file_bytes: FILE_BYTES,
+            files: Vec::new(),
+            open: None,
+        }
+    }
+
+    /// Starts another file whenever one has grown to `bytes`.
+    #[must_use]
+    pub fn rolling_at(mut self, bytes: usize) -> Self {
+        self.file_bytes = bytes;
+        self
+    }
+
+    /// Takes rows whose columns have the order and types of the table's [`file_schema`].
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let batch = RecordBatch::try_new(self.schema.clone(), batch.columns().to_vec());
+        self.append(&batch.or_internal()?).map_err(|error| self.failed(error))
+    }
+
+    /// Returns the files, which by then are on disk with their folder's entries.
+    pub fn finish(mut self) -> Result<Vec<DataFile>> {
+        self.close_file().map_err(|error| self.failed(error))?;
+        if !self.files.is_empty() {
+            disk::sync_folders(&self.storage, &self.folder).map_err(|error| self.failed(error))?;
+        }
+        Ok(std::mem::take(&mut self.files))
+    }
+
+    fn append(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
+        let writer = match self.open.take() {
+            Some(writer) => writer,
+            None => self.open_file(batch)?,
+        };
+        let writer = self.open.insert(writer);
+        writer.write(batch)?;
+        if writer.in_progress_size() >= ROW_GROUP_BYTES.min(self.file_bytes) {
+            writer.flush()?;
+        }
+        if writer.bytes_written() >= self.file_bytes {
+            self.close_file()?;
+        }
+        Ok(())
+    }
+
+    fn open_file(&mut self, sample: &RecordBatch) -> Result<ArrowWriter<File>, ParquetError> {
+        let name = format!("{}{}.parquet", Storage::file_prefix(self.job), Uuid::now_v7().simple());
+        fs::create_dir_all(&self.folder)?;
+        let file = File::create_new(self.folder.join(&name))?;
+        self.files.push(DataFile { name, partition: self.partition.clone(), rows: 0, bytes: 0 });
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties(sample))
+            .with_skip_arrow_metadata(true);
+        ArrowWriter::try_new_with_options(file, self.schema.clone(), options)
+    }
+
+    fn close_file(&mut self) -> Result<(), ParquetError> {
+        if let Some((mut writer, file)) = self.open.take().zip(self.files.last_mut()) {
+            file.rows = writer.finish()?.file_metadata().num_rows() as u64;
+            file.bytes = writer.bytes_written() as u64;
+            writer.inner().sync_all()?;
+        }
+        Ok(())
+    }
+
+    fn failed(&self, error: impl std::error::Error) -> Problem {
+        disk::write_failed(&format!("a file of `{}`", self.table_name), error)
+    }
+}
+
+impl Drop for PartitionWriter {
+    fn drop(&mut self) {
+        for file in &self.files {
+            // A file that stays behind is in no table, and harms nothing.
+            let _ = fs::remove_file(self.folder.join(&file.name));
+        }
+    }
+}
+
+/// Encodings chosen for speed, among those that Spark, DuckDB and delta-rs all read.
+///
+/// Only whole numbers get statistics. Those of text are slow to gather, and those of floats leave
+/// out NaN, so that a filter would skip rows that match it.
+fn properties(sample: &RecordBatch) -> WriterProperties {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_dictionary_enabled(false)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_write_batch_size(8192);
+    for (field, array) in sample.schema_ref().fields().iter().zip(sample.columns()) {
+        let column = ColumnPath::from(field.name().as_str());
+        let data_type = field.data_type();
+        let is_short_decimal = matches!(data_type, DataType::Decimal128(..=18, _));
+        if data_type.is_integer() || data_type.is_temporal() || is_short_decimal {
+            properties = properties
+                .set_column_encoding(column.clone(), Encoding::DELTA_BINARY_PACKED)
+                .set_column_statistics_enabled(column, EnabledStatistics::Chunk);
+        } else if is_repetitive_text(array) {
+            properties = properties.set_column_dictionary_enabled(column, true);
+        }
+    }
+    properties.build()
+}
+
+fn is_repetitive_text(array: &dyn Array) -> bool {
+    array.as_string_opt::<i32>().is_some_and(|texts| {
+        let sample: Vec<&str> = texts.iter().flatten().take(2048).collect();
+        sample.iter().collect::<HashSet<_>>().len() * 4 <= sample.len()
+    })
+}
