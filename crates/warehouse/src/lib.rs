@@ -4,9 +4,11 @@ mod cell;
 pub mod convert;
 pub mod delta;
 mod disk;
+mod rewrite;
 pub mod sql;
 pub mod text;
 pub mod types;
 mod writer;
 
+pub use rewrite::Rewrite;
 pub use writer::PartitionWriter;

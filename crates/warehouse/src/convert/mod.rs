@@ -55,6 +55,11 @@ pub fn cast(array: &ArrayRef, column: &Column, zone: Tz) -> Result<ArrayRef, Mis
     Conversion { column, zone, exact: false }.apply(array)
 }
 
+/// Whether a DOUBLE keeps every digit of this number.
+pub(crate) fn fits_double(number: &str) -> bool {
+    number::double(&Cell::Text(number.into()), true).is_ok()
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Fault {
     Malformed,

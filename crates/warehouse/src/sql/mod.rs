@@ -1,6 +1,15 @@
-//! MaxCompute's SQL dialect.
+//! MaxCompute's SQL dialect, on sqlparser and DataFusion.
+//!
+//! A script goes through `syntax`, `plan` and `run`. What makes its answers MaxCompute's is in
+//! `typing` and `functions`.
 
-#[expect(dead_code)]
+mod errors;
+mod functions;
+mod plan;
+mod run;
+mod scan;
 mod syntax;
+mod typing;
 
+pub use run::{Catalog, Session};
 pub use syntax::parse_create_table;

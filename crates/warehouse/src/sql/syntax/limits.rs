@@ -18,6 +18,7 @@ const MAX_RELATIONS: usize = 500;
 /// What stands between a pair of brackets.
 #[derive(Default)]
 struct Level {
+    is_case: bool,
     /// The operators of the list item being read.
     operators: usize,
     /// The depth of the deepest bracket in that item.
@@ -29,17 +30,26 @@ struct Level {
 pub(super) fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
     let (mut level, mut outer) = (Level::default(), Vec::new());
     let mut relations = 0;
+    let mut previous = &Token::EOF;
     for TokenWithSpan { token, span } in tokens {
-        let keyword = if let Token::Word(word) = token { word.keyword } else { NoKeyword };
+        let keyword = match token {
+            Token::Word(word) if previous != &Token::Period => word.keyword,
+            _ => NoKeyword,
+        };
+        previous = token;
         match (token, keyword) {
-            (Token::LParen, _) | (_, CASE) => outer.push(std::mem::take(&mut level)),
+            (Token::LParen, _) | (_, CASE) => {
+                let inner = Level { is_case: keyword == CASE, ..Level::default() };
+                outer.push(std::mem::replace(&mut level, inner));
+            }
+            (_, END) if !level.is_case => {}
             (Token::RParen, _) | (_, END) => {
                 if let Some(enclosing) = outer.pop() {
                     level = Level { inner: enclosing.inner.max(level.depth), ..enclosing };
                 }
             }
             (Token::Comma, _) | (_, WHEN | UNION) => {
-                level = Level { depth: level.depth, ..Level::default() }
+                level = Level { operators: 0, inner: 0, ..level }
             }
             (_, SELECT | VALUES | JOIN) => relations += 1,
             (_, AND | OR | NOT | IS | IN | BETWEEN | LIKE | RLIKE | REGEXP | DIV) => {

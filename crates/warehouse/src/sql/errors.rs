@@ -1,0 +1,114 @@
+//! Between the engine's errors and ours. No message shows a row's value or a path on the server.
+
+use std::{error::Error, io, iter};
+
+use arrow::error::ArrowError;
+use datafusion::{common::SchemaError, error::DataFusionError};
+use headrace_api::{Problem, ProblemKind, Result, problem::Position};
+
+use crate::text::shortened;
+
+/// Wraps a problem so that it comes out of the engine as it went in.
+pub(super) fn carry(problem: Problem) -> DataFusionError {
+    DataFusionError::External(Box::new(problem))
+}
+
+/// Gives a problem a position, unless it has a closer one.
+pub(super) fn near(at: Position) -> impl Fn(Problem) -> Problem {
+    move |problem| if problem.position.is_some() { problem } else { problem.at(at) }
+}
+
+pub(super) trait Planned<T> {
+    fn planned(self) -> Result<T>;
+}
+
+impl<T> Planned<T> for Result<T, DataFusionError> {
+    fn planned(self) -> Result<T> {
+        self.map_err(|error| problem(&error))
+    }
+}
+
+pub(super) fn problem(error: &DataFusionError) -> Problem {
+    let error = error.iter().next().unwrap_or(error);
+    if let Some(carried) = causes(error).find_map(|cause| cause.downcast_ref::<Problem>()) {
+        return carried.clone();
+    }
+    let problem = match error.find_root() {
+        DataFusionError::SchemaError(error, _) => wrong_name(error),
+        DataFusionError::Plan(text) | DataFusionError::NotImplemented(text) => {
+            let diagnosed = error.diagnostic().map(|diagnostic| &diagnostic.message);
+            Problem::invalid(format!(
+                "The query can't be planned: {}",
+                sentence(diagnosed.unwrap_or(text))
+            ))
+        }
+        DataFusionError::ResourcesExhausted(_) => Problem::new(
+            ProblemKind::TooLarge,
+            "The query needs more memory or scratch space than a job may use.",
+        )
+        .fix("Filter its tables further, or join fewer rows at once."),
+        DataFusionError::ObjectStore(_)
+        | DataFusionError::ParquetError(_)
+        | DataFusionError::IoError(_) => file_fault(error),
+        DataFusionError::ArrowError(cause, _)
+            if matches!(**cause, ArrowError::IoError(..) | ArrowError::ParquetError(_)) =>
+        {
+            file_fault(error)
+        }
+        // The engine's words may quote values.
+        other => Problem::invalid("The engine can't compute this query.")
+            .row_data(sentence(&other.message())),
+    };
+    match error.diagnostic().and_then(|diagnostic| diagnostic.span) {
+        Some(span) if problem.position.is_none() => problem.at(position(span)),
+        _ => problem,
+    }
+}
+
+fn causes(error: &DataFusionError) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    iter::successors(Some(error as &dyn Error), |&error| error.source())
+}
+
+fn file_fault(error: &DataFusionError) -> Problem {
+    let io = causes(error).find_map(|cause| cause.downcast_ref::<io::Error>());
+    let cause = io.map_or("damaged or missing".into(), |io| io.kind().to_string());
+    Problem::internal(format!("a file in the data directory can't be used ({cause})."))
+        .fix("Check the directory's free space, and that nothing else changes its files.")
+}
+
+fn wrong_name(error: &SchemaError) -> Problem {
+    let (problem, column) = match error {
+        SchemaError::FieldNotFound { field, valid_fields } => {
+            let names = valid_fields.iter().map(|valid| match field.relation {
+                Some(_) => valid.flat_name(),
+                None => valid.name.clone(),
+            });
+            let names: Vec<_> = names.collect();
+            let name = shortened(&field.flat_name());
+            let problem = Problem::invalid(format!("There is no column `{name}`."));
+            (problem.suggest(&name, names.iter().map(String::as_str)), field)
+        }
+        SchemaError::AmbiguousReference { field } => {
+            let problem =
+                Problem::invalid(format!("More than one column is named `{}`.", field.name));
+            (problem.fix("Put its table's name or alias before it."), field)
+        }
+        SchemaError::DuplicateQualifiedField { name, .. }
+        | SchemaError::DuplicateUnqualifiedField { name } => {
+            return Problem::invalid(format!("Two columns are both named `{}`.", shortened(name)))
+                .fix("Give the tables, or the columns, different aliases.");
+        }
+    };
+    match column.spans().first() {
+        Some(span) => problem.at(position(span)),
+        None => problem,
+    }
+}
+
+fn position(span: datafusion::common::Span) -> Position {
+    Position { line: span.start.line as u32, column: span.start.column as u32 }
+}
+
+fn sentence(text: &str) -> String {
+    format!("{}.", shortened(text.lines().next().unwrap_or_default().trim_end_matches(['.', ' '])))
+}

@@ -1,0 +1,132 @@
+//! The functions that a query may call. One is listed only once it gives MaxCompute's answers.
+
+mod aggregate;
+mod conditional;
+mod math;
+mod pattern;
+mod text;
+mod time;
+mod time_format;
+
+use std::{ops::RangeInclusive, vec};
+
+pub(super) use aggregate::Over;
+use datafusion::{common::ScalarValue, logical_expr::Expr};
+use headrace_api::{Problem, Result, table::ColumnType, words::count};
+
+use super::typing::{Binder, Typed};
+use crate::text::shortened;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Scalar,
+    Aggregate,
+    /// Needs `OVER`.
+    Window,
+}
+
+#[derive(Debug)]
+pub(super) struct Function {
+    pub name: &'static str,
+    arity: RangeInclusive<usize>,
+    bind: fn(Call) -> Result<Expr>,
+}
+
+const MANY: usize = usize::MAX;
+
+const fn function(
+    name: &'static str,
+    arity: RangeInclusive<usize>,
+    bind: fn(Call) -> Result<Expr>,
+) -> Function {
+    Function { name, arity, bind }
+}
+
+fn all() -> impl Iterator<Item = (Class, &'static Function)> {
+    let scalars = [
+        conditional::FUNCTIONS,
+        math::FUNCTIONS,
+        pattern::FUNCTIONS,
+        text::FUNCTIONS,
+        time::FUNCTIONS,
+    ];
+    let groups = scalars.map(|functions| (Class::Scalar, functions)).into_iter();
+    groups
+        .chain([(Class::Aggregate, aggregate::AGGREGATES), (Class::Window, aggregate::WINDOWS)])
+        .flat_map(|(class, functions)| functions.iter().map(move |function| (class, function)))
+}
+
+pub(super) fn find(name: &str) -> Result<(Class, &'static Function)> {
+    all().find(|(_, function)| function.name == name).ok_or_else(|| {
+        Problem::invalid(format!("The function `{}` is not available.", shortened(name)))
+            .fix("The SQL reference lists those that are.")
+            .suggest(name, all().map(|(_, function)| function.name))
+    })
+}
+
+impl Function {
+    pub fn check_arity(&self, given: usize) -> Result<()> {
+        let wanted = match (*self.arity.start(), *self.arity.end()) {
+            _ if self.arity.contains(&given) => return Ok(()),
+            (least, MANY) => format!("at least {}", count(least as u64, "argument")),
+            (least, most) if least == most => count(least as u64, "argument"),
+            (least, most) => format!("{least} to {most} arguments"),
+        };
+        Err(Problem::invalid(format!("`{}` takes {wanted}, not {given}.", self.name)))
+    }
+
+    pub fn bind(&self, binder: Binder, args: Vec<Typed>, over: Option<Over>) -> Result<Expr> {
+        (self.bind)(Call { name: self.name, binder, args: args.into_iter(), over })
+    }
+}
+
+/// A call whose arguments are taken in order, each converted to what the function needs.
+struct Call {
+    name: &'static str,
+    binder: Binder,
+    args: vec::IntoIter<Typed>,
+    /// The rows that an aggregate or a window function works on.
+    over: Option<Over>,
+}
+
+impl Call {
+    fn next(&mut self) -> Result<Typed> {
+        self.args
+            .next()
+            .ok_or_else(|| Problem::invalid(format!("`{}` needs another argument.", self.name)))
+    }
+
+    fn next_as(&mut self, kind: ColumnType) -> Result<Expr> {
+        let value = self.next()?;
+        self.binder.cast(value, kind)
+    }
+
+    /// The remaining arguments as `kinds`, whose last one repeats.
+    fn rest_as(&mut self, kinds: &[ColumnType]) -> Result<Vec<Expr>> {
+        (0..self.args.len()).map(|index| self.next_as(kinds[index.min(kinds.len() - 1)])).collect()
+    }
+
+    fn next_number(&mut self) -> Result<(Expr, ColumnType)> {
+        let value = self.next()?;
+        self.binder.number(value)
+    }
+
+    fn constant_text(&mut self, what: &str) -> Result<String> {
+        match self.next()?.literal() {
+            Some(ScalarValue::Utf8(Some(text))) => Ok(text.clone()),
+            _ => Err(self.not_constant(what)),
+        }
+    }
+
+    fn constant_integer_or(&mut self, what: &str, default: i64) -> Result<i64> {
+        match self.args.next().as_ref().map(Typed::literal) {
+            None => Ok(default),
+            Some(Some(ScalarValue::Int64(Some(number)))) => Ok(*number),
+            Some(_) => Err(self.not_constant(what)),
+        }
+    }
+
+    fn not_constant(&self, what: &str) -> Problem {
+        Problem::invalid(format!("`{}` needs {what} as a constant.", self.name))
+    }
+}

@@ -1,0 +1,179 @@
+//! A table's snapshot as the engine reads it: the catalog's file list over the stock Parquet scan.
+
+use std::{path::PathBuf, sync::Arc};
+
+use arrow::{
+    array::{ArrayRef, AsArray, RecordBatch, StringArray},
+    datatypes::{Field, Schema, SchemaRef},
+};
+use async_trait::async_trait;
+use chrono::DateTime;
+use datafusion::{
+    catalog::{Session, TableProvider},
+    common::{
+        DFSchema, ScalarValue, Statistics, project_schema, stats::Precision, tree_node::TreeNode,
+    },
+    datasource::{
+        listing::PartitionedFile,
+        physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource},
+        source::DataSourceExec,
+        table_schema::TableSchema,
+    },
+    error::Result,
+    execution::object_store::ObjectStoreUrl,
+    logical_expr::{
+        Expr, TableProviderFilterPushDown, TableType, expr_rewriter::unnormalize_cols,
+        utils::conjunction,
+    },
+    object_store::{ObjectMeta, path::Path},
+    physical_plan::{ExecutionPlan, empty::EmptyExec},
+};
+use headrace_api::{
+    job::{Storage, TableSnapshot},
+    table::Column,
+};
+
+use super::plan::guarded;
+use crate::types::{arrow_type, file_schema};
+
+#[derive(Debug)]
+pub(super) struct Table {
+    pub snapshot: TableSnapshot,
+    folder: PathBuf,
+    schema: TableSchema,
+}
+
+impl Table {
+    pub fn new(storage: &Storage, snapshot: TableSnapshot) -> Self {
+        let definition = &snapshot.table.definition;
+        let level =
+            |column: &Column| Field::new(&column.name, arrow_type(column.column_type), false);
+        let levels: Vec<_> = definition.partition_columns.iter().map(level).collect();
+        let schema =
+            TableSchema::builder(file_schema(definition)).with_table_partition_cols(levels).build();
+        Self { folder: storage.table(snapshot.table.id), schema, snapshot }
+    }
+
+    /// The partition of each file, as a row.
+    fn partitions(&self) -> Result<Vec<ArrayRef>> {
+        let levels = self.schema.table_partition_cols().iter().enumerate().map(|(level, field)| {
+            let values = self.snapshot.files.iter().map(|file| &file.partition[level]);
+            Ok(arrow::compute::cast(&StringArray::from_iter_values(values), field.data_type())?)
+        });
+        levels.collect()
+    }
+
+    /// The indexes of the files whose partitions pass the filters.
+    fn wanted(
+        &self,
+        session: &dyn Session,
+        partitions: &[ArrayRef],
+        filters: &[Expr],
+    ) -> Result<Vec<usize>> {
+        let count = self.snapshot.files.len();
+        let Some(filter) = conjunction(unnormalize_cols(filters.to_vec())).filter(|_| count > 0)
+        else {
+            return Ok((0..count).collect());
+        };
+        let schema = Arc::new(Schema::new(self.schema.table_partition_cols().clone()));
+        let filter =
+            session.create_physical_expr(guarded(filter), &DFSchema::try_from(schema.clone())?)?;
+        let passed = filter
+            .evaluate(&RecordBatch::try_new(schema, partitions.to_vec())?)?
+            .into_array(count)?;
+        Ok(passed
+            .as_boolean()
+            .iter()
+            .zip(0..)
+            .filter_map(|(passed, index)| passed?.then_some(index))
+            .collect())
+    }
+
+    fn files(
+        &self,
+        session: &dyn Session,
+        filters: &[Expr],
+    ) -> Result<(Vec<PartitionedFile>, Statistics)> {
+        let partitions = self.partitions()?;
+        let folder = Path::from_absolute_path(&self.folder)?;
+        let (mut files, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        for index in self.wanted(session, &partitions, filters)? {
+            let file = &self.snapshot.files[index];
+            let meta = ObjectMeta {
+                location: folder.clone().join(file.name.as_str()),
+                // Files never change.
+                last_modified: DateTime::UNIX_EPOCH,
+                size: file.bytes,
+                e_tag: None,
+                version: None,
+            };
+            let values = partitions.iter().map(|level| ScalarValue::try_from_array(level, index));
+            files.push(
+                PartitionedFile::new_from_meta(meta)
+                    .with_partition_values(values.collect::<Result<_>>()?),
+            );
+            rows += file.rows as usize;
+            bytes += file.bytes as usize;
+        }
+        // An exact number of rows is what answers `count(*)` without opening a file.
+        let statistics = Statistics::new_unknown(self.schema.table_schema())
+            .with_num_rows(Precision::Exact(rows))
+            .with_total_byte_size(Precision::Inexact(bytes));
+        Ok((files, statistics))
+    }
+}
+
+#[async_trait]
+impl TableProvider for Table {
+    fn schema(&self) -> SchemaRef {
+        self.schema.table_schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// Takes the filters on partition columns. Others reach the scan later, through the physical plan.
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| {
+            let columns = filter.column_refs();
+            let levels = self.schema.table_partition_cols();
+            let on_levels = !columns.is_empty()
+                && columns.iter().all(|column| levels.find(&column.name).is_some());
+            let has_subquery = filter.exists(|expr| {
+                Ok(matches!(expr, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
+            })?;
+            Ok(if on_levels && !has_subquery && !filter.is_volatile() && !filter.contains_outer() {
+                TableProviderFilterPushDown::Exact
+            } else {
+                TableProviderFilterPushDown::Unsupported
+            })
+        };
+        filters.iter().map(support).collect()
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let (files, statistics) = self.files(session, filters)?;
+        if files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?)));
+        }
+        let source = Arc::new(ParquetSource::new(self.schema.clone()));
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
+            .with_file_groups(
+                FileGroup::new(files).split_files(session.config().target_partitions()),
+            )
+            .with_statistics(statistics)
+            .with_projection_indices(projection.cloned())?
+            .with_limit(limit);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+}
