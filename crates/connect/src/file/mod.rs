@@ -122,3 +122,6 @@ fn unreadable(error: io::Error, name: &str) -> Problem {
             .field("format.compression")
     })
 }
+
+#[cfg(test)]
+mod tests;
