@@ -1,0 +1,144 @@
+//! Who is calling, and whether they may: the one access check in front of every endpoint.
+
+use std::{collections::HashMap, net::IpAddr, sync::Arc};
+
+use axum::http::{HeaderMap, HeaderName, header};
+use headrace_api::{
+    Endpoint, Problem, Result, Secret, Uuid,
+    access::Access,
+    account::LogIn,
+    endpoint::{CSRF_HEADER, Declaration, Method},
+};
+use headrace_control::{
+    access::{Actor, Admin, Permit, signed_out},
+    identity::tokens,
+    jobs::Lease,
+};
+use tower_sessions::Session;
+
+use super::session;
+use crate::serve::Server;
+
+/// A request, apart from its input.
+#[derive(Clone)]
+pub struct Call {
+    pub server: Arc<Server>,
+    pub session: Session,
+    pub address: IpAddr,
+    pub(super) headers: HeaderMap,
+    pub(super) path: HashMap<String, String>,
+}
+
+/// What the access check has proved.
+pub enum Grant {
+    Nothing,
+    User(Actor),
+    Admin(Admin),
+    Member(Permit),
+    Runner(Uuid),
+    Lease(Lease),
+}
+
+impl Call {
+    pub(super) async fn authorize(&self, endpoint: &Declaration) -> Result<Grant> {
+        let control = &self.server.control;
+        let path = |name| self.path.get(name).map_or("", String::as_str);
+        let grant = match endpoint.access {
+            Access::Anyone => Grant::Nothing,
+            Access::SignedIn => Grant::User(self.actor().await?),
+            Access::InstallationAdmin => Grant::Admin(self.actor().await?.into_admin()?),
+            Access::Member(needs) => Grant::Member(
+                self.actor().await?.into_permit(control, path("workspace"), needs).await?,
+            ),
+            Access::ByEnv(activity) => {
+                let actor = self.actor().await?;
+                let needs = activity.permission(path("env").parse()?);
+                Grant::Member(actor.into_permit(control, path("workspace"), needs).await?)
+            }
+            Access::Runner => Grant::Runner(
+                self.server.runners.recognise(&self.bearer().ok_or_else(signed_out)?)?,
+            ),
+            Access::Lease => Grant::Lease(
+                Lease::authenticate(control, &self.bearer().ok_or_else(signed_out)?).await?,
+            ),
+        };
+        // Another site can send neither a token nor a password that it doesn't have.
+        let relies_on_cookie = match grant {
+            Grant::Nothing => endpoint.name != LogIn::NAME,
+            _ => self.bearer().is_none(),
+        };
+        if endpoint.method != Method::Get && relies_on_cookie {
+            self.require_own_origin()?;
+        }
+        Ok(grant)
+    }
+
+    async fn actor(&self) -> Result<Actor> {
+        let control = &self.server.control;
+        match self.bearer() {
+            Some(token) => tokens::authenticate(control, &token).await,
+            None => session::holder(&self.session).await?.actor(control).await,
+        }
+    }
+
+    pub(super) fn bearer(&self) -> Option<Secret> {
+        let (scheme, token) = self.header(header::AUTHORIZATION)?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
+    }
+
+    pub(super) fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn require_own_origin(&self) -> Result<()> {
+        // Browsers state the relation themselves, which holds behind a proxy that changes Host.
+        let is_own = match (
+            self.header(HeaderName::from_static("sec-fetch-site")),
+            self.header(header::ORIGIN),
+        ) {
+            (Some(site), _) => site == "same-origin",
+            (None, Some(origin)) => {
+                origin.split_once("://").map(|(_, host)| host) == self.header(header::HOST)
+            }
+            (None, None) => true,
+        };
+        if is_own && self.headers.contains_key(CSRF_HEADER) {
+            return Ok(());
+        }
+        Err(Problem::forbidden("This request may have come from another site.").fix(format!(
+            "Use an API token, or send the header `{CSRF_HEADER}` from the console's own origin."
+        )))
+    }
+}
+
+/// What a handler takes as its proof of access.
+pub trait Caller: Sized + Send {
+    /// `None` if the endpoint's declared access doesn't give this proof.
+    fn from_grant(grant: Grant, call: Call) -> Option<Self>;
+}
+
+macro_rules! callers {
+    ($($caller:ty: $grant:pat, $call:pat => $value:expr;)+) => {$(
+        impl Caller for $caller {
+            fn from_grant(grant: Grant, $call: Call) -> Option<Self> {
+                if let $grant = grant { Some($value) } else { None }
+            }
+        }
+    )+};
+}
+
+/// A runner that asks for work.
+pub struct RunnerCall {
+    pub runner: Uuid,
+    pub server: Arc<Server>,
+}
+
+callers! {
+    Call: Grant::Nothing, call => call;
+    Actor: Grant::User(actor), _ => actor;
+    (Actor, Call): Grant::User(actor), call => (actor, call);
+    Admin: Grant::Admin(admin), _ => admin;
+    Permit: Grant::Member(permit), _ => permit;
+    RunnerCall: Grant::Runner(runner), call => RunnerCall { runner, server: call.server };
+    Lease: Grant::Lease(lease), _ => lease;
+}

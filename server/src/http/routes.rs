@@ -1,0 +1,113 @@
+//! Which function serves each endpoint.
+
+use std::sync::Arc;
+
+use axum::Router;
+use headrace_api::{
+    Result,
+    account::{GetInstallation, Installation},
+    problem::OrInternal,
+    table::{ParseDdl, TableDefinition},
+};
+use headrace_control::{
+    Control,
+    access::Permit,
+    audit,
+    catalog::{self, commit, statements},
+    identity::{passwords, tokens, users},
+    jobs::lease,
+    members, queries, runs,
+    sources::{self, inspect},
+    workflows, workspaces,
+};
+
+use super::{Call, dispatch::Routes, session};
+use crate::{runner::pool, sample, serve::Server};
+
+pub fn all() -> Router<Arc<Server>> {
+    Routes::new()
+        .on(installation)
+        .on(session::set_up)
+        .on(session::sign_in)
+        .on(session::sign_out)
+        .on(session::log_in)
+        .on(session::change_password)
+        .on(users::me)
+        .on(users::list)
+        .on(users::create)
+        .on(users::update)
+        .on(passwords::reset)
+        .on(tokens::list_own)
+        .on(tokens::create_own)
+        .on(tokens::revoke_own)
+        .on(tokens::list_of_user)
+        .on(tokens::create_for_service)
+        .on(tokens::revoke_of_user)
+        .on(workspaces::list)
+        .on(workspaces::create)
+        .on(workspaces::get)
+        .on(workspaces::update)
+        .on(workspaces::list_dependents)
+        .on(workspaces::delete)
+        .on(sample::create_on_request)
+        .on(members::list)
+        .on(members::add)
+        .on(members::set)
+        .on(members::remove)
+        .on(catalog::list)
+        .on(catalog::get)
+        .on(catalog::list_partitions)
+        .on(catalog::list_dependents)
+        .on(catalog::drop_table)
+        .on(parse_ddl)
+        .on(commit::plan_dev)
+        .on(commit::commit_dev)
+        .on(commit::plan_prod)
+        .on(commit::commit_prod)
+        .on(sources::list)
+        .on(sources::get)
+        .on(sources::list_dependents)
+        .on(sources::add_connection)
+        .on(sources::update_connection)
+        .on(sources::delete)
+        .on(inspect::test_connection)
+        .on(inspect::test_source)
+        .on(inspect::list_tables)
+        .on(inspect::preview)
+        .on(workflows::list)
+        .on(workflows::create)
+        .on(workflows::get)
+        .on(workflows::save)
+        .on(workflows::delete)
+        .on(runs::run_workflow)
+        .on(runs::run_sync)
+        .on(runs::list)
+        .on(runs::get)
+        .on(runs::stop)
+        .on(runs::log)
+        .on(queries::start)
+        .on(queries::get)
+        .on(queries::page)
+        .on(queries::stop)
+        .on(audit::list)
+        .on(audit::list_in_workspace)
+        .on(pool::claim)
+        .on(lease::report)
+        .on(lease::finish)
+        .on(statements::list_schema)
+        .on(statements::open_table)
+        .on(statements::apply)
+        .finish()
+}
+
+async fn installation(control: Control, _: Call, _: GetInstallation) -> Result<Installation> {
+    Ok(Installation {
+        version: env!("CARGO_PKG_VERSION").into(),
+        needs_setup: !users::any_exist(&control).await?,
+    })
+}
+
+async fn parse_ddl(_: Control, _: Permit, request: ParseDdl) -> Result<TableDefinition> {
+    let parse = move || headrace_warehouse::sql::parse_create_table(&request.ddl);
+    tokio::task::spawn_blocking(parse).await.or_internal()?
+}

@@ -1,0 +1,69 @@
+//! A running job's line to the server.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use headrace_api::{
+    Result,
+    job::{
+        Applied, ApplyChange, CatalogChange, ListSchema, LogEntry, OpenTable, Report, TableName,
+        TableSnapshot,
+    },
+    query::StatementResult,
+    run::Progress,
+};
+use headrace_client::Client;
+use headrace_jobs::Host;
+
+pub struct ServerHost {
+    /// Has the job's lease as its token.
+    pub client: Client,
+    unsent: Mutex<Report>,
+}
+
+impl ServerHost {
+    pub fn new(client: Client) -> Self {
+        Self { client, unsent: Mutex::default() }
+    }
+
+    /// The counts so far, and all else that has happened since the last report.
+    pub fn take_report(&self) -> Report {
+        let mut unsent = self.unsent();
+        let progress = unsent.progress;
+        std::mem::replace(&mut unsent, Report { progress, ..Report::default() })
+    }
+
+    fn unsent(&self) -> MutexGuard<'_, Report> {
+        self.unsent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Host for ServerHost {
+    fn log(&self, entry: LogEntry) {
+        self.unsent().log.push(entry);
+    }
+
+    fn advance(&self, by: Progress) {
+        let progress = &mut self.unsent().progress;
+        progress.rows_read += by.rows_read;
+        progress.rows_written += by.rows_written;
+        progress.bytes_read += by.bytes_read;
+    }
+
+    fn statement_done(&self, result: StatementResult) {
+        self.unsent().results.push(result);
+    }
+
+    async fn list_tables(&self, schema: &str) -> Result<Vec<String>> {
+        self.client.call(&ListSchema { schema: schema.into() }).await
+    }
+
+    async fn open_table(&self, name: TableName, write: bool) -> Result<TableSnapshot> {
+        self.client.call(&OpenTable { name, write }).await
+    }
+
+    async fn apply(&self, change: CatalogChange) -> Result<Applied> {
+        self.client.call(&ApplyChange { change }).await
+    }
+}

@@ -1,0 +1,146 @@
+//! `headrace serve`: starting the server, keeping it tidy, and stopping it.
+
+use std::{
+    io::IsTerminal,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::serve::ListenerExt;
+use clap::Args;
+use headrace_api::{Problem, Result, Secret, problem::OrInternal};
+use headrace_control::{Control, Settings, identity::users, random_token, sources, upkeep};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tracing_subscriber::EnvFilter;
+
+use crate::{data_dir::DataDir, http, runner::pool::Pool, sample};
+
+const PASSWORD_VARIABLE: &str = "HEADRACE_ADMIN_PASSWORD";
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    data: DataDir,
+    /// The address and port to listen on
+    #[arg(long, env = "HEADRACE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:3000")]
+    listen: String,
+    /// Create the sample workspace, unless there is one
+    #[arg(long)]
+    demo: bool,
+    /// How many syncs run at once; as many queries may run beside them
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=256))]
+    slots: u64,
+    /// What one job's engine may hold in memory
+    #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u64).range(64..=1 << 24))]
+    job_memory: u64,
+}
+
+/// What the request handlers share.
+pub struct Server {
+    pub control: Control,
+    pub runners: Pool,
+    /// Where this machine reaches the server.
+    pub local_url: String,
+    /// Lets the first visitor who has it set the admin's password.
+    pub setup_code: Secret,
+    pub demo: bool,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let filter = EnvFilter::try_from_env("HEADRACE_LOG")
+        .unwrap_or_else(|_| "warn,sqlx=error,headrace=info".into());
+    let colour = std::io::stderr().is_terminal();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(colour)
+        .init();
+
+    let (storage, _lock) = options.data.lock()?;
+    let listener = TcpListener::bind(&options.listen).await.map_err(|cause| {
+        Problem::unavailable(format!("Can't listen on {}: {cause}.", options.listen))
+            .fix("Choose another address with --listen, such as 127.0.0.1:3001.")
+    })?;
+    let local_url = local_url(listener.local_addr().or_internal()?);
+    let settings = Settings {
+        storage,
+        write_log_entry: headrace_warehouse::delta::write_commit,
+        slots: options.slots,
+        job_memory: options.job_memory << 20,
+    };
+    let control =
+        Control::new(options.data.open_store().await?, options.data.open_vault()?, settings);
+    upkeep::recover(&control).await?;
+    let server = Arc::new(Server {
+        runners: Pool::new(control.clone(), local_url.clone()),
+        control,
+        local_url,
+        setup_code: random_token(),
+        demo: options.demo,
+    });
+    let is_set_up = prepare(&server).await?;
+    let mut terminate = signal(SignalKind::terminate()).or_internal()?;
+    let app = http::router(server.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+
+    eprintln!("Headrace is ready at {}", server.local_url);
+    if !is_set_up {
+        eprintln!(
+            "Choose the admin's password at {}/setup?code={}",
+            server.local_url,
+            server.setup_code.expose()
+        );
+    }
+    // Stopping needs no more care than a crash does: jobs are all or nothing, and runners follow.
+    tokio::select! {
+        served = axum::serve(listener, app) => served.or_internal(),
+        () = server.runners.supervise() => Ok(()),
+        () = keep_tidy(&server.control) => Ok(()),
+        _ = tokio::signal::ctrl_c() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("http://{address}")
+}
+
+/// Makes the first admin and the sample, as far as asked for. Tells whether there is an admin.
+async fn prepare(server: &Server) -> Result<bool> {
+    let control = &server.control;
+    sources::move_samples(control, &sample::files_url(server)).await?;
+    if !users::any_exist(control).await?
+        && let Some(password) =
+            std::env::var(PASSWORD_VARIABLE).ok().filter(|password| !password.is_empty())
+    {
+        let created = users::create_first_admin(control, password.into()).await;
+        created.map_err(|problem| problem.fix(format!("Change {PASSWORD_VARIABLE}.")))?;
+    }
+    let Some(admin) = users::oldest_admin(control).await? else { return Ok(false) };
+    sample::create_for_demo(server, admin).await?;
+    Ok(true)
+}
+
+async fn keep_tidy(control: &Control) {
+    for second in 0_u64.. {
+        let mut outcome = upkeep::remove_abandoned_files(control).await;
+        if second % 60 == 0 {
+            outcome = outcome.and(upkeep::expire(control).await);
+        }
+        if let Err(problem) = outcome {
+            tracing::warn!("Upkeep failed, and will be tried again: {problem}");
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
