@@ -69,7 +69,9 @@ pub fn check_title(what: &str, name: &str) -> Result<()> {
 /// Names the field `password`.
 pub fn check_password(password: &Secret) -> Result<()> {
     let message = match password.expose().chars().count() {
-        ..MIN_PASSWORD_CHARS => format!("A password needs at least {MIN_PASSWORD_CHARS} characters."),
+        ..MIN_PASSWORD_CHARS => {
+            format!("A password needs at least {MIN_PASSWORD_CHARS} characters.")
+        }
         MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS => return Ok(()),
         _ => format!("A password has at most {MAX_PASSWORD_CHARS} characters."),
     };

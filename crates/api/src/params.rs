@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{Datelike, NaiveDate};
 
-use crate::{Problem, Result};
+use crate::{Problem, ProblemKind, Result};
 
 /// Values by parameter name.
 pub type Params = BTreeMap<String, String>;
@@ -39,6 +39,7 @@ pub fn expand_text(text: &str, params: &Params) -> Result<String> {
         let taken = match parameter_at(rest, params)? {
             Some(found) => {
                 expanded += found.value;
+                check_growth(text, &expanded)?;
                 found.length
             }
             None => {
@@ -91,18 +92,22 @@ pub fn expand_sql(sql: &str, params: &Params, dialect: Dialect) -> Result<String
                 }
                 expanded += bare;
             }
+            check_growth(sql, &expanded)?;
             rest = &rest[found.length..];
             continue;
         }
         let mut taken = next.len_utf8();
         match (open_quote, next) {
-            (Some(_), '\\') if in_string => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
+            (Some(_), '\\') if in_string => {
+                taken += rest[1..].chars().next().map_or(0, char::len_utf8)
+            }
             (Some(quote), _) if quote == next => open_quote = None,
             (None, '\'' | '"' | '`') => open_quote = Some(next),
             (None, _) => {
                 if let Some(end) = dialect.comment_end(rest) {
                     let opener = if end == "*/" { 2 } else { 1 };
-                    taken = rest[opener..].find(end).map_or(rest.len(), |at| opener + at + end.len());
+                    taken =
+                        rest[opener..].find(end).map_or(rest.len(), |at| opener + at + end.len());
                 }
             }
             (Some(_), _) => {}
@@ -111,6 +116,15 @@ pub fn expand_sql(sql: &str, params: &Params, dialect: Dialect) -> Result<String
         rest = &rest[taken..];
     }
     Ok(expanded)
+}
+
+/// A long value that is named many times could otherwise fill the server's memory.
+fn check_growth(text: &str, expanded: &str) -> Result<()> {
+    if expanded.len() > 4 * text.len() + (64 << 10) {
+        let message = "The parameters make the text over four times as long, and 64 KiB more.";
+        return Err(Problem::new(ProblemKind::TooLarge, message).fix("Give them shorter values."));
+    }
+    Ok(())
 }
 
 /// Text as a SQL string, quotes included.
@@ -204,6 +218,13 @@ mod tests {
         assert_eq!(expand_text("/${bizdate}/$a${", &params).as_deref(), Ok("/20270101/$a${"));
         let problem = expand_text("${bizdat}", &params).unwrap_err();
         assert_eq!(problem.fix.as_deref(), Some("Did you mean `bizdate`?"));
+    }
+
+    #[test]
+    fn values_cannot_multiply_without_bound() {
+        let long = "x".repeat(60_000);
+        assert!(expand("'${v}'", &long).is_ok());
+        assert_eq!(expand("'${v}${v}'", &long).unwrap_err().kind, ProblemKind::TooLarge);
     }
 
     #[test]

@@ -32,7 +32,9 @@ keywords! {
 pub enum Task {
     /// Succeeds at once. It gives a workflow one place to start.
     ZeroLoad,
-    Sync { job: Box<SyncJob> },
+    Sync {
+        job: Box<SyncJob>,
+    },
 }
 
 impl Task {
@@ -110,8 +112,11 @@ pub fn check_graph(nodes: &[Node]) -> Result<()> {
     let parents_of = |node: &Node| -> Result<Vec<usize>> {
         let find = |parent: &String| {
             index_of.get(parent.as_str()).copied().ok_or_else(|| {
-                Problem::invalid(format!("`{}` runs after `{parent}`, which is no node.", node.name))
-                    .suggest(parent, index_of.keys().copied())
+                Problem::invalid(format!(
+                    "`{}` runs after `{parent}`, which is no node.",
+                    node.name
+                ))
+                .suggest(parent, index_of.keys().copied())
             })
         };
         node.after.iter().map(find).collect()
@@ -137,7 +142,8 @@ fn find_cycle(parents: &[Vec<usize>]) -> Option<Vec<usize>> {
             on_path[*node] = true;
             match unvisited.find(|&&parent| !cleared[parent]) {
                 Some(&parent) if on_path[parent] => {
-                    let between = path.iter().rev().map(|(node, _)| *node).take_while(|&n| n != parent);
+                    let between =
+                        path.iter().rev().map(|(node, _)| *node).take_while(|&n| n != parent);
                     return Some([parent].into_iter().chain(between).chain([parent]).collect());
                 }
                 Some(&parent) => path.push((parent, parents[parent].iter())),

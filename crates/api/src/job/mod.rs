@@ -42,12 +42,25 @@ pub struct SyncWork {
 pub enum Work {
     Sync(Box<SyncWork>),
     /// A script with its parameters filled in. Bare table names belong to `schema`.
-    Sql { script: String, schema: String },
+    Sql {
+        script: String,
+        schema: String,
+    },
     /// Writes every file again under `definition`, whose columns continue the table's by id.
-    Rewrite { snapshot: Box<TableSnapshot>, definition: TableDefinition },
-    TestConnection { source: OpenSource },
-    ListSourceTables { source: OpenSource },
-    Preview { source: OpenSource, reader: Reader },
+    Rewrite {
+        snapshot: Box<TableSnapshot>,
+        definition: TableDefinition,
+    },
+    TestConnection {
+        source: OpenSource,
+    },
+    ListSourceTables {
+        source: OpenSource,
+    },
+    Preview {
+        source: OpenSource,
+        reader: Reader,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

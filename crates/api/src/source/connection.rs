@@ -110,10 +110,13 @@ impl Connection {
         match &mut self {
             Self::Mysql(mysql) => {
                 let MysqlConnection { host, port, database, user, .. } = mysql;
-                for (field, value) in [("host", &mut *host), ("database", database), ("user", user)] {
+                for (field, value) in [("host", &mut *host), ("database", database), ("user", user)]
+                {
                     *value = value.trim().to_owned();
                     if value.is_empty() {
-                        return Err(Problem::invalid(format!("The {field} is missing.")).field(field));
+                        return Err(
+                            Problem::invalid(format!("The {field} is missing.")).field(field)
+                        );
                     }
                 }
                 let is_name = host.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
@@ -145,8 +148,10 @@ fn check_base_url(base_url: &str) -> Result<()> {
                 .fix("Start it with http:// or https://, as in https://files.example.com/exports.")
         })?;
     if host.contains('@') || base_url.contains(['?', '#']) {
-        return Err(Problem::invalid("The base URL is shown to every member, so it holds no secrets.")
-            .fix("Move the user, password and query string to their own fields."));
+        return Err(Problem::invalid(
+            "The base URL is shown to every member, so it holds no secrets.",
+        )
+        .fix("Move the user, password and query string to their own fields."));
     }
     Ok(())
 }

@@ -15,7 +15,8 @@ pub fn from_url(text: &str) -> Result<(Connection, Credentials)> {
         )
     };
     let text = text.trim();
-    let mut url = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).map_err(|e| unreadable(&e))?;
+    let mut url =
+        Url::parse(text.strip_prefix("jdbc:").unwrap_or(text)).map_err(|e| unreadable(&e))?;
     // An unescaped # or / in a password moves the rest of it into these parts, which are shown.
     if url.fragment().is_some() || url.path().contains('@') {
         return Err(unreadable(&"it has a special character that isn't escaped"));
@@ -28,12 +29,16 @@ pub fn from_url(text: &str) -> Result<(Connection, Credentials)> {
         "http" | "https" => {
             credentials.query = url.query().unwrap_or_default().into();
             url.set_query(None);
-            url.set_username("").and(url.set_password(None)).map_err(|()| unreadable(&"no host"))?;
+            url.set_username("")
+                .and(url.set_password(None))
+                .map_err(|()| unreadable(&"no host"))?;
             Connection::HttpFile(HttpConnection { base_url: url.into(), user })
         }
         scheme => {
-            return Err(Problem::invalid(format!("`{scheme}:` is not a supported kind of data source."))
-                .fix("Use a mysql://, http:// or https:// URL."));
+            return Err(Problem::invalid(format!(
+                "`{scheme}:` is not a supported kind of data source."
+            ))
+            .fix("Use a mysql://, http:// or https:// URL."));
         }
     };
     Ok((connection.checked()?, credentials))
@@ -51,18 +56,28 @@ fn mysql(url: &Url, user: String, credentials: &mut Credentials) -> Result<Mysql
     for (option, value) in url.query_pairs() {
         let is_on = matches!(value.to_lowercase().as_str(), "true" | "1");
         match option.to_lowercase().replace(['-', '_'], "").as_str() {
-            "sslmode" if value.eq_ignore_ascii_case("disable") => connection.tls = TlsMode::Disabled,
+            "sslmode" if value.eq_ignore_ascii_case("disable") => {
+                connection.tls = TlsMode::Disabled
+            }
             "sslmode" => connection.tls = value.replace('-', "_").parse()?,
-            "usessl" | "ssl" | "requiressl" if is_on => connection.tls = connection.tls.max(TlsMode::Required),
+            "usessl" | "ssl" | "requiressl" if is_on => {
+                connection.tls = connection.tls.max(TlsMode::Required)
+            }
             "usessl" | "ssl" => connection.tls = TlsMode::Disabled,
             "user" => connection.user = value.into(),
             "password" => credentials.password = value.into(),
             // Text is always read as Unicode and instants in UTC, so these change nothing.
-            "charset" | "characterencoding" | "useunicode" | "servertimezone" | "requiressl"
+            "charset"
+            | "characterencoding"
+            | "useunicode"
+            | "servertimezone"
+            | "requiressl"
             | "allowpublickeyretrieval" => {}
             _ => {
-                return Err(Problem::invalid(format!("The URL's option `{option}` is not supported."))
-                    .fix("Remove it. TLS is set with `ssl-mode`."));
+                return Err(Problem::invalid(format!(
+                    "The URL's option `{option}` is not supported."
+                ))
+                .fix("Remove it. TLS is set with `ssl-mode`."));
             }
         }
     }
@@ -81,7 +96,8 @@ mod tests {
     #[test]
     fn secrets_are_split_from_the_address() {
         let (mysql, secrets) =
-            from_url("mysql://etl:c%40nary%3A%2F%231@db.example/shopping-db?ssl-mode=DISABLED").unwrap();
+            from_url("mysql://etl:c%40nary%3A%2F%231@db.example/shopping-db?ssl-mode=DISABLED")
+                .unwrap();
         assert_eq!(mysql.to_string(), "mysql://etl@db.example:3306/shopping-db");
         assert!(matches!(mysql, Connection::Mysql(MysqlConnection { tls: TlsMode::Disabled, .. })));
         assert_eq!(secrets.password.expose(), "c@nary:/#1");

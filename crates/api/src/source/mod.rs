@@ -3,7 +3,9 @@
 mod connection;
 mod from_url;
 
-pub use connection::{Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode};
+pub use connection::{
+    Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode,
+};
 pub use from_url::from_url;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -3,14 +3,16 @@
 mod reader;
 pub mod script;
 
-pub use reader::{Compression, FileColumn, FileFormat, FileType, HttpFileReader, MysqlReader, Reader};
+pub use reader::{
+    Compression, FileColumn, FileFormat, FileType, HttpFileReader, MysqlReader, Reader,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
     Problem, Result,
     params::{Params, expand_text},
-    table::PartitionPart,
+    table::{MAX_PARTITION_LEVELS, PartitionPart},
     words::{count, keywords},
 };
 
@@ -62,6 +64,10 @@ impl SyncJob {
         let Writer { table, columns, .. } = &self.writer;
         if table.trim().is_empty() {
             return Err(Problem::invalid("No target table is chosen.").field("writer.table"));
+        }
+        if self.writer.partition.len() > MAX_PARTITION_LEVELS {
+            let message = format!("A partition has at most {MAX_PARTITION_LEVELS} levels.");
+            return Err(Problem::invalid(message).field("writer.partition"));
         }
         let (read, written) = (self.reader.column_count(), columns.len());
         if read != 0 && written != 0 && read != written {

@@ -7,6 +7,7 @@ use crate::{
     Problem, Result,
     params::{Dialect, Params, expand_sql, expand_text},
     source::SourceKind,
+    table::MAX_COLUMNS,
     words::keywords,
 };
 
@@ -143,10 +144,17 @@ impl Reader {
     }
 
     pub fn check(&self) -> Result<()> {
-        let missing = |what: &str, field| Err(Problem::invalid(format!("No {what} is given.")).field(field));
+        let missing =
+            |what: &str, field| Err(Problem::invalid(format!("No {what} is given.")).field(field));
         match self {
+            _ if self.column_count() > MAX_COLUMNS => {
+                Err(Problem::invalid(format!("A job reads at most {MAX_COLUMNS} columns."))
+                    .field("columns"))
+            }
             _ if self.source().is_empty() => missing("data source", "source"),
-            Self::Mysql(reader) if reader.table.trim().is_empty() => missing("source table", "table"),
+            Self::Mysql(reader) if reader.table.trim().is_empty() => {
+                missing("source table", "table")
+            }
             Self::HttpFile(reader) if reader.path.trim().is_empty() => missing("file path", "path"),
             Self::HttpFile(HttpFileReader { format, .. })
                 if format.file_type != FileType::Lines && format.delimiter.is_empty() =>

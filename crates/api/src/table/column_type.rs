@@ -26,7 +26,10 @@ pub enum ColumnType {
     BigInt,
     Float,
     Double,
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Boolean,
     Binary,
     Date,
@@ -137,7 +140,8 @@ impl FromStr for ColumnType {
 
     fn from_str(text: &str) -> Result<Self> {
         let spelling = text.trim().to_ascii_uppercase();
-        let refuse = |fix: &str| Problem::invalid(format!("`{text}` is not a column type.")).fix(fix);
+        let refuse =
+            |fix: &str| Problem::invalid(format!("`{text}` is not a column type.")).fix(fix);
         let (name, sizes) = match spelling.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
             Some((name, sizes)) => (name.trim_end(), sizes.split(',').map(str::trim).collect()),
             None => (spelling.as_str(), Vec::new()),
@@ -154,13 +158,15 @@ impl FromStr for ColumnType {
             }),
             ("INTEGER", []) => Ok(Self::Int),
             ("TIMESTAMP_NTZ", []) => Ok(Self::DateTime),
-            _ => Self::COMMON.iter().copied().find(|known| known.to_string() == spelling).ok_or_else(
-                || {
-                    let known: Vec<String> = Self::COMMON.iter().map(Self::to_string).collect();
-                    refuse(&format!("Use {}.", crate::words::either(&known)))
-                        .suggest(name, known.iter().map(String::as_str))
-                },
-            ),
+            _ => {
+                Self::COMMON.iter().copied().find(|known| known.to_string() == spelling).ok_or_else(
+                    || {
+                        let known: Vec<String> = Self::COMMON.iter().map(Self::to_string).collect();
+                        refuse(&format!("Use {}.", crate::words::either(&known)))
+                            .suggest(name, known.iter().map(String::as_str))
+                    },
+                )
+            }
         }
     }
 }

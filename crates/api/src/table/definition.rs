@@ -106,7 +106,9 @@ impl TableDefinition {
 
     fn check_columns(&self) -> Result<()> {
         let mut seen = HashSet::new();
-        for (list, columns) in [("columns", &self.columns), ("partition_columns", &self.partition_columns)] {
+        for (list, columns) in
+            [("columns", &self.columns), ("partition_columns", &self.partition_columns)]
+        {
             for (index, column) in columns.iter().enumerate() {
                 let Column { name, column_type, .. } = column;
                 let path = format!("{list}.{index}");
@@ -117,7 +119,8 @@ impl TableDefinition {
                         .field(format!("{path}.name")));
                 }
                 if list == "partition_columns" && !column_type.can_partition() {
-                    let message = format!("The partition column `{name}` can't be a {column_type}.");
+                    let message =
+                        format!("The partition column `{name}` can't be a {column_type}.");
                     return Err(Problem::invalid(message)
                         .fix("Use STRING or an integer type.")
                         .field(format!("{path}.type")));
@@ -129,7 +132,8 @@ impl TableDefinition {
 
     /// The `CREATE TABLE` statement that gives this definition.
     pub fn to_ddl(&self) -> String {
-        let list = |columns: &[Column]| columns.iter().map(Column::to_ddl).collect::<Vec<_>>().join(",\n");
+        let list =
+            |columns: &[Column]| columns.iter().map(Column::to_ddl).collect::<Vec<_>>().join(",\n");
         let mut ddl = format!("CREATE TABLE {} (\n{}\n)", self.name, list(&self.columns));
         if !self.comment.is_empty() {
             ddl += &format!("\nCOMMENT {}", sql_string(&self.comment));

@@ -73,8 +73,10 @@ impl TableDefinition {
             match same_column(old, &next.columns) {
                 Some(new) => changes.extend(column_changes(old, new)),
                 None => changes.push(
-                    Change::new(ChangeKind::Removed, format!("Drop column `{}`", old.name))
-                        .with(Effect::Rewrite, Some(format!("Every value of `{}` is lost.", old.name))),
+                    Change::new(ChangeKind::Removed, format!("Drop column `{}`", old.name)).with(
+                        Effect::Rewrite,
+                        Some(format!("Every value of `{}` is lost.", old.name)),
+                    ),
                 ),
             }
         }
@@ -122,7 +124,9 @@ fn column_changes(old: &Column, new: &Column) -> Vec<Change> {
     }
     match (old.not_null, new.not_null) {
         (false, true) => {
-            changes.push(Change::changed(format!("Forbid NULL in `{name}`")).with(Effect::Rewrite, None));
+            changes.push(
+                Change::changed(format!("Forbid NULL in `{name}`")).with(Effect::Rewrite, None),
+            );
         }
         (true, false) => changes.push(Change::changed(format!("Allow NULL in `{name}`"))),
         _ => {}
@@ -135,7 +139,8 @@ fn column_changes(old: &Column, new: &Column) -> Vec<Change> {
 
 fn partition_changes(old: &[Column], new: &[Column]) -> Vec<Change> {
     let describe = |columns: &[Column]| {
-        let levels: Vec<_> = columns.iter().map(|c| format!("`{}` {}", c.name, c.column_type)).collect();
+        let levels: Vec<_> =
+            columns.iter().map(|c| format!("`{}` {}", c.name, c.column_type)).collect();
         if levels.is_empty() { "none".into() } else { levels.join(", ") }
     };
     if describe(old) != describe(new) {
@@ -145,14 +150,17 @@ fn partition_changes(old: &[Column], new: &[Column]) -> Vec<Change> {
     }
     // A partition's value is never NULL, so only the comment is left to differ.
     let recommented = old.iter().zip(new).filter(|(old, new)| old.comment != new.comment);
-    recommented.map(|(_, new)| Change::changed(format!("Change the comment of `{}`", new.name))).collect()
+    recommented
+        .map(|(_, new)| Change::changed(format!("Change the comment of `{}`", new.name)))
+        .collect()
 }
 
 fn lifecycle_change(old: Option<u32>, new: Option<u32>) -> Option<Change> {
     let describe = |days: Option<u32>| days.map_or("none".into(), |days| count(days.into(), "day"));
     let summary = format!("Change the lifecycle from {} to {}", describe(old), describe(new));
     let shorter = new.filter(|&days| old.is_none_or(|before| days < before));
-    let loss = shorter.map(|_| format!("Data last written over {} ago is due to expire.", describe(new)));
+    let loss =
+        shorter.map(|_| format!("Data last written over {} ago is due to expire.", describe(new)));
     (old != new).then(|| Change::changed(summary).with(Effect::Keep, loss))
 }
 
@@ -163,7 +171,10 @@ mod tests {
 
     fn stored() -> TableDefinition {
         let mut table = TableDefinition {
-            columns: vec![Column::new("id", ColumnType::Int), Column::new("note", ColumnType::String)],
+            columns: vec![
+                Column::new("id", ColumnType::Int),
+                Column::new("note", ColumnType::String),
+            ],
             partition_columns: vec![Column::new("dt", ColumnType::String)],
             lifecycle_days: Some(7),
             ..TableDefinition::default()
@@ -179,14 +190,21 @@ mod tests {
         let mut next = stored();
         edit(&mut next);
         next.continue_from(&stored());
-        stored().changes_to(&next).iter().map(|change| (change.effect, change.loss.is_some())).collect()
+        stored()
+            .changes_to(&next)
+            .iter()
+            .map(|change| (change.effect, change.loss.is_some()))
+            .collect()
     }
 
     #[test]
     fn only_a_change_that_costs_data_is_marked() {
         use Effect::{Empty, Keep, Rewrite};
         assert_eq!(effects(|t| t.all_columns_mut().for_each(|column| column.id = None)), []);
-        assert_eq!(effects(|t| t.columns.push(Column::new("x", ColumnType::Date))), [(Keep, false)]);
+        assert_eq!(
+            effects(|t| t.columns.push(Column::new("x", ColumnType::Date))),
+            [(Keep, false)]
+        );
         assert_eq!(effects(|t| t.columns.reverse()), [(Keep, false)]);
         assert_eq!(effects(|t| t.columns[1].name = "text".into()), [(Rewrite, false)]);
         assert_eq!(effects(|t| t.columns[0].column_type = ColumnType::BigInt), [(Rewrite, false)]);

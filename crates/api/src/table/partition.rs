@@ -54,7 +54,8 @@ impl TableDefinition {
     pub fn resolve_partition(&self, parts: &[PartitionPart]) -> Result<PartitionValues> {
         let table = &self.name;
         let levels = || self.partition_columns.iter().map(|column| column.name.as_str());
-        let is_level = |part: &&PartitionPart| levels().any(|name| name == part.column.to_lowercase());
+        let is_level =
+            |part: &&PartitionPart| levels().any(|name| name == part.column.to_lowercase());
         if let Some(PartitionPart { column, .. }) = parts.iter().find(|part| !is_level(part)) {
             let message = format!("`{column}` is not a partition column of `{table}`.");
             return Err(Problem::invalid(message)
@@ -76,7 +77,10 @@ impl TableDefinition {
     /// A partition as people write it: `dt=20270101/site=eu`.
     pub fn partition_label(&self, values: &[String]) -> String {
         let parts = self.partition_columns.iter().zip(values);
-        parts.map(|(column, value)| format!("{}={value}", column.name)).collect::<Vec<_>>().join("/")
+        parts
+            .map(|(column, value)| format!("{}={value}", column.name))
+            .collect::<Vec<_>>()
+            .join("/")
     }
 }
 
