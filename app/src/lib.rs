@@ -6,6 +6,7 @@
 pub mod client;
 mod document;
 mod editor;
+mod graph;
 mod grid;
 mod pages;
 mod routes;

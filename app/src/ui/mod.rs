@@ -16,6 +16,7 @@ mod problem;
 mod route;
 mod time;
 mod toast;
+mod url_state;
 mod workspace;
 
 pub use badge::{Badge, EnvBadge, StateBadge, StateIcon, Tone, state_label};
@@ -34,4 +35,5 @@ pub use problem::{ProblemBox, Prose};
 pub use route::{use_go, use_param};
 pub use time::{RelativeTime, browser_now, local_time, provide_clock, use_now};
 pub use toast::{Toasts, toast};
+pub use url_state::{UrlState, use_url_state};
 pub use workspace::{WorkspaceContext, use_workspace, workspace_href};

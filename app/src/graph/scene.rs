@@ -1,0 +1,151 @@
+//! What the canvas draws: cards in their places, and the edges between them.
+
+use std::collections::HashMap;
+
+use headrace_api::{
+    run::{NodeRun, State},
+    workflow::{Node, NodeKind, Point},
+};
+
+use super::{
+    camera::Pair,
+    layout::{CARD_HEIGHT, CARD_WIDTH, COLUMN_STEP, arrange},
+    links::Links,
+};
+
+/// A node as its card shows it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Card {
+    pub name: String,
+    pub kind: NodeKind,
+    /// The table that it writes.
+    pub table: Option<String>,
+    pub after: Vec<String>,
+    pub position: Option<Point>,
+    /// Absent unless the node is part of the run on show.
+    pub state: Option<State>,
+    pub rows: Option<u64>,
+}
+
+impl Card {
+    /// A node as it is defined, with how it fared in a run.
+    pub fn defined(node: &Node, run: Option<&NodeRun>) -> Self {
+        let table = node.task.sync_job().map(|job| job.writer.table.clone());
+        Self {
+            name: node.name.clone(),
+            kind: node.task.kind(),
+            table: table.filter(|table| !table.is_empty()),
+            after: node.after.clone(),
+            position: node.position,
+            state: run.map(|run| run.state),
+            rows: run.and_then(rows_to_show),
+        }
+    }
+
+    /// A node as it was when it ran.
+    pub fn ran(node: &NodeRun) -> Self {
+        Self {
+            name: node.name.clone(),
+            kind: node.kind,
+            table: node.table.clone().filter(|table| !table.is_empty()),
+            after: node.after.clone(),
+            position: node.position,
+            state: Some(node.state),
+            rows: rows_to_show(node),
+        }
+    }
+}
+
+fn rows_to_show(node: &NodeRun) -> Option<u64> {
+    match (node.kind, node.state) {
+        (NodeKind::Sync, State::Running) => Some(node.progress.rows_read),
+        (NodeKind::Sync, State::Succeeded) => Some(node.progress.rows_written),
+        _ => None,
+    }
+}
+
+/// `to` runs after `from`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Edge {
+    pub from: String,
+    pub to: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Scene {
+    pub cards: Vec<Card>,
+    pub positions: Vec<Point>,
+    pub links: Links,
+    index_of: HashMap<String, usize>,
+}
+
+impl Scene {
+    pub fn new(cards: Vec<Card>) -> Self {
+        let links = Links::new(cards.iter().map(|card| (&card.name, &card.after)));
+        let fixed: Vec<_> = cards.iter().map(|card| card.position).collect();
+        let index_of = cards.iter().map(|card| card.name.clone()).zip(0..).collect();
+        Self { positions: arrange(&links, &fixed), cards, links, index_of }
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.index_of.get(name).copied()
+    }
+
+    pub fn card(&self, name: &str) -> Option<&Card> {
+        self.index_of(name).map(|index| &self.cards[index])
+    }
+
+    pub fn position(&self, name: &str) -> Option<Point> {
+        self.index_of(name).map(|index| self.positions[index])
+    }
+
+    pub fn edges(&self) -> Vec<Edge> {
+        let name = |index: usize| self.cards[index].name.clone();
+        let into = |to: usize| {
+            self.links.parents(to).iter().map(move |&from| Edge { from: name(from), to: name(to) })
+        };
+        (0..self.cards.len()).flat_map(into).collect()
+    }
+
+    /// The topmost card at a point, or so near that a drop on its port counts.
+    pub fn card_at(&self, (x, y): Pair) -> Option<&Card> {
+        let within = |at: f64, start: i32, length: i32| {
+            (-12.0..f64::from(length) + 12.0).contains(&(at - f64::from(start)))
+        };
+        let is_hit = |card: &Point| within(x, card.x, CARD_WIDTH) && within(y, card.y, CARD_HEIGHT);
+        self.positions.iter().rposition(is_hit).map(|index| &self.cards[index])
+    }
+}
+
+/// Where edges reach the card at `corner`.
+pub(super) fn inlet(corner: Point) -> Pair {
+    (f64::from(corner.x), f64::from(corner.y) + f64::from(CARD_HEIGHT) / 2.0)
+}
+
+/// Where edges leave the card at `corner`.
+pub(super) fn outlet(corner: Point) -> Pair {
+    let (x, y) = inlet(corner);
+    (x + f64::from(CARD_WIDTH), y)
+}
+
+/// An edge's line.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Curve {
+    /// As an SVG path.
+    pub path: String,
+    pub middle: Pair,
+}
+
+impl Curve {
+    pub fn between((x1, y1): Pair, (x2, y2): Pair) -> Self {
+        let reach = ((x2 - x1).abs() / 2.0).clamp(40.0, 160.0);
+        // A level edge that skips a column arches over it, or the card there would hide it.
+        let skips = x2 - x1 > f64::from(COLUMN_STEP) && (y2 - y1).abs() < f64::from(CARD_HEIGHT);
+        let lift = if skips { 72.0 } else { 0.0 };
+        let (leave, reach) = ((x1 + reach, y1 - lift), (x2 - reach, y2 - lift));
+        Self {
+            path: format!("M{x1} {y1}C{} {} {} {} {x2} {y2}", leave.0, leave.1, reach.0, reach.1),
+            middle: ((x1 + x2) / 2.0, (y1 + y2) / 2.0 - lift * 0.75),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The panel that shows one node's log.
+
+mod feed;
+mod lines;
+mod splitter;
+mod text;
+
+use headrace_api::{
+    access::Activity,
+    endpoint::path_segment,
+    run::{GetLog, Level, NodeRun, Run, State},
+    words::grouped,
+    workflow::NodeKind,
+};
+use leptos::{html, prelude::*};
+
+use self::{
+    feed::Feed,
+    splitter::Splitter,
+    text::{LogText, Options},
+};
+use super::progress::millis_between;
+use crate::ui::{
+    Bound, Glyph, Icon, IconButton, ProblemBox, Select, TextInput, use_now, use_workspace,
+};
+
+/// Shows the selected node's log or, without one, that of the node most worth a look.
+#[component]
+pub fn LogPanel(
+    #[prop(into)] run: Signal<Option<Run>>,
+    #[prop(into)] selected: Signal<Option<String>>,
+    on_select: Callback<Option<String>>,
+    #[prop(default = RwSignal::new(false))] folded: RwSignal<bool>,
+) -> impl IntoView {
+    let workspace = use_workspace();
+    let node = Memo::new(move |_| {
+        node_to_show(&run.read().as_ref()?.nodes, selected.read().as_deref()).cloned()
+    });
+    let name = Memo::new(move |_| node.read().as_ref().map(|node| node.name.clone()));
+    let request = Memo::new(move |_| {
+        let (run, node) = (run.read().as_ref()?.summary.id, name.get()?);
+        Some(GetLog { workspace: workspace.name(), env: workspace.env(), run, node, after: 0 })
+    });
+    let options = Options::new();
+    let feed = RwSignal::new(None);
+    let body =
+        move || match (request.get(), workspace.check(workspace.permission(Activity::ReadLogs))) {
+            (None, _) => {
+                view! { <p class="log-note">"Logs appear here once the workflow runs."</p> }
+                    .into_any()
+            }
+            (_, Err(refusal)) => view! { <ProblemBox problem=Some(refusal) /> }.into_any(),
+            (Some(request), Ok(())) => {
+                let length =
+                    Memo::new(move |_| node.read().as_ref().map_or(0, |node| node.log_lines));
+                let current = Feed::new(request, length);
+                Effect::new(move || feed.set(Some(current)));
+                view! { <LogText feed=current node options /> }.into_any()
+            }
+        };
+    let names = Memo::new(move |_| {
+        let option = |node: &NodeRun| (Some(node.name.clone()), node.name.clone());
+        run.read().iter().flat_map(|run| &run.nodes).map(option).collect::<Vec<_>>()
+    });
+    let picked = Bound::new(move || name.get(), move |node| on_select.run(node));
+    let height = RwSignal::new(None::<i32>);
+    let fold = move |_| folded.update(|folded| *folded = !*folded);
+    view! {
+        <section
+            class="log"
+            class:folded=folded
+            aria-label="Log"
+            style=move || height.get().map(|height| format!("--log-height:{height}px"))
+        >
+            <Splitter height />
+            <header>
+                <button type="button" class="log-fold" aria-expanded=move || (!folded.get()).to_string() on:click=fold>
+                    <Icon glyph=Glyph::ChevronDown />
+                    "Log"
+                </button>
+                <Show when=move || name.read().is_some()>
+                    <Select value=picked options=names attr:aria-label="Node" />
+                    <Figures node />
+                    <Tools options feed name />
+                </Show>
+            </header>
+            <div class="log-body">{body}</div>
+        </section>
+    }
+}
+
+fn node_to_show<'a>(nodes: &'a [NodeRun], selected: Option<&str>) -> Option<&'a NodeRun> {
+    let rank = |node: &&NodeRun| {
+        (
+            Some(node.name.as_str()) != selected,
+            node.state != State::Failed,
+            node.kind == NodeKind::ZeroLoad,
+        )
+    };
+    nodes.iter().min_by_key(rank)
+}
+
+#[component]
+fn Figures(node: Memo<Option<NodeRun>>) -> impl IntoView {
+    let now = use_now();
+    move || {
+        let node = node.get().filter(|node| node.kind == NodeKind::Sync)?;
+        let millis = millis_between(node.started_at?, node.finished_at, now);
+        let rate = (node.progress.rows_read * 1000).checked_div(millis);
+        Some(view! {
+            <dl class="run-figures">
+                <div><dt>"Read"</dt><dd>{grouped(node.progress.rows_read)}</dd></div>
+                <div><dt>"Written"</dt><dd>{grouped(node.progress.rows_written)}</dd></div>
+                <div><dt>"Rows/s"</dt><dd>{rate.map_or("–".into(), grouped)}</dd></div>
+            </dl>
+        })
+    }
+}
+
+#[component]
+fn Tools(
+    options: Options,
+    feed: RwSignal<Option<Feed>>,
+    name: Memo<Option<String>>,
+) -> impl IntoView {
+    let levels = [(Level::Info, "All levels"), (Level::Warn, "Warnings"), (Level::Error, "Errors")];
+    let levels = levels.map(|(level, label)| (level, label.to_owned())).to_vec();
+    let link = NodeRef::<html::A>::new();
+    let download = move |_| {
+        let text = feed.get().and_then(|feed| feed.lines.try_with(|all| lines::to_text(all)));
+        if let Some((link, text)) = link.get().zip(text) {
+            link.set_href(&format!("data:text/plain;charset=utf-8,{}", path_segment(&text)));
+            link.click();
+        }
+    };
+    view! {
+        <div class="log-tools">
+            <TextInput value=options.search kind="search" placeholder="Search" attr:aria-label="Search the log" />
+            <Select value=options.level options=levels attr:aria-label="Level" />
+            <IconButton
+                icon=Glyph::Wrap
+                label="Wrap lines"
+                small=true
+                attr:aria-pressed=move || options.wrap.get().to_string()
+                on:click=move |_| options.wrap.update(|wrap| *wrap = !*wrap)
+            />
+            <IconButton
+                icon=Glyph::Download
+                label="Download the log"
+                small=true
+                disabled=Signal::derive(move || feed.read().is_none())
+                on:click=download
+            />
+            <a node_ref=link hidden download=move || name.get().map(|name| format!("{name}.log"))></a>
+        </div>
+    }
+}

@@ -1,0 +1,12 @@
+//! Runs: their list, and one run with its graph and logs. Studio shows runs with the same parts.
+
+mod list;
+mod log;
+mod node_table;
+mod page;
+mod progress;
+
+pub use list::RunsPage;
+pub use log::LogPanel;
+pub use page::RunPage;
+pub use progress::{Elapsed, StopButton, use_run};

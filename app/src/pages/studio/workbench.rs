@@ -1,0 +1,185 @@
+//! An open workflow: what its panels share, and how they are arranged.
+
+use headrace_api::{
+    Problem, Result, Uuid,
+    access::Permission,
+    params::{BIZDATE, Params, format_bizdate, parse_bizdate},
+    run::{NodeRun, Run, RunWorkflow},
+    workflow::{Workflow, WorkflowSummary},
+};
+use leptos::{prelude::*, task::spawn_local};
+
+use super::{
+    board::Board,
+    dialogs::{Prompt, Prompts},
+    draft::Draft,
+    edit::Edit,
+    properties::Properties,
+    toolbar::Toolbar,
+    wizard::{Step, Wizard},
+};
+use crate::{
+    client::{Loader, call},
+    pages::runs::{LogPanel, use_run},
+    ui::{UrlState, WorkspaceContext, use_url_state, use_workspace},
+};
+
+#[derive(Clone, Copy)]
+pub struct Bench {
+    pub workspace: WorkspaceContext,
+    pub name: StoredValue<String>,
+    pub editable: bool,
+    pub draft: Draft,
+    /// The workflow as the server last had it.
+    pub saved: Loader<Workflow>,
+    pub url: UrlState,
+    /// The name of the selected node, if the workflow has it.
+    pub selected: Memo<Option<String>>,
+    /// The run in the URL, or else the latest.
+    pub run: Loader<Run>,
+    /// As a date input has it: `2027-01-31`.
+    pub bizdate: RwSignal<String>,
+    pub starting: RwSignal<bool>,
+    /// Why the last edit or run was refused.
+    pub refusal: RwSignal<Option<Problem>>,
+    /// The sync nodes whose source or target has changed since their mapping was last looked at.
+    pub unreviewed: RwSignal<Vec<String>>,
+    pub prompt: RwSignal<Option<Prompt>>,
+    pub log_folded: RwSignal<bool>,
+}
+
+impl Bench {
+    fn new(
+        workflow: Workflow,
+        saved: Loader<Workflow>,
+        workflows: Loader<Vec<WorkflowSummary>>,
+    ) -> Self {
+        let (workspace, url) = (use_workspace(), use_url_state());
+        let name = StoredValue::new(workflow.name.clone());
+        let draft =
+            Draft::new(workspace.name(), workflow, Callback::new(move |now| saved.set(now)));
+        let (node, chosen_run) = (url.value::<String>("node"), url.value::<Uuid>("run"));
+        let latest_run = move |all: &Vec<WorkflowSummary>| {
+            let listed = all.iter().find(|listed| listed.name == *name.read_value())?;
+            listed.last_run.as_ref().map(|run| run.id)
+        };
+        let yesterday = parse_bizdate(&workspace.get().bizdate).unwrap_or_default();
+        Self {
+            workspace,
+            name,
+            editable: workspace.may(Permission::Develop),
+            draft,
+            saved,
+            url,
+            selected: Memo::new(move |_| node.get().filter(|name| draft.node(name).is_some())),
+            run: use_run(move || chosen_run.get().or_else(|| workflows.with(latest_run)?)),
+            bizdate: RwSignal::new(yesterday.to_string()),
+            starting: RwSignal::new(false),
+            refusal: RwSignal::new(None),
+            unreviewed: RwSignal::default(),
+            prompt: RwSignal::new(None),
+            log_folded: RwSignal::new(false),
+        }
+    }
+
+    /// Makes an edit, or says on the canvas why not.
+    pub fn edit(self, edit: Edit) {
+        self.refusal.set(self.draft.apply(edit).err());
+    }
+
+    pub fn rename_node(self, node: String, name: String) -> Result<()> {
+        self.draft.apply(Edit::Rename { node: node.clone(), name: name.clone() })?;
+        self.unreviewed
+            .write()
+            .iter_mut()
+            .filter(|old| **old == node)
+            .for_each(|old| old.clone_from(&name));
+        self.select(Some(name));
+        Ok(())
+    }
+
+    pub fn select(self, node: Option<String>) {
+        self.url.replace([("node", node)]);
+    }
+
+    pub fn configure(self, node: String, step: Step) {
+        self.url.push([("node", Some(node)), ("configure", Some(step.to_string()))]);
+    }
+
+    pub fn show_log(self, node: String) {
+        self.log_folded.set(false);
+        self.select(Some(node));
+    }
+
+    /// How a node fared in the run on show.
+    pub fn node_run(self, name: &str) -> Option<NodeRun> {
+        self.run.with(|run| run.nodes.iter().find(|node| node.name == name).cloned())?
+    }
+
+    /// The parameters that a run would have now.
+    pub fn params(self) -> Result<Params> {
+        let date = parse_bizdate(&self.bizdate.read()).map_err(|_| {
+            Problem::invalid("The business date is not a whole date.").fix("Pick a day.")
+        })?;
+        Ok(Params::from([(BIZDATE.into(), format_bizdate(date))]))
+    }
+
+    /// Saves, and then runs the nodes named, or all if there are none.
+    pub fn start(self, only: Vec<String>) {
+        let params = self.params();
+        self.refusal.set(params.as_ref().err().cloned());
+        let (Ok(params), false) = (params, self.starting.get_untracked()) else { return };
+        let request = RunWorkflow {
+            workspace: self.workspace.name(),
+            workflow: self.name.get_value(),
+            params,
+            only,
+        };
+        let saving = self.draft.save(None);
+        self.starting.set(true);
+        spawn_local(async move {
+            // A failure to save shows by itself.
+            let started = match saving.await {
+                Ok(()) => Some(call(request).await),
+                Err(_) => None,
+            };
+            let is_still_open = self.starting.try_set(false).is_none();
+            match started.filter(|_| is_still_open) {
+                Some(Ok(run)) => self.url.replace([("run", Some(run.summary.id.to_string()))]),
+                Some(Err(problem)) => self.refusal.set(Some(problem)),
+                None => {}
+            }
+        });
+    }
+}
+
+#[component]
+pub fn Workbench(
+    workflow: Workflow,
+    saved: Loader<Workflow>,
+    workflows: Loader<Vec<WorkflowSummary>>,
+) -> impl IntoView {
+    let bench = Bench::new(workflow, saved, workflows);
+    let step = bench.url.value::<Step>("configure");
+    // An earlier run may hold a node that the workflow no longer has.
+    let selected = bench.url.value::<String>("node");
+    let configured = Memo::new(move |_| {
+        let node = bench.draft.node(&step.get().and(bench.selected.get())?)?;
+        node.task.sync_job().is_some().then_some(node.name)
+    });
+    view! {
+        <Toolbar bench />
+        <div class="studio-work">
+            <Board bench />
+            <Properties bench />
+        </div>
+        <LogPanel
+            run=Signal::derive(move || bench.run.get())
+            selected
+            on_select=Callback::new(move |node| bench.select(node))
+            folded=bench.log_folded
+        />
+        <Prompts bench />
+        {move || configured.get().map(|node| view! { <Wizard bench node step /> })}
+    }
+}
