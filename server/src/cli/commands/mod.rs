@@ -1,0 +1,35 @@
+//! A module for each command, with its arguments and what it does.
+
+pub mod account;
+pub mod audit;
+pub mod member;
+mod run_log;
+pub mod runs;
+pub mod source;
+pub mod sql;
+pub mod sync;
+pub mod table;
+pub mod token;
+pub mod user;
+pub mod workflow;
+pub mod workspace;
+
+use headrace_api::Result;
+
+/// Up to `limit` items of a list that the server gives `page_size` at a time, after a last item.
+async fn first_items<T>(
+    limit: usize,
+    page_size: usize,
+    page_after: impl AsyncFn(Option<&T>) -> Result<Vec<T>>,
+) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    loop {
+        let page = page_after(items.last()).await?;
+        let is_last = page.len() < page_size;
+        items.extend(page);
+        if is_last || items.len() >= limit {
+            items.truncate(limit);
+            return Ok(items);
+        }
+    }
+}

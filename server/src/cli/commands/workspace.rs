@@ -1,0 +1,108 @@
+use clap::{ArgGroup, Subcommand};
+use headrace_api::{
+    Problem, Result,
+    workspace::{
+        CreateSampleWorkspace, CreateWorkspace, DeleteWorkspace, GetWorkspace, ListWorkspaces,
+        UpdateWorkspace,
+    },
+};
+
+use crate::cli::{context::Context, output::note, rows::Cell, saved::Saved};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create a workspace with both environments, and become its admin
+    Create {
+        name: String,
+        /// Such as Asia/Shanghai [default: UTC]
+        #[arg(long, value_name = "ZONE")]
+        timezone: Option<String>,
+        #[arg(long, value_name = "TEXT")]
+        description: Option<String>,
+    },
+    /// List your workspaces
+    List,
+    /// Choose the workspace of later commands
+    Use { name: String },
+    /// Change the workspace's settings
+    #[command(group = ArgGroup::new("settings").required(true).multiple(true))]
+    Update {
+        /// [default: as for other commands]
+        name: Option<String>,
+        /// Such as Asia/Shanghai
+        #[arg(long, value_name = "ZONE", group = "settings")]
+        timezone: Option<String>,
+        #[arg(long, value_name = "TEXT", group = "settings")]
+        description: Option<String>,
+    },
+    /// Delete a workspace with all its data, for good
+    Delete {
+        name: String,
+        /// Go ahead. Without this, the command only lists what would go
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Create a workspace whose workflow runs on generated data
+    Sample {
+        /// Such as Asia/Shanghai [default: UTC]
+        #[arg(long, value_name = "ZONE")]
+        timezone: Option<String>,
+    },
+}
+
+impl Command {
+    pub async fn run(self, context: Context) -> Result<()> {
+        match self {
+            Self::Create { name, timezone, description } => {
+                let description = description.unwrap_or_default();
+                let new = context.call(CreateWorkspace { name, description, timezone }).await?;
+                note(format!("Created the workspace `{}`, in {}.", new.name, new.timezone));
+            }
+            Self::List => context.format.list(&context.call(ListWorkspaces {}).await?, |it| {
+                [
+                    Cell::text("name", &it.name),
+                    Cell::text("timezone", &it.timezone),
+                    Cell::list("roles", &it.roles),
+                    Cell::text("description", &it.description),
+                ]
+            })?,
+            Self::Use { name } => {
+                let name = context.call(GetWorkspace { workspace: name }).await?.name;
+                choose(&context, name.clone())?;
+                note(format!("Commands now use `{name}`, unless HEADRACE_WORKSPACE is set."));
+            }
+            Self::Update { name, timezone, description } => {
+                let workspace = match name {
+                    Some(name) => name,
+                    None => context.workspace().await?,
+                };
+                let it = context.call(UpdateWorkspace { workspace, description, timezone }).await?;
+                note(format!("Updated the workspace `{}`.", it.name));
+            }
+            Self::Delete { name, yes } => {
+                context.call(DeleteWorkspace { workspace: name.clone(), confirm: yes }).await?;
+                note(format!("Deleted the workspace `{name}`."));
+                let mut saved = Saved::for_server(Saved::load()?, &context.client);
+                if saved.workspace.take_if(|chosen| chosen.eq_ignore_ascii_case(&name)).is_some() {
+                    saved.store()?;
+                }
+            }
+            Self::Sample { timezone } => {
+                let name = context.call(CreateSampleWorkspace { timezone }).await?.name;
+                note(format!("Created `{name}`. See `headrace workflow list --workspace {name}`."));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn choose(context: &Context, workspace: String) -> Result<()> {
+    let saved = Saved::load()?;
+    if let Some(Saved { url, login: Some(_), .. }) = &saved
+        && url != context.client.base_url()
+    {
+        return Err(Problem::conflict(format!("The saved login is for {url}."))
+            .fix("Set HEADRACE_WORKSPACE instead, or log in to this server."));
+    }
+    Saved { workspace: Some(workspace), ..Saved::for_server(saved, &context.client) }.store()
+}

@@ -1,0 +1,80 @@
+//! What commands read: files, standard input and parameters.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, IsTerminal, Read},
+    path::Path,
+};
+
+use clap::Args;
+use console::Term;
+use headrace_api::{
+    Problem, ProblemKind, Result, Secret, endpoint::MAX_BODY_BYTES, params::Params, words::size,
+};
+
+const MAX_LINE_BYTES: u64 = 64 << 10;
+
+/// The next line of standard input.
+pub fn password_from_stdin() -> Result<Secret> {
+    secret_from_stdin("password")
+}
+
+/// The next line of standard input. A terminal is asked for `what`, and doesn't show the answer.
+pub fn secret_from_stdin(what: &str) -> Result<Secret> {
+    let read = || {
+        let terminal = Term::stderr();
+        if io::stdin().is_terminal() && terminal.is_term() {
+            terminal.write_str(&format!("Enter the {what}: "))?;
+            return terminal.read_secure_line();
+        }
+        let mut lines = io::stdin().lock().take(MAX_LINE_BYTES + 1).lines();
+        lines.next().unwrap_or(Ok(String::new()))
+    };
+    let refuse = |cause: &str| Problem::invalid(format!("The {what} on standard input {cause}."));
+    match read().map_err(|cause| refuse(&format!("can't be read: {cause}")))? {
+        line if line.is_empty() => Err(refuse("is empty").fix("Pipe it in as one line.")),
+        line if line.len() as u64 > MAX_LINE_BYTES => Err(refuse("is too long")),
+        line => Ok(line.into()),
+    }
+}
+
+/// A UTF-8 file's text, without a byte order mark. `-` is standard input.
+pub fn text_file(path: &Path) -> Result<String> {
+    let name = path.display();
+    let read = || -> io::Result<Vec<u8>> {
+        let file: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let mut bytes = Vec::new();
+        file.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes =
+        read().map_err(|cause| Problem::invalid(format!("`{name}` can't be read: {cause}.")))?;
+    if bytes.len() > MAX_BODY_BYTES {
+        let message = format!("`{name}` is larger than {}.", size(MAX_BODY_BYTES as u64));
+        return Err(Problem::new(ProblemKind::TooLarge, message));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| {
+        Problem::invalid(format!("`{name}` is not UTF-8 text.")).fix("Save it as UTF-8.")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Reads an argument such as `bizdate=20270131`.
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let found = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    found.map(|(name, value)| (name.into(), value.into())).ok_or("join the two parts with =")
+}
+
+#[derive(Args)]
+pub struct Parameters {
+    /// A value for ${NAME}. Unless given, bizdate is yesterday in the workspace's time zone
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    pairs: Vec<(String, String)>,
+}
+
+impl From<Parameters> for Params {
+    fn from(parameters: Parameters) -> Self {
+        parameters.pairs.into_iter().collect()
+    }
+}

@@ -1,0 +1,100 @@
+//! The commands that are clients of the HTTP API.
+//!
+//! Results go to standard output, and progress and messages to standard error.
+
+mod commands;
+mod context;
+mod follow;
+mod input;
+mod output;
+mod rows;
+mod saved;
+
+use clap::{Args, Subcommand};
+use commands::{
+    account, audit, member, runs, source, sql, sync, table, token, user, workflow, workspace,
+};
+use context::{Context, Options};
+use headrace_api::{Problem, ProblemKind, Result};
+pub use input::password_from_stdin;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Trade a password for an API token, and save it
+    Login(Single<account::Login>),
+    /// Revoke and forget the saved token
+    Logout,
+    /// Show who you are to the server
+    Whoami(Options),
+    /// Manage people and service accounts
+    User(Group<user::Command>),
+    /// Manage API tokens
+    Token(Group<token::Command>),
+    /// Manage workspaces
+    Workspace(Group<workspace::Command>),
+    /// Manage a workspace's members and their roles
+    Member(Group<member::Command>),
+    /// Manage data sources
+    Source(Group<source::Command>),
+    /// Commit, inspect and drop tables
+    Table(Group<table::Command>),
+    /// Run SQL statements, and print the last result
+    Sql(Single<sql::Sql>),
+    /// Run or check a sync job
+    Sync(Group<sync::Command>),
+    /// List and run workflows
+    Workflow(Group<workflow::Command>),
+    /// Inspect and stop runs
+    Run(Group<runs::Command>),
+    /// List who changed what, newest first
+    Audit(Single<audit::Audit>),
+}
+
+#[derive(Args)]
+pub struct Single<A: Args> {
+    #[command(flatten)]
+    arguments: A,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Args)]
+pub struct Group<C: Subcommand> {
+    #[command(subcommand)]
+    command: C,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub async fn run(command: Command) -> Result<()> {
+    dispatch(command).await.map_err(for_terminal)
+}
+
+async fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Login(it) => it.arguments.run(it.options).await,
+        Command::Logout => account::logout().await,
+        Command::Whoami(options) => account::whoami(Context::new(options)?).await,
+        Command::User(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Token(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Workspace(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Member(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Source(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Table(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Sql(it) => it.arguments.run(Context::new(it.options)?).await,
+        Command::Sync(it) => it.command.run(it.options).await,
+        Command::Workflow(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Run(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Audit(it) => it.arguments.run(Context::new(it.options)?).await,
+    }
+}
+
+/// Makes a problem safe to print, and says how this interface confirms.
+fn for_terminal(mut problem: Problem) -> Problem {
+    if problem.kind == ProblemKind::NeedsConfirmation {
+        problem.message += "\nRepeat the command with --yes to go ahead.";
+        problem.fix = None;
+    }
+    let fix = problem.fix.as_deref().map(output::harmless_lines);
+    Problem { message: output::harmless_lines(&problem.message), fix, ..problem }
+}
