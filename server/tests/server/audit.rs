@@ -1,0 +1,208 @@
+//! Every change leaves an event.
+
+use std::collections::BTreeSet;
+
+use headrace_api::{
+    Endpoint,
+    Env::{Dev, Prod},
+    ProblemKind,
+    access::{Access, Role},
+    account::{ChangePassword, CreateToken, LogIn, RevokeToken, SignIn},
+    audit::{AuditEvent, ListAudit, ListWorkspaceAudit},
+    endpoint::Method,
+    endpoints,
+    params::Params,
+    run::{RunWorkflow, State, StopRun},
+    source::{
+        AddConnection, Credentials, DeleteSource, TestConnection, TestSource, UpdateConnection,
+    },
+    table::{CommitTable, DropTable, PromoteTable},
+    user::{CreateUser, CreateUserToken, ResetPassword, RevokeUserToken, UpdateUser, UserKind},
+    workflow::{DeleteWorkflow, SaveWorkflow},
+    workspace::{
+        AddMember, CreateSampleWorkspace, CreateWorkspace, DeleteWorkspace, RemoveMember,
+        SetMember, UpdateWorkspace,
+    },
+};
+
+use crate::support::{Shop, Store, User, daily_workflow, password_of, shop};
+
+on_both_stores!(
+    every_change_is_recorded_with_its_author,
+    writes_are_recorded_with_their_environment
+);
+
+/// Those that aren't a GET and yet change no object. A query's writes are recorded as they commit,
+/// and set-up is checked beside its link.
+const UNRECORDED: [&str; 7] =
+    ["ParseDdl", "PlanTable", "PreviewSource", "StartQuery", "StopQuery", "SignOut", "SetUp"];
+
+struct Trail<'a> {
+    admin: &'a User,
+    covered: BTreeSet<&'static str>,
+}
+
+impl Trail<'_> {
+    /// Makes a change that has to leave an event like `admin table.create orders`.
+    async fn change<E: Endpoint>(&mut self, user: &User, request: E, event: &str) -> E::Response {
+        let newest = self.admin.call(ListAudit { before: None }).await[0].id;
+        let response = user.call(request).await;
+        let events = self.admin.call(ListAudit { before: None }).await;
+        let new = events.iter().take_while(|event| event.id != newest);
+        let new: Vec<_> =
+            new.map(|it| format!("{} {} {}", it.user, it.action, it.object)).collect();
+        assert!(new.contains(&format!("{} {event}", user.name)), "{}: {new:?}", E::NAME);
+        self.covered.insert(E::NAME);
+        response
+    }
+}
+
+async fn every_change_is_recorded_with_its_author(store: Store) {
+    let shop = Shop::open(store).await;
+    let mut trail = Trail { admin: &shop.admin, covered: UNRECORDED.into() };
+    change_accounts(&mut trail, &shop).await;
+    let owner = shop.admin.add_member(&shop.server, Role::Admin).await;
+    change_sources(&mut trail, &shop, &owner).await;
+    develop(&mut trail, &shop).await;
+    change_workspaces(&mut trail, &owner).await;
+
+    let mut changing = endpoints();
+    changing.retain(|it| {
+        it.method != Method::Get && !matches!(it.access, Access::Runner | Access::Lease)
+    });
+    assert_eq!(trail.covered, changing.iter().map(|endpoint| endpoint.name).collect());
+}
+
+async fn change_accounts(trail: &mut Trail<'_>, Shop { server, admin, .. }: &Shop) {
+    let robot = || "robot".to_owned();
+    let create =
+        CreateUser { name: robot(), kind: UserKind::Service, password: None, admin: false };
+    trail.change(admin, create, "user.create robot").await;
+    let create = CreateUserToken { user: robot(), name: "nightly".into() };
+    let token = trail.change(admin, create, "token.create nightly").await.token.id;
+    trail.change(admin, RevokeUserToken { user: robot(), token }, "token.revoke nightly").await;
+    let disable = UpdateUser { user: robot(), admin: None, disabled: Some(true) };
+    trail.change(admin, disable, "user.disable robot").await;
+
+    let clerk = &admin.add_user(server, "clerk").await;
+    let (user, password) = (|| "clerk".to_owned(), || password_of("clerk").into());
+    trail.change(clerk, SignIn { user: user(), password: password() }, "user.sign-in clerk").await;
+    let log_in = LogIn { user: user(), password: password(), token_name: "desk".into() };
+    trail.change(clerk, log_in, "token.create desk").await;
+    let token = trail.change(clerk, CreateToken { name: "cron".into() }, "token.create cron").await;
+    trail.change(clerk, RevokeToken { token: token.token.id }, "token.revoke cron").await;
+    let change = ChangePassword { current_password: password(), password: "another one".into() };
+    trail.change(clerk, change, "user.change-password clerk").await;
+    let reset = ResetPassword { user: user(), password: password() };
+    trail.change(admin, reset, "user.reset-password clerk").await;
+}
+
+async fn change_sources(trail: &mut Trail<'_>, Shop { files, .. }: &Shop, owner: &User) {
+    let (env, logs) = (Prod, || "logs".to_owned());
+    let (connection, credentials) = (files.connection(), Credentials::default());
+    let add = AddConnection { workspace: shop(), env, name: logs(), connection, credentials };
+    trail.change(owner, add, "source.add logs").await;
+    let (connection, credentials, confirm) = (files.connection(), None, false);
+    let update = UpdateConnection {
+        workspace: shop(),
+        env,
+        source: logs(),
+        connection,
+        credentials,
+        confirm,
+    };
+    trail.change(owner, update, "source.update logs").await;
+    let (connection, source) = (files.connection(), Some(logs()));
+    let test = TestConnection { workspace: shop(), env, connection, credentials: None, source };
+    trail.change(owner, test, "source.test logs").await;
+    trail
+        .change(owner, TestSource { workspace: shop(), env, source: logs() }, "source.test logs")
+        .await;
+    let delete = DeleteSource { workspace: shop(), source: logs(), confirm };
+    trail.change(owner, delete, "source.delete logs").await;
+}
+
+async fn develop(trail: &mut Trail<'_>, fixture @ Shop { server, admin, files, .. }: &Shop) {
+    let developer = &admin.add_member(server, Role::Developer).await;
+    let deployer = &admin.add_member(server, Role::Deployer).await;
+    let operator = &admin.add_member(server, Role::Operator).await;
+    let (notes, daily, confirm) = (|| "notes".to_owned(), || "daily".to_owned(), false);
+    let definition = developer.definition("CREATE TABLE notes (note STRING)").await;
+    let commit = CommitTable { workspace: shop(), definition, fingerprint: None, confirm };
+    trail.change(developer, commit, "table.create notes").await;
+    let promote = PromoteTable { workspace: shop(), table: notes(), fingerprint: None, confirm };
+    trail.change(deployer, promote, "table.create notes").await;
+    let drop = DropTable { workspace: shop(), env: Prod, table: notes(), confirm };
+    trail.change(deployer, drop, "table.drop notes").await;
+
+    let created = trail.change(developer, daily_workflow(), "workflow.create daily").await;
+    let (revision, nodes, description) = (created.revision, created.nodes, "Daily.".into());
+    let save = SaveWorkflow {
+        workspace: shop(),
+        workflow: daily(),
+        revision,
+        name: None,
+        description,
+        nodes,
+    };
+    trail.change(developer, save, "workflow.save daily").await;
+    files.file("/orders.csv", "1,one\n");
+    let run =
+        RunWorkflow { workspace: shop(), workflow: daily(), params: Params::new(), only: vec![] };
+    developer
+        .ends_as(&trail.change(developer, run, "run.start daily").await, State::Succeeded)
+        .await;
+    let delete = DeleteWorkflow { workspace: shop(), workflow: daily() };
+    trail.change(developer, delete, "workflow.delete daily").await;
+
+    let (job, gate) = fixture.stalling_job("1");
+    let run = trail.change(admin, admin.sync_request(Prod, &job), "run.start Sync to orders").await;
+    let stop = StopRun { workspace: shop(), env: Prod, run: run.summary.id };
+    trail.change(operator, stop, "run.stop Sync to orders").await;
+    gate.release();
+}
+
+async fn change_workspaces(trail: &mut Trail<'_>, owner: &User) {
+    let (depot, user) = (|| "depot".to_owned(), || "clerk".to_owned());
+    let create = CreateWorkspace { name: depot(), description: String::new(), timezone: None };
+    trail.change(owner, create, "workspace.create depot").await;
+    trail.change(owner, CreateSampleWorkspace { timezone: None }, "workspace.create sample").await;
+    let timezone = Some("Asia/Tokyo".into());
+    let update = UpdateWorkspace { workspace: depot(), description: None, timezone };
+    trail.change(owner, update, "workspace.update depot").await;
+    let add = AddMember { workspace: depot(), user: user(), roles: vec![Role::Viewer] };
+    trail.change(owner, add, "member.set-roles clerk").await;
+    let set = SetMember { workspace: depot(), user: user(), roles: vec![Role::Analyst] };
+    trail.change(owner, set, "member.set-roles clerk").await;
+    trail
+        .change(owner, RemoveMember { workspace: depot(), user: user() }, "member.remove clerk")
+        .await;
+    let delete = DeleteWorkspace { workspace: depot(), confirm: true };
+    trail.change(owner, delete, "workspace.delete depot").await;
+}
+
+async fn writes_are_recorded_with_their_environment(store: Store) {
+    let fixture = Shop::open(store).await;
+    let admin = &fixture.admin;
+    fixture.load("1", 0..3).await;
+    let script = "CREATE TABLE notes (note STRING); INSERT INTO notes VALUES ('private-value');
+                  DROP TABLE notes";
+    admin.rows(Prod, script).await;
+    admin.create_workspace("depot").await;
+    let refused = DropTable { workspace: shop(), env: Dev, table: "orders".into(), confirm: false };
+    admin.refused(ProblemKind::NeedsConfirmation, refused).await;
+
+    let events = admin.call(ListWorkspaceAudit { workspace: shop(), before: None }).await;
+    let brief = |it: &AuditEvent| format!("{} {} {}", it.env.unwrap(), it.action, it.object);
+    let expected = [
+        "prod table.drop notes",
+        "prod table.append notes",
+        "prod table.create notes",
+        "dev table.overwrite orders",
+    ];
+    assert_eq!(events[..4].iter().map(brief).collect::<Vec<_>>(), expected);
+    assert!(!format!("{events:?}").contains("private-value"));
+    let older =
+        admin.call(ListWorkspaceAudit { workspace: shop(), before: Some(events[1].id) }).await;
+    assert_eq!(older, events[2..]);
+}

@@ -1,0 +1,18 @@
+//! Tests of the built program, through its HTTP API and its command line.
+
+#[macro_use]
+mod support;
+
+mod access;
+mod accounts;
+mod audit;
+mod commands;
+mod crashes;
+mod delta;
+mod openapi;
+mod secrets;
+mod sessions;
+mod sql_command;
+mod sync;
+mod tables;
+mod tutorial;

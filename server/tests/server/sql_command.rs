@@ -1,0 +1,81 @@
+//! `headrace sql`.
+
+use headrace_api::query::FIRST_PAGE_ROWS;
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+
+use crate::support::{Cli, Shop, Store, assert_mentions, orders_csv};
+
+#[tokio::test]
+async fn each_format_keeps_values_apart() {
+    let shop = Shop::open(Store::Sqlite).await;
+    let sql = "SELECT 9007199254740993 AS id, CAST('0.10' AS DECIMAL(4,2)) AS price, true AS paid,
+               CAST(NULL AS STRING) AS absent, '' AS blank, '${note}' AS note";
+    let print = async |format| {
+        shop.admin
+            .cli
+            .ok(&["sql", sql, "-p", "note=it's=\"x\",\u{1b}[2J", "--format", format])
+            .await
+    };
+    let object = r#"{"id":9007199254740993,"price":0.10,"paid":true,"absent":null,"blank":"","note":"it's=\"x\",\u001b[2J"}"#;
+    assert_eq!(print("json").await, format!("[\n{object}\n]\n"));
+    let line = "9007199254740993,0.10,true,,\"\",\"it's=\"\"x\"\",\u{1b}[2J\"";
+    assert_eq!(print("csv").await, format!("id,price,paid,absent,blank,note\n{line}\n"));
+    let table = print("table").await;
+    assert_mentions(&table, &["9007199254740993", "NULL", r"\u{1b}[2J"]);
+    assert!(!table.contains('\u{1b}'));
+}
+
+#[tokio::test]
+async fn a_long_result_is_printed_whole_or_until_the_pipe_closes() {
+    let shop = Shop::open(Store::Sqlite).await;
+    let rows = 40 * FIRST_PAGE_ROWS as u32 + 1;
+    shop.load("1", 0..rows).await;
+    let (cli, sql) = (&shop.admin.cli, "SELECT id, note FROM orders ORDER BY id");
+    assert!(
+        cli.ok(&["sql", sql, "--format", "csv"]).await
+            == format!("id,note\n{}", orders_csv(0..rows))
+    );
+    let objects: Value =
+        (0..rows).map(|id| json!({"id": id, "note": format!("order {id}")})).collect();
+    assert!(cli.json(&["sql", sql]).await == objects);
+    assert_eq!(cli.ok(&["sql", sql]).await.lines().count(), rows as usize + 2);
+
+    let mut command = cli.spawn(&["sql", sql]).await;
+    command.stdout.take().unwrap().read_u8().await.unwrap();
+    assert_eq!(Cli::finish(command, 0).await.stderr, "");
+}
+
+#[tokio::test]
+async fn a_script_comes_from_an_argument_a_file_or_standard_input() {
+    let shop = Shop::open(Store::Sqlite).await;
+    let (cli, script) = (&shop.admin.cli, "-- the answer=\nSELECT 1 AS n; SELECT 42 AS n");
+    cli.write_file("script.sql", format!("\u{feff}{script}"));
+    for arguments in [
+        &["sql", script][..],
+        &["sql", "--env", "prod", "-w", "shop", script],
+        &["sql", script, "--env=prod", "--url", &shop.server.url],
+        &["sql", "-f", "script.sql"],
+        &["sql", "-f", "-"],
+    ] {
+        assert_eq!(cli.stdin(script).json(arguments).await, json!([{"n": 42}]));
+    }
+    cli.write_file("latin1.sql", b"SELECT '\xe9'");
+    assert_mentions(cli.fails(&["sql", "-f", "latin1.sql"]).await, &["latin1.sql", "UTF-8"]);
+    assert_mentions(cli.fails(&["sql", "-f", "absent.sql"]).await, &["absent.sql"]);
+}
+
+#[tokio::test]
+async fn standard_output_holds_only_the_result() {
+    let shop = Shop::open(Store::Sqlite).await;
+    let cli = &shop.admin.cli;
+    let printed =
+        cli.run(&["sql", "CREATE TABLE notes (note STRING)", "--format", "json"], 0).await;
+    assert_eq!(printed.stdout, "[]\n");
+    assert_mentions(printed.stderr, &["shop_dev.notes"]);
+    assert_eq!(cli.ok(&["sql", "SELECT * FROM notes", "--format", "csv"]).await, "note\n");
+
+    let printed = cli.run(&["sql", "SELECT 1;\nSELECT * FROM notez"], 1).await;
+    assert_eq!(printed.stdout, "");
+    assert_mentions(printed.stderr, &["notez", "`notes`"]);
+}

@@ -1,0 +1,95 @@
+//! The main job from start to end, as a script would do it.
+
+use headrace_testkit::{HttpMock, TestMysql};
+use serde_json::json;
+
+use crate::support::{Browser, Launch, Server, Store, assert_mentions, job, password_of};
+
+on_both_stores!(the_tutorial_runs_from_the_command_line, the_sample_workflow_runs_at_once);
+
+const USERS: &str = "CREATE TABLE IF NOT EXISTS ods_user_info_d_odps (
+    uid STRING COMMENT 'ユーザー ID', gender STRING COMMENT '性別', age_range STRING, zodiac STRING
+) PARTITIONED BY (dt STRING) LIFECYCLE 7;";
+const LOG: &str = "CREATE TABLE IF NOT EXISTS ods_raw_log_d_odps (col STRING) PARTITIONED BY (dt STRING) LIFECYCLE 7;";
+const CHECK: &str = "// パーティションを指定します。
+select count(*) from ods_user_info_d_odps  where dt='${bizdate}';
+select count(*) as n from ods_raw_log_d_odps where dt='${bizdate}';";
+
+async fn the_tutorial_runs_from_the_command_line(store: Store) {
+    let (server, database, files) =
+        (Server::start(store).await, TestMysql::start().await, HttpMock::start());
+    let users: Vec<_> = (0..300).map(|n| format!("('u{n:03}', '女', '{n}歳', NULL)")).collect();
+    let table = "user (uid VARCHAR(32) PRIMARY KEY, gender TEXT, age_range TEXT, zodiac TEXT)";
+    database
+        .execute(&format!("CREATE TABLE {table}; INSERT INTO user VALUES {}", users.join(",")))
+        .await;
+    let log: String = (0..500).map(|n| format!("192.0.2.1##@@u{n:03}##@@\"GET /a,b\"\n")).collect();
+    files.file("/user_log.txt", log.clone());
+
+    let cli = server.cli();
+    cli.stdin(password_of("admin")).ok(&["login", "--user", "admin", "--password-stdin"]).await;
+    cli.ok(&["workspace", "create", "workshop2024_01", "--timezone", "Asia/Tokyo"]).await;
+    for (name, ddl) in [("ods_user_info_d_odps", USERS), ("ods_raw_log_d_odps", LOG)] {
+        cli.stdin(ddl).ok(&["table", "commit", "-f", "-"]).await;
+        cli.ok(&["table", "commit", name, "--env", "prod"]).await;
+    }
+    assert_mentions(
+        cli.ok(&["table", "show", "ods_user_info_d_odps"]).await,
+        &["'性別'", "LIFECYCLE 7"],
+    );
+    let (mysql, http) = ("user_behavior_analysis_mysql", "user_behavior_analysis_HttpFile");
+    cli.stdin(database.url()).ok(&["source", "add", mysql, "-"]).await;
+    cli.ok(&["source", "add", http, &files.url()]).await;
+    cli.ok(&["source", "test", mysql]).await;
+
+    let columns = ["uid", "gender", "age_range", "zodiac"];
+    let reader = json!({"datasource": mysql, "table": "user", "splitPk": "uid", "column": columns});
+    cli.write_file(
+        "users.json",
+        job("mysql", reader, "ods_user_info_d_odps", "dt=${bizdate}").to_string(),
+    );
+    let reader = json!({"datasource": http, "fileName": "/user_log.txt", "fileFormat": "text",
+                        "fieldDelimiter": "|", "column": [{"type": "STRING", "index": 0}]});
+    cli.write_file(
+        "log.json",
+        job("httpfile", reader, "ods_raw_log_d_odps", "dt=${bizdate}").to_string(),
+    );
+    for (file, rows) in [("users.json", 300), ("log.json", 500), ("users.json", 300)] {
+        let printed =
+            cli.run(&["sync", "run", file, "-p", "bizdate=20230620", "--format", "json"], 0).await;
+        assert_mentions(printed.stdout, &[&format!("\"rows_written\":{rows}")]);
+        assert_mentions(printed.stderr, &["Sync succeeded", "Rows written"]);
+    }
+
+    assert_eq!(cli.json(&["sql", CHECK, "-p", "bizdate=20230620"]).await, json!([{"n": 500}]));
+    let in_prod = cli.json(&["sql", CHECK, "-p", "bizdate=20230620", "--env", "prod"]).await;
+    assert_eq!(in_prod, json!([{"n": 0}]));
+    let user = |n| json!({"uid": format!("u{n:03}"), "gender": "女", "age_range": format!("{n}歳"), "zodiac": null, "dt": "20230620"});
+    let stored = cli
+        .json(&["sql", "SELECT * FROM workshop2024_01_dev.ods_user_info_d_odps ORDER BY uid"])
+        .await;
+    assert_eq!(stored, (0..300).map(user).collect::<serde_json::Value>());
+    let stored = cli.json(&["sql", "SELECT col FROM ods_raw_log_d_odps ORDER BY col"]).await;
+    assert_eq!(stored, log.lines().map(|line| json!({"col": line})).collect::<serde_json::Value>());
+}
+
+async fn the_sample_workflow_runs_at_once(store: Store) {
+    let mut server =
+        Server::launch(Launch { store, arguments: &["--demo"], ..Launch::default() }).await;
+    // The sample has to follow its server to another port, and not be made twice.
+    server.kill();
+    server.start_again().await;
+    let cli = server.log_in("admin").await.cli;
+    let nodes =
+        cli.json(&["workflow", "run", "User profile analysis", "--bizdate", "2027-01-01"]).await;
+    assert_eq!(nodes.as_array().unwrap().len(), 3);
+
+    let browser = Browser::signed_out(&server);
+    assert_eq!(browser.get("/healthz").await.status(), 200);
+    let users = browser.text("/sample/users.csv").await;
+    let sql = "SELECT uid, gender, age_range, zodiac FROM ods_user_info_d WHERE dt = '20270101' ORDER BY uid";
+    assert!(cli.ok(&["sql", sql, "--format", "csv"]).await == users);
+    let requests = browser.text("/sample/user_log.txt").await.lines().count();
+    let sql = "SELECT count(*) AS n FROM sample_dev.ods_raw_log_d WHERE dt = '20270101'";
+    assert_eq!(cli.json(&["sql", sql]).await, json!([{"n": requests}]));
+}
