@@ -27,7 +27,13 @@ export class MysqlDatabase {
 
   static async create(): Promise<MysqlDatabase> {
     const uri = required("HEADRACE_TEST_MYSQL_URL");
-    const connection = await createConnection({ uri, multipleStatements: true, dateStrings: true });
+    const connection = await createConnection({
+      uri,
+      multipleStatements: true,
+      dateStrings: true,
+      // MySQL 8 signs in with an RSA key when there is no TLS, and this server is the tests' own.
+      allowPublicKeyRetrieval: true,
+    });
     const database = `shopping-db-${randomBytes(4).toString("hex")}`;
     const name = escapeId(database);
     await connection.query(`CREATE DATABASE ${name} CHARACTER SET utf8mb4; USE ${name}`);
