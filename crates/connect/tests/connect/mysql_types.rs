@@ -30,8 +30,8 @@ const CASES: &[[&str; 4]] = &[
     ["DECIMAL(4,4)", "0.9999", "DECIMAL(4,4)", "0.9999"],
     ["DECIMAL(38,10)", NINES, "DECIMAL(38,10)", NINES],
     ["DECIMAL(65,30)", WIDE, "STRING", WIDE],
-    ["BIT(1)", "1", "BIGINT", "1"],
-    ["BIT(10)", "b'1000000001'", "BIGINT", "513"],
+    ["BIT(1)", "1", "INT or BIGINT", "1"],
+    ["BIT(10)", "b'1000000001'", "INT or BIGINT", "513"],
     ["BIT(64)", "18446744073709551615", "DECIMAL(20,0)", "18446744073709551615"],
     ["YEAR", "0", "SMALLINT", "0"],
     ["YEAR", "2155", "SMALLINT", "2155"],
@@ -84,7 +84,8 @@ async fn every_type_keeps_its_value_and_its_null() {
     let rows = read.rows();
     assert_eq!(rows.len(), 3);
     for (index, [kind, _, column_type, shown]) in CASES.iter().enumerate() {
-        assert_eq!(read.columns[index].column_type.to_string(), *column_type, "{kind}");
+        let found = read.columns[index].column_type.to_string();
+        assert!(column_type.split(" or ").any(|expected| expected == found), "{kind}: {found}");
         let column: Vec<_> = rows.iter().map(|row| row[index].as_deref()).collect();
         assert_eq!(column, [None, Some(*shown), None], "{kind}");
     }

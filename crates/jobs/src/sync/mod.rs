@@ -112,3 +112,6 @@ async fn on_threads<T: Send + 'static>(
     });
     outcomes.into_iter().collect()
 }
+
+#[cfg(test)]
+mod tests;

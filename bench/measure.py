@@ -1,0 +1,48 @@
+"""What one load cost, and reading that from Linux's /proc."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class Load:
+    cost: Cost
+    files: list[Path]
+
+
+def family(pid: int) -> list[int]:
+    """A process and its living descendants."""
+    parents: dict[int, int] = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            parents[int(folder.name)] = int(_stat(int(folder.name))[1])
+        except OSError:
+            continue  # It has ended meanwhile.
+    members = [pid]
+    for member in members:
+        members.extend(child for child, parent in parents.items() if parent == member)
+    return members
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time so far, with that of children which have ended."""
+    return sum(map(int, _stat(pid)[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_bytes(pid: int) -> int:
+    """The most memory that the process has had resident."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
+def _stat(pid: int) -> list[str]:
+    """The fields that follow the process's name, which may hold spaces."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
