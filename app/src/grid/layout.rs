@@ -11,8 +11,8 @@ pub const ROW_HEIGHT: f64 = 28.0;
 pub const HEADER_HEIGHT: f64 = 44.0;
 
 pub const MIN_COLUMN_WIDTH: f64 = 64.0;
-/// Of a character in the cells' fixed-width font.
-const CHAR_WIDTH: f64 = 7.8;
+/// Of a character in the cells' fixed-width font, which some systems round up to whole pixels.
+const CHAR_WIDTH: f64 = 8.0;
 const CELL_PADDING: f64 = 26.0;
 /// Enough for a DECIMAL(38) with its sign and point, so that no number is ever cut off.
 const MAX_FITTED_CHARS: usize = 48;
@@ -28,6 +28,12 @@ pub fn fitted_widths(columns: &[ResultColumn], rows: &[Row]) -> Vec<f64> {
         text_width(texts.map(display_chars).max().unwrap_or(0).max(10))
     };
     columns.iter().enumerate().map(width).collect()
+}
+
+/// The width that the longest of a column's numbers needs.
+pub fn number_width(rows: &[Row], column: usize) -> f64 {
+    let lengths = rows.iter().filter_map(|row| Some(row.get(column)?.as_ref()?.len()));
+    text_width(lengths.max().unwrap_or(0))
 }
 
 /// The width of a cell that holds this many characters.

@@ -6,7 +6,10 @@ mod selection;
 mod state;
 
 use cells::{BodyRow, HeaderCell};
-use headrace_api::{query::ResultColumn, words::grouped};
+use headrace_api::{
+    query::ResultColumn,
+    words::{count, grouped},
+};
 use layout::ROW_HEIGHT;
 use leptos::{ev, prelude::*};
 use selection::{Cell, tab_separated};
@@ -20,7 +23,7 @@ pub type Row = Vec<Option<String>>;
 /// More rows are asked for when fewer than this many are left below those in view.
 const ROWS_AHEAD: usize = 200;
 
-/// Only for the browser. Columns are as wide as the rows that are there at first need.
+/// Only for the browser. The rows that are there at first set the width of text columns.
 #[component]
 pub fn ResultGrid(
     /// The accessible name.
@@ -41,6 +44,7 @@ pub fn ResultGrid(
             untrack(|| on_near_end.run(()));
         }
     });
+    Effect::new(move |fitted: Option<usize>| grid.fit_numbers(fitted.unwrap_or(0)));
     let width = move || pixels(grid.width());
     view! {
         <div
@@ -93,9 +97,9 @@ fn pixels(length: f64) -> String {
 fn ValueDialog(grid: Grid, cell: Cell) -> impl IntoView {
     let ResultColumn { name, type_name, .. } = grid.column(cell.column);
     let value = grid.with_value(cell, |value| value.map(str::to_owned));
-    let length = value.as_ref().map_or("NULL".into(), |text| {
-        headrace_api::words::count(text.chars().count() as u64, "character")
-    });
+    let length = value
+        .as_ref()
+        .map_or("NULL".into(), |text| count(text.chars().count() as u64, "character"));
     let text = value.unwrap_or_default();
     let shown = (!text.is_empty()).then(|| text.clone());
     view! {

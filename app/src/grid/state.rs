@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use headrace_api::{query::ResultColumn, words::grouped};
+use headrace_api::{
+    query::{ResultColumn, ValueKind},
+    words::grouped,
+};
 use leptos::{ev::KeyboardEvent, html::Div, prelude::*};
 
 use super::{
@@ -96,6 +99,17 @@ impl Grid {
 
     pub fn resize_column(self, index: usize, width: f64) {
         self.widths.write()[index] = width.max(MIN_COLUMN_WIDTH);
+    }
+
+    /// Widens columns so that no number from this row on is cut off, and gives the count of rows.
+    pub fn fit_numbers(self, first_row: usize) -> usize {
+        let (rows, mut widths) = (self.rows.read(), self.widths.write());
+        for (index, column) in self.columns.read_value().iter().enumerate() {
+            if column.kind == ValueKind::Number {
+                widths[index] = widths[index].max(layout::number_width(&rows[first_row..], index));
+            }
+        }
+        rows.len()
     }
 
     /// Takes the window's size for the grid's, which panels can change with no event to tell.

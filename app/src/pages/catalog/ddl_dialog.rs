@@ -16,14 +16,24 @@ use crate::{
 const EXAMPLE: &str = "CREATE TABLE orders (\n  id BIGINT COMMENT 'Order number'\n)\nPARTITIONED BY (dt STRING)\nLIFECYCLE 30;";
 
 #[component]
-pub fn DdlDialog(editing: Editing, #[prop(into)] on_close: Callback<()>) -> impl IntoView {
+pub fn DdlDialog(
+    editing: Editing,
+    /// What was typed here when the dialog was last closed without generating a schema.
+    unapplied: StoredValue<Option<String>>,
+    #[prop(into)] on_close: Callback<()>,
+) -> impl IntoView {
     let workspace = use_workspace();
     let Editing { draft, base, .. } = editing;
-    let sql = SqlText::new(
-        draft.read_untracked().checked().map(|table| table.to_ddl()).unwrap_or_default(),
+    let edited = || draft.read_untracked().checked().map(|table| table.to_ddl()).ok();
+    let sql = SqlText::new(unapplied.get_value().or_else(edited).unwrap_or_default());
+    Effect::watch(
+        move || sql.text.get(),
+        move |text, _, _| unapplied.set_value(Some(text.clone())),
+        false,
     );
     let apply = move |next: Draft| {
         draft.set(next);
+        unapplied.set_value(None);
         on_close.run(());
     };
     // What would overwrite the user's edits, until they agree.

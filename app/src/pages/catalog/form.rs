@@ -18,7 +18,7 @@ pub fn TableForm(
 ) -> impl IntoView {
     let Editing { draft, base, problem, .. } = editing;
     let is_new = committed.read_untracked().is_none();
-    let pasting = RwSignal::new(false);
+    let (pasting, unapplied) = (RwSignal::new(false), StoredValue::new(None));
     let paste = move || {
         view! { <Button icon=Glyph::Code small=true on:click=move |_| pasting.set(true)>"Paste DDL"</Button> }
     };
@@ -64,7 +64,7 @@ pub fn TableForm(
             <ColumnEditor editing list=List::Partitions />
         </Fields>
         <Show when=move || pasting.get()>
-            <DdlDialog editing on_close=move || pasting.set(false) />
+            <DdlDialog editing unapplied on_close=move || pasting.set(false) />
         </Show>
         <Show when=move || editing.is_edited.get()>
             <EditsBar editing committed />
@@ -115,7 +115,7 @@ fn EditsBar(editing: Editing, committed: Signal<Option<TableDefinition>>) -> imp
     view! {
         <div class="edits-bar">
             <strong>"Uncommitted edits"</strong>
-            <span class="muted">{keeping}</span>
+            <span class="muted" class:wide-only=move || !editing.store.is_refused()>{keeping}</span>
             <Button small=true on:click=move |_| asking.set(true)>"Discard"</Button>
         </div>
         <Show when=move || asking.get()>

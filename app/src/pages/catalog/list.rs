@@ -7,7 +7,6 @@ use headrace_api::{
     words::{count, grouped, size},
 };
 use leptos::prelude::*;
-use leptos_router::{NavigateOptions, hooks::query_signal_with_options};
 
 use super::{
     paging::{Pager, Paging},
@@ -16,8 +15,8 @@ use super::{
 use crate::{
     client::use_load,
     ui::{
-        Button, Empty, Glyph, Icon, LinkButton, Live, PageHeader, RelativeTime, TextInput, Variant,
-        use_workspace,
+        Bound, Button, Empty, Glyph, Icon, LinkButton, Live, PageHeader, RelativeTime, TextInput,
+        Variant, use_url_state, use_workspace,
     },
 };
 
@@ -87,9 +86,11 @@ pub fn CatalogPage() -> impl IntoView {
 #[component]
 fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
     let env = use_workspace().env();
-    let in_place = NavigateOptions { replace: true, scroll: false, ..Default::default() };
-    let (in_url, set_url) = query_signal_with_options::<String>("q", in_place);
+    let url = use_url_state();
+    let in_url = url.value::<String>("q");
     let filter = RwSignal::new(in_url.get_untracked().unwrap_or_default());
+    // The sidebar's link to this page clears the filter.
+    Effect::new(move || _ = in_url.read().is_none().then(|| filter.set(String::new())));
     let found = Memo::new(move |_| {
         let (pairs, filter) = (pairs.read(), filter.read());
         let matches = |pair: &&TablePair| {
@@ -98,14 +99,11 @@ fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
         pairs.iter().filter(matches).cloned().collect::<Vec<_>>()
     });
     let paging = Paging::new(move || found.read().len());
-    Effect::watch(
-        move || filter.get(),
-        move |filter, _, _| {
-            paging.reveal(0);
-            set_url.set(Some(filter.clone()).filter(|filter| !filter.is_empty()));
-        },
-        false,
-    );
+    let set_filter = move |text: String| {
+        filter.set(text.clone());
+        url.replace([("q", Some(text).filter(|text| !text.is_empty()))]);
+        paging.reveal(0);
+    };
     let rows = move || {
         let (shown, filter) = (paging.shown(), filter.get());
         found.read()[shown].iter().map(|pair| table_row(pair, &filter)).collect_view()
@@ -113,7 +111,7 @@ fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
     let no_match = move || {
         view! {
             <Empty icon=Glyph::Search title="No table matches">
-                <Button on:click=move |_| filter.set(String::new())>"Clear the filter"</Button>
+                <Button on:click=move |_| set_filter(String::new())>"Clear the filter"</Button>
             </Empty>
         }
     };
@@ -123,7 +121,7 @@ fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
                 <div class="search">
                     <Icon glyph=Glyph::Search />
                     <TextInput
-                        value=filter
+                        value=Bound::new(move || filter.get(), set_filter)
                         placeholder="Filter by name, column or comment"
                         attr:aria-label="Filter tables"
                     />
@@ -174,7 +172,7 @@ fn table_row(pair: &TablePair, filter: &str) -> AnyView {
                     </div>
                 </div>
             </td>
-            <td class="wide-only">{standing(pair, env)}</td>
+            <td class="catalog-standing">{standing(pair, env)}</td>
             <td class="number">{figure(|table| Some(grouped(table.rows)))}</td>
             <td class="number wide-only">{figure(|table| Some(size(table.bytes)))}</td>
             <td class="number wide-only">{partitions}</td>

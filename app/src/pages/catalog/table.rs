@@ -6,7 +6,6 @@ use headrace_api::{
     table::{GetTable, TableDefinition, TablePair},
 };
 use leptos::prelude::*;
-use leptos_router::{NavigateOptions, hooks::query_signal_with_options};
 
 use super::{
     commit::{CommitToDevelopment, CommitToProduction},
@@ -21,7 +20,7 @@ use crate::{
     pages::query::query_href,
     ui::{
         Bound, Glyph, Icon, LinkButton, Live, Menu, MenuItem, PageHeader, Tabs, Variant, use_go,
-        use_param, use_workspace,
+        use_param, use_url_state, use_workspace,
     },
 };
 
@@ -79,15 +78,16 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
         Some(table) if table.partition_columns.is_empty() => vec![Tab::Columns, Tab::Ddl],
         Some(_) => vec![Tab::Columns, Tab::Partitions, Tab::Ddl],
     });
-    let in_place = NavigateOptions { replace: true, scroll: false, ..Default::default() };
-    let (in_url, set_url) = query_signal_with_options::<String>("tab", in_place);
+    let url = use_url_state();
+    let in_url = url.value::<String>("tab");
     let tab = Memo::new(move |_| {
         let wanted = in_url.get().unwrap_or_default();
         let found = tabs.get().into_iter().find(|tab| tab.label().eq_ignore_ascii_case(&wanted));
         found.unwrap_or(Tab::Columns)
     });
-    let choose =
-        move |tab: Tab| set_url.set((tab != Tab::Columns).then(|| tab.label().to_lowercase()));
+    let choose = move |tab: Tab| {
+        url.replace([("tab", (tab != Tab::Columns).then(|| tab.label().to_lowercase()))])
+    };
     Effect::new(move || {
         if editing.problem.read().is_some() && tab.get_untracked() != Tab::Columns {
             choose(Tab::Columns);

@@ -2,15 +2,12 @@
 
 use headrace_api::Uuid;
 use leptos::prelude::*;
-use leptos_router::{
-    NavigateOptions,
-    hooks::{use_navigate, use_query_map},
-};
+use leptos_router::hooks::use_location;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     editor::{SavedDraft, SqlText},
-    ui::{Button, Glyph, Icon, IconButton, use_workspace},
+    ui::{Button, Glyph, Icon, IconButton, use_url_state},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,8 +38,8 @@ pub struct QueryDraft {
 
 /// The saved draft, or the URL's `sql`, which is then taken out so that a reload keeps later edits.
 pub fn use_query_draft() -> QueryDraft {
-    let (url, navigate, workspace) = (use_query_map(), use_navigate(), use_workspace());
-    let link = Memo::new(move |_| url.read().get("sql"));
+    let (url, search) = (use_url_state(), use_location().search);
+    let link = Memo::new(move |_| linked_sql(&search.read()));
     let sql = SqlText::new(link.get_untracked().unwrap_or_default());
     let (query, earlier, linked) =
         (RwSignal::new(None), RwSignal::new(None), StoredValue::new(None));
@@ -58,10 +55,7 @@ pub fn use_query_draft() -> QueryDraft {
         let mut saved = if seen.is_none() { store.load().unwrap_or_default() } else { current() };
         if let Some(new) = link.clone().filter(|_| seen.as_ref() != Some(&link)) {
             saved = saved.after_link(new);
-            navigate(
-                &workspace.href("query"),
-                NavigateOptions { replace: true, ..Default::default() },
-            );
+            url.replace([("sql", None)]);
         }
         store.save(&saved);
         if saved != current() {
@@ -73,6 +67,12 @@ pub fn use_query_draft() -> QueryDraft {
         link
     });
     QueryDraft { sql, query, earlier, store }
+}
+
+/// The router's own map decodes twice, which would change SQL such as `LIKE '%20%'`.
+fn linked_sql(search: &str) -> Option<String> {
+    let pairs: Vec<(String, String)> = serde_urlencoded::from_str(search).ok()?;
+    pairs.into_iter().find(|(name, _)| name == "sql").map(|(_, sql)| sql)
 }
 
 impl QueryDraft {

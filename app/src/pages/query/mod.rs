@@ -1,16 +1,18 @@
 //! Ad hoc SQL: an editor, and a result for each statement.
 
+mod business_date;
 mod draft;
 mod pages;
 mod results;
 mod tables;
 
+use business_date::use_business_date;
 use draft::use_query_draft;
 use headrace_api::{
     Env, Problem, ProblemKind,
     access::{Activity, Permission},
     endpoint::path_segment,
-    params::{BIZDATE, format_bizdate, parse_bizdate},
+    params::BIZDATE,
     query::{GetQuery, Query, StartQuery, StopQuery},
     table::ListTables,
 };
@@ -22,8 +24,8 @@ use crate::{
     client::{use_action, use_load, use_watch},
     editor::SqlEditor,
     ui::{
-        Button, Empty, Field, Glyph, LinkButton, ProblemBox, StateBadge, TextInput, Variant,
-        WorkspaceContext, use_workspace,
+        Button, Empty, Glyph, LinkButton, ProblemBox, StateBadge, Variant, WorkspaceContext,
+        use_workspace,
     },
 };
 
@@ -71,8 +73,7 @@ fn Workbench() -> impl IntoView {
     let env = workspace.env();
     let draft = use_query_draft();
     let sql = draft.sql;
-    let yesterday = parse_bizdate(&workspace.get().bizdate).map(|date| date.to_string());
-    let bizdate = RwSignal::new(yesterday.unwrap_or_default());
+    let bizdate = use_business_date();
 
     let pairs = use_load(move || ListTables { workspace: workspace.name() });
     let tables = Memo::new(move |_| {
@@ -119,9 +120,9 @@ fn Workbench() -> impl IntoView {
         draft.query.set(None);
         stop.clear();
         text_run.set_value(Some(sql.text.get()));
-        match parse_bizdate(&bizdate.get()) {
-            Ok(date) => {
-                let params = [(BIZDATE.into(), format_bizdate(date))].into();
+        match bizdate.value() {
+            Some(date) => {
+                let params = [(BIZDATE.into(), date)].into();
                 start.send(StartQuery {
                     workspace: workspace.name(),
                     env,
@@ -129,7 +130,7 @@ fn Workbench() -> impl IntoView {
                     params,
                 });
             }
-            Err(_) => start.fail(
+            None => start.fail(
                 Problem::invalid("The business date is not a whole date.")
                     .fix("Choose one above the editor."),
             ),
@@ -177,9 +178,7 @@ fn Workbench() -> impl IntoView {
                         {move || state.get().map(|state| view! { <StateBadge state /> })}
                     </span>
                     <span class="spacer muted">{read_only.then_some("Read-only")}</span>
-                    <Field label="Business date">
-                        <TextInput kind="date" value=bizdate attr:title="The value of ${bizdate}" />
-                    </Field>
+                    {bizdate.field()}
                 </div>
                 {draft.notices()}
                 <SqlEditor
