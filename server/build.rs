@@ -55,7 +55,8 @@ fn build() -> Result<()> {
     let styles = styles::add(&build, &packages, &mut bundle)?;
     drop(packages);
     let (script, wasm) = wasm::add(&build, &mut bundle)?;
-    let mut add_icon = |name| bundle.add(name, &fs::read(build.root.join("app/assets").join(name))?);
+    let mut add_icon =
+        |name| bundle.add(name, &fs::read(build.root.join("app/assets").join(name))?);
     let urls = [
         ("favicon", add_icon("favicon.svg")?),
         ("production_favicon", add_icon("favicon-production.svg")?),

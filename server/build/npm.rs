@@ -51,12 +51,14 @@ impl Packages {
 
     fn npm(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         let output =
-            Command::new("npm").args(arguments).current_dir(&self.folder).output().map_err(|error| {
-                format!(
-                    "Building the console needs Node.js, but `npm` did not start: {error}.\n\
+            Command::new("npm").args(arguments).current_dir(&self.folder).output().map_err(
+                |error| {
+                    format!(
+                        "Building the console needs Node.js, but `npm` did not start: {error}.\n\
                      Install Node.js 20 or later (https://nodejs.org), then build again."
-                )
-            })?;
+                    )
+                },
+            )?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(format!("`npm {}` failed:\n{said}", arguments.join(" ")).into());

@@ -127,6 +127,9 @@ mod tests {
         let replies = [("/api/me".into(), Reply { status: 200, body: body.clone() })].into();
         let script = PageData { replies, ..PageData::default() }.to_script();
         assert!(!script.contains('<'));
-        assert_eq!(serde_json::from_str::<PageData>(&script).unwrap().replies["/api/me"].body, body);
+        assert_eq!(
+            serde_json::from_str::<PageData>(&script).unwrap().replies["/api/me"].body,
+            body
+        );
     }
 }

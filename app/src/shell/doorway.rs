@@ -1,7 +1,8 @@
 //! The frame of pages that need no user.
 
 use leptos::prelude::*;
-use leptos_meta::Title;
+
+use crate::ui::WindowTitle;
 
 /// Water running down a channel.
 #[component]
@@ -15,9 +16,13 @@ pub fn Logo() -> impl IntoView {
 }
 
 #[component]
-pub fn Doorway(title: &'static str, description: &'static str, children: Children) -> impl IntoView {
+pub fn Doorway(
+    title: &'static str,
+    description: &'static str,
+    children: Children,
+) -> impl IntoView {
     view! {
-        <Title text=format!("{title} · Headrace") />
+        <WindowTitle text=format!("{title} · Headrace") />
         <main class="doorway">
             <div class="doorway-card">
                 <header>

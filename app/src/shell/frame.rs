@@ -2,14 +2,13 @@
 
 use headrace_api::Env;
 use leptos::prelude::*;
-use leptos_meta::Title;
 use leptos_router::hooks::use_location;
 use percent_encoding::percent_decode_str;
 
 use super::{account_menu::AccountMenu, doorway::Logo, preferences::use_preferences};
 use crate::{
     client::connection_lost_at,
-    ui::{Glyph, Icon, IconButton, RelativeTime},
+    ui::{Glyph, Icon, IconButton, RelativeTime, WindowTitle},
 };
 
 /// An entry of the sidebar.
@@ -63,7 +62,7 @@ pub(super) fn Frame(
     };
     let fold_label = move || if folded() { "Expand sidebar" } else { "Fold sidebar" }.to_owned();
     view! {
-        <Title text=title />
+        <WindowTitle text=Signal::derive(title) />
         <div
             class="frame"
             class:folded=folded

@@ -19,7 +19,8 @@ fn visit(name: &str) -> Option<Vec<String>> {
     let storage = window().local_storage().ok()??;
     let saved = storage.get_item(RECENT_KEY).ok()?.unwrap_or_default();
     let others = saved.split_whitespace().filter(|other| *other != name);
-    let recent: Vec<_> = [name].into_iter().chain(others).take(RECENT_KEPT).map(Into::into).collect();
+    let recent: Vec<_> =
+        [name].into_iter().chain(others).take(RECENT_KEPT).map(Into::into).collect();
     storage.set_item(RECENT_KEY, &recent.join(" ")).ok()?;
     Some(recent)
 }

@@ -51,9 +51,9 @@ pub fn state_label(state: State) -> &'static str {
     looks(state).0
 }
 
-#[component]
+#[component(transparent)]
 pub fn Badge(#[prop(optional)] tone: Tone, children: Children) -> impl IntoView {
-    view! { <span class="badge" data-tone=tone.as_str()>{children()}</span> }
+    view! { <span class="badge" data-tone=tone.as_str()>{untrack(children)}</span> }
 }
 
 #[component]

@@ -39,7 +39,7 @@ pub(super) fn refusal(needs: Option<Permission>) -> Signal<Option<String>> {
     })
 }
 
-#[component]
+#[component(transparent)]
 pub fn Button(
     #[prop(optional)] variant: Variant,
     #[prop(optional)] icon: Option<Glyph>,
@@ -65,12 +65,12 @@ pub fn Button(
             title=refusal
         >
             {icon.map(|glyph| view! { <Icon glyph /> })}
-            {children()}
+            {untrack(children)}
         </button>
     }
 }
 
-#[component]
+#[component(transparent)]
 pub fn IconButton(
     #[prop(into)] icon: Signal<Glyph>,
     /// The accessible name, and the tooltip.
@@ -98,7 +98,7 @@ pub fn IconButton(
 }
 
 /// A link that looks like a button.
-#[component]
+#[component(transparent)]
 pub fn LinkButton(
     #[prop(into)] href: Signal<String>,
     #[prop(optional)] variant: Variant,
@@ -118,7 +118,7 @@ pub fn LinkButton(
             title=refusal
         >
             {icon.map(|glyph| view! { <Icon glyph /> })}
-            {children()}
+            {untrack(children)}
         </a>
     }
 }

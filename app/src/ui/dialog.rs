@@ -26,12 +26,14 @@ pub fn Dialog(
         let Some(dialog) = dialog.get() else { return };
         let opener = SendWrapper::new(document().active_element());
         _ = dialog.show_modal();
-        if let Ok(Some(first)) = dialog.query_selector(".dialog-body :is(input, textarea):enabled") {
+        if let Ok(Some(first)) = dialog.query_selector(".dialog-body :is(input, textarea):enabled")
+        {
             _ = first.unchecked_into::<HtmlElement>().focus();
         }
         on_cleanup(move || {
             request_animation_frame(move || {
-                let nothing_focused = document().active_element() == document().body().map(Into::into);
+                let nothing_focused =
+                    document().active_element() == document().body().map(Into::into);
                 if let (true, Some(opener)) = (nothing_focused, opener.take()) {
                     _ = opener.unchecked_into::<HtmlElement>().focus();
                 }

@@ -76,13 +76,23 @@ pub fn Form(
     #[prop(optional, into)] problem: Signal<Option<Problem>>,
     children: Children,
 ) -> impl IntoView {
+    // A field's problem goes once the user starts to correct it.
+    let corrected = RwSignal::new(false);
+    Effect::watch(move || problem.track(), move |_, _, _| corrected.set(false), false);
+    let problem = Signal::derive(move || problem.get().filter(|_| !corrected.get()));
+    let edited = move |event| {
+        if event_target::<web_sys::Element>(&event).has_attribute("aria-invalid") {
+            corrected.set(true);
+        }
+    };
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
+        corrected.set(false);
         on_submit.run(());
     };
     // With this method the browser itself sends nothing, even before hydration.
     view! {
-        <form method="dialog" novalidate on:submit=submit>
+        <form method="dialog" novalidate on:input=edited on:submit=submit>
             <Fields problem>{children()}</Fields>
         </form>
     }

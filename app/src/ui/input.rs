@@ -2,7 +2,7 @@
 
 use leptos::{html, prelude::*};
 
-use super::{Bound, form::FieldContext};
+use super::{Bound, form::FieldContext, markup::escaped};
 use crate::client::is_hydrating;
 
 /// Keeps a control showing `value`. What was entered before hydration wins over the first value.
@@ -24,7 +24,7 @@ fn mirror<T: Clone + PartialEq + Send + Sync>(
     });
 }
 
-#[component]
+#[component(transparent)]
 pub fn TextInput(
     #[prop(into)] value: Bound<String>,
     /// The input's `type`.
@@ -69,7 +69,7 @@ pub fn TextInput(
     }
 }
 
-#[component]
+#[component(transparent)]
 pub fn TextArea(
     #[prop(into)] value: Bound<String>,
     #[prop(default = 3)] rows: u32,
@@ -84,8 +84,8 @@ pub fn TextArea(
         move || area.get().map(|area| area.value()),
         move |text| _ = area.get().map(|area| area.set_value(text)),
     );
-    // Leptos leaves a textarea's children unescaped, and HTML drops its first line break.
-    let markup = format!("\n{}", value.get_untracked().replace('&', "&amp;").replace('<', "&lt;"));
+    // HTML drops a textarea's first line break.
+    let markup = format!("\n{}", escaped(&value.get_untracked()));
     view! {
         <textarea
             node_ref=area
@@ -104,7 +104,7 @@ pub fn TextArea(
     }
 }
 
-#[component]
+#[component(transparent)]
 pub fn Select<T: Clone + PartialEq + Send + Sync + 'static>(
     #[prop(into)] value: Bound<T>,
     /// Each value with its label.

@@ -30,7 +30,8 @@ where
     let content = move || {
         let first = ready.get().then(|| of.get_untracked())??;
         // The children may read once more while they are being taken down.
-        let latest = Memo::new(move |last| of.get().unwrap_or_else(|| last.unwrap_or(&first).clone()));
+        let latest =
+            Memo::new(move |last| of.get().unwrap_or_else(|| last.unwrap_or(&first).clone()));
         Some(untrack(|| children(latest.into()).into_any()))
     };
     (status(of), content)

@@ -96,9 +96,11 @@ fn stops(menu: &Element) -> Vec<HtmlElement> {
 fn place(menu: &HtmlElement, button: &Element) {
     let Some(page) = document().document_element() else { return };
     let (width, height) = (f64::from(menu.offset_width()), f64::from(menu.offset_height()));
-    let (page_width, page_height) = (f64::from(page.client_width()), f64::from(page.client_height()));
+    let (page_width, page_height) =
+        (f64::from(page.client_width()), f64::from(page.client_height()));
     let button = button.get_bounding_client_rect();
-    let left = if button.left() < page_width / 2.0 { button.left() } else { button.right() - width };
+    let left =
+        if button.left() < page_width / 2.0 { button.left() } else { button.right() - width };
     let below = button.bottom() + GAP;
     let top = if below + height < page_height { below } else { button.top() - GAP - height };
     let (left, top) = (left.min(page_width - width - GAP).max(GAP), top.max(GAP));
@@ -106,7 +108,7 @@ fn place(menu: &HtmlElement, button: &Element) {
 }
 
 /// Give it `on:click`.
-#[component]
+#[component(transparent)]
 pub fn MenuItem(
     #[prop(optional)] icon: Option<Glyph>,
     #[prop(optional)] danger: bool,
@@ -124,7 +126,7 @@ pub fn MenuItem(
             title=refusal
         >
             {icon.map(|glyph| view! { <Icon glyph /> })}
-            {children()}
+            {untrack(children)}
         </button>
     }
 }

@@ -1,4 +1,7 @@
 //! The parts that pages are made of. Their looks are in `style/`.
+//!
+//! A component that takes `on:` or `attr:` from its caller has to be `transparent`. Otherwise it is
+//! an `AnyView`, and Leptos keeps the old listeners of one that it redraws in place.
 
 mod badge;
 mod bound;
@@ -10,6 +13,7 @@ mod form;
 mod icon;
 mod input;
 mod loaded;
+mod markup;
 mod menu;
 mod page;
 mod problem;
@@ -29,6 +33,7 @@ pub use form::{Field, Fields, Form, FormActions, unique_id};
 pub use icon::{Glyph, Icon};
 pub use input::{Checkbox, Select, TextArea, TextInput};
 pub use loaded::{Live, Loaded, Skeleton};
+pub use markup::WindowTitle;
 pub use menu::{Menu, MenuItem, MenuLink};
 pub use page::{Card, Empty, PageHeader};
 pub use problem::{ProblemBox, Prose};

@@ -3,13 +3,14 @@
 mod assets;
 mod page;
 
+use any_spawner::Executor;
 use axum::{
     Router,
     http::{HeaderValue, header::X_CONTENT_TYPE_OPTIONS},
     response::Redirect,
     routing::get,
 };
-use leptos::task::Executor;
+
 use tower_http::set_header::SetResponseHeaderLayer;
 
 /// Everything outside `/api`. Pages get their data from `api`, in-process and as their user.

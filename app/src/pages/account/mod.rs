@@ -50,7 +50,8 @@ fn PasswordForm() -> impl IntoView {
     });
     let submit = move || {
         let current_password = current.get().into();
-        change.try_send(new.checked().map(|password| ChangePassword { current_password, password }));
+        change
+            .try_send(new.checked().map(|password| ChangePassword { current_password, password }));
     };
     view! {
         <Form on_submit=submit problem=change.problem()>

@@ -91,7 +91,7 @@ fn EventTable(events: Vec<AuditEvent>, name_workspace: bool) -> impl IntoView {
         }
     };
     view! {
-        <table class="list">
+        <table class="list audit-log">
             <thead>
                 <tr>
                     <th>"When"</th>

@@ -14,8 +14,18 @@ pub(super) fn FirstSteps(contents: Contents) -> impl IntoView {
     let has_run = workflows.iter().any(|workflow| workflow.last_run.is_some());
     let steps = [
         ("Create a table", "Paste its DDL, or list its columns.", "new-table", !tables.is_empty()),
-        ("Add a data source", "A MySQL database, or files over HTTP.", "sources", !sources.is_empty()),
-        ("Build a workflow", "Sync from the source into the table.", "studio", !workflows.is_empty()),
+        (
+            "Add a data source",
+            "A MySQL database, or files over HTTP.",
+            "sources",
+            !sources.is_empty(),
+        ),
+        (
+            "Build a workflow",
+            "Sync from the source into the table.",
+            "studio",
+            !workflows.is_empty(),
+        ),
         ("Run it", "Watch the rows arrive, then query them.", "studio", has_run),
     ];
     let taken = steps.iter().filter(|(.., done)| *done).count();

@@ -40,7 +40,13 @@ pub fn OverviewPage() -> impl IntoView {
     let tables = use_load(move || ListTables { workspace: workspace.name() });
     let sources = use_load(move || ListSources { workspace: workspace.name() });
     let latest = move || {
-        Some(ListRuns { workspace: workspace.name(), env, workflow: None, state: None, before: None })
+        Some(ListRuns {
+            workspace: workspace.name(),
+            env,
+            workflow: None,
+            state: None,
+            before: None,
+        })
     };
     let runs = use_watch(latest, |_| false);
     let reload = move || {
@@ -48,13 +54,19 @@ pub fn OverviewPage() -> impl IntoView {
         tables.refetch();
         sources.refetch();
     };
-    let last_finish = Memo::new(move |_| runs.with(|runs| runs.iter().map(|run| run.finished_at).max()));
+    let last_finish =
+        Memo::new(move |_| runs.with(|runs| runs.iter().map(|run| run.finished_at).max()));
     Effect::watch(move || last_finish.get(), move |_, _, _| reload(), false);
 
     let contents = Memo::new(move |_| {
-        Some(Contents { workflows: workflows.get()?, tables: tables.get()?, sources: sources.get()? })
+        Some(Contents {
+            workflows: workflows.get()?,
+            tables: tables.get()?,
+            sources: sources.get()?,
+        })
     });
-    let problem = Signal::derive(move || workflows.problem().or(tables.problem()).or(sources.problem()));
+    let problem =
+        Signal::derive(move || workflows.problem().or(tables.problem()).or(sources.problem()));
     let summary = move || match contents.get() {
         Some(contents) => view! {
             <Figures contents=contents.clone() />

@@ -131,7 +131,8 @@ fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView
     let (workspace, me) = (use_workspace(), use_session().user);
     let known = use_load_if(move || me.read().admin.then_some(ListUsers {}));
     let (user, roles) = (RwSignal::new(String::new()), RwSignal::new(BTreeSet::new()));
-    let add = use_action::<AddMember>(move |member| on_done.run(format!("Added `{}`.", member.user)));
+    let add =
+        use_action::<AddMember>(move |member| on_done.run(format!("Added `{}`.", member.user)));
     let submit = move || {
         add.send(AddMember {
             workspace: workspace.name(),
@@ -159,7 +160,11 @@ fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView
 }
 
 #[component]
-fn RolesDialog(member: Membership, on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView {
+fn RolesDialog(
+    member: Membership,
+    on_done: Callback<String>,
+    on_close: Callback<()>,
+) -> impl IntoView {
     let workspace = use_workspace();
     let title = format!("Roles of {}", member.user);
     let roles = RwSignal::new(BTreeSet::from_iter(member.roles));

@@ -122,7 +122,9 @@ mod tests {
     #[test]
     fn signing_in_never_leads_to_another_site() {
         assert_eq!(local_path("/w/shop/dev/runs?state=failed"), "/w/shop/dev/runs?state=failed");
-        for next in ["", "https://example.com", "//example.com", "/\\example.com", "/\t/example.com"] {
+        for next in
+            ["", "https://example.com", "//example.com", "/\\example.com", "/\t/example.com"]
+        {
             assert_eq!(local_path(next), "/", "{next:?}");
         }
     }

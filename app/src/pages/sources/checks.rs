@@ -14,7 +14,7 @@ pub(super) fn Checks(checks: RwSignal<Vec<Check>>) -> impl IntoView {
             <li>
                 <StateIcon state />
                 <span>{name}</span>
-                <span class="muted">{detail}</span>
+                <span class="caption">{detail}</span>
             </li>
         }
     };

@@ -3,7 +3,9 @@
 use headrace_api::{
     Env,
     access::{Activity::WriteData, Permission::Manage},
-    source::{Check, Connection, GetSource, ListSourceDependents, SavedConnection, Source, TestSource},
+    source::{
+        Check, Connection, GetSource, ListSourceDependents, SavedConnection, Source, TestSource,
+    },
 };
 use leptos::prelude::*;
 
@@ -35,7 +37,7 @@ pub fn SourcePage() -> impl IntoView {
                     <ConnectionCard source env=Env::Prod loader />
                 </div>
                 <Card title="Used by">
-                    <div class="card-body">
+                    <div class="used-by">
                         <Loaded of=dependents let:list><Dependents list /></Loaded>
                     </div>
                 </Card>

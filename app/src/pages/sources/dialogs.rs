@@ -21,7 +21,8 @@ use crate::{
 };
 
 fn use_dependents(source: &Source) -> Loader<Vec<Dependent>> {
-    let request = ListSourceDependents { workspace: use_workspace().name(), source: source.name.clone() };
+    let request =
+        ListSourceDependents { workspace: use_workspace().name(), source: source.name.clone() };
     use_load(move || request.clone())
 }
 
@@ -59,7 +60,14 @@ pub(super) fn ConnectionDialog(
         if exists {
             let confirm = dependents.with(|shown| !shown.is_empty()).unwrap_or_default();
             let source = name.clone();
-            update.send(UpdateConnection { workspace, env, source, connection, credentials, confirm });
+            update.send(UpdateConnection {
+                workspace,
+                env,
+                source,
+                connection,
+                credentials,
+                confirm,
+            });
         } else {
             let credentials = credentials.unwrap_or_default();
             add.send(AddConnection { workspace, env, name: name.clone(), connection, credentials });

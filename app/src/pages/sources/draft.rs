@@ -2,9 +2,7 @@
 
 use headrace_api::{
     Problem, Result,
-    source::{
-        Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode,
-    },
+    source::{Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -45,10 +43,19 @@ impl Draft {
     pub fn of(connection: Connection) -> Self {
         let blank = Self::new(connection.kind());
         match connection {
-            Connection::Mysql(MysqlConnection { host, port, database, user, tls, ca_certificate }) => {
+            Connection::Mysql(MysqlConnection {
+                host,
+                port,
+                database,
+                user,
+                tls,
+                ca_certificate,
+            }) => {
                 Self { host, port: port.to_string(), database, user, tls, ca_certificate, ..blank }
             }
-            Connection::HttpFile(HttpConnection { base_url, user }) => Self { base_url, user, ..blank },
+            Connection::HttpFile(HttpConnection { base_url, user }) => {
+                Self { base_url, user, ..blank }
+            }
         }
     }
 
@@ -58,7 +65,14 @@ impl Draft {
             SourceKind::Mysql => {
                 let not_a_port = |_| Problem::invalid("A port is 1 to 65535.").field("port");
                 let port = port.trim().parse().map_err(not_a_port)?;
-                Connection::Mysql(MysqlConnection { host, port, database, user, tls, ca_certificate })
+                Connection::Mysql(MysqlConnection {
+                    host,
+                    port,
+                    database,
+                    user,
+                    tls,
+                    ca_certificate,
+                })
             }
             SourceKind::HttpFile => Connection::HttpFile(HttpConnection { base_url, user }),
         };
@@ -77,7 +91,9 @@ impl Draft {
         let password = password.into();
         let typed = match self.kind {
             SourceKind::Mysql => Credentials { password, ..Credentials::default() },
-            SourceKind::HttpFile => Credentials { password, query: query.into(), headers: headers.into() },
+            SourceKind::HttpFile => {
+                Credentials { password, query: query.into(), headers: headers.into() }
+            }
         };
         (self.secrets_for.is_none() || !typed.is_empty()).then_some(typed)
     }

@@ -60,17 +60,31 @@ pub(super) fn ConnectionEditor(
             checks.set(found);
         }
     });
-    Effect::watch(move || test.problem().get(), move |found, _, _| problem.set(found.clone()), false);
-    Effect::watch(move || draft.track(), move |_, _, _| checks.set(Vec::new()), false);
+    Effect::watch(
+        move || test.problem().get(),
+        move |found, _, _| problem.set(found.clone()),
+        false,
+    );
+    let forget_results = move || {
+        checks.set(Vec::new());
+        problem.set(None);
+    };
+    Effect::watch(move || draft.track(), move |_, _, _| forget_results(), false);
     let start_test = move |_| {
         if test.pending().get() {
             return;
         }
-        checks.set(Vec::new());
+        forget_results();
         let Some(connection) = editing.connection() else { return };
         let (credentials, source) = (draft.read().credentials(), source.clone());
         tested.set_value(Some(draft.get()));
-        test.send(TestConnection { workspace: workspace.name(), env, connection, credentials, source });
+        test.send(TestConnection {
+            workspace: workspace.name(),
+            env,
+            connection,
+            credentials,
+            source,
+        });
     };
     let kind = Memo::new(move |_| draft.read().kind);
     let fields = move || match kind.get() {
@@ -170,7 +184,9 @@ fn Login(draft: RwSignal<Draft>) -> impl IntoView {
     let note = move || match (draft.read().has_moved(), draft.read().kind) {
         (true, _) => "The connection has changed, so enter its secrets again.",
         (false, SourceKind::Mysql) => "The saved password is never shown. Type one to replace it.",
-        (false, SourceKind::HttpFile) => "Saved secrets are never shown. Typing one replaces them all.",
+        (false, SourceKind::HttpFile) => {
+            "Saved secrets are never shown. Typing one replaces them all."
+        }
     };
     let tone = move || if draft.read().has_moved() { "warn" } else { "neutral" };
     view! {

@@ -118,13 +118,19 @@ fn KindChoice(dev: Editing, prod: Editing) -> impl IntoView {
             // A login typed for one kind of system must not go, unseen, to another.
             if draft.read().kind != kind {
                 draft.update(|draft| {
-                    *draft = Draft { kind, user: String::new(), password: String::new(), ..draft.clone() };
+                    *draft = Draft {
+                        kind,
+                        user: String::new(),
+                        password: String::new(),
+                        ..draft.clone()
+                    };
                 });
                 problem.set(None);
             }
         }
     };
-    let options: Vec<_> = SourceKind::ALL.iter().map(|&kind| (kind, kind.label().to_owned())).collect();
+    let options: Vec<_> =
+        SourceKind::ALL.iter().map(|&kind| (kind, kind.label().to_owned())).collect();
     let value = Bound::new(move || dev.draft.read().kind, switch);
     view! { <Segmented<SourceKind> label="Kind" value options /> }
 }
@@ -142,9 +148,13 @@ fn ProductionCard(production: RwSignal<Production>, editing: Editing) -> impl In
     };
     let note = |text: &'static str| view! { <p class="muted">{text}</p> }.into_any();
     let body = move || match production.get() {
-        Production::Same => note("Production gets a copy of the connection above. Each can change later."),
+        Production::Same => {
+            note("Production gets a copy of the connection above. Each can change later.")
+        }
         Production::Different => view! { <ConnectionEditor editing env=Env::Prod /> }.into_any(),
-        Production::Later => note("Nothing in production can read this source until it has a connection."),
+        Production::Later => {
+            note("Nothing in production can read this source until it has a connection.")
+        }
     };
     view! {
         <Card title=env_title(Env::Prod) actions>

@@ -27,16 +27,19 @@ pub(super) fn NewUserDialog(on_done: Callback<String>, on_close: Callback<()>) -
     let (name, password) = (RwSignal::new(String::new()), NewPassword::new());
     let (kind, admin) = (RwSignal::new(UserKind::Person), RwSignal::new(false));
     let person = move || kind.get() == UserKind::Person;
-    let create = use_action::<CreateUser>(move |user| on_done.run(format!("Created `{}`.", user.name)));
+    let create =
+        use_action::<CreateUser>(move |user| on_done.run(format!("Created `{}`.", user.name)));
     let request = move || {
         let name = name.get().trim().to_owned();
         check_user(&name)?;
         let password = person().then(|| password.checked()).transpose()?;
         Ok(CreateUser { name, kind: kind.get(), password, admin: admin.get() })
     };
-    let kinds = vec![(UserKind::Person, "Person".into()), (UserKind::Service, "Service account".into())];
+    let kinds =
+        vec![(UserKind::Person, "Person".into()), (UserKind::Service, "Service account".into())];
     let help = move || {
-        (!person()).then(|| "A service account has no password. It acts through API tokens.".to_owned())
+        (!person())
+            .then(|| "A service account has no password. It acts through API tokens.".to_owned())
     };
     view! {
         <Dialog title="New user" on_close>

@@ -44,6 +44,7 @@ impl Flag {
 
 #[component]
 pub fn UsersPage() -> impl IntoView {
+    let admin = use_session().user.get_untracked().admin;
     let users = use_load(|| ListUsers {});
     let task = RwSignal::new(None);
     let on_close = Callback::new(move |()| task.set(None));
@@ -54,7 +55,9 @@ pub fn UsersPage() -> impl IntoView {
     });
     let dialog = move |task| match task {
         Task::Create => view! { <NewUserDialog on_done on_close /> }.into_any(),
-        Task::ResetPassword(user) => view! { <ResetPasswordDialog user on_done on_close /> }.into_any(),
+        Task::ResetPassword(user) => {
+            view! { <ResetPasswordDialog user on_done on_close /> }.into_any()
+        }
         Task::Tokens(user) => view! { <TokensDialog user on_close /> }.into_any(),
         Task::Toggle(flag, user) => view! { <FlagDialog flag user on_done on_close /> }.into_any(),
     };
@@ -67,7 +70,8 @@ pub fn UsersPage() -> impl IntoView {
                 <Button
                     variant=Variant::Primary
                     icon=Glyph::Plus
-                    disabled=!use_session().user.get_untracked().admin
+                    disabled=!admin
+                    attr:title=(!admin).then_some("Only an admin of Headrace creates users.")
                     on:click=move |_| task.set(Some(Task::Create))
                 >
                     "New user"
