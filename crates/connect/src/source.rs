@@ -33,9 +33,10 @@ pub trait Source: Send + Sync {
 pub trait Split: Send {
     /// Hands each batch to `sink`, and blocks meanwhile: call it inside `spawn_blocking`.
     ///
-    /// `Ok` means that the source confirmed the end of its rows. An error, the sink's included,
-    /// first ends the work at the source, and makes the whole scan's rows worthless.
-    fn read(self: Box<Self>, sink: Sink) -> Result<()>;
+    /// `Ok` means that the source confirmed the end of its rows, and holds closing notes for the
+    /// log. An error, the sink's included, first ends the work at the source, and makes the whole
+    /// scan's rows worthless.
+    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>>;
 }
 
 pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;

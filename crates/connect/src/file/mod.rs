@@ -78,9 +78,10 @@ impl Format {
         let (fields, unread) = (rows.width(), rows.unread_fields());
         let mut notes = vec![match fields {
             0 => LogEntry::warn(format!("`{name}` is empty.")),
+            1 => LogEntry::info(format!("Reading `{name}`{length}, each line as one field.")),
             _ => LogEntry::info(format!(
-                "Reading `{name}`{length}, with {} in each row.",
-                count(fields as u64, "field")
+                "Reading `{name}`{length} in {fields} fields, split at `{}`.",
+                rows.delimiter().escape_debug()
             )),
         }];
         if unread > 0 {
@@ -105,10 +106,13 @@ impl Format {
 struct Turns(Arc<Mutex<Rows>>);
 
 impl Split for Turns {
-    fn read(self: Box<Self>, sink: Sink) -> Result<()> {
+    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
         loop {
-            let batch = self.0.lock().or_internal()?.next_batch(BATCH_ROWS)?;
-            let Some(batch) = batch else { return Ok(()) };
+            let mut rows = self.0.lock().or_internal()?;
+            let Some(batch) = rows.next_batch(BATCH_ROWS)? else {
+                return Ok(rows.take_note().into_iter().collect());
+            };
+            drop(rows);
             sink(batch)?;
         }
     }

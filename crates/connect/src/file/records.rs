@@ -64,6 +64,21 @@ impl Records {
         self.splitter.delimiter()
     }
 
+    /// Takes a space for part of the delimiter, if one follows each in the header, as in `id, name`.
+    pub fn learn_from_header(&mut self) -> Result<()> {
+        let is_spaced = self.peek(true)?.is_some_and(|Record { text, fields, .. }| {
+            let spaced = |field: &Field| {
+                field.quoting == Quoting::None && text[field.span.clone()].starts_with(' ')
+            };
+            fields.len() > 1 && fields[1..].iter().all(spaced)
+        });
+        if is_spaced {
+            self.splitter.extend_delimiter(' ');
+            self.extent = None;
+        }
+        Ok(())
+    }
+
     /// The current record, past any empty lines. It is `None` at the end of the file, and, unless
     /// told to `wait`, also where more has to arrive first.
     pub fn peek(&mut self, wait: bool) -> Result<Option<Record<'_>>> {

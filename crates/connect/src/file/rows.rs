@@ -4,10 +4,14 @@ use std::{iter::repeat_n, sync::Arc};
 
 use arrow::array::{ArrayRef, StringArray, StringBuilder};
 use headrace_api::{
-    Problem, Result, source::SourceColumn, sync::FileColumn, table::ColumnType, words::count,
+    Problem, Result, job::LogEntry, source::SourceColumn, sync::FileColumn, table::ColumnType,
+    words::count,
 };
 
-use super::{records::Records, split::Quoting};
+use super::{
+    records::Records,
+    split::{Field, Quoting},
+};
 use crate::{Batch, Cells, Origin, batch::BATCH_BYTES};
 
 pub struct Rows {
@@ -16,6 +20,8 @@ pub struct Rows {
     names: Vec<String>,
     columns: Vec<FileColumn>,
     null_text: Option<String>,
+    /// How many lines of nothing but delimiters were skipped.
+    spacers: u64,
     /// Nothing is read after a failure: what follows one can't be trusted.
     failure: Option<Problem>,
 }
@@ -28,6 +34,9 @@ impl Rows {
         listed: &[FileColumn],
     ) -> Result<Self> {
         check_is_data(&mut records)?;
+        if skip_header {
+            records.learn_from_header()?;
+        }
         let names: Vec<String> = records.peek(true)?.map_or_else(Vec::new, |first| {
             let name = |index| match first.field(index).trim() {
                 header if skip_header && !header.is_empty() => header.to_owned(),
@@ -36,6 +45,14 @@ impl Rows {
             (0..first.fields.len()).map(name).collect()
         });
         let width = names.len();
+        if skip_header && width == 0 {
+            return Err(Problem::invalid(format!(
+                "`{}` is empty, without even its header.",
+                records.name
+            ))
+            .fix("Check the export that writes it. If it has no header, turn off Skip header.")
+            .field("format.skip_header"));
+        }
         for column in listed {
             if let FileColumn::Field(index) = column
                 && (1..=*index as usize).contains(&width)
@@ -52,12 +69,28 @@ impl Rows {
         }
         let all = || (0..width as u32).map(FileColumn::Field).collect();
         let columns = if listed.is_empty() { all() } else { listed.to_vec() };
-        Ok(Self { records, names, columns, null_text, failure: None })
+        Ok(Self { records, names, columns, null_text, spacers: 0, failure: None })
     }
 
     /// How many fields each record has.
     pub fn width(&self) -> usize {
         self.names.len()
+    }
+
+    pub fn delimiter(&self) -> &str {
+        self.records.delimiter()
+    }
+
+    /// Tells, once, of skipped lines that could have been meant as rows.
+    pub fn take_note(&mut self) -> Option<LogEntry> {
+        let spacers = std::mem::take(&mut self.spacers);
+        (spacers > 0).then(|| {
+            LogEntry::warn(format!(
+                "Skipped {} of nothing but delimiters. To load such lines as rows, set a \
+                 text for NULL, such as \\N.",
+                count(spacers, "line")
+            ))
+        })
     }
 
     pub fn unread_fields(&self) -> usize {
@@ -103,7 +136,12 @@ impl Rows {
         while lines.len() < most_rows && bytes + lines.len() * constant_bytes < BATCH_BYTES {
             let Some(record) = self.records.peek(lines.is_empty())? else { break };
             let found = record.fields.len();
-            if found == self.names.len() {
+            // A spreadsheet saves an empty row as its delimiters. A file with a NULL text comes
+            // from a program, whose rows are all meant.
+            let is_bare = |field: &Field| field.span.is_empty() && field.quoting == Quoting::None;
+            if record.fields.iter().all(is_bare) && self.null_text.is_none() {
+                self.spacers += 1;
+            } else if found == self.names.len() {
                 for (index, builder) in &mut builders {
                     let (text, quoting) = (record.field(*index), record.fields[*index].quoting);
                     let is_null =
@@ -132,7 +170,7 @@ impl Rows {
 
     fn ragged(&self, found: usize) -> Problem {
         let (found, first) = (count(found as u64, "field"), self.width());
-        let delimiter = self.records.delimiter().escape_debug();
+        let delimiter = self.delimiter().escape_debug();
         self.records
             .problem(&format!("has {found}, but the first row has {first}"))
             .fix(format!(

@@ -74,6 +74,10 @@ impl Splitter {
         &self.delimiter
     }
 
+    pub fn extend_delimiter(&mut self, by: char) {
+        self.delimiter.push(by);
+    }
+
     /// Puts the record's fields in `fields`. `is_last` says that no more text follows.
     pub fn split(&self, text: &[u8], is_last: bool, fields: &mut Vec<Field>) -> Found {
         fields.clear();

@@ -61,7 +61,7 @@ proptest! {
             let write = |(field, quote_anyway): &(String, bool)| {
                 let needs_quotes = field.contains(['"', '\r', '\n'])
                     || field.contains(delimiter)
-                    || (field.is_empty() && row.len() == 1);
+                    || row.iter().all(|(field, _)| field.is_empty());
                 match needs_quotes || *quote_anyway {
                     true => format!("\"{}\"", field.replace('"', "\"\"")),
                     false => field.clone(),

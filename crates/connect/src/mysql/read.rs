@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use headrace_api::{Problem, Result};
+use headrace_api::{Problem, Result, job::LogEntry};
 use mysql_async::{BinaryProtocol, Conn, QueryResult, prelude::Queryable};
 use tokio::{runtime::Handle, time::timeout};
 
@@ -34,8 +34,8 @@ pub struct MysqlSplit {
 }
 
 impl Split for MysqlSplit {
-    fn read(self: Box<Self>, sink: Sink) -> Result<()> {
-        Handle::current().block_on(self.rows.read(self.session, sink))
+    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
+        Handle::current().block_on(self.rows.read(self.session, sink)).map(|()| Vec::new())
     }
 }
 

@@ -46,6 +46,9 @@ async fn files_split_into_their_exact_fields() {
         (b"\x83\x7c|\xd6\xd0\n", encoded("GBK", text("|")), rows(&[["億", "中"]])),
         (b"\x95\x5c,\x83\x7c", encoded("Shift_JIS", csv()), rows(&[["表", "ポ"]])),
         (b"\xff\xfe1\0,\0\x2d\x4e\n\0", csv(), rows(&[["1", "中"]])),
+        (b",\n1,a\n,,\n2,b\n,", csv(), two_rows()),
+        (b",\n", null_text(r"\N"), rows(&[["", ""]])),
+        (b"id, name\n1, a\n2, \"b\"", FileFormat { skip_header: true, ..csv() }, two_rows()),
         (b"", csv(), vec![]),
         (b"id,name\n", FileFormat { skip_header: true, ..csv() }, vec![]),
     ];
@@ -72,6 +75,7 @@ async fn a_malformed_file_is_refused_with_its_line_and_its_setting() {
         (b"1,a\n2,\xe4\xb8", csv(), "encoding", "line 2 is not valid UTF-8"),
         (b"1\0,\0a\0\n\0", csv(), "encoding", "UTF-16"),
         (b"1,a", encoded("UTF-9", csv()), "encoding", "not a known encoding"),
+        (b"", FileFormat { skip_header: true, ..csv() }, "skip_header", "is empty"),
         (b"1,a", text("\n"), "delimiter", "line end"),
         (&long_line, lines(), "file_type", "line 2 starts a row of more than 16 MiB"),
     ];
@@ -83,7 +87,7 @@ async fn a_malformed_file_is_refused_with_its_line_and_its_setting() {
 #[tokio::test]
 async fn columns_are_named_by_the_header_and_chosen_by_index() {
     let mock = HttpMock::start();
-    mock.file("/data", "\u{feff}id, name ,\n1,a,x\n");
+    mock.file("/data", "\u{feff}id, name ,\n1,a,x\n,,\n");
     let reader = |columns| {
         let format = FileFormat { skip_header: true, ..csv() };
         Reader::HttpFile(HttpFileReader {
@@ -106,6 +110,7 @@ async fn columns_are_named_by_the_header_and_chosen_by_index() {
     let found = read(&*web(&mock), &chosen, ONE_READER).await.unwrap();
     assert_eq!(found.rows(), rows(&[["a", "web", "1"]]));
     assert!(found.log.contains("leaves out 1 field"), "{}", found.log);
+    assert!(found.log.contains("Skipped 1 line of nothing but delimiters"), "{}", found.log);
 
     let beyond = read(&*web(&mock), &reader(vec![FileColumn::Field(3)]), ONE_READER).await;
     assert_refused(beyond, "columns", "line 1 has 3 fields");

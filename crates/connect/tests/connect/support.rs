@@ -87,17 +87,18 @@ pub async fn drain(scan: Scan) -> Result<Read> {
     let reads = scan.splits.into_iter().map(|split| {
         spawn_blocking(move || {
             let mut batches = Vec::new();
-            split.read(&mut |batch| {
+            let notes = split.read(&mut |batch| {
                 batches.push(batch);
                 Ok(())
             })?;
-            Ok(batches)
+            Ok((batches, notes))
         })
     });
     let parts = join_all(reads).await.into_iter().map(|joined| joined.unwrap());
-    let batches = parts.collect::<Result<Vec<_>>>()?.concat();
-    let log = scan.notes.into_iter().map(|note| note.message + "\n").collect();
-    Ok(Read { columns: scan.columns, batches, splits, log })
+    let (batches, notes): (Vec<_>, Vec<_>) = parts.collect::<Result<_>>()?;
+    let log =
+        scan.notes.into_iter().chain(notes.concat()).map(|note| note.message + "\n").collect();
+    Ok(Read { columns: scan.columns, batches: batches.concat(), splits, log })
 }
 
 pub fn rows_of(batches: &[Batch]) -> Vec<Row> {

@@ -3,72 +3,24 @@
 use arrow::{
     array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array},
     compute::{is_not_null, kernels::zip::zip, nullif},
-    datatypes::SchemaRef,
 };
 use chrono_tz::Tz;
 use headrace_api::{
     Problem, Result,
-    job::{LogEntry, TableRef},
+    job::LogEntry,
     problem::OrInternal,
     source::SourceColumn,
-    sync::{SyncJob, Writer},
+    sync::SyncJob,
     table::{Column, ColumnType},
-    words::count,
 };
 use headrace_connect::{Batch, Cells, Origin};
 use headrace_warehouse::{
     convert::{Misfit, convert},
     text,
-    types::{arrow_type, file_schema},
+    types::arrow_type,
 };
 
-const FIELD: &str = "writer.columns";
-
-/// A table's columns, each with the position of the source's column that fills it.
-pub struct Targets {
-    table: String,
-    schema: SchemaRef,
-    columns: Vec<(Column, Option<usize>)>,
-}
-
-impl Targets {
-    pub fn find(writer: &Writer, table: &TableRef) -> Result<Self> {
-        let (name, definition) = (table.full_name(), &table.definition);
-        let names = || definition.columns.iter().map(|column| column.name.as_str());
-        let plain = |listed: &String| listed.trim().trim_matches('`').to_lowercase();
-        let listed: Vec<String> = match writer.columns.as_slice() {
-            [] => names().map(Into::into).collect(),
-            listed => listed.iter().map(plain).collect(),
-        };
-        for (position, column) in listed.iter().enumerate() {
-            let problem = if definition.partition_columns.iter().any(|own| own.name == *column) {
-                Problem::invalid(format!("`{column}` is a partition column of `{name}`."))
-                    .fix("Leave it out of the mapping: the partition gives its value.")
-            } else if !names().any(|known| known == column) {
-                Problem::invalid(format!("The table `{name}` has no column `{column}`."))
-                    .fix("Add it to the table, or leave it out of the mapping.")
-                    .suggest(column, names())
-            } else if listed[..position].contains(column) {
-                Problem::invalid(format!("The column `{column}` is written twice."))
-                    .fix("Map one source column to it.")
-            } else {
-                continue;
-            };
-            return Err(problem.field(FIELD));
-        }
-        let target = |column: &Column| match listed.iter().position(|name| *name == column.name) {
-            None if column.not_null => Err(Problem::invalid(format!(
-                "The column `{}` of `{name}` is NOT NULL, but nothing is mapped to it.",
-                column.name
-            ))
-            .fix("Map a source column or a constant to it.")
-            .field(FIELD)),
-            position => Ok((column.clone(), position)),
-        };
-        let columns = definition.columns.iter().map(target).collect::<Result<_>>()?;
-        Ok(Self { table: name, schema: file_schema(definition), columns })
-    }
-}
+use super::targets::{FIELD, Targets};
 
 pub struct Mapping {
     /// The source's table or file.
@@ -87,14 +39,8 @@ impl Mapping {
         zone: Tz,
     ) -> Result<Self> {
         let object = job.reader.object().to_owned();
-        let written = targets.columns.iter().filter(|(_, source)| source.is_some()).count();
-        if !sources.is_empty() && sources.len() != written {
-            let (read, table) = (count(sources.len() as u64, "column"), &targets.table);
-            return Err(Problem::invalid(format!(
-                "The job reads {read} from `{object}`, but writes {written} to `{table}`."
-            ))
-            .fix("Columns pair up by position, so list as many on each side. For a file, check the delimiter too.")
-            .field(FIELD));
+        if !sources.is_empty() {
+            targets.check_pairs(job, &sources)?;
         }
         Ok(Self { object, sources, targets, empty_as_null: job.writer.empty_as_null, zone })
     }
@@ -137,6 +83,8 @@ impl Mapping {
         let (object, place, table) =
             (&self.object, batch.origin.describe(row), &self.targets.table);
         let outliers = batch.columns[source].outliers.as_ref();
+        let wants_time =
+            matches!(column_type, ColumnType::Date | ColumnType::DateTime | ColumnType::Timestamp);
         let fix = match &batch.origin {
             _ if values.is_null(row) => "Fill in the value, or let the column hold NULL.".into(),
             _ if outliers.is_some_and(|outliers| outliers.is_valid(row)) => format!(
@@ -147,6 +95,9 @@ impl Mapping {
                 "If this line is a header, turn on Skip header. Otherwise correct the value, or \
                  change the column's type."
                     .into()
+            }
+            _ if natural.is_text() && wants_time => {
+                "Write it as 2027-01-31 or 2027-01-31 23:59:59, or make the column a STRING.".into()
             }
             _ if natural == column_type => "Correct the value, or leave the column out.".into(),
             _ => format!("Correct the value, or change the column's type: {natural} holds it."),

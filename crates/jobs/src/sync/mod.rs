@@ -1,6 +1,7 @@
 //! A batch sync: each split of the source is read, converted and staged on a thread of its own.
 
 mod mapping;
+mod targets;
 
 use std::{num::NonZero, sync::Arc, thread::available_parallelism, time::Duration};
 
@@ -17,8 +18,8 @@ use headrace_warehouse::PartitionWriter;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use self::mapping::{Mapping, Targets};
 pub(crate) use self::mapping::{filled_in, in_reader};
+use self::{mapping::Mapping, targets::Targets};
 use crate::Context;
 
 /// A filter that no index serves can keep a large table silent for long.
@@ -94,7 +95,10 @@ fn pipe(
         context.host.advance(Progress { rows_read, rows_written, bytes_read });
         written
     });
-    outcome.map(|()| writer).map_err(|problem| if is_ours { problem } else { in_reader(problem) })
+    for note in outcome.map_err(|problem| if is_ours { problem } else { in_reader(problem) })? {
+        context.host.log(note);
+    }
+    Ok(writer)
 }
 
 /// Runs blocking tasks side by side. One that fails stops the others, and all have ended on return.

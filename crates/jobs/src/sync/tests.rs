@@ -122,14 +122,15 @@ fn writing(columns: &[&str]) -> Writer {
 
 #[tokio::test]
 async fn columns_pair_up_by_position_and_the_rest_are_null() {
-    let (file, table) = (Reply::Body("a,1\n,\n".into()), ["id INT", "day DATE", "name STRING"]);
+    let (file, table) =
+        (Reply::Body("a,1\n,2\nb,\n".into()), ["id INT", "day DATE", "name STRING"]);
     let writer = writing(&["Name", "id"]);
 
     let kept = sync_file(file.clone(), writer.clone(), &table).await;
     let emptied = sync_file(file, Writer { empty_as_null: true, ..writer }, &table).await;
 
-    assert_eq!(kept.unwrap(), ["1|NULL|a", "NULL|NULL|"]);
-    assert_eq!(emptied.unwrap(), ["1|NULL|a", "NULL|NULL|NULL"]);
+    assert_eq!(kept.unwrap(), ["1|NULL|a", "2|NULL|", "NULL|NULL|b"]);
+    assert_eq!(emptied.unwrap(), ["1|NULL|a", "2|NULL|NULL", "NULL|NULL|b"]);
 }
 
 #[tokio::test]
@@ -189,6 +190,16 @@ async fn a_zero_date_is_kept_as_text_or_fails_the_job() {
     assert_eq!(as_text, ["1|2027-01-02 03:04:05", "2|0000-00-00 00:00:00", "3|NULL"]);
     assert_eq!(problem.row_data.as_deref(), Some("0000-00-00 00:00:00 (where id = 2)"));
     assert!(problem.fix.unwrap().contains("NULLIF(at, '0000-00-00')"));
+}
+
+#[tokio::test]
+async fn the_same_columns_in_another_order_are_not_crossed_over() {
+    let db = TestMysql::start().await;
+    db.execute("CREATE TABLE t (City TEXT, name TEXT)").await;
+
+    let problem = sync_table(&db, &["name STRING", "city STRING"]).await.unwrap_err();
+
+    assert!(problem.message.contains("in another order"), "{problem}");
 }
 
 #[tokio::test]
