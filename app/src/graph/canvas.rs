@@ -5,6 +5,7 @@ use leptos::{ev, prelude::*};
 
 use super::{
     Card, Edge,
+    camera::Camera,
     card::NodeCard,
     edges::Edges,
     resize::on_resize,
@@ -42,9 +43,13 @@ pub fn Canvas(
     let scene = Memo::new(move |_| Scene::new(cards.get()));
     let surface = Surface::new(scene, selected, editable, on_intent);
     listen(surface);
-    let camera = move || {
-        let camera = surface.camera.get();
-        format!("--x:{}px;--y:{}px;--zoom:{}", -camera.centre.0, -camera.centre.1, camera.zoom)
+    let dots = move || {
+        let Camera { centre: (x, y), zoom } = surface.camera.get();
+        format!("--x:{}px;--y:{}px;--zoom:{zoom}", -x, -y)
+    };
+    let view_point = move || {
+        let Camera { centre: (x, y), zoom } = surface.camera.get();
+        format!("transform:scale({zoom}) translate({}px,{}px)", -x, -y)
     };
     let names = move || scene.read().cards.iter().map(|card| card.name.clone()).collect::<Vec<_>>();
     let deselect = move |event| {
@@ -59,15 +64,15 @@ pub fn Canvas(
             role="group"
             aria-label="Workflow graph"
             node_ref=surface.element
-            style=camera
             on:wheel=move |event| surface.wheel(&event)
         >
             <div
                 class="graph-ground"
+                style=dots
                 on:pointerdown=move |event| surface.press(&event, Grip::Background)
                 on:click=deselect
             ></div>
-            <div class="graph-world">
+            <div class="graph-world" style=view_point>
                 <Edges surface />
                 <For each=names key=String::clone let:name>
                     <NodeCard surface name menu />

@@ -17,7 +17,7 @@ use super::{
     Card, Intent,
     surface::{Grip, Surface},
 };
-use crate::ui::{Glyph, Icon, Menu, StateIcon};
+use crate::ui::{Glyph, Icon, Menu, StateIcon, Tone};
 
 /// How far an arrow key moves a card, in pixels.
 const NUDGE: i32 = 16;
@@ -53,6 +53,7 @@ pub(super) fn NodeCard(
     let root = NodeRef::<html::Div>::new();
     let open_menu = move || {
         if let Some(Ok(Some(menu))) = root.get().map(|root| root.query_selector("[popover]")) {
+            surface.ask(Intent::Select(Some(name.get_value())));
             _ = menu.unchecked_into::<HtmlElement>().show_popover();
         }
     };
@@ -91,19 +92,25 @@ pub(super) fn NodeCard(
             ></span>
         }
     });
-    let menu = menu.map(|items| {
+    // A menu is made only once its card is approached, which keeps a large graph quick to open.
+    let approached = RwSignal::new(false);
+    let approach = move || approached.maybe_update(|was| !std::mem::replace(was, true));
+    let menu = move || {
+        let items = menu.filter(|_| approached.get())?;
         let label = format!("Actions for {}", name.get_value());
-        view! { <Menu label>{items.run(name.get_value())}</Menu> }
-    });
+        Some(view! { <Menu label>{items.run(name.get_value())}</Menu> })
+    };
     view! {
         <div
             node_ref=root
             class="node"
             class:selected=selected
             class:dimmed=move || surface.is_dimmed(&name.read_value())
-            class:drop-target=move || is_this(surface.drop_target())
+            class:drop-target=move || is_this(surface.drop_target.get())
             data-node=name.get_value()
             data-state=state
+            on:pointermove=move |_| approach()
+            on:focusin=move |_| approach()
             style=move || format!("left:{}px;top:{}px", position.get().x, position.get().y)
         >
             <button
@@ -133,6 +140,7 @@ fn Face(card: Memo<Option<Card>>) -> impl IntoView {
         Memo::new(move |_| card.read().as_ref().map_or(NodeKind::ZeroLoad, |card| card.kind));
     let name = move || card.read().as_ref().map(|card| card.name.clone());
     let state = Memo::new(move |_| card.read().as_ref()?.state);
+    let tone = move || state.get().map(|state| Tone::from(state).as_str());
     let output =
         move || match (card.read().as_ref().and_then(|card| card.table.clone()), kind.get()) {
             (Some(table), _) => table,
@@ -145,7 +153,8 @@ fn Face(card: Memo<Option<Card>>) -> impl IntoView {
             <span class="node-name" title=name>{name}</span>
             {move || state.get().map(|state| view! { <StateIcon state /> })}
         </span>
-        <span class="node-line node-detail">
+        <span class="node-line node-detail" data-tone=tone>
+            <Show when=move || kind.get() == NodeKind::Sync><Icon glyph=Glyph::Table /></Show>
             <span class="node-output" title=output>{output}</span>
             <span class="node-rows">{move || card.read().as_ref()?.rows.map(|rows| count(rows, "row"))}</span>
         </span>

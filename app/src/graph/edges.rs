@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use super::{
     Edge, Intent,
-    scene::{Curve, inlet, outlet},
+    curve::{Curve, inlet, outlet},
     surface::Surface,
 };
 use crate::ui::{Glyph, Icon};
@@ -13,9 +13,12 @@ use crate::ui::{Glyph, Icon};
 #[component]
 pub(super) fn Edges(surface: Surface) -> impl IntoView {
     let being_drawn = move || {
-        let (from, pointer) = surface.loose_end()?;
-        let target = surface.drop_target().and_then(|to| surface.position(&to));
-        Some(Curve::between(outlet(surface.position(&from)?), target.map_or(pointer, inlet)).path)
+        let (from, pointer) = surface.loose_end.get()?;
+        let target = surface.drop_target.get().and_then(|to| surface.position(&to));
+        Some(
+            Curve::between(outlet(surface.position(&from)?), target.map_or(pointer, inlet), &[])
+                .path,
+        )
     };
     view! {
         <For each=move || surface.scene.read().edges() key=Edge::clone let:edge>
@@ -38,7 +41,9 @@ fn EdgeLine(surface: Surface, edge: Edge) -> impl IntoView {
         Some((outlet(surface.position(from)?), inlet(surface.position(to)?)))
     });
     let curve = Memo::new(move |_| {
-        ends.get().map(|(from, to)| Curve::between(from, to)).unwrap_or_default()
+        ends.get()
+            .map(|(from, to)| Curve::between(from, to, &surface.scene.read().positions))
+            .unwrap_or_default()
     });
     let path = move || curve.get().path;
     let head = move || ends.get().map(|(_, (x, y))| format!("M{x} {y}l-7 -4v8z"));

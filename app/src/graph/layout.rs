@@ -6,7 +6,8 @@ use super::links::Links;
 
 pub const CARD_WIDTH: i32 = 220;
 pub const CARD_HEIGHT: i32 = 56;
-pub const COLUMN_STEP: i32 = CARD_WIDTH + 84;
+pub const COLUMN_GAP: i32 = 84;
+const COLUMN_STEP: i32 = CARD_WIDTH + COLUMN_GAP;
 const ROW_STEP: i32 = CARD_HEIGHT + 40;
 
 /// A position for every node. Those that have one keep it, and the others go around them.

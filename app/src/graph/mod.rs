@@ -3,6 +3,7 @@
 mod camera;
 mod canvas;
 mod card;
+mod curve;
 mod edges;
 mod layout;
 mod links;

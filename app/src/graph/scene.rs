@@ -9,7 +9,7 @@ use headrace_api::{
 
 use super::{
     camera::Pair,
-    layout::{CARD_HEIGHT, CARD_WIDTH, COLUMN_STEP, arrange},
+    layout::{CARD_HEIGHT, CARD_WIDTH, arrange},
     links::Links,
 };
 
@@ -114,38 +114,5 @@ impl Scene {
         };
         let is_hit = |card: &Point| within(x, card.x, CARD_WIDTH) && within(y, card.y, CARD_HEIGHT);
         self.positions.iter().rposition(is_hit).map(|index| &self.cards[index])
-    }
-}
-
-/// Where edges reach the card at `corner`.
-pub(super) fn inlet(corner: Point) -> Pair {
-    (f64::from(corner.x), f64::from(corner.y) + f64::from(CARD_HEIGHT) / 2.0)
-}
-
-/// Where edges leave the card at `corner`.
-pub(super) fn outlet(corner: Point) -> Pair {
-    let (x, y) = inlet(corner);
-    (x + f64::from(CARD_WIDTH), y)
-}
-
-/// An edge's line.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Curve {
-    /// As an SVG path.
-    pub path: String,
-    pub middle: Pair,
-}
-
-impl Curve {
-    pub fn between((x1, y1): Pair, (x2, y2): Pair) -> Self {
-        let reach = ((x2 - x1).abs() / 2.0).clamp(40.0, 160.0);
-        // A level edge that skips a column arches over it, or the card there would hide it.
-        let skips = x2 - x1 > f64::from(COLUMN_STEP) && (y2 - y1).abs() < f64::from(CARD_HEIGHT);
-        let lift = if skips { 72.0 } else { 0.0 };
-        let (leave, reach) = ((x1 + reach, y1 - lift), (x2 - reach, y2 - lift));
-        Self {
-            path: format!("M{x1} {y1}C{} {} {} {} {x2} {y2}", leave.0, leave.1, reach.0, reach.1),
-            middle: ((x1 + x2) / 2.0, (y1 + y2) / 2.0 - lift * 0.75),
-        }
     }
 }

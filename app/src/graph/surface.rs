@@ -32,6 +32,22 @@ pub(super) struct Drag {
     has_moved: bool,
 }
 
+impl Drag {
+    fn held(self, scene: &Scene, camera: Camera) -> Option<(String, Point)> {
+        let Self { grip: Grip::Card(node), from, to, has_moved: true } = self else { return None };
+        let rest = scene.position(&node)?;
+        let moved = |start: i32, by: f64| {
+            (((f64::from(start) + by / camera.zoom) / SNAP).round() * SNAP) as i32
+        };
+        Some((node, Point { x: moved(rest.x, to.0 - from.0), y: moved(rest.y, to.1 - from.1) }))
+    }
+
+    fn loose_end(self, camera: Camera) -> Option<(String, Pair)> {
+        let Self { grip: Grip::Port(node), to, has_moved: true, .. } = self else { return None };
+        Some((node, camera.point_at(to)))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Surface {
     pub element: NodeRef<Div>,
@@ -42,6 +58,12 @@ pub(super) struct Surface {
     pub editable: bool,
     pub camera: Memo<Camera>,
     pub drag: RwSignal<Option<Drag>>,
+    /// The card being dragged, and where it is now.
+    held: Memo<Option<(String, Point)>>,
+    /// The node whose port is being dragged, and the point of the graph under the pointer.
+    pub loose_end: Memo<Option<(String, Pair)>>,
+    /// The card that the edge being drawn would end at.
+    pub drop_target: Memo<Option<String>>,
     /// Until the user pans, zooms or moves a card, the camera keeps the whole graph in view.
     steered: RwSignal<Option<Camera>>,
     size: RwSignal<Option<Pair>>,
@@ -63,14 +85,24 @@ impl Surface {
             let scene = scene.read();
             Some(scene.links.lineage(scene.index_of(&selected.get()?)?))
         };
+        let camera = Memo::new(move |_| steered.get().unwrap_or_else(fitting));
+        let drag = RwSignal::new(None::<Drag>);
+        let loose_end = Memo::new(move |_| drag.get()?.loose_end(camera.get()));
+        let drop_target = Memo::new(move |_| {
+            let (from, at) = loose_end.get()?;
+            scene.read().card_at(at).map(|card| card.name.clone()).filter(|to| *to != from)
+        });
         Self {
             element: NodeRef::new(),
             scene,
             selected,
             lit: Memo::new(lineage),
             editable,
-            camera: Memo::new(move |_| steered.get().unwrap_or_else(fitting)),
-            drag: RwSignal::new(None),
+            camera,
+            drag,
+            held: Memo::new(move |_| drag.get()?.held(&scene.read(), camera.get())),
+            loose_end,
+            drop_target,
             steered,
             size,
             just_dragged: StoredValue::new(false),
@@ -161,7 +193,7 @@ impl Surface {
             Grip::Card(node) if has_moved => {
                 self.position(&node).map(|to| Intent::Move { node, to })
             }
-            Grip::Port(from) => self.drop_target().map(|to| Intent::Connect(Edge { from, to })),
+            Grip::Port(from) => self.drop_target.get().map(|to| Intent::Connect(Edge { from, to })),
             Grip::Card(_) | Grip::Background => None,
         });
         self.drag.set(None);
@@ -176,32 +208,8 @@ impl Surface {
     /// Where a card is, also while it is being dragged.
     pub fn position(self, name: &str) -> Option<Point> {
         let rest = self.scene.read().position(name)?;
-        Some(match &*self.drag.read() {
-            Some(Drag { grip: Grip::Card(held), from, to, has_moved: true }) if held == name => {
-                let zoom = self.camera.get().zoom;
-                let moved = |start: i32, by: f64| {
-                    (((f64::from(start) + by / zoom) / SNAP).round() * SNAP) as i32
-                };
-                Point { x: moved(rest.x, to.0 - from.0), y: moved(rest.y, to.1 - from.1) }
-            }
-            _ => rest,
-        })
-    }
-
-    /// The node whose port is being dragged, and the point of the graph under the pointer.
-    pub fn loose_end(self) -> Option<(String, Pair)> {
-        match self.drag.get()? {
-            Drag { grip: Grip::Port(from), to, has_moved: true, .. } => {
-                Some((from, self.camera.get().point_at(to)))
-            }
-            _ => None,
-        }
-    }
-
-    /// The card that the edge being drawn would end at.
-    pub fn drop_target(self) -> Option<String> {
-        let (from, at) = self.loose_end()?;
-        self.scene.read().card_at(at).map(|card| card.name.clone()).filter(|to| *to != from)
+        let held = self.held.read();
+        Some(held.as_ref().filter(|(node, _)| node == name).map_or(rest, |&(_, at)| at))
     }
 
     /// Whether a node is outside the selected one's lineage.

@@ -67,7 +67,7 @@ fn NodeRow(
                     on:click=move |_| on_select.run(Some(name()))
                 >
                     <StateIcon state=Signal::derive(move || node.read().state) />
-                    <span>{name()}</span>
+                    <span class="truncate" title=name()>{name()}</span>
                 </button>
             </td>
             <td class="number">{rows}</td>

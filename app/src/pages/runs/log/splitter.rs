@@ -6,6 +6,8 @@ use leptos::{
 };
 use web_sys::Element;
 
+/// As in the style sheet.
+const DEFAULT_HEIGHT: i32 = 256;
 const MIN_HEIGHT: i32 = 120;
 /// How far an arrow key moves the edge, in pixels.
 const STEP: i32 = 40;
@@ -41,7 +43,7 @@ pub fn Splitter(height: RwSignal<Option<i32>>) -> impl IntoView {
             aria-orientation="vertical"
             aria-valuemin=MIN_HEIGHT
             aria-valuemax="2000"
-            aria-valuenow=move || height.get().unwrap_or(320)
+            aria-valuenow=move || height.get().unwrap_or(DEFAULT_HEIGHT)
             on:pointerdown=grab
             on:pointermove=drag
             on:keydown=step

@@ -21,7 +21,9 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
         Reader::HttpFile(file) => {
             let format = match file.format.file_type {
                 FileType::Lines => file_type_label(FileType::Lines).to_owned(),
-                split => format!("{} split at {}", file_type_label(split), file.format.delimiter),
+                split => {
+                    format!("{}, split at “{}”", file_type_label(split), file.format.delimiter)
+                }
             };
             lines.extend([("File", reader.object().to_owned()), ("Format", format)]);
         }
