@@ -133,7 +133,7 @@ test("scrolling fetches rows until the grid says where it stops", async ({ page,
 test("only the columns in view are drawn", async ({ page, open }) => {
   const columns = Array.from({ length: 1200 }, (_, index) => `${index + 1} AS c${index + 1}`);
   await open(QUERY);
-  await run(page, `SELECT ${columns.join(",\n")}`);
+  await run(page, `SELECT ${columns.join(", ")}`);
   await page.getByRole("grid").press("End");
   await expect(page.getByRole("gridcell", { name: "1200" })).toBeInViewport();
   await expect(page.getByRole("columnheader").last()).toContainText("c1200");
