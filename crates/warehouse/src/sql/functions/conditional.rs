@@ -3,7 +3,7 @@
 use datafusion::{
     common::ScalarValue,
     functions::core,
-    logical_expr::{Case, Expr, Operator, lit},
+    logical_expr::{BinaryExpr, Case, Expr, Operator, lit},
 };
 use headrace_api::Result;
 
@@ -34,7 +34,13 @@ fn coalesce(call: Call) -> Result<Expr> {
 fn nullif(mut call: Call) -> Result<Expr> {
     let (value, other) = (call.next()?, call.next()?);
     let same = call.binder.binary(value.clone(), Operator::Eq, other)?;
-    call.binder.case(vec![(same, null())], Some(value))
+    match same {
+        // The CASE below repeats the value, which in nested calls would double the plan each time.
+        Expr::BinaryExpr(BinaryExpr { left, right, .. }) if *left == value.expr => {
+            Ok(core::nullif().call(vec![*left, *right]))
+        }
+        _ => call.binder.case(vec![(same, null())], Some(value)),
+    }
 }
 
 fn decode(mut call: Call) -> Result<Expr> {

@@ -1,21 +1,21 @@
 //! Functions on numbers.
 
-use datafusion::{
-    functions::math,
-    logical_expr::{Expr, Operator, lit},
-};
+use datafusion::{functions::math, logical_expr::Expr};
 use headrace_api::{
     Problem, Result,
-    table::ColumnType::{BigInt, Boolean, Decimal, Double},
+    table::ColumnType::{BigInt, Decimal, Double},
 };
 
 use super::{Call, Function, function};
-use crate::sql::typing::{Row, Typed};
+use crate::{
+    convert,
+    sql::typing::{Row, Typed},
+};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("abs", 1..=1, abs),
-    function("ceil", 1..=1, |call| to_whole(call, Operator::Gt, Operator::Plus)),
-    function("floor", 1..=1, |call| to_whole(call, Operator::Lt, Operator::Minus)),
+    function("ceil", 1..=1, |call| to_whole(call, true)),
+    function("floor", 1..=1, |call| to_whole(call, false)),
     function("round", 1..=2, round),
     function("pow", 2..=2, |call| real(call, |row| row.double(0).powf(row.double(1)))),
     function("sqrt", 1..=1, |call| real(call, |row| row.double(0).sqrt())),
@@ -38,21 +38,35 @@ fn real(mut call: Call, apply: fn(&Row) -> f64) -> Result<Expr> {
 fn abs(mut call: Call) -> Result<Expr> {
     match call.next_number()? {
         (value, BigInt) => Ok(call.binder.per_row("abs", vec![value], |row| {
-            let overflow = || Problem::invalid("An absolute value is out of range for BIGINT.");
-            row.integer(0).checked_abs().map(Some).ok_or_else(overflow)
+            row.integer(0).checked_abs().map(Some).ok_or_else(|| out_of_range("abs"))
         })),
         (value, _) => Ok(math::abs().call(vec![value])),
     }
 }
 
-/// Drops the decimals, then takes one `step` if the value lies `beyond` what is left.
-fn to_whole(mut call: Call, beyond: Operator, step: Operator) -> Result<Expr> {
-    let (value, kind) = call.next_number()?;
-    let (binder, value) = (call.binder, Typed::new(value, kind));
-    let whole = Typed::new(binder.cast(value.clone(), BigInt)?, BigInt);
-    let has_rest = binder.binary(value, beyond, whole.clone())?;
-    let steps = binder.cast(Typed::new(has_rest, Boolean), BigInt)?;
-    binder.arithmetic(whole, step, Typed::new(steps, BigInt))
+fn to_whole(mut call: Call, up: bool) -> Result<Expr> {
+    let (name, (value, kind)) = (call.name, call.next_number()?);
+    let whole = match kind {
+        Double => {
+            let apply = if up { f64::ceil } else { f64::floor };
+            call.binder.per_row(name, vec![value], move |row| Ok(Some(apply(row.double(0)))))
+        }
+        Decimal { scale, .. } => {
+            let unit = 10_i128.pow(scale.into());
+            let apply = move |digits: i128| {
+                if up { -(-digits).div_euclid(unit) } else { digits.div_euclid(unit) }
+            };
+            return Ok(call.binder.per_row(name, vec![value], move |row| {
+                apply(row.digits(0)).try_into().map(Some::<i64>).map_err(|_| out_of_range(name))
+            }));
+        }
+        _ => return Ok(value),
+    };
+    call.binder.cast(Typed::new(whole, Double), BigInt)
+}
+
+fn out_of_range(function: &str) -> Problem {
+    Problem::invalid(format!("A result of `{function}` is out of range for BIGINT."))
 }
 
 /// Rounds half away from zero, going by the decimal digits that a DOUBLE is written with.
@@ -68,13 +82,9 @@ fn round(mut call: Call) -> Result<Expr> {
     match kind {
         Decimal { precision, scale } if decimals < scale => binder
             .cast(value, Decimal { precision: precision - scale + 1 + decimals, scale: decimals }),
-        Double => {
-            // From here on a DOUBLE has no decimals, and NaN and Infinity are here too.
-            let is_large = math::abs().call(vec![value.expr.clone()]).gt_eq(lit(1e16));
-            let rounded = Decimal { precision: 17 + decimals, scale: decimals };
-            let rounded = Typed::new(binder.cast(value.clone(), rounded)?, rounded);
-            binder.case(vec![(is_large, value)], Some(rounded))
-        }
+        Double => Ok(binder.per_row(&format!("round<{decimals}>"), vec![value.expr], move |row| {
+            Ok(Some(convert::round_double(row.double(0), decimals)))
+        })),
         _ => Ok(value.expr),
     }
 }

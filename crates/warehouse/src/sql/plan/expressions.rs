@@ -87,8 +87,8 @@ pub(super) fn lower(expr: &mut Expr) -> Result<Option<Form>> {
         | Expr::InSubquery { .. }
         | Expr::Like { .. }
         | Expr::Case { .. }) => (typed, Some(Form::Operator)),
+        column @ Expr::CompoundIdentifier(_) => (column, Some(Form::Column)),
         plain @ (Expr::Identifier(_)
-        | Expr::CompoundIdentifier(_)
         | Expr::Value(_)
         | Expr::Nested(_)
         | Expr::UnaryOp { op: UnaryOperator::Not, .. }

@@ -14,7 +14,7 @@ use datafusion::{
     sql::sqlparser::ast::{self, BinaryOperator, Value},
 };
 use headrace_api::{
-    Problem, Result,
+    Problem, ProblemKind, Result,
     problem::Position,
     table::{Column, ColumnType},
 };
@@ -22,7 +22,7 @@ use headrace_api::{
 use crate::sql::{
     errors::{carry, near},
     functions::{Function, Over},
-    typing::{Binder, Typed},
+    typing::{Binder, Typed, has_more_nodes},
 };
 
 #[derive(Debug)]
@@ -33,6 +33,8 @@ pub(super) struct Mark {
 
 #[derive(Debug)]
 pub(super) enum Form {
+    /// `table.column`, for whose absence the engine would name no position.
+    Column,
     Operator,
     Call(&'static Function),
     Cast(ColumnType),
@@ -72,7 +74,8 @@ impl ExprPlanner for Marks {
             return Ok(PlannerResult::Original(raw));
         };
         let Mark { at, form } = &self.marks[*index as usize];
-        let bound = form.bind(Binder { at: *at, ..self.binder }, raw.left, schema);
+        let bound =
+            form.bind(Binder { at: *at, ..self.binder }, raw.left, schema).and_then(within_size);
         bound.map(PlannerResult::Planned).map_err(near(*at)).map_err(carry)
     }
 }
@@ -81,6 +84,7 @@ impl Form {
     fn bind(&self, binder: Binder, expr: Expr, schema: &DFSchema) -> Result<Expr> {
         let typed = |expr| Typed::of(expr, schema);
         match self {
+            Self::Column => Ok(typed(expr)?.expr),
             Self::Operator => binder.operator(expr, schema),
             Self::Cast(kind) => binder.cast(typed(expr)?, *kind),
             Self::Literal(kind) => binder.exactly(typed(expr)?, *kind),
@@ -108,4 +112,13 @@ impl Form {
             }
         }
     }
+}
+
+/// BETWEEN, DECODE and others repeat an operand, so nesting them multiplies an expression's size.
+fn within_size(expr: Expr) -> Result<Expr> {
+    if has_more_nodes(std::slice::from_ref(&expr), 1_000_000) {
+        return Err(Problem::new(ProblemKind::TooLarge, "The expression is too large to plan.")
+            .fix("Compute its inner parts in a subquery."));
+    }
+    Ok(expr)
 }

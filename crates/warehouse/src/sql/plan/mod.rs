@@ -6,6 +6,7 @@
 mod expressions;
 mod guard;
 mod marks;
+mod membership;
 mod naming;
 mod prepare;
 mod provider;
@@ -52,6 +53,10 @@ impl Prepared {
 
     pub fn plan(self, scope: Scope) -> Result<LogicalPlan> {
         let provider = provider::Provider::new(scope, self.marks);
-        SqlToRel::new(&provider).sql_statement_to_plan(Statement::Query(self.query)).planned()
+        let plan = SqlToRel::new(&provider)
+            .sql_statement_to_plan(Statement::Query(self.query))
+            .planned()?;
+        membership::check(&plan)?;
+        Ok(plan)
     }
 }

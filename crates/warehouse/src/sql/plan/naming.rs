@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, Select, SelectItem, Value};
+use datafusion::sql::sqlparser::ast::{
+    Expr, Ident, OrderBy, OrderByKind, Query, Select, SelectItem, SetExpr, Value,
+};
 
 /// Sets a name apart from a suffix that only makes it unique, as the engine demands.
 const SUFFIX: char = '`';
 
 pub(super) fn name_columns(select: &mut Select, is_outermost: bool) {
-    let is_star = |item: &SelectItem| {
-        matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
-    };
     let first_star = select.projection.iter().position(is_star);
     let mut taken = HashSet::new();
     for (index, item) in select.projection.iter_mut().enumerate() {
@@ -35,6 +34,29 @@ pub(super) fn name_columns(select: &mut Select, is_outermost: bool) {
         let expr = std::mem::replace(expr, Expr::value(Value::Null));
         *item = SelectItem::ExprWithAlias { expr, alias: Ident::with_quote('`', alias) };
     }
+}
+
+/// After DISTINCT the engine can sort by a selected expression only through its name or position.
+pub(super) fn order_distinct_by_position(query: &mut Query) {
+    if let SetExpr::Select(select) = &*query.body
+        && select.distinct.is_some()
+        && let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut query.order_by
+    {
+        for key in
+            keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Identifier(_) | Expr::Value(_)))
+        {
+            let is_key = |item: &SelectItem| matches!(item, SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } if *expr == key.expr);
+            if let Some(index) =
+                select.projection.iter().take_while(|item| !is_star(item)).position(is_key)
+            {
+                key.expr = Expr::value(Value::Number((index + 1).to_string(), false));
+            }
+        }
+    }
+}
+
+fn is_star(item: &SelectItem) -> bool {
+    matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
 }
 
 fn column_name(expr: &Expr) -> Option<String> {

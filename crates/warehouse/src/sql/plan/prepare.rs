@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::{
     ast::{Expr, Ident, Query, Select, SetExpr, Spanned, TableFactor, Value, VisitMut, VisitorMut},
     tokenizer::Location,
 };
-use headrace_api::{Problem, Result, problem::Position, table::Column};
+use headrace_api::{Problem, ProblemKind, Result, problem::Position, table::Column};
 
 use super::{
     expressions,
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     sql::{
         errors::near,
-        syntax::{Name, position, unsupported},
+        syntax::{MAX_RELATIONS, Name, position, unsupported},
     },
     text::shortened,
 };
@@ -120,6 +120,10 @@ impl Walk {
 }
 
 fn check_select(select: &Select) -> Result<()> {
+    if select.from.len() > MAX_RELATIONS {
+        let message = format!("A FROM clause lists more than {MAX_RELATIONS} tables.");
+        return Err(Problem::new(ProblemKind::TooLarge, message));
+    }
     let clauses = [
         (select.into.is_some(), "SELECT … INTO", "Create the table, then INSERT into it."),
         (
@@ -149,6 +153,7 @@ impl VisitorMut for Walk {
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Problem> {
         let named = query.with.iter().flat_map(|with| &with.cte_tables);
         let names = named.map(|cte| cte.alias.name.value.clone()).collect();
+        naming::order_distinct_by_position(query);
         self.scopes.push(Scope { names, subqueries_done: 0 });
         ControlFlow::Continue(())
     }

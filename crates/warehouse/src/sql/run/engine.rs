@@ -43,6 +43,7 @@ impl Engine {
         let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
         let options = config.options_mut();
         options.sql_parser.collect_spans = true;
+        options.sql_parser.enable_subquery_sort_elimination = false;
         options.sql_parser.default_null_ordering = "nulls_min".into();
         let state = SessionStateBuilder::new()
             .with_config(config)

@@ -13,7 +13,7 @@ pub(super) const MAX_NESTING: usize = 64;
 /// Operators on the way from an expression's top to one of its values.
 const MAX_OPERATORS: usize = 500;
 /// Joins, set operations and subqueries in one statement.
-const MAX_RELATIONS: usize = 500;
+pub(in crate::sql) const MAX_RELATIONS: usize = 500;
 
 /// What stands between a pair of brackets.
 #[derive(Default)]

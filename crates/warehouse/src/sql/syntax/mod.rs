@@ -16,6 +16,7 @@ use headrace_api::{
     table::{PartitionPart, TableDefinition},
 };
 
+pub(super) use self::limits::MAX_RELATIONS;
 use self::{cursor::Cursor, grammar::Grammar};
 use crate::text::shortened;
 
@@ -97,6 +98,7 @@ pub(super) fn parse_script(script: &str) -> Result<Vec<Statement>> {
     }
     let parse = |lexed: lexer::Lexed| {
         limits::check_nesting(&lexed.tokens)?;
+        grammar::check_joins(&lexed.tokens)?;
         let grammar = Grammar::for_tokens(lexed.tokens.len());
         let mut cursor = Cursor::new(&grammar, lexed.tokens);
         let at = cursor.position();

@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    hash::{Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher},
     sync::{Arc, LazyLock},
 };
 
@@ -18,6 +18,7 @@ use datafusion::{
     error::Result as EngineResult,
     logical_expr::{
         ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+        expr::schema_name_from_exprs,
     },
 };
 use headrace_api::{Result, problem::Position, table::ColumnType};
@@ -35,6 +36,9 @@ type Body = dyn Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync;
 struct Kernel {
     name: String,
     result: DataType,
+    /// Stands for large arguments in the call's name. The engine spells out that name at every
+    /// level of an expression, which for a long sum would take minutes.
+    fingerprint: Option<u64>,
     at: Position,
     body: Box<Body>,
 }
@@ -48,12 +52,10 @@ impl Binder {
         result: ColumnType,
         body: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Expr {
-        let kernel = Kernel {
-            name: name.into(),
-            result: arrow_type(result),
-            at: self.at,
-            body: Box::new(body),
-        };
+        let fingerprint = has_more_nodes(&args, 32)
+            .then(|| BuildHasherDefault::<DefaultHasher>::default().hash_one(&args));
+        let (name, result, body) = (name.into(), arrow_type(result), Box::new(body));
+        let kernel = Kernel { name, result, fingerprint, at: self.at, body };
         ScalarUDF::new_from_impl(kernel).call(args)
     }
 
@@ -86,6 +88,15 @@ pub(in crate::sql) fn can_fail(expr: &Expr) -> bool {
     expr.exists(is_kernel).unwrap_or(true)
 }
 
+pub(in crate::sql) fn has_more_nodes(exprs: &[Expr], limit: usize) -> bool {
+    let mut nodes = 0;
+    let mut is_past_limit = |_: &Expr| {
+        nodes += 1;
+        Ok(nodes > limit)
+    };
+    exprs.iter().any(|expr| expr.exists(&mut is_past_limit).unwrap_or(true))
+}
+
 /// One row's arguments. Each is read as the type that it was converted to when the call was bound.
 pub(in crate::sql) struct Row<'a>(Vec<Cell<'a>>);
 
@@ -101,11 +112,16 @@ impl Row<'_> {
         }
     }
 
-    pub fn integer(&self, index: usize) -> i64 {
+    /// A DECIMAL without its point.
+    pub fn digits(&self, index: usize) -> i128 {
         match self.0[index] {
-            Cell::Exact { digits, .. } => digits as i64,
-            _ => unreachable!("argument {index} was bound as a BIGINT"),
+            Cell::Exact { digits, .. } => digits,
+            _ => unreachable!("argument {index} was bound as an exact number"),
         }
+    }
+
+    pub fn integer(&self, index: usize) -> i64 {
+        self.digits(index) as i64
     }
 
     /// An optional argument.
@@ -159,6 +175,14 @@ outputs! {
 impl ScalarUDFImpl for Kernel {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> EngineResult<String> {
+        let args = match self.fingerprint {
+            Some(fingerprint) => format!("{fingerprint:x}"),
+            None => schema_name_from_exprs(args)?,
+        };
+        Ok(format!("{}({args})", self.name))
     }
 
     fn signature(&self) -> &Signature {

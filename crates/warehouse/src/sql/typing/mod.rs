@@ -20,7 +20,7 @@ use headrace_api::{
     problem::{OrInternal, Position},
     table::{Column, ColumnType},
 };
-pub(super) use kernel::{Output, Row, can_fail};
+pub(super) use kernel::{Output, Row, can_fail, has_more_nodes};
 
 use super::errors::Planned;
 use crate::{
@@ -118,12 +118,20 @@ impl Binder {
         let (column, zone) = (column.clone(), self.zone);
         let verb = if detail == Detail::Keep { "convert" } else { "cast" };
         let name = format!("{verb}<{}>", format!("{} {to}", column.name).trim_start());
+        let is_implicit = detail == Detail::Keep && value.literal().is_none();
+        let is_compared_text = is_implicit && value.kind.is_some_and(ColumnType::is_text);
         Ok(self.kernel(name, vec![value.expr], to, move |arrays| {
             let array = &arrays[0];
-            detail.conversion()(array, &column, zone).map_err(|misfit| match column.name.as_str() {
-                "" => Problem::invalid(format!("A value {}.", misfit.cause))
-                    .row_data(text::excerpt(array, misfit.row, zone)),
-                _ => misfit.problem(array, &column, zone),
+            detail.conversion()(array, &column, zone).map_err(|misfit| {
+                if !column.name.is_empty() {
+                    return misfit.problem(array, &column, zone);
+                }
+                let problem = Problem::invalid(format!("A value {}.", misfit.cause))
+                    .row_data(text::excerpt(array, misfit.row, zone));
+                match is_compared_text {
+                    true => problem.fix("To compare it as text, make the other side text too."),
+                    false => problem,
+                }
             })
         }))
     }

@@ -1,0 +1,3 @@
+//! Whole jobs, run as a runner runs them.
+
+mod sql;
