@@ -1,10 +1,11 @@
 //! `headrace sql`.
 
 use headrace_api::query::FIRST_PAGE_ROWS;
+use headrace_testkit::eventually;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use crate::support::{Cli, Shop, Store, assert_mentions, orders_csv};
+use crate::support::{Cli, Shop, Store, assert_mentions, orders_csv, signal};
 
 #[tokio::test]
 async fn each_format_keeps_values_apart() {
@@ -78,4 +79,20 @@ async fn standard_output_holds_only_the_result() {
     let printed = cli.run(&["sql", "SELECT 1;\nSELECT * FROM notez"], 1).await;
     assert_eq!(printed.stdout, "");
     assert_mentions(printed.stderr, &["notez", "`notes`"]);
+}
+
+#[tokio::test]
+async fn ctrl_c_stops_the_query_and_the_statements_after_it() {
+    let shop = Shop::open(Store::Sqlite).await;
+    shop.load("1", 0..20_000).await;
+    let cli = &shop.admin.cli;
+    let script = "CREATE TABLE started (id BIGINT);
+                  SELECT max(a.id + b.id + c.id) FROM orders a CROSS JOIN orders b CROSS JOIN orders c;
+                  DROP TABLE started";
+    let command = cli.spawn(&["sql", script]).await;
+    let has_started = async || cli.ok(&["table", "list"]).await.contains("started");
+    eventually("the script runs", has_started).await;
+    signal(command.id().unwrap(), "INT");
+    assert_mentions(Cli::finish(command, 1).await.stderr, &["Stopped on request"]);
+    assert_eq!(cli.json(&["sql", "SELECT count(*) AS n FROM started"]).await, json!([{"n": 0}]));
 }

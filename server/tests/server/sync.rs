@@ -78,7 +78,7 @@ async fn split_ranges_give_each_row_exactly_once() {
     let text_key = "VARCHAR(8) COLLATE utf8mb4_general_ci";
     // Enough rows besides that the table is worth splitting.
     let many = |key: fn(u32) -> String| -> String {
-        (0..60_000).map(|n| format!(", ({}, {}, {})", key(n), n % 3, n % 5)).collect()
+        (0..90_000).map(|n| format!(", ({}, {}, {})", key(n), n % 3, n % 5)).collect()
     };
     let many_numbers = numbers.to_owned() + &many(|n| (n / 2).to_string());
     let many_texts =
@@ -103,7 +103,10 @@ async fn split_ranges_give_each_row_exactly_once() {
             job["steps"][0]["parameter"]["splitPk"] = "k".into();
             job["steps"][0]["parameter"]["where"] = filter.into();
             job["setting"] = json!({"speed": {"concurrent": 8}});
-            shop.admin.sync(Dev, &job, Succeeded).await;
+            let run = shop.admin.sync(Dev, &job, Succeeded).await;
+            let readers =
+                if values.len() > 1000 { "readers in one snapshot" } else { "one reader" };
+            assert_mentions(format!("{:?}", shop.admin.log(&run).await), &[readers]);
             let expected =
                 lines(database.query(&format!("SELECT * FROM keyed WHERE {filter}")).await);
             let found = shop.admin.rows(Dev, "SELECT * FROM keyed").await;

@@ -125,7 +125,7 @@ pub async fn run_to_end(
 }
 
 fn progress(run: &Run, elapsed: Duration) -> String {
-    if run.nodes.iter().all(|node| node.state != State::Running) {
+    if run.nodes.iter().all(|node| node.state != State::Running && node.progress.rows_read == 0) {
         return "Waiting for a runner".into();
     }
     let rows = count(run.nodes.iter().map(|node| node.progress.rows_read).sum(), "row");
