@@ -11,6 +11,7 @@ import { Server, type ServerOptions } from "./server";
 export { Api, type Env, type Role, passwordOf } from "./api";
 export { hydrated, open, signIn } from "./browser";
 export { ADMIN_PASSWORD } from "./server";
+export { button, field } from "./studio";
 export { Cli, FileServer, MysqlDatabase, Server, expect };
 
 interface Fixtures {
