@@ -1,16 +1,19 @@
 import type { Locator, Page } from "@playwright/test";
 
-import { ADMIN_PASSWORD, Api, expect, hydrated, open, passwordOf, signIn, test } from "../support";
+import {
+  ADMIN_PASSWORD,
+  Api,
+  button,
+  expect,
+  field,
+  hydrated,
+  open,
+  passwordOf,
+  signIn,
+  test,
+} from "../support";
 
 const NEW_PASSWORD = "another long password";
-
-function button(scope: Page | Locator, name: string): Locator {
-  return scope.getByRole("button", { name, exact: true });
-}
-
-function field(scope: Page | Locator, label: string): Locator {
-  return scope.getByLabel(label, { exact: true });
-}
 
 function row(page: Page, name: string): Locator {
   return page.getByRole("row").filter({ has: page.getByText(name, { exact: true }) });

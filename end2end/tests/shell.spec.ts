@@ -1,6 +1,4 @@
-import type { Locator, Page } from "@playwright/test";
-
-import { expect, test } from "../support";
+import { button, expect, field, test } from "../support";
 
 const PAGES = [
   ...["/", "/account", "/admin/users", "/admin/audit"],
@@ -8,14 +6,6 @@ const PAGES = [
     (page) => `/w/shop/dev${page}`,
   ),
 ];
-
-function button(scope: Page | Locator, name: string): Locator {
-  return scope.getByRole("button", { name, exact: true });
-}
-
-function field(page: Page, label: string): Locator {
-  return page.getByLabel(label, { exact: true });
-}
 
 test.use({ timezoneId: "Asia/Shanghai" });
 test.beforeEach(({ signIn }) => signIn());

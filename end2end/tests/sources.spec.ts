@@ -4,18 +4,10 @@ import type { AddressInfo } from "node:net";
 
 import type { Locator, Page } from "@playwright/test";
 
-import { type Api, expect, test } from "../support";
+import { type Api, button, expect, field, test } from "../support";
 
 const DEV = "/w/shop/dev";
 const SECRET = "c@nary:/#1";
-
-function button(scope: Page | Locator, name: string): Locator {
-  return scope.getByRole("button", { name, exact: true });
-}
-
-function field(scope: Page | Locator, label: string): Locator {
-  return scope.getByLabel(label, { exact: true });
-}
 
 function card(page: Page, name: string): Locator {
   return page.getByRole("region", { name, exact: true });

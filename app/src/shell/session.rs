@@ -6,7 +6,7 @@ use headrace_api::{
     workspace::{ListWorkspaces, Workspace},
 };
 use leptos::prelude::*;
-use leptos_router::components::Outlet;
+use leptos_router::{components::Outlet, hooks::use_location};
 
 use crate::{
     client::{Loader, use_load},
@@ -16,7 +16,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Session {
     pub user: Signal<User>,
-    /// Refetch these after any change to a workspace or to the user's roles in one.
+    /// Refetched on each change of page.
     pub workspaces: Loader<Vec<Workspace>>,
 }
 
@@ -29,6 +29,9 @@ pub fn use_session() -> Session {
 pub fn SignedIn() -> impl IntoView {
     let me = use_load(|| GetMe {});
     let workspaces = use_load(|| ListWorkspaces {});
+    // Roles and the business date change while a tab stays open.
+    let path = use_location().pathname;
+    Effect::watch(move || path.get(), move |_, _, _| workspaces.refetch(), false);
     let pages = move |user| {
         provide_context(Session { user, workspaces });
         view! { <Outlet /> }

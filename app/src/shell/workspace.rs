@@ -14,7 +14,7 @@ use super::{
     use_session,
 };
 use crate::{
-    client::{refuse_page, use_load},
+    client::{refuse_page, use_load_if},
     ui::{
         Glyph, Icon, LinkButton, ProblemBox, Skeleton, WorkspaceContext, use_param, use_workspace,
     },
@@ -33,23 +33,25 @@ const SECTIONS: [(&str, Glyph, &str); 7] = [
 #[component]
 pub fn WorkspaceLayout() -> impl IntoView {
     let (name, env) = (use_param("workspace"), use_param("env"));
-    let loader = use_load(move || GetWorkspace { workspace: name.get() });
     let workspaces = use_session().workspaces;
-    Effect::watch(move || workspaces.get(), move |_, _, _| loader.refetch(), false);
-    // Pages take these as constant, so they are made anew when one changes.
-    let scope = Memo::new(move |_| {
-        let env = env.read().parse::<Env>();
-        let name = name.get();
-        let current = |found: &Workspace| found.name.eq_ignore_ascii_case(&name);
-        match loader.get().filter(current) {
-            Some(workspace) => Some(env.map(|env| (env, workspace.name, workspace.roles))),
-            None => loader.problem().map(Err),
-        }
+    let is_named = move |workspace: &Workspace| workspace.name.eq_ignore_ascii_case(&name.read());
+    let listed = Memo::new(move |_| workspaces.get()?.into_iter().find(is_named));
+    // One that isn't listed is either new, or the server says why it can't be opened.
+    let unlisted = use_load_if(move || {
+        listed.read().is_none().then(|| GetWorkspace { workspace: name.get() })
     });
-    move || match (scope.get(), loader.get_untracked()) {
+    let found = Memo::new(move |_| listed.get().or_else(|| unlisted.get().filter(is_named)));
+    // Pages take these as constant, so they are made anew when one changes.
+    let scope = Memo::new(move |_| match found.get() {
+        Some(Workspace { name, roles, .. }) => {
+            Some(env.read().parse::<Env>().map(|env| (env, name, roles)))
+        }
+        None => unlisted.problem().map(Err),
+    });
+    move || match (scope.get(), found.get_untracked()) {
         (Some(Ok((env, ..))), Some(first)) => {
             let latest = Signal::derive(move || {
-                loader.get().filter(|now| now.name == first.name).unwrap_or_else(|| first.clone())
+                found.get().filter(|now| now.name == first.name).unwrap_or_else(|| first.clone())
             });
             provide_context(WorkspaceContext::new(latest, env));
             view! { <WorkspaceFrame /> }.into_any()

@@ -12,7 +12,7 @@ pub use timezone::TimezoneField;
 use timezone::browser_timezone;
 
 use crate::{
-    client::{is_hydrating, use_action},
+    client::use_action,
     shell::{role_names, use_session},
     ui::{
         Badge, Button, Dialog, DialogActions, Empty, Field, Form, Glyph, Icon, Live, PageHeader,
@@ -25,9 +25,6 @@ const SAMPLE_WORKFLOW: &str = "User profile analysis";
 #[component]
 pub fn WorkspacesPage() -> impl IntoView {
     let workspaces = use_session().workspaces;
-    if !is_hydrating() {
-        workspaces.refetch();
-    }
     let creating = RwSignal::new(false);
     let no_sample = move || workspaces.with(|all| !all.iter().any(|one| one.sample)) == Some(true);
     view! {
@@ -89,13 +86,10 @@ fn card(workspace: Workspace) -> impl IntoView {
     }
 }
 
-/// Refreshes the list of workspaces, and goes to a page of a new one.
+/// Goes to a page of a new workspace.
 fn use_enter(path: String) -> impl Fn(Workspace) + Send + Sync {
-    let (workspaces, go) = (use_session().workspaces, use_go());
-    move |workspace| {
-        workspaces.refetch();
-        go.run(workspace_href(&workspace.name, Env::Dev, &path));
-    }
+    let go = use_go();
+    move |workspace| go.run(workspace_href(&workspace.name, Env::Dev, &path))
 }
 
 #[component]
