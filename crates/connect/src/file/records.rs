@@ -64,7 +64,7 @@ impl Records {
         self.splitter.delimiter()
     }
 
-    /// Takes a space for part of the delimiter, if one follows each in the header, as in `id, name`.
+    /// Skips a space after each delimiter, if the header is written that way, as in `id, name`.
     pub fn learn_from_header(&mut self) -> Result<()> {
         let is_spaced = self.peek(true)?.is_some_and(|Record { text, fields, .. }| {
             let spaced = |field: &Field| {
@@ -73,7 +73,7 @@ impl Records {
             fields.len() > 1 && fields[1..].iter().all(spaced)
         });
         if is_spaced {
-            self.splitter.extend_delimiter(' ');
+            self.splitter.skips_space = true;
             self.extent = None;
         }
         Ok(())

@@ -13,6 +13,8 @@ pub struct Splitter {
     honours_quotes: bool,
     /// Whether a carriage return ends a line even without a line feed after it.
     pub lone_cr_ends_line: bool,
+    /// Whether a space right after a delimiter is no part of the field.
+    pub skips_space: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -67,15 +69,16 @@ impl Splitter {
             .fix("Enter what stands between two fields, or set the file type to `lines`.")
             .field("format.delimiter"));
         }
-        Ok(Self { delimiter, honours_quotes, lone_cr_ends_line: honours_quotes })
+        Ok(Self {
+            delimiter,
+            honours_quotes,
+            lone_cr_ends_line: honours_quotes,
+            skips_space: false,
+        })
     }
 
     pub fn delimiter(&self) -> &str {
         &self.delimiter
-    }
-
-    pub fn extend_delimiter(&mut self, by: char) {
-        self.delimiter.push(by);
     }
 
     /// Puts the record's fields in `fields`. `is_last` says that no more text follows.
@@ -99,7 +102,10 @@ impl Splitter {
             };
             fields.push(field);
             match stop {
-                Stop::Delimiter => start = end + self.delimiter.len(),
+                Stop::Delimiter => {
+                    start = end + self.delimiter.len();
+                    start += usize::from(self.skips_space && text.get(start) == Some(&b' '));
+                }
                 Stop::LineEnd { bytes } => return Found::Record { bytes: end + bytes, lines },
                 Stop::Unknown => return Found::Incomplete,
             }

@@ -49,6 +49,11 @@ async fn files_split_into_their_exact_fields() {
         (b",\n1,a\n,,\n2,b\n,", csv(), two_rows()),
         (b",\n", null_text(r"\N"), rows(&[["", ""]])),
         (b"id, name\n1, a\n2, \"b\"", FileFormat { skip_header: true, ..csv() }, two_rows()),
+        (
+            b"id, name\n1,\"a, b\"",
+            FileFormat { skip_header: true, ..csv() },
+            rows(&[["1", "a, b"]]),
+        ),
         (b"", csv(), vec![]),
         (b"id,name\n", FileFormat { skip_header: true, ..csv() }, vec![]),
     ];
