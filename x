@@ -22,7 +22,13 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cache=${HEADRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/headrace}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
 export PATH=$PATH:$cache/tools/bin
-mkdir -p "$cache"
+mkdir -p "$cache" "$CARGO_TARGET_DIR"
+
+# Cargo compares only file times, so it would take another checkout's build of our crates for ours.
+if [[ $(cat "$CARGO_TARGET_DIR/checkout" 2>/dev/null) != "$root" ]]; then
+  find "$CARGO_TARGET_DIR" -maxdepth 5 -path '*/.fingerprint/headrace-*' -prune -exec rm -r {} +
+  echo "$root" >"$CARGO_TARGET_DIR/checkout"
+fi
 
 # shellcheck source=scripts/install.sh
 source "$root/scripts/install.sh"

@@ -1,6 +1,6 @@
 import type { Locator, Page } from "@playwright/test";
 
-import { type Api, type Cli, expect, hydrated, open, signIn, test } from "../support";
+import { type Api, type Cli, button, expect, field, hydrated, open, signIn, test } from "../support";
 
 const DEV = "/w/shop/dev";
 const PROD = "/w/shop/prod";
@@ -28,14 +28,6 @@ interface TablePair {
   name: string;
   dev: Table | null;
   prod: Table | null;
-}
-
-function button(scope: Page | Locator, name: string): Locator {
-  return scope.getByRole("button", { name, exact: true });
-}
-
-function field(page: Page, label: string): Locator {
-  return page.getByLabel(label, { exact: true });
 }
 
 function tables(api: Api): Promise<TablePair[]> {

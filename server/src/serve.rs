@@ -52,7 +52,7 @@ pub struct Server {
 
 pub async fn run(options: Options) -> Result<()> {
     let filter = EnvFilter::try_from_env("HEADRACE_LOG")
-        .unwrap_or_else(|_| "warn,sqlx=error,headrace=info".into());
+        .unwrap_or_else(|_| "warn,sqlx=error,tower_sessions=error,headrace=info".into());
     let colour = std::io::stderr().is_terminal();
     tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -1,17 +1,16 @@
 //! What a page keeps in the URL's query string, such as its selection and filters.
 
-use std::str::FromStr;
+use std::{collections::BTreeMap, str::FromStr};
 
 use leptos::prelude::*;
 use leptos_router::{
     NavigateOptions,
     hooks::{use_location, use_navigate},
-    params::ParamsMap,
 };
 
 #[derive(Clone, Copy)]
 pub struct UrlState {
-    query: Memo<ParamsMap>,
+    query: Memo<BTreeMap<String, String>>,
     /// Takes the new query string, and whether it replaces the history's current entry.
     go: Callback<(String, bool)>,
 }
@@ -22,7 +21,10 @@ pub fn use_url_state() -> UrlState {
         let href = location.pathname.get_untracked() + &query;
         navigate(&href, NavigateOptions { replace, scroll: false, ..NavigateOptions::default() });
     });
-    UrlState { query: location.query, go }
+    // The router's own map decodes twice, which would change text such as `LIKE '%20%'`.
+    let query =
+        Memo::new(move |_| serde_urlencoded::from_str(&location.search.read()).unwrap_or_default());
+    UrlState { query, go }
 }
 
 impl UrlState {
@@ -31,7 +33,7 @@ impl UrlState {
     where
         T: FromStr + PartialEq + Send + Sync + 'static,
     {
-        Memo::new(move |_| self.query.read().get_str(name)?.parse().ok())
+        Memo::new(move |_| self.query.read().get(name)?.parse().ok())
     }
 
     /// Sets or removes parameters in place.
@@ -48,10 +50,11 @@ impl UrlState {
         let mut query = self.query.get_untracked();
         for (name, value) in changes {
             match value {
-                Some(value) => query.replace(name, value),
-                None => _ = query.remove(name),
-            }
+                Some(value) => query.insert(name.into(), value),
+                None => query.remove(name),
+            };
         }
-        query.to_query_string()
+        let text = serde_urlencoded::to_string(query).unwrap_or_default();
+        if text.is_empty() { text } else { format!("?{text}") }
     }
 }

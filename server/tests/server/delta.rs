@@ -95,3 +95,25 @@ async fn python_follows_overwrites_appends_and_new_definitions() {
     assert_eq!(read[0], "id int64|remark string|qty int32|dt string");
     assert_eq!(read[1..], rows);
 }
+
+#[tokio::test]
+async fn a_log_entry_that_a_crash_left_unwritten_is_completed_at_the_next_start() {
+    let mut fixture = Shop::open(Store::Sqlite).await;
+    let folder = fixture.server.storage().table(fixture.orders);
+    let (log, aside) = (folder.join("_delta_log"), folder.join("aside"));
+    // A file in the folder's place lets the catalog commit, and keeps the entry from being written.
+    std::fs::rename(&log, &aside).unwrap();
+    std::fs::write(&log, "").unwrap();
+    let run = fixture.load("1", 1..3).await;
+    let warned =
+        fixture.admin.log(&run).await.iter().any(|line| line.message.contains("Delta log"));
+    assert!(warned);
+
+    fixture.server.kill();
+    std::fs::remove_file(&log).unwrap();
+    std::fs::rename(&aside, &log).unwrap();
+    assert_eq!(read_with_python(&fixture.server, fixture.orders).await.len(), 1);
+    fixture.server.start_again().await;
+    let rows = read_with_python(&fixture.server, fixture.orders).await;
+    assert_eq!(rows[1..], ["1|order 1|1", "2|order 2|1"]);
+}

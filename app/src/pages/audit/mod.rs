@@ -5,17 +5,19 @@ use headrace_api::{
     audit::{AuditEvent, ListAudit, ListWorkspaceAudit, PAGE_SIZE},
 };
 use leptos::prelude::*;
-use leptos_router::hooks::{use_location, use_query_map};
+use leptos_router::hooks::use_location;
 
 use crate::{
     client::{Loader, use_load},
-    ui::{Empty, EnvBadge, Glyph, LinkButton, Loaded, PageHeader, RelativeTime, use_workspace},
+    ui::{
+        Empty, EnvBadge, Glyph, LinkButton, Loaded, PageHeader, RelativeTime, use_url_state,
+        use_workspace,
+    },
 };
 
 /// The last event of the page before, from the URL.
 fn use_before() -> Memo<Option<Uuid>> {
-    let query = use_query_map();
-    Memo::new(move |_| query.read().get("before")?.parse().ok())
+    use_url_state().value("before")
 }
 
 #[component]

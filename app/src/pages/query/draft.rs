@@ -2,7 +2,6 @@
 
 use headrace_api::Uuid;
 use leptos::prelude::*;
-use leptos_router::hooks::use_location;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -38,8 +37,8 @@ pub struct QueryDraft {
 
 /// The saved draft, or the URL's `sql`, which is then taken out so that a reload keeps later edits.
 pub fn use_query_draft() -> QueryDraft {
-    let (url, search) = (use_url_state(), use_location().search);
-    let link = Memo::new(move |_| linked_sql(&search.read()));
+    let url = use_url_state();
+    let link = url.value::<String>("sql");
     let sql = SqlText::new(link.get_untracked().unwrap_or_default());
     let (query, earlier, linked) =
         (RwSignal::new(None), RwSignal::new(None), StoredValue::new(None));
@@ -67,12 +66,6 @@ pub fn use_query_draft() -> QueryDraft {
         link
     });
     QueryDraft { sql, query, earlier, store }
-}
-
-/// The router's own map decodes twice, which would change SQL such as `LIKE '%20%'`.
-fn linked_sql(search: &str) -> Option<String> {
-    let pairs: Vec<(String, String)> = serde_urlencoded::from_str(search).ok()?;
-    pairs.into_iter().find(|(name, _)| name == "sql").map(|(_, sql)| sql)
 }
 
 impl QueryDraft {

@@ -2,16 +2,16 @@
 
 use headrace_api::account::{GetInstallation, SetUp, SignIn};
 use leptos::prelude::*;
-use leptos_router::{
-    NavigateOptions,
-    hooks::{use_navigate, use_query_map},
-};
+use leptos_router::{NavigateOptions, hooks::use_navigate};
 
 use super::account::NewPassword;
 use crate::{
     client::{use_action, use_load},
     shell::Doorway,
-    ui::{Button, Field, Form, FormActions, Glyph, Icon, LinkButton, Loaded, TextInput, Variant},
+    ui::{
+        Button, Field, Form, FormActions, Glyph, Icon, LinkButton, Loaded, TextInput, Variant,
+        use_url_state,
+    },
 };
 
 /// `next` if it stays on this site. Browsers read `//` and `/\` as the start of a host, and skip
@@ -29,11 +29,11 @@ fn use_enter() -> impl Fn(&str) + Send + Sync {
 
 #[component]
 pub fn SignInPage() -> impl IntoView {
-    let (query, enter) = (use_query_map(), use_enter());
+    let (next, enter) = (use_url_state().value::<String>("next"), use_enter());
     let installation = use_load(|| GetInstallation {});
     let (user, password) = (RwSignal::new(String::new()), RwSignal::new(String::new()));
     let sign_in = use_action::<SignIn>(move |_| {
-        enter(local_path(&query.get().get("next").unwrap_or_default()));
+        enter(local_path(&next.get().unwrap_or_default()));
     });
     let submit = move || {
         sign_in.send(SignIn { user: user.get().trim().into(), password: password.get().into() });
@@ -87,11 +87,11 @@ pub fn SetUpPage() -> impl IntoView {
 
 #[component]
 fn SetUpForm() -> impl IntoView {
-    let (query, enter) = (use_query_map(), use_enter());
+    let (code, enter) = (use_url_state().value::<String>("code"), use_enter());
     let password = NewPassword::new();
     let set_up = use_action::<SetUp>(move |_| enter("/"));
     let submit = move || {
-        let code = query.get().get("code").unwrap_or_default().into();
+        let code = code.get().unwrap_or_default().into();
         set_up.try_send(password.checked().map(|password| SetUp { code, password }));
     };
     view! {
