@@ -115,7 +115,12 @@ fn Controls(surface: Surface) -> impl IntoView {
             <IconButton icon=Glyph::ZoomOut label="Zoom out" small=true on:click=shrink />
             <span>{move || format!("{:.0}%", surface.camera.get().zoom * 100.0)}</span>
             <IconButton icon=Glyph::ZoomIn label="Zoom in" small=true on:click=enlarge />
-            <IconButton icon=Glyph::Fit label="Fit to view" small=true on:click=move |_| surface.fit() />
+            <IconButton
+                icon=Glyph::Fit
+                label="Fit to view"
+                small=true
+                on:click=move |_| surface.fit()
+            />
             {tidy}
         </div>
     }

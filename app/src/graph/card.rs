@@ -150,13 +150,21 @@ fn Face(card: Memo<Option<Card>>) -> impl IntoView {
     view! {
         <span class="node-line">
             <Icon glyph=Signal::derive(move || kind_glyph(kind.get())) />
-            <span class="node-name" title=name>{name}</span>
+            <span class="node-name" title=name>
+                {name}
+            </span>
             {move || state.get().map(|state| view! { <StateIcon state /> })}
         </span>
         <span class="node-line node-detail" data-tone=tone>
-            <Show when=move || kind.get() == NodeKind::Sync><Icon glyph=Glyph::Table /></Show>
-            <span class="node-output" title=output>{output}</span>
-            <span class="node-rows">{move || card.read().as_ref()?.rows.map(|rows| count(rows, "row"))}</span>
+            <Show when=move || kind.get() == NodeKind::Sync>
+                <Icon glyph=Glyph::Table />
+            </Show>
+            <span class="node-output" title=output>
+                {output}
+            </span>
+            <span class="node-rows">
+                {move || card.read().as_ref()?.rows.map(|rows| count(rows, "row"))}
+            </span>
         </span>
     }
 }

@@ -66,7 +66,9 @@ fn EdgeLine(surface: Surface, edge: Edge) -> impl IntoView {
                 tabindex="-1"
                 aria-label=label.clone()
                 title=label
-                style=move || curve.with(|Curve { middle: (x, y), .. }| format!("left:{x}px;top:{y}px"))
+                style=move || {
+                    curve.with(|Curve { middle: (x, y), .. }| format!("left:{x}px;top:{y}px"))
+                }
                 on:click=move |_| surface.ask(Intent::Disconnect(edge.get_value()))
             >
                 <Icon glyph=Glyph::X />

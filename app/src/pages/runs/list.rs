@@ -42,7 +42,10 @@ pub fn RunsPage() -> impl IntoView {
             .into_any();
         }
         view! {
-            <Empty icon=Glyph::Runs title=format!("Nothing has run in {} yet", workspace.env().label())>
+            <Empty
+                icon=Glyph::Runs
+                title=format!("Nothing has run in {} yet", workspace.env().label())
+            >
                 <LinkButton href=workspace.href_in(Env::Dev, "studio")>"Open Studio"</LinkButton>
             </Empty>
         }
@@ -62,7 +65,9 @@ pub fn RunsPage() -> impl IntoView {
             </Live>
             <nav class="row runs-pages" aria-label="Pages">
                 <Show when=move || before.get().is_some()>
-                    <Button icon=Glyph::ArrowLeft on:click=move |_| page(None)>"Newest runs"</Button>
+                    <Button icon=Glyph::ArrowLeft on:click=move |_| page(None)>
+                        "Newest runs"
+                    </Button>
                 </Show>
                 <Show when=move || oldest().is_some()>
                     <Button on:click=move |_| page(oldest())>"Older runs"</Button>
@@ -131,10 +136,19 @@ fn RunRow(runs: Signal<Vec<RunSummary>>, first: RunSummary) -> impl IntoView {
         Memo::new(move |_| runs.read().iter().find(|run| run.id == id).unwrap_or(&first).clone());
     view! {
         <tr>
-            <td><StateBadge state=Signal::derive(move || run.read().state) /></td>
-            <td class="name"><a class="row-link" href=use_workspace().href_to("runs", id)>{title}</a></td>
+            <td>
+                <StateBadge state=Signal::derive(move || run.read().state) />
+            </td>
+            <td class="name">
+                <a class="row-link" href=use_workspace().href_to("runs", id)>
+                    {title}
+                </a>
+            </td>
             <td class="mono wide-only">{bizdate}</td>
-            <td class="muted wide-only"><RelativeTime at=started_at />{format!(" by {started_by}")}</td>
+            <td class="muted wide-only">
+                <RelativeTime at=started_at />
+                {format!(" by {started_by}")}
+            </td>
             <td class="number wide-only">
                 {move || view! { <Elapsed start=Some(started_at) end=run.read().finished_at /> }}
             </td>

@@ -67,7 +67,9 @@ fn NodeRow(
                     on:click=move |_| on_select.run(Some(name()))
                 >
                     <StateIcon state=Signal::derive(move || node.read().state) />
-                    <span class="truncate" title=name()>{name()}</span>
+                    <span class="truncate" title=name()>
+                        {name()}
+                    </span>
                 </button>
             </td>
             <td class="number">{rows}</td>

@@ -21,7 +21,9 @@ pub fn RunPage() -> impl IntoView {
     view! {
         <div class="run">
             <ProblemBox problem=Signal::derive(malformed) />
-            <Live of=run let:run><RunView run /></Live>
+            <Live of=run let:run>
+                <RunView run />
+            </Live>
         </div>
     }
 }
@@ -56,7 +58,11 @@ fn RunHeader(run: Signal<Run>, problem: RwSignal<Option<Problem>>) -> impl IntoV
     let summary = Memo::new(move |_| run.read().summary.clone());
     let in_studio = first.workflow.filter(|_| first.env == Env::Dev).map(|workflow| {
         let href = format!("{}?run={}", workspace.href_to("studio", workflow), first.id);
-        view! { <LinkButton href icon=Glyph::Workflow>"Open in Studio"</LinkButton> }
+        view! {
+            <LinkButton href icon=Glyph::Workflow>
+                "Open in Studio"
+            </LinkButton>
+        }
     });
     let elapsed =
         move || view! { <Elapsed start=Some(first.started_at) end=summary.read().finished_at /> };
@@ -73,13 +79,25 @@ fn RunHeader(run: Signal<Run>, problem: RwSignal<Option<Problem>>) -> impl IntoV
                 </div>
             </div>
             <dl class="run-figures">
-                <div><dt>"Business date"</dt><dd>{first.bizdate}</dd></div>
+                <div>
+                    <dt>"Business date"</dt>
+                    <dd>{first.bizdate}</dd>
+                </div>
                 <div>
                     <dt>"Started"</dt>
-                    <dd><RelativeTime at=first.started_at />{format!(" by {}", first.started_by)}</dd>
+                    <dd>
+                        <RelativeTime at=first.started_at />
+                        {format!(" by {}", first.started_by)}
+                    </dd>
                 </div>
-                <div><dt>"Duration"</dt><dd>{elapsed}</dd></div>
-                <div><dt>"Rows written"</dt><dd>{move || grouped(summary.read().rows_written)}</dd></div>
+                <div>
+                    <dt>"Duration"</dt>
+                    <dd>{elapsed}</dd>
+                </div>
+                <div>
+                    <dt>"Rows written"</dt>
+                    <dd>{move || grouped(summary.read().rows_written)}</dd>
+                </div>
             </dl>
         </header>
     }

@@ -52,7 +52,11 @@ pub fn StopButton(
         let send =
             move |_| stop.send(StopRun { workspace: workspace.name(), env: workspace.env(), run });
         let needs = workspace.permission(Activity::StopRuns);
-        view! { <Button icon=Glyph::Stop needs busy=stop.pending() on:click=send>"Stop"</Button> }
+        view! {
+            <Button icon=Glyph::Stop needs busy=stop.pending() on:click=send>
+                "Stop"
+            </Button>
+        }
     };
     move || live.get().map(button)
 }

@@ -49,7 +49,13 @@ pub fn Board(bench: Bench) -> impl IntoView {
             </Show>
             <div class="board-top">
                 <div class="board-bar">
-                    <Button icon=Glyph::Plus needs=Permission::Develop on:click=move |_| ask(Prompt::AddNode)>"Add node"</Button>
+                    <Button
+                        icon=Glyph::Plus
+                        needs=Permission::Develop
+                        on:click=move |_| ask(Prompt::AddNode)
+                    >
+                        "Add node"
+                    </Button>
                     <RunChip bench />
                 </div>
                 <Notices bench />
@@ -70,14 +76,30 @@ fn NodeMenu(bench: Bench, node: String) -> impl IntoView {
     let needs = Permission::Develop;
     let has_not_run = Signal::derive(move || bench.node_run(&node.read_value()).is_none());
     view! {
-        <MenuItem icon=Glyph::Settings disabled=!has_job on:click=move |_| bench.configure(node.get_value(), Step::Source)>
+        <MenuItem
+            icon=Glyph::Settings
+            disabled=!has_job
+            on:click=move |_| bench.configure(node.get_value(), Step::Source)
+        >
             "Configure"
         </MenuItem>
-        <MenuItem icon=Glyph::Play needs on:click=move |_| bench.start(vec![node.get_value()])>"Run this node"</MenuItem>
-        <MenuItem icon=Glyph::Log disabled=has_not_run on:click=move |_| bench.show_log(node.get_value())>"View log"</MenuItem>
+        <MenuItem icon=Glyph::Play needs on:click=move |_| bench.start(vec![node.get_value()])>
+            "Run this node"
+        </MenuItem>
+        <MenuItem
+            icon=Glyph::Log
+            disabled=has_not_run
+            on:click=move |_| bench.show_log(node.get_value())
+        >
+            "View log"
+        </MenuItem>
         <hr />
-        <MenuItem icon=Glyph::Edit needs on:click=move |_| ask(Prompt::RenameNode)>"Rename"</MenuItem>
-        <MenuItem icon=Glyph::Trash danger=true needs on:click=move |_| ask(Prompt::DeleteNode)>"Delete"</MenuItem>
+        <MenuItem icon=Glyph::Edit needs on:click=move |_| ask(Prompt::RenameNode)>
+            "Rename"
+        </MenuItem>
+        <MenuItem icon=Glyph::Trash danger=true needs on:click=move |_| ask(Prompt::DeleteNode)>
+            "Delete"
+        </MenuItem>
     }
 }
 
@@ -91,7 +113,9 @@ fn RunChip(bench: Bench) -> impl IntoView {
             view! {
                 <span>{run.bizdate}</span>
                 <span>{count(run.rows_written, "row")}</span>
-                <span><Elapsed start=Some(run.started_at) end=run.finished_at /></span>
+                <span>
+                    <Elapsed start=Some(run.started_at) end=run.finished_at />
+                </span>
             }
         })
     };
@@ -121,8 +145,15 @@ fn Notices(bench: Bench) -> impl IntoView {
             format!("The source or target of `{node}` has changed since its columns were mapped.");
         view! {
             <div class="alert-row">
-                <p class="notice" data-tone="warn"><Icon glyph=Glyph::Warning /><span><Prose text /></span></p>
-                <Button on:click=move |_| bench.configure(node.clone(), Step::Mapping)>"Review mapping"</Button>
+                <p class="notice" data-tone="warn">
+                    <Icon glyph=Glyph::Warning />
+                    <span>
+                        <Prose text />
+                    </span>
+                </p>
+                <Button on:click=move |_| {
+                    bench.configure(node.clone(), Step::Mapping)
+                }>"Review mapping"</Button>
             </div>
         }
     };
@@ -134,7 +165,10 @@ fn Notices(bench: Bench) -> impl IntoView {
                 <Button on:click=move |_| bench.refusal.set(None)>"Dismiss"</Button>
             </div>
         </Show>
-        <ProblemBox problem=Signal::derive(move || bench.run.problem()) on_retry=move || bench.run.refetch() />
+        <ProblemBox
+            problem=Signal::derive(move || bench.run.problem())
+            on_retry=move || bench.run.refetch()
+        />
         <For each=unreviewed key=String::clone children=review />
     }
 }

@@ -55,10 +55,14 @@ fn NameDialog(
     view! {
         <Dialog title on_close>
             <Form on_submit=move || on_submit.run(name.get().trim().into()) problem>
-                <Field label="Name" name="name"><TextInput value=name /></Field>
+                <Field label="Name" name="name">
+                    <TextInput value=name />
+                </Field>
                 {children.map(|fields| fields())}
                 <DialogActions>
-                    <Button variant=Variant::Primary submit=true busy>{action}</Button>
+                    <Button variant=Variant::Primary submit=true busy>
+                        {action}
+                    </Button>
                 </DialogActions>
             </Form>
         </Dialog>
@@ -81,7 +85,16 @@ pub fn NewWorkflowDialog(on_close: Callback<()>) -> impl IntoView {
             nodes: Vec::new(),
         });
     };
-    view! { <NameDialog title="New workflow" action="Create" busy=create.pending() problem=create.problem() on_submit on_close /> }
+    view! {
+        <NameDialog
+            title="New workflow"
+            action="Create"
+            busy=create.pending()
+            problem=create.problem()
+            on_submit
+            on_close
+        />
+    }
 }
 
 #[component]
@@ -102,7 +115,17 @@ fn RenameWorkflowDialog(bench: Bench, on_close: Callback<()>) -> impl IntoView {
             }
         });
     };
-    view! { <NameDialog title="Rename workflow" action="Rename" initial=bench.name.get_value() busy problem on_submit on_close /> }
+    view! {
+        <NameDialog
+            title="Rename workflow"
+            action="Rename"
+            initial=bench.name.get_value()
+            busy
+            problem
+            on_submit
+            on_close
+        />
+    }
 }
 
 #[component]
@@ -128,7 +151,11 @@ fn DeleteWorkflowDialog(bench: Bench, on_close: Callback<()>) -> impl IntoView {
             on_confirm
             on_close
         >
-            <p>{format!("The workflow and its {nodes} go for good. Its past runs and its tables stay.")}</p>
+            <p>
+                {format!(
+                    "The workflow and its {nodes} go for good. Its past runs and its tables stay.",
+                )}
+            </p>
         </ConfirmDialog>
     }
 }
@@ -162,8 +189,12 @@ fn AddNodeDialog(bench: Bench, on_close: Callback<()>) -> impl IntoView {
     };
     view! {
         <NameDialog title="Add node" action="Add" problem on_submit on_close>
-            <Field label="Kind" help><Segmented label="Kind" value=kind options=kinds /></Field>
-            <Field label="Runs after"><Select value=after options=parents /></Field>
+            <Field label="Kind" help>
+                <Segmented label="Kind" value=kind options=kinds />
+            </Field>
+            <Field label="Runs after">
+                <Select value=after options=parents />
+            </Field>
         </NameDialog>
     }
 }
@@ -192,7 +223,12 @@ fn DeleteNodeDialog(bench: Bench, node: String, on_close: Callback<()>) -> impl 
     };
     view! {
         <ConfirmDialog title action="Delete node" on_confirm on_close>
-            <p>{format!("Its settings go for good. No table changes.{}", freed.unwrap_or_default())}</p>
+            <p>
+                {format!(
+                    "Its settings go for good. No table changes.{}",
+                    freed.unwrap_or_default(),
+                )}
+            </p>
         </ConfirmDialog>
     }
 }

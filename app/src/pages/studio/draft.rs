@@ -196,6 +196,11 @@ pub fn SaveProblem(draft: Draft) -> impl IntoView {
             let retry = move |_| draft.store.get_value().save_in_background();
             view! { <Button on:click=retry>"Save again"</Button> }.into_any()
         };
-        Some(view! { <div class="alert-row"><ProblemBox problem=Some(problem) />{action}</div> })
+        Some(view! {
+            <div class="alert-row">
+                <ProblemBox problem=Some(problem) />
+                {action}
+            </div>
+        })
     }
 }

@@ -37,7 +37,9 @@ pub fn StudioPage() -> impl IntoView {
     view! {
         <div class="studio-blank">
             <Empty icon=Glyph::Workflow title="Workflows are built and run in development.">
-                <LinkButton href variant=Variant::Primary>"Edit in development"</LinkButton>
+                <LinkButton href variant=Variant::Primary>
+                    "Edit in development"
+                </LinkButton>
             </Empty>
         </div>
     }
@@ -81,8 +83,17 @@ fn Welcome(workflows: Loader<Vec<WorkflowSummary>>, creating: RwSignal<bool>) ->
     });
     view! {
         <div class="studio-blank">
-            <Empty icon=Glyph::Workflow title description="A workflow runs its nodes in the order that you draw.">
-                <Button variant=Variant::Primary icon=Glyph::Plus needs=Permission::Develop on:click=move |_| creating.set(true)>
+            <Empty
+                icon=Glyph::Workflow
+                title
+                description="A workflow runs its nodes in the order that you draw."
+            >
+                <Button
+                    variant=Variant::Primary
+                    icon=Glyph::Plus
+                    needs=Permission::Develop
+                    on:click=move |_| creating.set(true)
+                >
                     "Create workflow"
                 </Button>
             </Empty>

@@ -25,15 +25,32 @@ pub fn Toolbar(bench: Bench) -> impl IntoView {
     view! {
         <header class="studio-bar">
             <div class="studio-title">
-                <a class="button ghost square small studio-back" href=bench.workspace.href("studio") aria-label="All workflows">
+                <a
+                    class="button ghost square small studio-back"
+                    href=bench.workspace.href("studio")
+                    aria-label="All workflows"
+                >
                     <Icon glyph=Glyph::ChevronLeft />
                 </a>
-                <h1 class="truncate" title=bench.name.get_value()>{bench.name.get_value()}</h1>
+                <h1 class="truncate" title=bench.name.get_value()>
+                    {bench.name.get_value()}
+                </h1>
                 <Menu label="Workflow actions">
-                    <MenuItem icon=Glyph::Edit needs on:click=move |_| ask(Prompt::RenameWorkflow)>"Rename"</MenuItem>
-                    <MenuLink icon=Glyph::Runs href=runs>"All runs"</MenuLink>
+                    <MenuItem icon=Glyph::Edit needs on:click=move |_| ask(Prompt::RenameWorkflow)>
+                        "Rename"
+                    </MenuItem>
+                    <MenuLink icon=Glyph::Runs href=runs>
+                        "All runs"
+                    </MenuLink>
                     <hr />
-                    <MenuItem icon=Glyph::Trash danger=true needs on:click=move |_| ask(Prompt::DeleteWorkflow)>"Delete"</MenuItem>
+                    <MenuItem
+                        icon=Glyph::Trash
+                        danger=true
+                        needs
+                        on:click=move |_| ask(Prompt::DeleteWorkflow)
+                    >
+                        "Delete"
+                    </MenuItem>
                 </Menu>
                 {status}
             </div>
@@ -43,7 +60,14 @@ pub fn Toolbar(bench: Bench) -> impl IntoView {
                     <TextInput value=bench.bizdate kind="date" disabled=!bench.editable />
                 </label>
                 <StopButton run=Signal::derive(move || bench.run.get()) problem=bench.refusal />
-                <Button variant=Variant::Primary icon=Glyph::Play needs busy=bench.starting disabled=is_empty on:click=move |_| bench.start(Vec::new())>
+                <Button
+                    variant=Variant::Primary
+                    icon=Glyph::Play
+                    needs
+                    busy=bench.starting
+                    disabled=is_empty
+                    on:click=move |_| bench.start(Vec::new())
+                >
                     "Run"
                 </Button>
             </div>

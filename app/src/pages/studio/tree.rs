@@ -37,8 +37,18 @@ pub fn Tree(
     view! {
         <nav class="tree" aria-label="Workflows">
             <header>
-                <TextInput value=filter kind="search" placeholder="Filter" attr:aria-label="Filter workflows and nodes" />
-                <IconButton icon=Glyph::Plus label="New workflow" needs=Permission::Develop on:click=move |_| creating.set(true) />
+                <TextInput
+                    value=filter
+                    kind="search"
+                    placeholder="Filter"
+                    attr:aria-label="Filter workflows and nodes"
+                />
+                <IconButton
+                    icon=Glyph::Plus
+                    label="New workflow"
+                    needs=Permission::Develop
+                    on:click=move |_| creating.set(true)
+                />
             </header>
             <Live of=workflows let:workflows>
                 <ul>
@@ -49,8 +59,9 @@ pub fn Tree(
             </Live>
             <Show when=move || names.read().is_empty() && !filter.read().is_empty()>
                 <p class="tree-note">
-                    "No matches."
-                    <Button small=true on:click=move |_| filter.set(String::new())>"Clear"</Button>
+                    "No matches." <Button small=true on:click=move |_| filter.set(String::new())>
+                        "Clear"
+                    </Button>
                 </p>
             </Show>
         </nav>

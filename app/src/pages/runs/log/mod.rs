@@ -1,6 +1,7 @@
 //! The panel that shows one node's log.
 
 mod feed;
+mod figures;
 mod lines;
 mod splitter;
 mod text;
@@ -9,20 +10,17 @@ use headrace_api::{
     access::Activity,
     endpoint::path_segment,
     run::{GetLog, Level, NodeRun, Run, State},
-    words::grouped,
     workflow::NodeKind,
 };
 use leptos::{html, prelude::*};
 
 use self::{
     feed::Feed,
+    figures::Figures,
     splitter::Splitter,
     text::{LogText, Options},
 };
-use super::progress::millis_between;
-use crate::ui::{
-    Bound, Glyph, Icon, IconButton, ProblemBox, Select, TextInput, use_now, use_workspace,
-};
+use crate::ui::{Bound, Glyph, Icon, IconButton, ProblemBox, Select, TextInput, use_workspace};
 
 /// Shows the selected node's log or, without one, that of the node most worth a look.
 #[component]
@@ -74,13 +72,18 @@ pub fn LogPanel(
         >
             <Splitter height />
             <header>
-                <button type="button" class="log-fold" aria-expanded=move || (!folded.get()).to_string() on:click=fold>
+                <button
+                    type="button"
+                    class="log-fold"
+                    aria-expanded=move || (!folded.get()).to_string()
+                    on:click=fold
+                >
                     <Icon glyph=Glyph::ChevronDown />
                     "Log"
                 </button>
                 <Show when=move || name.read().is_some()>
                     <Select value=picked options=names attr:aria-label="Node" />
-                    <Figures node />
+                    {move || name.get().map(|_| view! { <Figures node /> })}
                     <Tools options feed name />
                 </Show>
             </header>
@@ -101,23 +104,6 @@ fn node_to_show<'a>(nodes: &'a [NodeRun], selected: Option<&str>) -> Option<&'a 
 }
 
 #[component]
-fn Figures(node: Memo<Option<NodeRun>>) -> impl IntoView {
-    let now = use_now();
-    move || {
-        let node = node.get().filter(|node| node.kind == NodeKind::Sync)?;
-        let millis = millis_between(node.started_at?, node.finished_at, now);
-        let rate = (node.progress.rows_read * 1000).checked_div(millis);
-        Some(view! {
-            <dl class="run-figures">
-                <div><dt>"Read"</dt><dd>{grouped(node.progress.rows_read)}</dd></div>
-                <div><dt>"Written"</dt><dd>{grouped(node.progress.rows_written)}</dd></div>
-                <div><dt>"Rows/s"</dt><dd>{rate.map_or("–".into(), grouped)}</dd></div>
-            </dl>
-        })
-    }
-}
-
-#[component]
 fn Tools(
     options: Options,
     feed: RwSignal<Option<Feed>>,
@@ -135,7 +121,12 @@ fn Tools(
     };
     view! {
         <div class="log-tools">
-            <TextInput value=options.search kind="search" placeholder="Search" attr:aria-label="Search the log" />
+            <TextInput
+                value=options.search
+                kind="search"
+                placeholder="Search"
+                attr:aria-label="Search the log"
+            />
             <Select value=options.level options=levels attr:aria-label="Level" />
             <IconButton
                 icon=Glyph::Wrap
@@ -151,7 +142,11 @@ fn Tools(
                 disabled=Signal::derive(move || feed.read().is_none())
                 on:click=download
             />
-            <a node_ref=link hidden download=move || name.get().map(|name| format!("{name}.log"))></a>
+            <a
+                node_ref=link
+                hidden
+                download=move || name.get().map(|name| format!("{name}.log"))
+            ></a>
         </div>
     }
 }

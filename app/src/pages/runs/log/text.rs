@@ -76,15 +76,24 @@ pub fn LogText(feed: Feed, node: Memo<Option<NodeRun>>, options: Options) -> imp
         Some(view! { <p class="log-note">{text}</p> })
     };
     view! {
-        <div class="log-text" class:wrap=options.wrap node_ref=scroller tabindex="0" role="group" aria-label="Log lines" on:scroll=scrolled>
+        <div
+            class="log-text"
+            class:wrap=options.wrap
+            node_ref=scroller
+            tabindex="0"
+            role="group"
+            aria-label="Log lines"
+            on:scroll=scrolled
+        >
             <For each=move || shown.get() key=|line| line.number let:line>
                 <Line line />
             </For>
             {silence}
             <Show when=move || shown.read().is_empty() && !feed.lines.read().is_empty()>
                 <p class="log-note">
-                    "No lines match."
-                    <Button small=true on:click=clear>"Clear the filters"</Button>
+                    "No lines match." <Button small=true on:click=clear>
+                        "Clear the filters"
+                    </Button>
                 </p>
             </Show>
             <ProblemBox problem=feed.problem on_retry=move || feed.retry() />
@@ -115,7 +124,9 @@ fn Line(line: LogLine) -> impl IntoView {
             <time title=local_time(line.at)>{time_of_day(line.at)}</time>
             <span class="log-level">{line.level.as_str()}</span>
             <div>
-                <p><Prose text=line.message /></p>
+                <p>
+                    <Prose text=line.message />
+                </p>
                 {line.row_data.map(|values| view! { <p class="log-values">{values}</p> })}
                 {withheld}
             </div>

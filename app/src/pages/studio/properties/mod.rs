@@ -14,5 +14,9 @@ pub fn Properties(bench: Bench) -> impl IntoView {
         Some(name) => view! { <NodeProperties bench name /> }.into_any(),
         None => view! { <WorkflowProperties bench /> }.into_any(),
     };
-    view! { <aside class="properties" aria-label="Properties">{content}</aside> }
+    view! {
+        <aside class="properties" aria-label="Properties">
+            {content}
+        </aside>
+    }
 }

@@ -25,7 +25,11 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
     let job = Memo::new(move |_| node.read().as_ref()?.task.sync_job().cloned());
     let configure = (kind == NodeKind::Sync).then(|| {
         let open = move |_| bench.configure(name.get_value(), Step::Source);
-        view! { <Button small=true icon=Glyph::Settings on:click=open>"Configure"</Button> }
+        view! {
+            <Button small=true icon=Glyph::Settings on:click=open>
+                "Configure"
+            </Button>
+        }
     });
     let task = move || {
         match job.get() {
@@ -37,7 +41,11 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
     }
     };
     view! {
-        <header><Icon glyph=kind_glyph(kind) /><h2>{kind_label(kind)}</h2>{configure}</header>
+        <header>
+            <Icon glyph=kind_glyph(kind) />
+            <h2>{kind_label(kind)}</h2>
+            {configure}
+        </header>
         <section>
             <NameField bench name />
             <Parents bench name node />
@@ -88,13 +96,21 @@ fn Parents(bench: Bench, name: StoredValue<String>, node: Memo<Option<Node>>) ->
         view! {
             <li>
                 <span class="truncate">{text}</span>
-                <IconButton icon=Glyph::X label small=true needs=Permission::Develop on:click=remove />
+                <IconButton
+                    icon=Glyph::X
+                    label
+                    small=true
+                    needs=Permission::Develop
+                    on:click=remove
+                />
             </li>
         }
     };
     view! {
         <Field label="Runs after">
-            <ul class="parents"><For each=move || parents.get() key=String::clone children=chip /></ul>
+            <ul class="parents">
+                <For each=move || parents.get() key=String::clone children=chip />
+            </ul>
             <div on:change=reset>
                 <Select value=add options=others placeholder="Add a parent…" disabled />
             </div>

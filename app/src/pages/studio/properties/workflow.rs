@@ -35,7 +35,9 @@ pub fn WorkflowProperties(bench: Bench) -> impl IntoView {
             <li>
                 <button
                     type="button"
-                    aria-pressed=move || shown.get().is_some_and(|(shown, _)| shown == id).to_string()
+                    aria-pressed=move || {
+                        shown.get().is_some_and(|(shown, _)| shown == id).to_string()
+                    }
                     on:click=move |_| bench.url.replace([("run", Some(id.to_string()))])
                 >
                     <StateIcon state=run.state />
@@ -53,7 +55,10 @@ pub fn WorkflowProperties(bench: Bench) -> impl IntoView {
         view! { <ul class="recent-runs">{runs.into_iter().take(RECENT_RUNS).map(row).collect_view()}</ul> }.into_any()
     };
     view! {
-        <header><Icon glyph=Glyph::Workflow /><h2>"Workflow"</h2></header>
+        <header>
+            <Icon glyph=Glyph::Workflow />
+            <h2>"Workflow"</h2>
+        </header>
         <section>
             <Field label="Description">
                 <TextArea value=description placeholder="What it is for" disabled=!bench.editable />

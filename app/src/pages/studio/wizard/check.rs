@@ -75,8 +75,7 @@ pub fn CheckStep(form: JobForm) -> impl IntoView {
                     <IconButton icon=Glyph::Refresh label="Check again" small=true on:click=again />
                 </header>
                 <ul class="job-checks preview-body">
-                    {connection}
-                    {row("Read the first rows", Step::Source, judge_source)}
+                    {connection} {row("Read the first rows", Step::Source, judge_source)}
                     {row("Find the target", Step::Destination, judge_target)}
                     {row("Pair the columns", Step::Mapping, judge_mapping)}
                     {row("Settings", Step::Settings, |_| None)}
@@ -129,18 +128,29 @@ fn CheckRow(form: JobForm, name: String, verdict: Verdict, step: Option<Step>) -
         Verdict::Passed(detail) => (icon(State::Succeeded), detail),
         Verdict::Failed(problem) => (icon(State::Failed), problem.to_string()),
         Verdict::Doubtful(doubt) => {
-            let icon = view! { <span class="state" data-tone="warn" role="img" aria-label="Warning"><Icon glyph=Glyph::Warning /></span> };
+            let icon = view! {
+                <span class="state" data-tone="warn" role="img" aria-label="Warning">
+                    <Icon glyph=Glyph::Warning />
+                </span>
+            };
             (icon.into_any(), doubt)
         }
     };
     let fix = step.filter(|_| is_faulty).map(|step| {
-        view! { <Button small=true on:click=move |_| form.go(step)>{format!("Open {}", step.label())}</Button> }
+        view! {
+            <Button small=true on:click=move |_| form.go(step)>
+                {format!("Open {}", step.label())}
+            </Button>
+        }
     });
     view! {
         <li>
-            {icon}
-            <div><strong>{name}</strong><p><Prose text /></p></div>
-            {fix}
+            {icon} <div>
+                <strong>{name}</strong>
+                <p>
+                    <Prose text />
+                </p>
+            </div> {fix}
         </li>
     }
 }

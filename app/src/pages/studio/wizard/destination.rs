@@ -76,8 +76,13 @@ pub fn DestinationStep(form: JobForm) -> impl IntoView {
     view! {
         <div class="wizard-split">
             <Fields problem=form.problem_signal(Step::Destination)>
-                <Field label="Target table" name="writer.table"><Select value=table options=names /></Field>
-                <ProblemBox problem=Signal::derive(move || form.tables.problem()) on_retry=move || form.tables.refetch() />
+                <Field label="Target table" name="writer.table">
+                    <Select value=table options=names />
+                </Field>
+                <ProblemBox
+                    problem=Signal::derive(move || form.tables.problem())
+                    on_retry=move || form.tables.refetch()
+                />
                 <Show when=move || form.tables.with(|_| tables.read().is_empty()) == Some(true)>
                     <p class="muted">
                         "Development has no table yet. "
@@ -86,7 +91,9 @@ pub fn DestinationStep(form: JobForm) -> impl IntoView {
                 </Show>
                 {partition}
                 <Show when=has_stray_parts>
-                    <Button on:click=move |_| choose(table.get().to_lowercase())>"Drop the partition columns that are gone"</Button>
+                    <Button on:click=move |_| choose(
+                        table.get().to_lowercase(),
+                    )>"Drop the partition columns that are gone"</Button>
                 </Show>
                 <Field label="Write mode" name="writer.mode" help=mode_help>
                     <Segmented label="Write mode" value=mode options=modes />
@@ -126,7 +133,11 @@ fn PartitionField(form: JobForm, index: usize, column: Column) -> impl IntoView 
             |value| format!("Now writes to `{}={value}`.", column.name),
         )
     });
-    view! { <Field label name=format!("writer.partition.{index}") help><TextInput value mono=true /></Field> }
+    view! {
+        <Field label name=format!("writer.partition.{index}") help>
+            <TextInput value mono=true />
+        </Field>
+    }
 }
 
 #[component]
@@ -137,7 +148,10 @@ fn TargetColumns(target: Memo<Option<TableDefinition>>) -> impl IntoView {
         view! {
             <tr>
                 <td>{column.name}</td>
-                <td>{column.column_type.to_string()}{mark.map(|mark| view! { <Badge>{mark}</Badge> })}</td>
+                <td>
+                    {column.column_type.to_string()}
+                    {mark.map(|mark| view! { <Badge>{mark}</Badge> })}
+                </td>
                 <td class="preview-comment">{column.comment}</td>
             </tr>
         }
@@ -150,7 +164,13 @@ fn TargetColumns(target: Memo<Option<TableDefinition>>) -> impl IntoView {
             let rows = rows.chain(partition_columns.into_iter().map(|column| row(column, true)));
             view! {
                 <table>
-                    <thead><tr><th>"Name"</th><th>"Type"</th><th>"Comment"</th></tr></thead>
+                    <thead>
+                        <tr>
+                            <th>"Name"</th>
+                            <th>"Type"</th>
+                            <th>"Comment"</th>
+                        </tr>
+                    </thead>
                     <tbody>{rows.collect_view()}</tbody>
                 </table>
             }
@@ -160,8 +180,12 @@ fn TargetColumns(target: Memo<Option<TableDefinition>>) -> impl IntoView {
     };
     view! {
         <section class="preview" aria-label="Target columns">
-            <header><h3>"Columns"</h3></header>
-            <div class="preview-body" tabindex="0">{body}</div>
+            <header>
+                <h3>"Columns"</h3>
+            </header>
+            <div class="preview-body" tabindex="0">
+                {body}
+            </div>
         </section>
     }
 }

@@ -96,7 +96,12 @@ fn Mapping(form: JobForm, sides: Sides) -> impl IntoView {
             }
             _ => return None,
         };
-        Some(view! { <p class="notice" data-tone="warn"><Icon glyph=Glyph::Warning />{text}</p> })
+        Some(view! {
+            <p class="notice" data-tone="warn">
+                <Icon glyph=Glyph::Warning />
+                {text}
+            </p>
+        })
     };
     let row = move |target| view! { <MappingRow form sides pairs target set /> };
     view! {
@@ -106,10 +111,18 @@ fn Mapping(form: JobForm, sides: Sides) -> impl IntoView {
                 <span class="muted">{tally}</span>
             </header>
             {caution}
-            <ProblemBox problem=Signal::derive(move || refusal.get().or_else(|| form.problem_shown(Step::Mapping))) />
+            <ProblemBox problem=Signal::derive(move || {
+                refusal.get().or_else(|| form.problem_shown(Step::Mapping))
+            }) />
             <table aria-label="Mapping">
                 <thead>
-                    <tr><th>"Source"</th><th>"Sample"</th><td></td><th>"Target"</th><th>"Type"</th></tr>
+                    <tr>
+                        <th>"Source"</th>
+                        <th>"Sample"</th>
+                        <td></td>
+                        <th>"Target"</th>
+                        <th>"Type"</th>
+                    </tr>
                 </thead>
                 <tbody>{targets.into_iter().map(row).collect_view()}</tbody>
             </table>
@@ -164,16 +177,31 @@ fn MappingRow(
                 Finding::Lossy(text) => ("warn", text),
                 Finding::Broken(text) => ("fail", text),
             };
-        Some(view! { <p class="mapping-remark" data-tone=tone><Prose text /></p> })
+        Some(view! {
+            <p class="mapping-remark" data-tone=tone>
+                <Prose text />
+            </p>
+        })
     };
     let label = format!("Source for {name}");
     view! {
         <tr class:unmapped=move || input.read().is_none()>
-            <td><Select value=Bound::new(move || choice.get(), fill) options attr:aria-label=label /></td>
+            <td>
+                <Select
+                    value=Bound::new(move || choice.get(), fill)
+                    options
+                    attr:aria-label=label
+                />
+            </td>
             <td class="mapping-sample">{sample}</td>
-            <td><Icon glyph=Glyph::ArrowRight /></td>
+            <td>
+                <Icon glyph=Glyph::ArrowRight />
+            </td>
             <th scope="row">{name}</th>
-            <td><span class="mono">{column_type.to_string()}</span>{remark}</td>
+            <td>
+                <span class="mono">{column_type.to_string()}</span>
+                {remark}
+            </td>
         </tr>
     }
 }

@@ -55,7 +55,11 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
         <Dialog title on_close=close>
             <div class="wizard">
                 <Steps form current=step />
-                <fieldset class="wizard-step" disabled=!bench.editable aria-label=move || step.get().label()>
+                <fieldset
+                    class="wizard-step"
+                    disabled=!bench.editable
+                    aria-label=move || step.get().label()
+                >
                     {body}
                 </fieldset>
                 <SaveProblem draft=bench.draft />
@@ -63,11 +67,12 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
                     {status}
                     <Button
                         disabled=Signal::derive(move || step.get().previous().is_none())
-                        on:click=move |_| step.get().previous().into_iter().for_each(|back| form.go(back))
+                        on:click=move |_| {
+                            step.get().previous().into_iter().for_each(|back| form.go(back))
+                        }
                     >
                         "Back"
-                    </Button>
-                    <Button variant=Variant::Primary on:click=advance>
+                    </Button> <Button variant=Variant::Primary on:click=advance>
                         {move || if step.get().next().is_some() { "Next" } else { "Done" }}
                     </Button>
                 </footer>
@@ -100,11 +105,17 @@ fn Steps(form: JobForm, current: Memo<Step>) -> impl IntoView {
                     aria-current=move || (current.get() == step).then_some("step")
                     on:click=move |_| form.go(step)
                 >
-                    <span class="wizard-mark" aria-hidden="true">{mark_view}</span>
+                    <span class="wizard-mark" aria-hidden="true">
+                        {mark_view}
+                    </span>
                     <span class="wizard-label">{step.label()}</span>
                 </button>
             </li>
         }
     };
-    view! { <ol class="wizard-steps" aria-label="Steps">{Step::ALL.into_iter().zip(1..).map(item).collect_view()}</ol> }
+    view! {
+        <ol class="wizard-steps" aria-label="Steps">
+            {Step::ALL.into_iter().zip(1..).map(item).collect_view()}
+        </ol>
+    }
 }

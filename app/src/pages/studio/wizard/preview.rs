@@ -110,9 +110,16 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
             <header>
                 <h3>"Preview"</h3>
                 <span class="muted">{size}</span>
-                <IconButton icon=Glyph::Refresh label="Read again" small=true on:click=move |_| loader.refetch() />
+                <IconButton
+                    icon=Glyph::Refresh
+                    label="Read again"
+                    small=true
+                    on:click=move |_| loader.refetch()
+                />
             </header>
-            <div class="preview-body" tabindex="0">{body}</div>
+            <div class="preview-body" tabindex="0">
+                {body}
+            </div>
         </section>
     }
 }
@@ -122,17 +129,34 @@ fn PreviewTable(preview: Preview) -> impl IntoView {
     let heading = |column: SourceColumn| {
         view! {
             <th>
-                <span>{column.name}{column.primary_key.then(|| view! { <Icon glyph=Glyph::Key /> })}</span>
+                <span>
+                    {column.name}{column.primary_key.then(|| view! { <Icon glyph=Glyph::Key /> })}
+                </span>
                 <small>{column.source_type}</small>
             </th>
         }
     };
     let row = |row: Vec<Option<String>>| {
-        view! { <tr>{row.into_iter().map(|value| view! { <td><Value value /></td> }).collect_view()}</tr> }
+        view! {
+            <tr>
+                {row
+                    .into_iter()
+                    .map(|value| {
+                        view! {
+                            <td>
+                                <Value value />
+                            </td>
+                        }
+                    })
+                    .collect_view()}
+            </tr>
+        }
     };
     view! {
         <table>
-            <thead><tr>{preview.columns.into_iter().map(heading).collect_view()}</tr></thead>
+            <thead>
+                <tr>{preview.columns.into_iter().map(heading).collect_view()}</tr>
+            </thead>
             <tbody>{preview.rows.into_iter().map(row).collect_view()}</tbody>
         </table>
     }

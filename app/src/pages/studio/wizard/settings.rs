@@ -22,7 +22,9 @@ pub fn SettingsStep(form: JobForm) -> impl IntoView {
     view! {
         <div class="wizard-split">
             <Fields problem=form.problem_signal(Step::Settings)>
-                <Field label="Concurrency" name="concurrency" help><Select value options /></Field>
+                <Field label="Concurrency" name="concurrency" help>
+                    <Select value options />
+                </Field>
             </Fields>
         </div>
     }

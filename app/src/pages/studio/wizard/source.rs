@@ -89,8 +89,13 @@ fn SourcePicker(form: JobForm) -> impl IntoView {
     });
     let has_none = move || form.sources.with(|_| usable.read().is_empty()) == Some(true);
     view! {
-        <Field label="Data source" name="reader.source" help><Select value options /></Field>
-        <ProblemBox problem=Signal::derive(move || form.sources.problem()) on_retry=move || form.sources.refetch() />
+        <Field label="Data source" name="reader.source" help>
+            <Select value options />
+        </Field>
+        <ProblemBox
+            problem=Signal::derive(move || form.sources.problem())
+            on_retry=move || form.sources.refetch()
+        />
         <Show when=has_none>
             <p class="muted">
                 "Development has no data source yet. "
@@ -138,12 +143,25 @@ fn MysqlFields(form: JobForm) -> impl IntoView {
     });
     let filter = form.bind(|job| Some(&mut mysql(job)?.filter));
     view! {
-        <Field label="Table" name="reader.table"><Select value=table options=names /></Field>
-        <ProblemBox problem=Signal::derive(move || tables.problem()) on_retry=move || tables.refetch() />
-        <Field label="Split key" name="reader.split_key" help="Ranges of this column are read in parallel. An indexed one is fastest.">
+        <Field label="Table" name="reader.table">
+            <Select value=table options=names />
+        </Field>
+        <ProblemBox
+            problem=Signal::derive(move || tables.problem())
+            on_retry=move || tables.refetch()
+        />
+        <Field
+            label="Split key"
+            name="reader.split_key"
+            help="Ranges of this column are read in parallel. An indexed one is fastest."
+        >
             <Select value=split_key options=keys />
         </Field>
-        <Field label="Filter" name="reader.filter" help="A SQL condition without `WHERE`. Leave it empty to read every row.">
+        <Field
+            label="Filter"
+            name="reader.filter"
+            help="A SQL condition without `WHERE`. Leave it empty to read every row."
+        >
             <TextInput value=filter mono=true placeholder="updated_at >= '${bizdate}'" />
         </Field>
     }
@@ -192,14 +210,22 @@ fn FileFields(form: JobForm) -> impl IntoView {
     let skip_header = form.bind(|job| Some(&mut format(job)?.skip_header));
     let is_unsplit = Signal::derive(move || file_type.get() == FileType::Lines);
     view! {
-        <Field label="File path" name="reader.path" help="Added to the data source's address. It may hold `${bizdate}`.">
+        <Field
+            label="File path"
+            name="reader.path"
+            help="Added to the data source's address. It may hold `${bizdate}`."
+        >
             <TextInput value=path mono=true placeholder="/exports/users.csv" />
         </Field>
         <Field label="File type" name="reader.format.file_type" help=type_help>
             <Segmented label="File type" value=file_type options=file_types />
         </Field>
         <div class="wizard-pair">
-            <Field label="Delimiter" name="reader.format.delimiter" help="Such as `|`, `\\t` or `##`.">
+            <Field
+                label="Delimiter"
+                name="reader.format.delimiter"
+                help="Such as `|`, `\\t` or `##`."
+            >
                 <TextInput value=delimiter mono=true disabled=is_unsplit />
             </Field>
             <Field label="Encoding" name="reader.format.encoding" help="Such as `GBK`.">
