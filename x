@@ -54,7 +54,7 @@ lint() {
   cargo fmt --all --check
   views --check
   step "Shell, Python and TypeScript"
-  shellcheck --external-sources x .ci/run
+  shellcheck --external-sources --check-sourced x .ci/run
   "$test_python" -m ruff format --no-cache --check .
   "$test_python" -m ruff check --no-cache .
   "$test_python" -m mypy --cache-dir "$cache/mypy" bench
@@ -138,6 +138,7 @@ case $command in
     ;;
   unit) unit "$@" ;;
   e2e)
+    need_wasm_target
     dev_cargo build
     start_mysql
     browser_tests "$@"

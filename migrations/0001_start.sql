@@ -1,6 +1,11 @@
 -- One schema for SQLite and PostgreSQL, so only BIGINT and TEXT. Ids are version 7 UUIDs, which
 -- sort by age. Times are milliseconds since 1970, flags are 0 or 1, and structured values are JSON.
 
+-- One row, which ties this metadata to its data directory.
+CREATE TABLE installation (
+  id TEXT PRIMARY KEY
+);
+
 CREATE TABLE users (
   id TEXT PRIMARY KEY,
   name TEXT NOT NULL UNIQUE,
@@ -148,13 +153,14 @@ CREATE TABLE jobs (
   workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
   env TEXT NOT NULL,
   user_id TEXT NOT NULL REFERENCES users (id),
-  lane TEXT NOT NULL,
+  -- NULL while a node waits for its parents.
+  lane TEXT,
   state TEXT NOT NULL,
   -- For a node of a run: the run, and the node as it was when the run began.
   run_id TEXT REFERENCES runs (id) ON DELETE CASCADE,
   node_name TEXT,
   node TEXT,
-  -- Set from when the job is ready until it ends. Sealed, because it may hold credentials.
+  -- For other jobs, until they end. Sealed, because it may hold credentials.
   sealed_work TEXT,
   runner_id TEXT,
   lease_digest TEXT UNIQUE,

@@ -48,6 +48,9 @@ need_npm_packages() {
 }
 
 need_linters() {
+  { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 ||
+    rustup component add rustfmt clippy ||
+    stop_with_fix "rustfmt or clippy is missing" "rustup component add rustfmt clippy"
   local leptosfmt=(cargo install --locked --debug --root "$cache/tools" leptosfmt@0.1.33)
   have leptosfmt || env -u CARGO_TARGET_DIR "${leptosfmt[@]}" ||
     stop_with_fix "could not install leptosfmt" "${leptosfmt[*]}"
@@ -71,12 +74,15 @@ need_browser() {
 # Sets `mysqld` to a MySQL or MariaDB server.
 need_mysqld() {
   local conda=(micromamba create -y -q -p "$cache/mysql" -c conda-forge mysql-server=8.4)
-  find_mysqld() { PATH=$PATH:$cache/mysql/bin:/usr/sbin command -v mysqld; }
+  find_mysqld() {
+    local PATH=$PATH:$cache/mysql/bin:/usr/sbin
+    command -v mysqld || command -v mariadbd
+  }
   if ! find_mysqld >/dev/null; then
     if have micromamba; then
       "${conda[@]}" >&2 || stop_with_fix "could not install MySQL" "${conda[*]}"
     else
-      install_debian mariadb-server-core mariadb-server
+      install_debian mariadb-server-core mariadb-client-core
     fi
   fi
   mysqld=$(find_mysqld)

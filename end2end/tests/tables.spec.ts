@@ -1,6 +1,16 @@
 import type { Locator, Page } from "@playwright/test";
 
-import { type Api, type Cli, button, expect, field, hydrated, open, signIn, test } from "../support";
+import {
+  type Api,
+  type Cli,
+  button,
+  expect,
+  field,
+  hydrated,
+  open,
+  signIn,
+  test,
+} from "../support";
 
 const DEV = "/w/shop/dev";
 const PROD = "/w/shop/prod";

@@ -9,12 +9,13 @@ use std::{
 
 use clap::Args;
 use headrace_api::{Problem, Result, job::Storage};
-use headrace_control::{Store, Vault, identity::passwords};
+use headrace_control::{Store, Vault, identity::passwords, random_token, read_or_create};
 
 use crate::cli;
 
 const METADATA: &str = "headrace.db";
 const KEY: &str = "secret.key";
+const INSTALLATION: &str = "installation";
 const LOCK: &str = "server.lock";
 
 #[derive(Args)]
@@ -59,6 +60,20 @@ impl DataDir {
                 Store::sqlite(&folder.join(METADATA)).await
             }
         }
+    }
+
+    /// Refuses a database whose tables lie in another data directory.
+    pub async fn pair_with(&self, store: &Store) -> Result<()> {
+        let file = self.data.join(INSTALLATION);
+        let ours = read_or_create(&file, random_token().expose())
+            .map_err(|cause| unusable(&self.data, &cause))?;
+        if store.installation(ours.trim()).await? == ours.trim() {
+            return Ok(());
+        }
+        let message =
+            format!("The metadata belongs to another data directory than {}.", self.data.display());
+        Err(Problem::conflict(message)
+            .fix("Name the one that it was used with, whole, with --data."))
     }
 
     pub fn open_vault(&self) -> Result<Vault> {

@@ -47,7 +47,10 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
             eprintln!("error: {problem}");
-            problem.row_data.iter().for_each(|values| eprintln!("  value: {}", values.escape_debug()));
+            problem
+                .row_data
+                .iter()
+                .for_each(|values| eprintln!("  value: {}", values.escape_debug()));
             ExitCode::FAILURE
         }
     }
@@ -56,8 +59,11 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     // The build holds two providers, and rustls picks neither by itself.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build().or_internal()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .or_internal()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(options) => serve::run(options).await,

@@ -72,8 +72,9 @@ pub async fn run(options: Options) -> Result<()> {
         slots: options.slots,
         job_memory: options.job_memory << 20,
     };
-    let control =
-        Control::new(options.data.open_store().await?, options.data.open_vault()?, settings);
+    let store = options.data.open_store().await?;
+    options.data.pair_with(&store).await?;
+    let control = Control::new(store, options.data.open_vault()?, settings);
     upkeep::recover(&control).await?;
     let server = Arc::new(Server {
         runners: Pool::new(control.clone(), local_url.clone()),

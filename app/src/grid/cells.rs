@@ -37,7 +37,9 @@ pub fn HeaderCell(grid: Grid, index: usize) -> impl IntoView {
             style:left=move || pixels(grid.column_left(index))
             style:width=move || pixels(grid.column_width(index))
         >
-            <strong class="truncate" title=title>{name}</strong>
+            <strong class="truncate" title=title>
+                {name}
+            </strong>
             <small class="truncate">{type_name}</small>
             <span
                 class="grid-resize"
@@ -52,8 +54,15 @@ pub fn HeaderCell(grid: Grid, index: usize) -> impl IntoView {
 #[component]
 pub fn BodyRow(grid: Grid, row: usize) -> impl IntoView {
     view! {
-        <div class="grid-row" role="row" aria-rowindex=row + 2 style:top=pixels(row as f64 * ROW_HEIGHT)>
-            <div class="grid-gutter" aria-hidden="true">{grouped(row as u64 + 1)}</div>
+        <div
+            class="grid-row"
+            role="row"
+            aria-rowindex=row + 2
+            style:top=pixels(row as f64 * ROW_HEIGHT)
+        >
+            <div class="grid-gutter" aria-hidden="true">
+                {grouped(row as u64 + 1)}
+            </div>
             <For each=move || grid.columns_in_view.get() key=|column| *column let:column>
                 <BodyCell grid cell=Cell { row, column } />
             </For>

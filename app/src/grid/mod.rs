@@ -112,7 +112,14 @@ fn ValueDialog(grid: Grid, cell: Cell) -> impl IntoView {
                 <span class="muted spacer">{format!("{type_name} · {length}")}</span>
                 <CopyButton text label="Copy value" />
             </div>
-            {shown.map(|text| view! { <pre class="grid-value" tabindex="0">{text}</pre> })}
+            {shown
+                .map(|text| {
+                    view! {
+                        <pre class="grid-value" tabindex="0">
+                            {text}
+                        </pre>
+                    }
+                })}
         </Dialog>
     }
 }

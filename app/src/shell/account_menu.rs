@@ -31,20 +31,28 @@ pub(super) fn AccountMenu() -> impl IntoView {
             >
                 <Icon glyph />
                 <span class="truncate">{label}</span>
-                <Show when=chosen><Icon glyph=Glyph::Check /></Show>
+                <Show when=chosen>
+                    <Icon glyph=Glyph::Check />
+                </Show>
             </button>
         }
     };
     let admin_links = || {
         view! {
-            <MenuLink href="/admin/users" icon=Glyph::Users>"Users"</MenuLink>
-            <MenuLink href="/admin/audit" icon=Glyph::Log>"Audit log"</MenuLink>
+            <MenuLink href="/admin/users" icon=Glyph::Users>
+                "Users"
+            </MenuLink>
+            <MenuLink href="/admin/audit" icon=Glyph::Log>
+                "Audit log"
+            </MenuLink>
         }
     };
     view! {
         <Menu label=format!("Account: {}", user.name) class="button ghost square" trigger>
             <p class="menu-heading">"Signed in as " <strong>{user.name}</strong></p>
-            <MenuLink href="/account" icon=Glyph::User>"Account"</MenuLink>
+            <MenuLink href="/account" icon=Glyph::User>
+                "Account"
+            </MenuLink>
             {user.admin.then(admin_links)}
             <hr />
             {theme_item(Theme::System, Glyph::Monitor, "System theme")}

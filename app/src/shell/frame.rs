@@ -69,7 +69,9 @@ pub(super) fn Frame(
             class:drawer-open=drawer_open
             data-env=env.map(Env::as_str)
         >
-            <a class="skip-link" href="#content" target="_self">"Skip to content"</a>
+            <a class="skip-link" href="#content" target="_self">
+                "Skip to content"
+            </a>
             <header class="top-bar">
                 <button
                     type="button"
@@ -80,7 +82,9 @@ pub(super) fn Frame(
                 >
                     <Icon glyph=Glyph::Menu />
                 </button>
-                <a class="home-link" href="/" aria-label="Headrace: all workspaces"><Logo /></a>
+                <a class="home-link" href="/" aria-label="Headrace: all workspaces">
+                    <Logo />
+                </a>
                 {switches.run()}
                 <Breadcrumb sections=sections.clone() place />
                 <AccountMenu />
@@ -121,13 +125,19 @@ fn Breadcrumb(sections: Vec<Section>, place: Memo<Place>) -> impl IntoView {
         match object {
             None => view! { <li aria-current="page">{section}</li> }.into_any(),
             Some(object) => view! {
-                <li><a href=href>{section}</a></li>
+                <li>
+                    <a href=href>{section}</a>
+                </li>
                 <li aria-current="page">{object}</li>
             }
             .into_any(),
         }
     };
-    view! { <nav class="breadcrumb" aria-label="Breadcrumb"><ol>{crumbs}</ol></nav> }
+    view! {
+        <nav class="breadcrumb" aria-label="Breadcrumb">
+            <ol>{crumbs}</ol>
+        </nav>
+    }
 }
 
 #[component]
@@ -136,7 +146,9 @@ fn ConnectionBanner() -> impl IntoView {
         view! {
             <p class="banner" role="status">
                 <Icon glyph=Glyph::Warning />
-                <span>"The connection is lost. Reconnecting… Last update: " <RelativeTime at /></span>
+                <span>
+                    "The connection is lost. Reconnecting… Last update: " <RelativeTime at />
+                </span>
             </p>
         }
     };

@@ -75,7 +75,9 @@ pub(super) fn WorkspaceSwitcher() -> impl IntoView {
                 <p class="menu-heading">"No workspace matches."</p>
             </Show>
             <hr />
-            <MenuLink href="/" icon=Glyph::Tidy>"All workspaces"</MenuLink>
+            <MenuLink href="/" icon=Glyph::Tidy>
+                "All workspaces"
+            </MenuLink>
         </Menu>
     }
     .into_any()

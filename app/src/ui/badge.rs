@@ -53,7 +53,11 @@ pub fn state_label(state: State) -> &'static str {
 
 #[component(transparent)]
 pub fn Badge(#[prop(optional)] tone: Tone, children: Children) -> impl IntoView {
-    view! { <span class="badge" data-tone=tone.as_str()>{untrack(children)}</span> }
+    view! {
+        <span class="badge" data-tone=tone.as_str()>
+            {untrack(children)}
+        </span>
+    }
 }
 
 #[component]

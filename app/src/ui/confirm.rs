@@ -50,10 +50,19 @@ pub fn ConfirmDialog(
         <Dialog title on_close>
             <Form on_submit=confirm problem>
                 <div class="prose">{children()}</div>
-                {dependents.map(|of| view! { <Loaded of let:list><Dependents list /></Loaded> })}
+                {dependents
+                    .map(|of| {
+                        view! {
+                            <Loaded of let:list>
+                                <Dependents list />
+                            </Loaded>
+                        }
+                    })}
                 {move || type_name.get().map(name_field)}
                 <DialogActions>
-                    <Button variant submit=true busy disabled=blocked>{action}</Button>
+                    <Button variant submit=true busy disabled=blocked>
+                        {action}
+                    </Button>
                 </DialogActions>
             </Form>
         </Dialog>

@@ -50,7 +50,12 @@ pub fn Dialog(
         >
             <header>
                 <h2>{title}</h2>
-                <IconButton icon=Glyph::X label="Close" small=true on:click=move |_| on_close.run(()) />
+                <IconButton
+                    icon=Glyph::X
+                    label="Close"
+                    small=true
+                    on:click=move |_| on_close.run(())
+                />
             </header>
             <div class="dialog-body">
                 <Provider value=Close(on_close)>{children()}</Provider>

@@ -143,15 +143,27 @@ pub fn Field(
     let note = move || match problem.get() {
         Some(problem) => {
             let text = problem.to_string();
-            Some(view! { <p class="field-problem" role="alert"><Prose text /></p> }.into_any())
+            Some(view! {
+                <p class="field-problem" role="alert">
+                    <Prose text />
+                </p>
+            }.into_any())
         }
-        None => help.get().map(|text| view! { <p><Prose text /></p> }.into_any()),
+        None => help.get().map(|text| view! {
+            <p>
+                <Prose text />
+            </p>
+        }.into_any()),
     };
     view! {
         <div class="field">
-            <label for=id class:visually-hidden=hide_label>{label}</label>
+            <label for=id class:visually-hidden=hide_label>
+                {label}
+            </label>
             <Provider value=context>{children()}</Provider>
-            <div id=note_id class="field-note">{note}</div>
+            <div id=note_id class="field-note">
+                {note}
+            </div>
         </div>
     }
 }

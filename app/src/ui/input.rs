@@ -149,7 +149,9 @@ pub fn Select<T: Clone + PartialEq + Send + Sync + 'static>(
             aria-invalid=move || invalid.get().then_some("true")
             on:change=move |_| chosen.set(shown().unwrap_or_default())
         >
-            <option disabled hidden selected=move || position.get() == 0>{placeholder}</option>
+            <option disabled hidden selected=move || position.get() == 0>
+                {placeholder}
+            </option>
             {items}
         </select>
     }

@@ -41,7 +41,9 @@ fn status<T: Clone + Send + Sync + 'static>(of: Loader<T>) -> AnyView {
     let waiting = move || of.pending() && of.with(|_| ()).is_none() && of.problem().is_none();
     view! {
         <ProblemBox problem=Signal::derive(move || of.problem()) on_retry=move || of.refetch() />
-        <Show when=waiting><Skeleton /></Show>
+        <Show when=waiting>
+            <Skeleton />
+        </Show>
     }
     .into_any()
 }

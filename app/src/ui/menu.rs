@@ -69,7 +69,8 @@ pub fn Menu(
             aria-haspopup="menu"
             aria-expanded=move || open.get().to_string()
         >
-            {trigger.map_or_else(|| view! { <Icon glyph=Glyph::More /> }.into_any(), |view| view.run())}
+            {trigger
+                .map_or_else(|| view! { <Icon glyph=Glyph::More /> }.into_any(), |view| view.run())}
         </button>
         <div
             node_ref=menu

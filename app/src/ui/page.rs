@@ -55,7 +55,9 @@ pub fn Empty(
 ) -> impl IntoView {
     view! {
         <div class="empty">
-            <span class="tile"><Icon glyph=icon /></span>
+            <span class="tile">
+                <Icon glyph=icon />
+            </span>
             <p class="empty-title">{title}</p>
             {move || description.get().map(|text| view! { <p>{text}</p> })}
             {children.map(|action| view! { <div class="row">{action()}</div> })}

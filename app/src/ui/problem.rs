@@ -29,14 +29,28 @@ pub fn ProblemBox(
         let cause = Problem { fix: None, ..problem.clone() }.to_string();
         let forbidden = problem.kind == ProblemKind::Forbidden;
         let retry = on_retry.filter(|_| !forbidden).map(|retry| {
-            view! { <Button small=true on:click=move |_| retry.run(())>"Retry"</Button> }
+            view! {
+                <Button small=true on:click=move |_| retry.run(())>
+                    "Retry"
+                </Button>
+            }
         });
         view! {
             <div class="problem" class:forbidden=forbidden role="alert">
                 <Icon glyph=if forbidden { Glyph::Lock } else { Glyph::Failed } />
                 <div class="problem-text">
-                    <p class="problem-cause"><Prose text=cause /></p>
-                    {problem.fix.map(|text| view! { <p><Prose text /></p> })}
+                    <p class="problem-cause">
+                        <Prose text=cause />
+                    </p>
+                    {problem
+                        .fix
+                        .map(|text| {
+                            view! {
+                                <p>
+                                    <Prose text />
+                                </p>
+                            }
+                        })}
                     {problem.row_data.map(|values| view! { <pre>{values}</pre> })}
                 </div>
                 {retry}

@@ -2,8 +2,16 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use headrace_api::Timestamp;
 use leptos::prelude::*;
+use wasm_bindgen::prelude::wasm_bindgen;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance, js_name = now)]
+    fn page_age_ms() -> f64;
+}
 
 #[derive(Clone, Copy)]
 struct Clock(RwSignal<Timestamp>);
@@ -14,7 +22,8 @@ pub fn provide_clock(rendered_at: Timestamp) {
     let now = RwSignal::new(rendered_at);
     provide_context(Clock(now));
     Effect::new(move || {
-        let behind = rendered_at - browser_now();
+        // The page was rendered about when the browser began to load it.
+        let behind = rendered_at - browser_now() + TimeDelta::milliseconds(page_age_ms() as i64);
         set_interval(move || now.set(browser_now() + behind), Duration::from_secs(1));
     });
 }

@@ -29,7 +29,9 @@ pub fn Toasts() -> impl IntoView {
             <For each=|| TOASTS.get() key=|toast| toast.id.clone() let:toast>
                 <div class="toast">
                     <Icon glyph=Glyph::Succeeded />
-                    <p><Prose text=toast.text /></p>
+                    <p>
+                        <Prose text=toast.text />
+                    </p>
                 </div>
             </For>
         </div>

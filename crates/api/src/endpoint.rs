@@ -14,8 +14,15 @@ use crate::{Problem, ProblemKind, Result, access::Access};
 /// A request that a cookie authenticates must carry this header, which no other site can add.
 pub const CSRF_HEADER: &str = "x-headrace-request";
 
-/// The largest request body, in bytes.
+/// The largest body of a user's request, in bytes.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
+
+impl Access {
+    /// The largest request body, in bytes. A job lists every file that it has staged.
+    pub fn max_body_bytes(self) -> usize {
+        if self == Self::Lease { 256 << 20 } else { MAX_BODY_BYTES }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {

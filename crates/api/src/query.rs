@@ -40,6 +40,8 @@ pub struct ResultColumn {
 /// What one statement gave.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct StatementResult {
+    /// Its place in the script, from 0.
+    pub statement: u32,
     /// The start of the statement's text.
     pub sql: String,
     /// The script's line on which it starts.

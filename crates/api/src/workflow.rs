@@ -1,6 +1,6 @@
 //! Workflows: nodes, and the order among them. They are edited and run in development.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,6 +18,7 @@ use crate::{
 };
 
 pub const MAX_NODES: usize = 2000;
+pub const MAX_DEPENDENCIES: usize = 10_000;
 
 keywords! {
     NodeKind as "a kind of node" {
@@ -97,8 +98,10 @@ pub struct WorkflowSummary {
 
 /// Checks that names are unique, that every parent exists and that no node waits for itself.
 pub fn check_graph(nodes: &[Node]) -> Result<()> {
-    if nodes.len() > MAX_NODES {
-        return Err(Problem::invalid(format!("A workflow has at most {MAX_NODES} nodes."))
+    let dependencies: usize = nodes.iter().map(|node| node.after.len()).sum();
+    if nodes.len() > MAX_NODES || dependencies > MAX_DEPENDENCIES {
+        let limits = format!("{MAX_NODES} nodes and {MAX_DEPENDENCIES} dependencies");
+        return Err(Problem::invalid(format!("A workflow has at most {limits}."))
             .fix("Split it into several."));
     }
     let mut index_of = HashMap::new();
@@ -119,6 +122,9 @@ pub fn check_graph(nodes: &[Node]) -> Result<()> {
                 .suggest(parent, index_of.keys().copied())
             })
         };
+        if node.after.iter().collect::<HashSet<_>>().len() < node.after.len() {
+            return Err(Problem::invalid(format!("`{}` lists a parent twice.", node.name)));
+        }
         node.after.iter().map(find).collect()
     };
     let parents = nodes.iter().map(parents_of).collect::<Result<Vec<_>>>()?;
@@ -221,5 +227,6 @@ mod tests {
     fn names_are_unique_and_parents_exist() {
         assert!(check(&[("a", &[]), ("a", &[])]).is_err());
         assert!(check(&[("a", &["b"])]).is_err());
+        assert!(check(&[("a", &[]), ("b", &["a", "a"])]).is_err());
     }
 }

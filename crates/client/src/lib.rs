@@ -8,7 +8,7 @@ use eventsource_stream::Eventsource;
 use futures::{Stream, StreamExt};
 use headrace_api::{
     Endpoint, Problem, ProblemKind, Result, Secret,
-    endpoint::{CSRF_HEADER, Call, MAX_BODY_BYTES, Method, decode_reply},
+    endpoint::{CSRF_HEADER, Method, decode_reply},
     problem::OrInternal,
     words::size,
 };
@@ -58,7 +58,7 @@ impl Client {
 
     /// Sends a request once, and waits for its reply however long that takes.
     pub async fn call<E: Endpoint>(&self, request: &E) -> Result<E::Response> {
-        let reply = self.send(request.encode(), "application/json").await?;
+        let reply = self.send(request, "application/json").await?;
         let status = reply.status().as_u16();
         decode_reply(status, &self.body_of(reply).await?)
     }
@@ -70,7 +70,7 @@ impl Client {
         &self,
         request: &E,
     ) -> Result<impl Stream<Item = Result<E::Response>> + Send + Unpin + use<E>> {
-        let reply = self.send(request.encode(), "text/event-stream").await?;
+        let reply = self.send(request, "text/event-stream").await?;
         let status = reply.status();
         if !status.is_success() {
             let refusal = decode_reply::<()>(status.as_u16(), &self.body_of(reply).await?);
@@ -84,7 +84,8 @@ impl Client {
         }))
     }
 
-    async fn send(&self, call: Call, accept: &'static str) -> Result<Response> {
+    async fn send<E: Endpoint>(&self, request: &E, accept: &'static str) -> Result<Response> {
+        let (call, limit) = (request.encode(), E::ACCESS.max_body_bytes());
         let method = match call.method {
             Method::Get => reqwest::Method::GET,
             Method::Post => reqwest::Method::POST,
@@ -99,8 +100,8 @@ impl Client {
             request = request.bearer_auth(token.expose());
         }
         if let Some(body) = call.body {
-            if body.len() > MAX_BODY_BYTES {
-                let limit = size(MAX_BODY_BYTES as u64);
+            if body.len() > limit {
+                let limit = size(limit as u64);
                 let message = format!("The request is larger than {limit}.");
                 return Err(Problem::new(ProblemKind::TooLarge, message));
             }

@@ -28,7 +28,7 @@ use headrace_api::{
     job::{Storage, TableCommit},
 };
 pub use store::Store;
-pub use vault::{Vault, random_token, same_secret};
+pub use vault::{Vault, random_token, read_or_create, same_secret};
 
 /// Writes a commit's Delta log entry and syncs it to disk. Writing one again changes nothing.
 pub type WriteLogEntry = fn(&Storage, &TableCommit) -> Result<()>;

@@ -8,7 +8,7 @@ use headrace_api::{
     workspace::{AddMember, ListMembers, Membership, RemoveMember, SetMember},
 };
 
-use crate::{Control, access::Permit, identity::users, store::Db};
+use crate::{Control, access::Permit, identity::users, jobs, store::Db};
 
 pub async fn list(control: Control, permit: Permit, _: ListMembers) -> Result<Vec<Membership>> {
     all(&mut *control.store.read().await?, permit.workspace.id).await
@@ -92,6 +92,9 @@ async fn change(
         return Err(Problem::conflict(format!("`{}` is the workspace's last admin.", user.name))
             .fix("Give another member the admin role first.")
             .field("roles"));
+    }
+    if roles.is_empty() {
+        jobs::stop_all_of(&mut db, id, Some(workspace)).await?;
     }
     let action = if roles.is_empty() { "member.remove" } else { "member.set-roles" };
     permit.did(action, &user.name).detail(role_list(&roles)).record(&mut db).await?;

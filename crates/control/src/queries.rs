@@ -7,7 +7,10 @@ use headrace_api::{
     job::Work,
     params::{Dialect, expand_sql},
     problem::OrInternal,
-    query::{GetQuery, GetResultPage, MAX_SQL_BYTES, Query, ResultPage, StartQuery, StopQuery},
+    query::{
+        GetQuery, GetResultPage, MAX_SQL_BYTES, Query, ResultPage, StartQuery, StatementResult,
+        StopQuery,
+    },
     run::State,
     words::size,
 };
@@ -15,15 +18,12 @@ use headrace_api::{
 use crate::{
     Control,
     access::Permit,
-    jobs::{self, Ending, Job, lane},
+    jobs::{self, Ending, Job, UNFINISHED, lane},
     store::{Db, Json},
 };
 
 /// How many queries one user may have waiting or running.
 const MAX_OPEN_QUERIES: u64 = 100;
-
-const OPEN_QUERIES: &str =
-    "FROM jobs WHERE user_id = $1 AND lane = $2 AND state IN ('waiting', 'running')";
 
 pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Result<Query> {
     let StartQuery { env, sql, params, .. } = request;
@@ -32,9 +32,12 @@ pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Res
     let script = expand_sql(&sql, &scope.with_defaults(params), Dialect::Warehouse)?;
     check_size(&script)?;
     let mut db = control.store.write().await?;
-    if sql!("SELECT COUNT(*) {OPEN_QUERIES}", permit.actor.id, lane::QUERY).count(&mut db).await?
-        >= MAX_OPEN_QUERIES
-    {
+    let open = sql!(
+        "SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND user_id = $1 AND lane = $2",
+        permit.actor.id,
+        lane::QUERY
+    );
+    if open.count(&mut db).await? >= MAX_OPEN_QUERIES {
         let message = format!("You have {MAX_OPEN_QUERIES} queries that have not finished.");
         return Err(
             Problem::new(ProblemKind::Throttled, message).fix("Wait for some, or stop them.")
@@ -89,10 +92,22 @@ pub async fn stop(control: Control, permit: Permit, request: StopQuery) -> Resul
     Ok(query)
 }
 
-pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid) -> Result<()> {
-    for mut job in sql!("SELECT * {OPEN_QUERIES}", user, lane::QUERY).all(db, Job::from_row).await?
-    {
-        jobs::close(db, &mut job, Ending::Stopped).await?;
+/// A result may arrive twice: with a commit, and in a report.
+pub(crate) async fn store_results(
+    db: &mut Db,
+    job: Uuid,
+    results: &[StatementResult],
+) -> Result<()> {
+    for result in results {
+        sql!(
+            "INSERT INTO statement_results (job_id, ordinal, result) VALUES ($1, $2, $3)
+             ON CONFLICT DO NOTHING",
+            job,
+            u64::from(result.statement),
+            Json(result),
+        )
+        .run(db)
+        .await?;
     }
     Ok(())
 }
@@ -117,6 +132,11 @@ async fn describe(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Qu
         sql!("SELECT result FROM statement_results WHERE job_id = $1 ORDER BY ordinal", id)
             .column(db)
             .await?;
-    let results = results.into_iter().map(|Json(result)| result).collect();
-    Ok(Query { id, state: job.state, results, problem: job.problem })
+    let results: Vec<_> = results.into_iter().map(|Json(result)| result).collect();
+    let problem = job.problem.map(|problem| match problem.kind {
+        ProblemKind::Unavailable if !results.is_empty() => problem
+            .fix("The statements that show a result have taken effect. Run only the others again."),
+        _ => problem,
+    });
+    Ok(Query { id, state: job.state, results, problem })
 }

@@ -1,6 +1,11 @@
 //! Secrets at rest: sealed if they must be read back, digested if they need only be recognised.
 
-use std::{fs, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
+use std::{
+    fs,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
 
 use base64::{
     Engine,
@@ -29,22 +34,7 @@ impl Vault {
 
     /// Reads the key from a file, which is first made with a new key if it is missing.
     pub fn with_key_file(file: &Path) -> Result<Self> {
-        let key = (|| {
-            if !file.try_exists()? {
-                let draft = file.with_extension("new");
-                let mut new = fs::File::options()
-                    .write(true)
-                    .create(true)
-                    .truncate(true)
-                    .mode(0o600)
-                    .open(&draft)?;
-                writeln!(new, "{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()))?;
-                new.sync_all()?;
-                fs::rename(draft, file)?;
-                file.parent().map(|folder| fs::File::open(folder)?.sync_all()).transpose()?;
-            }
-            fs::read_to_string(file)
-        })();
+        let key = read_or_create(file, &BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
         let unusable =
             |cause| Problem::unavailable(format!("{} can't be used: {cause}.", file.display()));
         Self::with_key(&key.map_err(unusable)?.into())
@@ -70,6 +60,20 @@ impl Vault {
             })?;
         serde_json::from_slice(&plain).or_internal()
     }
+}
+
+/// Reads a private file. A missing one is first written with `line`, whole and durably.
+pub fn read_or_create(file: &Path, line: &str) -> io::Result<String> {
+    if !file.try_exists()? {
+        let draft = file.with_extension("new");
+        let mut new =
+            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        writeln!(new, "{line}")?;
+        new.sync_all()?;
+        fs::rename(draft, file)?;
+        file.parent().map(|folder| fs::File::open(folder)?.sync_all()).transpose()?;
+    }
+    fs::read_to_string(file)
 }
 
 /// 256 random bits, as text that is safe in a URL or a header.

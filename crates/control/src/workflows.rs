@@ -94,6 +94,9 @@ fn checked(
     names::check_title("workflow", &name)?;
     check_description(&description)?;
     check_graph(&nodes)?;
+    for job in nodes.iter().filter_map(|node| node.task.sync_job()) {
+        job.reader.check_no_secret().map_err(|problem| problem.within("reader"))?;
+    }
     Ok(Workflow {
         name,
         description,

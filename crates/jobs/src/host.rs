@@ -25,7 +25,8 @@ pub trait Host: Send + Sync {
 
     async fn list_tables(&self, schema: &str) -> Result<Vec<String>>;
     async fn open_table(&self, name: TableName, write: bool) -> Result<TableSnapshot>;
-    async fn apply(&self, change: CatalogChange) -> Result<Applied>;
+    /// Commits a change together with the result that its statement then has.
+    async fn apply(&self, change: CatalogChange, result: StatementResult) -> Result<Applied>;
 }
 
 #[derive(Clone)]
@@ -39,7 +40,11 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(assignment: &Assignment, host: Arc<dyn Host>, stop: CancellationToken) -> Result<Self> {
+    pub(crate) fn new(
+        assignment: &Assignment,
+        host: Arc<dyn Host>,
+        stop: CancellationToken,
+    ) -> Result<Self> {
         Ok(Self {
             job: assignment.job,
             storage: assignment.storage.clone(),

@@ -18,15 +18,23 @@ use tokio_util::sync::CancellationToken;
 /// Does the assignment's work. Files are staged and synced to disk, and only the server publishes.
 ///
 /// Once `stop` is cancelled this ends any query at the source and returns `Problem::cancelled`.
-pub async fn run(assignment: Assignment, host: Arc<dyn Host>, stop: CancellationToken) -> Result<Output> {
+pub async fn run(
+    assignment: Assignment,
+    host: Arc<dyn Host>,
+    stop: CancellationToken,
+) -> Result<Output> {
     let context = Context::new(&assignment, host, stop)?;
     match assignment.work {
         Work::Sync(work) => sync::run(&context, *work).await.map(Output::Synced),
-        Work::Sql { script, schema } => sql::run(&context, &script, &schema).await.map(|()| Output::Queried),
+        Work::Sql { script, schema } => {
+            sql::run(&context, &script, &schema).await.map(|()| Output::Queried)
+        }
         Work::Rewrite { snapshot, definition } => {
             rewrite::run(&context, *snapshot, definition).await.map(Output::Rewritten)
         }
-        Work::TestConnection { source } => inspect::test(&context, &source).await.map(Output::Checks),
+        Work::TestConnection { source } => {
+            inspect::test(&context, &source).await.map(Output::Checks)
+        }
         Work::ListSourceTables { source } => {
             inspect::list_tables(&context, &source).await.map(Output::SourceTables)
         }

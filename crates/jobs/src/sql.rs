@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use headrace_api::{
     Result,
     job::{Applied, CatalogChange, TableName, TableSnapshot},
+    query::StatementResult,
 };
 use headrace_warehouse::sql::{Catalog, Session};
 
@@ -32,7 +33,7 @@ impl Catalog for Context {
         self.host.open_table(name, write).await
     }
 
-    async fn apply(&self, change: CatalogChange) -> Result<Applied> {
-        self.host.apply(change).await
+    async fn apply(&self, change: CatalogChange, result: StatementResult) -> Result<Applied> {
+        self.host.apply(change, result).await
     }
 }

@@ -22,7 +22,7 @@ use axum::{
 use futures::{FutureExt, Stream, future::BoxFuture, stream};
 use headrace_api::{
     Endpoint, Problem, ProblemKind, Result,
-    endpoint::{Declaration, MAX_BODY_BYTES, Method},
+    endpoint::{Declaration, Method},
     problem::OrInternal,
     words::size,
 };
@@ -130,7 +130,7 @@ async fn respond(
     let call = Call { server, session, address, headers: parts.headers, path };
     let grant = call.authorize(&route.endpoint).await?;
     let input = match route.endpoint.method.has_body() {
-        true => Input::from_body(read(body).await?, &call)?,
+        true => Input::from_body(read(body, route.endpoint.access.max_body_bytes()).await?, &call)?,
         false => Input::from_query(parts.uri.query().unwrap_or_default(), &call)?,
     };
     let wants_events =
@@ -148,10 +148,9 @@ async fn respond(
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 
-async fn read(body: Body) -> Result<Bytes> {
-    to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| {
-        let message =
-            format!("The request is cut short, or larger than {}.", size(MAX_BODY_BYTES as u64));
+async fn read(body: Body, limit: usize) -> Result<Bytes> {
+    to_bytes(body, limit).await.map_err(|_| {
+        let message = format!("The request is cut short, or larger than {}.", size(limit as u64));
         Problem::new(ProblemKind::TooLarge, message)
     })
 }

@@ -67,6 +67,7 @@ async fn secure_over_https(request: Request, next: Next) -> Response {
 
 /// Reads the session afresh, as a watched request outlives what it first saw.
 pub async fn holder(session: &Session) -> Result<Holder> {
+    session.id().ok_or_else(signed_out)?;
     session.load().await.or_internal()?;
     session.get(HOLDER).await.or_internal()?.ok_or_else(signed_out)
 }

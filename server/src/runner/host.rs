@@ -19,11 +19,13 @@ pub struct ServerHost {
     /// Has the job's lease as its token.
     pub client: Client,
     unsent: Mutex<Report>,
+    /// The results since the last change, whether or not a report has carried them yet.
+    since_change: Mutex<Vec<StatementResult>>,
 }
 
 impl ServerHost {
     pub fn new(client: Client) -> Self {
-        Self { client, unsent: Mutex::default() }
+        Self { client, unsent: Mutex::default(), since_change: Mutex::default() }
     }
 
     /// The counts so far, and all else that has happened since the last report.
@@ -34,8 +36,12 @@ impl ServerHost {
     }
 
     fn unsent(&self) -> MutexGuard<'_, Report> {
-        self.unsent.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.unsent)
     }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
@@ -52,6 +58,7 @@ impl Host for ServerHost {
     }
 
     fn statement_done(&self, result: StatementResult) {
+        lock(&self.since_change).push(result.clone());
         self.unsent().results.push(result);
     }
 
@@ -63,7 +70,9 @@ impl Host for ServerHost {
         self.client.call(&OpenTable { name, write }).await
     }
 
-    async fn apply(&self, change: CatalogChange) -> Result<Applied> {
-        self.client.call(&ApplyChange { change }).await
+    async fn apply(&self, change: CatalogChange, result: StatementResult) -> Result<Applied> {
+        let mut results = std::mem::take(&mut *lock(&self.since_change));
+        results.push(result);
+        self.client.call(&ApplyChange { change, results }).await
     }
 }

@@ -14,7 +14,12 @@ use headrace_api::{
     job::{Claim, ClaimJob},
 };
 use headrace_control::{Control, access::signed_out, jobs::lease, random_token, same_secret};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Notify, time::sleep};
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::Notify,
+    time::{interval, sleep},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::Briefing;
@@ -67,6 +72,7 @@ impl Pool {
 
     /// Keeps one runner idle, and kills those whose lease has run out. Never returns.
     pub async fn supervise(&self) {
+        let mut seconds = interval(Duration::from_secs(1));
         loop {
             if self.idle_count() == 0 {
                 let (id, token, gone) =
@@ -75,12 +81,13 @@ impl Pool {
                     .insert(id, Runner { token: token.clone(), busy: false, gone: gone.clone() });
                 tokio::spawn(self.clone().keep(id, token, gone));
             }
-            if tokio::time::timeout(Duration::from_secs(1), self.0.one_taken.notified())
-                .await
-                .is_err()
-                && let Err(problem) = self.end_overdue().await
-            {
-                tracing::warn!("Leases could not be checked: {problem}");
+            tokio::select! {
+                () = self.0.one_taken.notified() => {}
+                _ = seconds.tick() => {
+                    if let Err(problem) = self.end_overdue().await {
+                        tracing::warn!("Leases could not be checked: {problem}");
+                    }
+                }
             }
         }
     }

@@ -4,7 +4,11 @@ use std::{collections::HashMap, fs, path::PathBuf};
 
 use headrace_api::{
     Env::Dev,
+    access::Role,
+    query::{GetQuery, StartQuery},
     run::{ListRuns, State, StopRun},
+    table::GetTable,
+    workspace::{RemoveMember, SetMember},
 };
 use headrace_testkit::eventually;
 
@@ -17,6 +21,7 @@ on_both_stores!(
     a_killed_runner_costs_one_job_and_no_rows,
     a_killed_server_leaves_the_old_partition_and_no_run_running,
     a_stopped_run_publishes_nothing,
+    a_job_publishes_nothing_once_its_user_has_lost_the_right,
 );
 
 /// A shop whose partition `1` has 100 rows, and the files that hold them.
@@ -77,6 +82,63 @@ async fn a_stopped_run_publishes_nothing(store: Store) {
     gate.release();
     fixture.admin.ends_as(&run, State::Stopped).await;
     assert_untouched(&fixture, &files).await;
+}
+
+async fn a_job_publishes_nothing_once_its_user_has_lost_the_right(store: Store) {
+    let (fixture, files) = stocked(store).await;
+    let Shop { server, admin, .. } = &fixture;
+    let developer = admin.add_member(server, Role::Developer).await;
+    let user = || developer.name.clone();
+    let set = |role| SetMember { workspace: shop(), user: user(), roles: vec![role] };
+    for ending in [State::Failed, State::Stopped] {
+        admin.call(set(Role::Developer)).await;
+        let (job, gate) = fixture.stalling_job("1");
+        let run = developer.call(developer.sync_request(Dev, &job)).await;
+        gate.reached().await;
+        match ending {
+            State::Failed => _ = admin.call(set(Role::Viewer)).await,
+            _ => _ = admin.call(RemoveMember { workspace: shop(), user: user() }).await,
+        }
+        gate.release();
+        admin.ends_as(&run, ending).await;
+    }
+    assert_untouched(&fixture, &files).await;
+}
+
+#[tokio::test]
+async fn a_runner_that_hangs_is_killed_once_its_run_is_stopped() {
+    let (fixture, files) = stocked(Store::Sqlite).await;
+    let (run, gate) = fixture.overwrite_halfway("1").await;
+    let frozen = fixture.server.runners();
+    frozen.iter().for_each(|&runner| signal(runner, "STOP"));
+    fixture.admin.call(StopRun { workspace: shop(), env: Dev, run: run.summary.id }).await;
+    let alive = || fixture.server.runners().into_iter().filter(|runner| frozen.contains(runner));
+    eventually("the job's runner is gone", async || alive().count() < frozen.len()).await;
+    alive().for_each(|runner| signal(runner, "CONT"));
+    gate.release();
+    assert_untouched(&fixture, &files).await;
+}
+
+#[tokio::test]
+async fn a_statement_shows_as_done_from_the_moment_that_its_rows_do() {
+    let Shop { server: _server, admin, .. } = Shop::open(Store::Sqlite).await;
+    let sql = "SELECT 1; INSERT INTO orders PARTITION (dt = '1') VALUES (1, 'once');
+               SELECT count(*) FROM orders WHERE id = 1"
+        .into();
+    let start = StartQuery { workspace: shop(), env: Dev, sql, params: Default::default() };
+    let query = admin.call(start).await.id;
+    let table = GetTable { workspace: shop(), table: "orders".into() };
+    admin.watch_until(table, |pair| pair.dev.as_ref().unwrap().rows == 1).await;
+    let results = admin.call(GetQuery { workspace: shop(), env: Dev, query }).await.results;
+    assert_eq!(results.iter().map(|result| result.statement).take(2).collect::<Vec<_>>(), [0, 1]);
+}
+
+#[tokio::test]
+async fn metadata_is_refused_with_another_data_directory() {
+    let server = Server::start(Store::Postgres).await;
+    let url = server.data_arguments().pop().unwrap();
+    let serve = ["serve", "--listen", "127.0.0.1:0", "--data", "other", "--database-url", &url];
+    assert_mentions(server.cli().fails(&serve).await, &["another data directory"]);
 }
 
 #[tokio::test]

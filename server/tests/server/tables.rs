@@ -6,8 +6,8 @@ use headrace_api::{
     run::State,
     source::{DeleteSource, ListSourceDependents, ListSources, UpdateConnection},
     table::{
-        CommitTable, DropTable, GetTable, ListTableDependents, ParseDdl, PlanPromotion, PlanTable,
-        PromoteTable, TableDefinition,
+        Column, ColumnType, CommitTable, DropTable, GetTable, ListTableDependents, ParseDdl,
+        PlanPromotion, PlanTable, PromoteTable, TableDefinition,
     },
     workspace::{DeleteWorkspace, GetWorkspace},
 };
@@ -68,6 +68,26 @@ async fn a_renamed_column_keeps_its_rows_in_both_environments(store: Store) {
     let promote = PromoteTable { workspace: shop(), table, fingerprint, confirm: false };
     assert!(!admin.call(promote).await.differs);
     assert_eq!(admin.rows(Prod, "SELECT id, remark, dt FROM orders").await, ["9|real|9"]);
+}
+
+#[tokio::test]
+async fn a_column_that_replaced_its_namesake_is_still_renamed_in_production() {
+    let Shop { server: _server, admin, .. } = Shop::open(Store::Sqlite).await;
+    let edit = async |change: fn(&mut TableDefinition)| {
+        let mut definition = admin.table(Dev, "orders").await.definition;
+        change(&mut definition);
+        admin.call(commit(&definition, false)).await;
+    };
+    edit(|table| {
+        table.columns[1].name = "old_note".into();
+        table.columns.push(Column::new("note", ColumnType::String));
+    })
+    .await;
+    edit(|table| drop(table.columns.remove(1))).await;
+    edit(|table| table.columns[1].name = "remark".into()).await;
+    let plan = admin.call(PlanPromotion { workspace: shop(), table: "orders".into() }).await;
+    let summaries: Vec<_> = plan.changes.iter().map(|change| change.summary.as_str()).collect();
+    assert_eq!(summaries, ["Rename column `note` to `remark`"]);
 }
 
 #[tokio::test]

@@ -21,7 +21,9 @@ pub fn AccountPage() -> impl IntoView {
         <div class="page narrow">
             <PageHeader title="Account" description=format!("You are signed in as {name}.") />
             <Card title="Password" description="Changing it signs you out in every other browser.">
-                <div class="card-body short-form"><PasswordForm /></div>
+                <div class="card-body short-form">
+                    <PasswordForm />
+                </div>
             </Card>
             <Card
                 title="API tokens"
@@ -60,7 +62,9 @@ fn PasswordForm() -> impl IntoView {
             </Field>
             {new.fields()}
             <FormActions>
-                <Button submit=true busy=change.pending()>"Change password"</Button>
+                <Button submit=true busy=change.pending()>
+                    "Change password"
+                </Button>
             </FormActions>
         </Form>
     }

@@ -47,7 +47,9 @@ pub fn Tokens<C: Endpoint<Response = NewApiToken>, R: Endpoint>(
         <div class="stack">
             {create.map(|request| view! { <TokenForm request list fresh /> })}
             {move || fresh.get().map(|fresh| view! { <FreshToken fresh /> })}
-            <Loaded of=list let:tokens><TokenTable tokens revoking /></Loaded>
+            <Loaded of=list let:tokens>
+                <TokenTable tokens revoking />
+            </Loaded>
         </div>
         {move || revoking.get().map(confirm)}
     }
@@ -73,7 +75,9 @@ fn TokenForm<C: Endpoint<Response = NewApiToken>>(
                 <Field label="Token name" name="name">
                     <TextInput value=name placeholder="What will use it?" />
                 </Field>
-                <Button submit=true icon=Glyph::Plus busy=create.pending()>"Create token"</Button>
+                <Button submit=true icon=Glyph::Plus busy=create.pending()>
+                    "Create token"
+                </Button>
             </div>
         </Form>
     }
@@ -86,7 +90,9 @@ fn FreshToken(fresh: NewApiToken) -> impl IntoView {
         <div class="notice fresh-token" data-tone="ok" role="status">
             <Icon glyph=Glyph::Key />
             <div>
-                <p>"Copy " <strong>{fresh.token.name}</strong> " now. It is shown only this once."</p>
+                <p>
+                    "Copy " <strong>{fresh.token.name}</strong> " now. It is shown only this once."
+                </p>
                 <div class="row">
                     <code>{secret.clone()}</code>
                     <CopyButton text=secret label="Copy token" />
@@ -110,7 +116,9 @@ fn TokenTable(tokens: Vec<ApiToken>, revoking: RwSignal<Option<ApiToken>>) -> im
         view! {
             <tr>
                 <td class="name">{name}</td>
-                <td class="muted wide-only"><RelativeTime at=created_at /></td>
+                <td class="muted wide-only">
+                    <RelativeTime at=created_at />
+                </td>
                 <td class="muted">{last_used}</td>
                 <td class="actions">
                     <Button
@@ -132,7 +140,9 @@ fn TokenTable(tokens: Vec<ApiToken>, revoking: RwSignal<Option<ApiToken>>) -> im
                         <th>"Name"</th>
                         <th class="wide-only">"Created"</th>
                         <th>"Last used"</th>
-                        <th><span class="visually-hidden">"Actions"</span></th>
+                        <th>
+                            <span class="visually-hidden">"Actions"</span>
+                        </th>
                     </tr>
                 </thead>
                 <tbody>{tokens.into_iter().map(row).collect_view()}</tbody>

@@ -61,7 +61,9 @@ fn AuditLog(
     };
     view! {
         <Loaded of=events let:events>
-            <div class="card"><EventTable events name_workspace /></div>
+            <div class="card">
+                <EventTable events name_workspace />
+            </div>
         </Loaded>
         <div class="row">{newest} {older}</div>
     }
@@ -76,9 +78,13 @@ fn EventTable(events: Vec<AuditEvent>, name_workspace: bool) -> impl IntoView {
         let workspace = event.workspace.filter(|_| name_workspace);
         view! {
             <tr>
-                <td class="muted"><RelativeTime at=event.at /></td>
+                <td class="muted">
+                    <RelativeTime at=event.at />
+                </td>
                 <td>{event.user}</td>
-                <td><code>{event.action}</code></td>
+                <td>
+                    <code>{event.action}</code>
+                </td>
                 <td>
                     <div class="row">
                         {workspace.map(|name| view! { <span>{name}</span> })}

@@ -93,11 +93,18 @@ pub fn ColumnEditor(
             Some("Rows are stored, and overwritten, by these values.".to_owned()),
         ),
     };
-    let actions = move || view! { <Pager paging /> {actions.run()} };
+    let actions = move || view! {
+        <Pager paging />
+        {actions.run()}
+    };
     view! {
         <Card title description actions>
             <div class="column-editor" class:partitions=list == List::Partitions>
-                <div class="column-row column-labels" aria-hidden="true" hidden=move || count.get() == 0>
+                <div
+                    class="column-row column-labels"
+                    aria-hidden="true"
+                    hidden=move || count.get() == 0
+                >
                     <span class="column-number">"#"</span>
                     <span>"Name"</span>
                     <span>"Type"</span>
@@ -174,13 +181,16 @@ fn ColumnRow(columns: Columns, index: usize) -> impl IntoView {
                 </div>
             </Field>
             <div class="column-required">
-                {(list == List::Columns).then(|| view! {
-                    <Checkbox
-                        checked=not_null
-                        label=format!("Forbid NULL in {}", subject.get_value())
-                        hide_label=true
-                    />
-                })}
+                {(list == List::Columns)
+                    .then(|| {
+                        view! {
+                            <Checkbox
+                                checked=not_null
+                                label=format!("Forbid NULL in {}", subject.get_value())
+                                hide_label=true
+                            />
+                        }
+                    })}
             </div>
             <Field label=of("Comment") name=field("comment") hide_label=true>
                 <TextInput value=comment placeholder="Comment" />

@@ -59,7 +59,16 @@ pub fn CommitToDevelopment(
         });
         let name = definition.read_value().name.clone();
         view! {
-            <CommitDialog name env=Env::Dev plan warning busy=commit.pending() problem=commit.problem() on_commit on_close />
+            <CommitDialog
+                name
+                env=Env::Dev
+                plan
+                warning
+                busy=commit.pending()
+                problem=commit.problem()
+                on_commit
+                on_close
+            />
         }
     };
     view! {
@@ -109,7 +118,16 @@ pub fn CommitToProduction(
                 .then_some("Your uncommitted edits are left out. Commit them to development first.")
         });
         view! {
-            <CommitDialog name=table() env=Env::Prod plan warning busy=commit.pending() problem=commit.problem() on_commit on_close />
+            <CommitDialog
+                name=table()
+                env=Env::Prod
+                plan
+                warning
+                busy=commit.pending()
+                problem=commit.problem()
+                on_commit
+                on_close
+            />
         }
     };
     view! {
@@ -144,7 +162,12 @@ fn CommitDialog(
         }
     });
     let notice = |text| {
-        view! { <div class="notice" data-tone="warn"><Icon glyph=Glyph::Warning /><p>{text}</p></div> }
+        view! {
+            <div class="notice" data-tone="warn">
+                <Icon glyph=Glyph::Warning />
+                <p>{text}</p>
+            </div>
+        }
     };
     view! {
         <Dialog title=format!("Commit {name} to {}", env.label()) wide=true on_close>

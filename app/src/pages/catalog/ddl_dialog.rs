@@ -71,7 +71,8 @@ pub fn DdlDialog(
     view! {
         <Dialog title="Paste DDL" wide=true on_close>
             <p class="muted">
-                "One " <code>"CREATE TABLE"</code> " statement. It fills in the editor, and commits nothing."
+                "One " <code>"CREATE TABLE"</code>
+                " statement. It fills in the editor, and commits nothing."
             </p>
             <div class="ddl-input">
                 <SqlEditor
@@ -83,7 +84,9 @@ pub fn DdlDialog(
                     on_run=generate
                 />
             </div>
-            <ProblemBox problem=Signal::derive(move || parse.problem().get().or(wrong_table.get())) />
+            <ProblemBox problem=Signal::derive(move || {
+                parse.problem().get().or(wrong_table.get())
+            }) />
             <DialogActions>
                 <Button
                     variant=Variant::Primary

@@ -23,15 +23,34 @@ pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
     let (shown, title) = (folder.clone(), format!("warehouse/{folder}, in the data directory"));
     view! {
         <dl class="table-facts">
-            <div><dt>"Rows"</dt><dd>{grouped(table.rows)}</dd></div>
-            <div><dt>"Size"</dt><dd>{size(table.bytes)}</dd></div>
-            <div><dt>"Partitions"</dt><dd>{partitions}</dd></div>
-            <div><dt>"Updated"</dt><dd><RelativeTime at=table.updated_at /></dd></div>
-            <div><dt>"Definition"</dt><dd>{standing(&pair, use_workspace().env())}</dd></div>
+            <div>
+                <dt>"Rows"</dt>
+                <dd>{grouped(table.rows)}</dd>
+            </div>
+            <div>
+                <dt>"Size"</dt>
+                <dd>{size(table.bytes)}</dd>
+            </div>
+            <div>
+                <dt>"Partitions"</dt>
+                <dd>{partitions}</dd>
+            </div>
+            <div>
+                <dt>"Updated"</dt>
+                <dd>
+                    <RelativeTime at=table.updated_at />
+                </dd>
+            </div>
+            <div>
+                <dt>"Definition"</dt>
+                <dd>{standing(&pair, use_workspace().env())}</dd>
+            </div>
             <div class="table-folder">
                 <dt>{format!("Delta folder, version {}", table.version)}</dt>
                 <dd>
-                    <code class="truncate" title=title>{shown}</code>
+                    <code class="truncate" title=title>
+                        {shown}
+                    </code>
                     <CopyButton text=folder label="Copy the folder's name" />
                 </dd>
             </div>
@@ -55,7 +74,9 @@ pub fn ColumnList(table: TableDefinition) -> impl IntoView {
         view! {
             <tr>
                 <td class="column-number">{index + 1}</td>
-                <td><code>{column.name}</code></td>
+                <td>
+                    <code>{column.name}</code>
+                </td>
                 <td>
                     <div class="row">
                         <code class="muted">{column.column_type.to_string()}</code>

@@ -20,7 +20,11 @@ pub fn TableForm(
     let is_new = committed.read_untracked().is_none();
     let (pasting, unapplied) = (RwSignal::new(false), StoredValue::new(None));
     let paste = move || {
-        view! { <Button icon=Glyph::Code small=true on:click=move |_| pasting.set(true)>"Paste DDL"</Button> }
+        view! {
+            <Button icon=Glyph::Code small=true on:click=move |_| pasting.set(true)>
+                "Paste DDL"
+            </Button>
+        }
     };
     let is_outdated = move || editing.is_edited.get() && *base.read() != *committed.read();
     view! {
@@ -35,17 +39,27 @@ pub fn TableForm(
                 </div>
             </Show>
             <div class="table-settings">
-                {is_new.then(|| view! {
-                    <Field label="Name" name="name">
-                        <TextInput
-                            value=Bound::part(draft, |draft| &draft.name, |draft| &mut draft.name)
-                            mono=true
-                            autofocus=true
-                        />
-                    </Field>
-                })}
-                <Field label="Comment" name="comment">
-                    <TextInput value=Bound::part(draft, |draft| &draft.comment, |draft| &mut draft.comment) />
+                {is_new
+                    .then(|| {
+                        view! {
+                            <Field label="Name" name="name">
+                                <TextInput
+                                    value=Bound::part(
+                                        draft,
+                                        |draft| &draft.name,
+                                        |draft| &mut draft.name,
+                                    )
+                                    mono=true
+                                    autofocus=true
+                                />
+                            </Field>
+                        }
+                    })} <Field label="Comment" name="comment">
+                    <TextInput value=Bound::part(
+                        draft,
+                        |draft| &draft.comment,
+                        |draft| &mut draft.comment,
+                    ) />
                 </Field>
                 <Field
                     label="Lifecycle in days"
@@ -53,7 +67,11 @@ pub fn TableForm(
                     help="Recorded only: nothing expires yet."
                 >
                     <TextInput
-                        value=Bound::part(draft, |draft| &draft.lifecycle_days, |draft| &mut draft.lifecycle_days)
+                        value=Bound::part(
+                            draft,
+                            |draft| &draft.lifecycle_days,
+                            |draft| &mut draft.lifecycle_days,
+                        )
                         placeholder="None"
                         attr:inputmode="numeric"
                     />
@@ -95,7 +113,11 @@ fn NameTaken(editing: Editing) -> impl IntoView {
         view! {
             <div class="notice" data-tone="warn" role="status">
                 <Icon glyph=Glyph::Warning />
-                <p><code>{name}</code>{consequence}<a href=href>"Open that table"</a></p>
+                <p>
+                    <code>{name}</code>
+                    {consequence}
+                    <a href=href>"Open that table"</a>
+                </p>
             </div>
         }
     };
@@ -115,8 +137,12 @@ fn EditsBar(editing: Editing, committed: Signal<Option<TableDefinition>>) -> imp
     view! {
         <div class="edits-bar">
             <strong>"Uncommitted edits"</strong>
-            <span class="muted" class:wide-only=move || !editing.store.is_refused()>{keeping}</span>
-            <Button small=true on:click=move |_| asking.set(true)>"Discard"</Button>
+            <span class="muted" class:wide-only=move || !editing.store.is_refused()>
+                {keeping}
+            </span>
+            <Button small=true on:click=move |_| asking.set(true)>
+                "Discard"
+            </Button>
         </div>
         <Show when=move || asking.get()>
             <ConfirmDialog

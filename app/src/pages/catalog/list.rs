@@ -64,7 +64,11 @@ pub fn CatalogPage() -> impl IntoView {
                 </div>
             }
         };
-        view! { <Show when=move || !pairs.read().is_empty() fallback=none><Tables pairs /></Show> }
+        view! {
+            <Show when=move || !pairs.read().is_empty() fallback=none>
+                <Tables pairs />
+            </Show>
+        }
     };
     view! {
         <div class="page">
@@ -75,7 +79,11 @@ pub fn CatalogPage() -> impl IntoView {
                     icon=Glyph::Plus
                     needs=Permission::Develop
                 >
-                    {if workspace.env() == Env::Dev { "New table" } else { "New table in development" }}
+                    {if workspace.env() == Env::Dev {
+                        "New table"
+                    } else {
+                        "New table in development"
+                    }}
                 </LinkButton>
             </PageHeader>
             <Live of=tables children=content />

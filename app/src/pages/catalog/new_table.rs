@@ -25,7 +25,10 @@ pub fn NewTablePage() -> impl IntoView {
         }
         .into_any(),
         (Err(problem), _) => {
-            view! { <PageHeader title="New table" /> <ProblemBox problem=Some(problem) /> }
+            view! {
+                <PageHeader title="New table" />
+                <ProblemBox problem=Some(problem) />
+            }
                 .into_any()
         }
     };
@@ -41,7 +44,10 @@ fn NewTable() -> impl IntoView {
         go.run(workspace.href_to("catalog", pair.name));
     });
     view! {
-        <PageHeader title="New table" description="Commit it to development first, and from there to production.">
+        <PageHeader
+            title="New table"
+            description="Commit it to development first, and from there to production."
+        >
             <CommitToDevelopment editing on_committed />
         </PageHeader>
         <TableForm editing />

@@ -28,10 +28,16 @@ pub fn Partitions(table: TableDefinition) -> impl IntoView {
         let href = query_href(workspace, &first_rows_sql(&table.read_value(), Some(&label)));
         view! {
             <tr>
-                <td><a class="row-link mono" href=href title="Query this partition">{label}</a></td>
+                <td>
+                    <a class="row-link mono" href=href title="Query this partition">
+                        {label}
+                    </a>
+                </td>
                 <td class="number">{grouped(rows)}</td>
                 <td class="number wide-only">{size(bytes)}</td>
-                <td class="number muted"><RelativeTime at=written_at /></td>
+                <td class="number muted">
+                    <RelativeTime at=written_at />
+                </td>
             </tr>
         }
     };

@@ -17,12 +17,23 @@ pub fn PlanView(plan: TablePlan) -> impl IntoView {
     let changes = plan.changes.iter().map(|change| change_item(change, &plan)).collect_view();
     let (summary, loss) = (summary(&plan), plan.loses_data.then(|| loss(&plan)));
     let dependents = (!plan.dependents.is_empty()).then(|| {
-        view! { <section class="plan-section"><h3>"Used by"</h3><Dependents list=plan.dependents /></section> }
+        view! {
+            <section class="plan-section">
+                <h3>"Used by"</h3>
+                <Dependents list=plan.dependents />
+            </section>
+        }
     });
     view! {
-        <p class="prose"><Prose text=summary /></p>
-        <ul class="plan-changes" aria-label="Changes" hidden=plan.changes.is_empty()>{changes}</ul>
-        <div class="ddl-diff" role="group" aria-label="DDL before and after" tabindex="0">{lines}</div>
+        <p class="prose">
+            <Prose text=summary />
+        </p>
+        <ul class="plan-changes" aria-label="Changes" hidden=plan.changes.is_empty()>
+            {changes}
+        </ul>
+        <div class="ddl-diff" role="group" aria-label="DDL before and after" tabindex="0">
+            {lines}
+        </div>
         {dependents}
         {loss}
     }
@@ -58,7 +69,9 @@ fn change_item(change: &Change, plan: &TablePlan) -> AnyView {
     view! {
         <li data-tone=tone.as_str()>
             <Icon glyph />
-            <p><Prose text=change.summary.clone() /></p>
+            <p>
+                <Prose text=change.summary.clone() />
+            </p>
             {cost.map(|(tone, text)| view! { <Badge tone>{text}</Badge> })}
         </li>
     }
@@ -74,7 +87,15 @@ fn loss(plan: &TablePlan) -> AnyView {
             <Icon glyph=Glyph::Warning />
             <div>
                 <strong>{heading}</strong>
-                {losses.map(|text| view! { <p><Prose text /></p> }).collect_view()}
+                {losses
+                    .map(|text| {
+                        view! {
+                            <p>
+                                <Prose text />
+                            </p>
+                        }
+                    })
+                    .collect_view()}
             </div>
         </div>
     }

@@ -50,7 +50,11 @@ pub fn TablePage() -> impl IntoView {
         if let Some(problem) = loader.problem() {
             refuse_page(problem.kind);
         }
-        view! { <Live of=loader let:pair><TableView loader pair /></Live> }
+        view! {
+            <Live of=loader let:pair>
+                <TableView loader pair />
+            </Live>
+        }
     };
     let content = move || {
         let table = name.get();
@@ -121,7 +125,9 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
         </PageHeader>
         {facts}
         <Tabs label="Parts of the table" value=Bound::new(move || tab.get(), choose) options />
-        <div class="table-panel" role="tabpanel" aria-label=move || tab.get().label()>{panel}</div>
+        <div class="table-panel" role="tabpanel" aria-label=move || tab.get().label()>
+            {panel}
+        </div>
     }
 }
 
@@ -134,7 +140,12 @@ fn Elsewhere(env: Env) -> impl IntoView {
         }
         Env::Prod => "Production doesn't have this table yet. This is development's definition.",
     };
-    view! { <div class="notice" data-tone="accent"><Icon glyph=Glyph::Info /><p>{text}</p></div> }
+    view! {
+        <div class="notice" data-tone="accent">
+            <Icon glyph=Glyph::Info />
+            <p>{text}</p>
+        </div>
+    }
 }
 
 #[component]
@@ -147,7 +158,11 @@ fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing)
         let href =
             query_href(workspace, &first_rows_sql(&pair.read().in_env(env)?.definition, None));
         let needs = workspace.permission(Activity::ReadData);
-        Some(view! { <LinkButton href icon=Glyph::Query needs>"Query"</LinkButton> })
+        Some(view! {
+            <LinkButton href icon=Glyph::Query needs>
+                "Query"
+            </LinkButton>
+        })
     };
     let edit = match env {
         Env::Dev => {

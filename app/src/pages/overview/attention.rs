@@ -45,7 +45,11 @@ pub(super) fn Attention(contents: Contents, runs: Loader<Vec<RunSummary>>) -> im
         });
         let items: Vec<_> = failures.chain(sources).chain(tables).collect();
         (!items.is_empty()).then(|| {
-            view! { <Card title="Needs attention"><ul class="attention">{items}</ul></Card> }
+            view! {
+                <Card title="Needs attention">
+                    <ul class="attention">{items}</ul>
+                </Card>
+            }
         })
     }
 }
@@ -55,7 +59,13 @@ fn item(tone: Tone, name: &str, what: String, href: String) -> AnyView {
     view! {
         <li data-tone=tone.as_str()>
             <Icon glyph />
-            <p><a class="row-link" href=href>{name.to_owned()}</a> " " {what}</p>
+            <p>
+                <a class="row-link" href=href>
+                    {name.to_owned()}
+                </a>
+                " "
+                {what}
+            </p>
             <Icon glyph=Glyph::ChevronRight />
         </li>
     }

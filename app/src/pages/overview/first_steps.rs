@@ -36,7 +36,9 @@ pub(super) fn FirstSteps(contents: Contents) -> impl IntoView {
                     {done.then(|| view! { <Icon glyph=Glyph::Check /> })}
                     {done.then(|| view! { <span class="visually-hidden">"Done"</span> })}
                 </span>
-                <a class="row-link" href=workspace.href(path)>{title}</a>
+                <a class="row-link" href=workspace.href(path)>
+                    {title}
+                </a>
                 <p>{text}</p>
             </li>
         }

@@ -80,8 +80,14 @@ pub fn OverviewPage() -> impl IntoView {
     view! {
         <div class="page">
             <PageHeader title=workspace.name() description>
-                <LinkButton href=workspace.href("query") icon=Glyph::Query>"Query"</LinkButton>
-                <LinkButton href=workspace.href("studio") icon=Glyph::Workflow variant=Variant::Primary>
+                <LinkButton href=workspace.href("query") icon=Glyph::Query>
+                    "Query"
+                </LinkButton>
+                <LinkButton
+                    href=workspace.href("studio")
+                    icon=Glyph::Workflow
+                    variant=Variant::Primary
+                >
                     "Open Studio"
                 </LinkButton>
             </PageHeader>
@@ -91,7 +97,9 @@ pub fn OverviewPage() -> impl IntoView {
                 title="Recent runs"
                 actions=move || view! { <a href=workspace.href("runs")>"All runs"</a> }
             >
-                <Live of=runs let:runs><RecentRuns runs /></Live>
+                <Live of=runs let:runs>
+                    <RecentRuns runs />
+                </Live>
             </Card>
         </div>
     }
@@ -110,7 +118,10 @@ fn Figures(contents: Contents) -> impl IntoView {
     let figure = |label: &'static str, glyph: Glyph, path, number, note: String| {
         view! {
             <a class="figure" href=workspace.href(path)>
-                <span class="row"><Icon glyph />{label}</span>
+                <span class="row">
+                    <Icon glyph />
+                    {label}
+                </span>
                 <strong class="number">{grouped(number)}</strong>
                 <span class="caption">{note}</span>
             </a>
@@ -121,8 +132,13 @@ fn Figures(contents: Contents) -> impl IntoView {
     let connected = format!("{connected} with a connection here");
     view! {
         <div class="figures">
-            {figure("Workflows", Glyph::Workflow, "studio", workflows.len() as u64, count(nodes, "node"))}
-            {figure("Tables", Glyph::Table, "catalog", tables.len() as u64, partitions)}
+            {figure(
+                "Workflows",
+                Glyph::Workflow,
+                "studio",
+                workflows.len() as u64,
+                count(nodes, "node"),
+            )} {figure("Tables", Glyph::Table, "catalog", tables.len() as u64, partitions)}
             {figure("Rows", Glyph::List, "catalog", total(|table| table.rows), stored)}
             {figure("Sources", Glyph::Database, "sources", sources.len() as u64, connected)}
         </div>
@@ -137,12 +153,18 @@ fn RecentRuns(runs: Signal<Vec<RunSummary>>) -> impl IntoView {
         view! {
             <tr>
                 <td class="name">
-                    <a class="row-link" href=workspace.href_to("runs", run.id)>{run.title}</a>
+                    <a class="row-link" href=workspace.href_to("runs", run.id)>
+                        {run.title}
+                    </a>
                 </td>
-                <td><StateBadge state=run.state /></td>
+                <td>
+                    <StateBadge state=run.state />
+                </td>
                 <td class="muted mono wide-only">{run.bizdate}</td>
                 <td class="number wide-only">{grouped(run.rows_written)}</td>
-                <td class="number muted"><RelativeTime at=run.started_at /></td>
+                <td class="number muted">
+                    <RelativeTime at=run.started_at />
+                </td>
             </tr>
         }
     };
@@ -161,7 +183,9 @@ fn RecentRuns(runs: Signal<Vec<RunSummary>>) -> impl IntoView {
                         <th class="number">"Started"</th>
                     </tr>
                 </thead>
-                <tbody>{move || runs.get().into_iter().take(RUNS_SHOWN).map(row).collect_view()}</tbody>
+                <tbody>
+                    {move || runs.get().into_iter().take(RUNS_SHOWN).map(row).collect_view()}
+                </tbody>
             </table>
         </Show>
     }

@@ -80,8 +80,15 @@ impl QueryDraft {
                 <div class="notice" data-tone="neutral">
                     <Icon glyph=Glyph::Info />
                     <p class="spacer">"A link's SQL has taken the place of your draft."</p>
-                    <Button small=true on:click=restore>"Restore draft"</Button>
-                    <IconButton icon=Glyph::X label="Dismiss" small=true on:click=move |_| earlier.set(None) />
+                    <Button small=true on:click=restore>
+                        "Restore draft"
+                    </Button>
+                    <IconButton
+                        icon=Glyph::X
+                        label="Dismiss"
+                        small=true
+                        on:click=move |_| earlier.set(None)
+                    />
                 </div>
             </Show>
             <Show when=move || store.is_refused()>

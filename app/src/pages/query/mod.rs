@@ -61,7 +61,11 @@ fn Refused(problem: Problem) -> impl IntoView {
     });
     view! {
         <h1 class="visually-hidden">"Query"</h1>
-        <Empty icon=Glyph::Lock title=format!("You can't query {}", workspace.env().label()) description>
+        <Empty
+            icon=Glyph::Lock
+            title=format!("You can't query {}", workspace.env().label())
+            description
+        >
             {link}
         </Empty>
     }
@@ -169,7 +173,9 @@ fn Workbench() -> impl IntoView {
                         icon=Glyph::Stop
                         small=true
                         busy=stop.pending()
-                        disabled=Signal::derive(move || !running.get() || draft.query.read().is_none())
+                        disabled=Signal::derive(move || {
+                            !running.get() || draft.query.read().is_none()
+                        })
                         on:click=stop_query
                     >
                         "Stop"

@@ -33,7 +33,10 @@ pub fn Results(query: Loader<Query>) -> impl IntoView {
     view! {
         <For each=finished key=|key| *key children=statement />
         {move || ending.get().map(|(state, problem)| last_word(state, problem))}
-        <ProblemBox problem=Signal::derive(move || query.problem()) on_retry=move || query.refetch() />
+        <ProblemBox
+            problem=Signal::derive(move || query.problem())
+            on_retry=move || query.refetch()
+        />
     }
 }
 
@@ -62,7 +65,9 @@ fn Statement(query: Uuid, index: usize, result: StatementResult) -> impl IntoVie
         view! {
             <footer>
                 <StateIcon state=State::Succeeded />
-                <p class="result-message"><Prose text=result.message.unwrap_or("Done.".into()) /></p>
+                <p class="result-message">
+                    <Prose text=result.message.unwrap_or("Done.".into()) />
+                </p>
                 <span>{duration(result.elapsed_ms)}</span>
             </footer>
         }
@@ -72,9 +77,19 @@ fn Statement(query: Uuid, index: usize, result: StatementResult) -> impl IntoVie
         let label = format!("Show {}", count(result.rows, "row"));
         let folded = move || {
             let label = label.clone();
-            view! { <footer><Button small=true on:click=move |_| open.set(true)>{label}</Button></footer> }
+            view! {
+                <footer>
+                    <Button small=true on:click=move |_| open.set(true)>
+                        {label}
+                    </Button>
+                </footer>
+            }
         };
-        view! { <Show when=move || open.get() fallback=folded><Rows query index result=result.clone() /></Show> }
+        view! {
+            <Show when=move || open.get() fallback=folded>
+                <Rows query index result=result.clone() />
+            </Show>
+        }
             .into_any()
     };
     view! {
@@ -132,5 +147,10 @@ fn extent(loaded: u64, is_full: bool) -> AnyView {
         return format!("{loaded} loaded, more as you scroll").into_any();
     }
     let text = format!("The grid stops at row {loaded}. `headrace sql` prints them all.");
-    view! { <Icon glyph=Glyph::Warning /> <span><Prose text /></span> }.into_any()
+    view! {
+        <Icon glyph=Glyph::Warning />
+        <span>
+            <Prose text />
+        </span>
+    }.into_any()
 }

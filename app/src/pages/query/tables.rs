@@ -38,13 +38,21 @@ pub fn TableList(
         <aside class="query-tables wide-only" aria-label="Tables">
             <div class="search">
                 <Icon glyph=Glyph::Search />
-                <TextInput value=filter placeholder="Filter tables" attr:aria-label="Filter tables" />
+                <TextInput
+                    value=filter
+                    placeholder="Filter tables"
+                    attr:aria-label="Filter tables"
+                />
             </div>
             <div class="query-tree">
                 <h2 class="truncate">{workspace.env().schema(&workspace.name())}</h2>
                 <ProblemBox problem=Signal::derive(move || loader.problem()) />
                 <ul>
-                    <For each=move || names.get().into_iter().take(MAX_LISTED) key=String::clone let:name>
+                    <For
+                        each=move || names.get().into_iter().take(MAX_LISTED)
+                        key=String::clone
+                        let:name
+                    >
                         <TableItem name tables sql />
                     </For>
                 </ul>
@@ -78,7 +86,11 @@ fn TableItem(name: String, tables: Memo<Vec<TableDefinition>>, sql: SqlText) -> 
                 >
                     <Icon glyph=Glyph::ChevronRight />
                 </button>
-                <button type="button" title=name.get_value() on:click=move |_| sql.insert(&name.get_value())>
+                <button
+                    type="button"
+                    title=name.get_value()
+                    on:click=move |_| sql.insert(&name.get_value())
+                >
                     <Icon glyph=Glyph::Table />
                     <span class="truncate">{name.get_value()}</span>
                 </button>
@@ -93,7 +105,11 @@ fn column_item(column: &Column, is_partition: bool, sql: SqlText) -> impl IntoVi
     let kind = if is_partition { "partition".into() } else { column.column_type.to_string() };
     view! {
         <li class="query-tree-row">
-            <button type="button" title=column.comment.clone() on:click=move |_| sql.insert(&spelling)>
+            <button
+                type="button"
+                title=column.comment.clone()
+                on:click=move |_| sql.insert(&spelling)
+            >
                 <span class="truncate spacer">{column.name.clone()}</span>
                 <small>{kind}</small>
             </button>

@@ -22,13 +22,17 @@ pub fn GeneralPage() -> impl IntoView {
     let deleting = RwSignal::new(false);
     view! {
         <Card title="Workspace">
-            <div class="card-body short-form"><GeneralForm /></div>
+            <div class="card-body short-form">
+                <GeneralForm />
+            </div>
         </Card>
         <section class="card">
             <header>
                 <div>
                     <h2>"Delete this workspace"</h2>
-                    <p>"Its tables, data sources, workflows and runs go with it, in both environments."</p>
+                    <p>
+                        "Its tables, data sources, workflows and runs go with it, in both environments."
+                    </p>
                 </div>
                 <Button variant=Variant::Danger needs=Manage on:click=move |_| deleting.set(true)>
                     "Delete workspace"
@@ -62,7 +66,10 @@ fn GeneralForm() -> impl IntoView {
     let [dev, prod] = [Env::Dev, Env::Prod].map(|env| env.schema(&name));
     view! {
         <Form on_submit=submit problem=update.problem()>
-            <Field label="Name" help=format!("It can't change: SQL refers to `{dev}` and `{prod}`.")>
+            <Field
+                label="Name"
+                help=format!("It can't change: SQL refers to `{dev}` and `{prod}`.")
+            >
                 <TextInput value=RwSignal::new(name) disabled=true />
             </Field>
             <Field label="Description" name="description">

@@ -65,10 +65,14 @@ pub fn MembersPage() -> impl IntoView {
                         <tr>
                             <th>"User"</th>
                             <th>"Roles"</th>
-                            <th><span class="visually-hidden">"Actions"</span></th>
+                            <th>
+                                <span class="visually-hidden">"Actions"</span>
+                            </th>
                         </tr>
                     </thead>
-                    <tbody>{members.into_iter().map(|member| row(member, task)).collect_view()}</tbody>
+                    <tbody>
+                        {members.into_iter().map(|member| row(member, task)).collect_view()}
+                    </tbody>
                 </table>
             </Loaded>
         </Card>
@@ -88,7 +92,9 @@ fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
                     {disabled.then(|| view! { <Badge>"Disabled"</Badge> })}
                 </UserName>
             </td>
-            <td><div class="roles">{roles.into_iter().map(badge).collect_view()}</div></td>
+            <td>
+                <div class="roles">{roles.into_iter().map(badge).collect_view()}</div>
+            </td>
             <td class="actions">
                 <IconButton
                     icon=Glyph::Edit
@@ -144,7 +150,11 @@ fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView
     view! {
         <Dialog title="Add member" on_close>
             <Form on_submit=submit problem=add.problem()>
-                <Field label="User name" name="user" help="An admin of Headrace creates users, under Users.">
+                <Field
+                    label="User name"
+                    name="user"
+                    help="An admin of Headrace creates users, under Users."
+                >
                     <TextInput value=user attr:list="known-users" />
                     <datalist id="known-users">
                         {move || known.get().into_iter().flatten().map(option).collect_view()}
@@ -152,7 +162,9 @@ fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView
                 </Field>
                 <RoleChoices roles />
                 <DialogActions>
-                    <Button variant=Variant::Primary submit=true busy=add.pending()>"Add member"</Button>
+                    <Button variant=Variant::Primary submit=true busy=add.pending()>
+                        "Add member"
+                    </Button>
                 </DialogActions>
             </Form>
         </Dialog>
@@ -183,7 +195,9 @@ fn RolesDialog(
             <Form on_submit=submit problem=set.problem()>
                 <RoleChoices roles />
                 <DialogActions>
-                    <Button variant=Variant::Primary submit=true busy=set.pending()>"Save roles"</Button>
+                    <Button variant=Variant::Primary submit=true busy=set.pending()>
+                        "Save roles"
+                    </Button>
                 </DialogActions>
             </Form>
         </Dialog>

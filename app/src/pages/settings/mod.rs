@@ -15,9 +15,14 @@ pub fn SettingsLayout() -> impl IntoView {
     let workspace = use_workspace();
     view! {
         <div class="page">
-            <PageHeader title="Settings" description="These hold for development and production alike." />
+            <PageHeader
+                title="Settings"
+                description="These hold for development and production alike."
+            />
             <nav class="tabs" aria-label="Settings">
-                <A href=workspace.href("settings") exact=true>"General"</A>
+                <A href=workspace.href("settings") exact=true>
+                    "General"
+                </A>
                 <A href=workspace.href("settings/members")>"Members"</A>
                 <A href=workspace.href("settings/audit")>"Audit log"</A>
             </nav>

@@ -75,7 +75,9 @@ pub fn SetUpPage() -> impl IntoView {
             } else {
                 view! {
                     <Doorway title="Headrace is set up" description="This link works only once.">
-                        <LinkButton href="/" variant=Variant::Primary>"Continue"</LinkButton>
+                        <LinkButton href="/" variant=Variant::Primary>
+                            "Continue"
+                        </LinkButton>
                     </Doorway>
                 }
                     .into_any()

@@ -38,7 +38,9 @@ pub fn SourcePage() -> impl IntoView {
                 </div>
                 <Card title="Used by">
                     <div class="used-by">
-                        <Loaded of=dependents let:list><Dependents list /></Loaded>
+                        <Loaded of=dependents let:list>
+                            <Dependents list />
+                        </Loaded>
                     </div>
                 </Card>
             </Loaded>
@@ -51,8 +53,13 @@ pub fn SourcePage() -> impl IntoView {
 fn Header(source: Source) -> impl IntoView {
     let deleting = RwSignal::new(false);
     view! {
-        <PageHeader title=source.name.clone() description=format!("{} data source", source.kind.label())>
-            <Button icon=Glyph::Trash needs=Manage on:click=move |_| deleting.set(true)>"Delete"</Button>
+        <PageHeader
+            title=source.name.clone()
+            description=format!("{} data source", source.kind.label())
+        >
+            <Button icon=Glyph::Trash needs=Manage on:click=move |_| deleting.set(true)>
+                "Delete"
+            </Button>
         </PageHeader>
         <Show when=move || deleting.get()>
             <DeleteDialog source=source.clone() on_close=move || deleting.set(false) />
@@ -68,7 +75,11 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
         Some(saved) => {
             let name = source.name.clone();
             let actions = move || {
-                view! { <Button icon=Glyph::Edit small=true needs=Manage on:click=edit>"Edit"</Button> }
+                view! {
+                    <Button icon=Glyph::Edit small=true needs=Manage on:click=edit>
+                        "Edit"
+                    </Button>
+                }
             };
             view! {
                 <Card title=env_title(env) actions>
@@ -83,7 +94,9 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
         None => view! {
             <Card title=env_title(env)>
                 <Empty icon=Glyph::Plug title=format!("No connection for {}", env.label())>
-                    <Button icon=Glyph::Plus needs=Manage on:click=edit>"Add connection"</Button>
+                    <Button icon=Glyph::Plus needs=Manage on:click=edit>
+                        "Add connection"
+                    </Button>
                 </Empty>
             </Card>
         }
@@ -92,7 +105,12 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
     view! {
         {card}
         <Show when=move || editing.get()>
-            <ConnectionDialog source=source.clone() env loader on_close=move || editing.set(false) />
+            <ConnectionDialog
+                source=source.clone()
+                env
+                loader
+                on_close=move || editing.set(false)
+            />
         </Show>
     }
 }
@@ -113,16 +131,18 @@ fn Facts(saved: SavedConnection) -> impl IntoView {
     let fact = |(label, value): (&'static str, String)| {
         view! {
             <dt>{label}</dt>
-            <dd><code>{value}</code></dd>
+            <dd>
+                <code>{value}</code>
+            </dd>
         }
     };
     view! {
         <dl class="connection-facts">
-            {facts.into_iter().map(fact).collect_view()}
-            <dt>"Secrets"</dt>
+            {facts.into_iter().map(fact).collect_view()} <dt>"Secrets"</dt>
             <dd>{if saved.has_credentials { "Saved, encrypted" } else { "None" }}</dd>
-            <dt>"Changed"</dt>
-            <dd><RelativeTime at=saved.updated_at /></dd>
+            <dt>"Changed"</dt> <dd>
+                <RelativeTime at=saved.updated_at />
+            </dd>
         </dl>
     }
 }
@@ -141,7 +161,12 @@ fn SavedTest(source: String, env: Env) -> impl IntoView {
     });
     view! {
         <div>
-            <Button icon=Glyph::Plug needs=WriteData.permission(env) busy=test.pending() on:click=start>
+            <Button
+                icon=Glyph::Plug
+                needs=WriteData.permission(env)
+                busy=test.pending()
+                on:click=start
+            >
                 "Test connection"
             </Button>
         </div>

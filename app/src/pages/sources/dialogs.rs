@@ -83,7 +83,11 @@ pub(super) fn ConnectionDialog(
     };
     let busy = Signal::derive(move || add.pending().get() || update.pending().get());
     view! {
-        <Dialog title=format!("{} connection of {}", env_title(env), source.name) on_close wide=true>
+        <Dialog
+            title=format!("{} connection of {}", env_title(env), source.name)
+            on_close
+            wide=true
+        >
             <Form on_submit=submit>
                 <Loaded of=dependents children=affected />
                 <ConnectionEditor editing env source=source.name />

@@ -93,13 +93,11 @@ pub(super) fn ConnectionEditor(
     };
     view! {
         <Fields problem>
-            {fields}
-            <div>
+            {fields} <div>
                 <Button icon=Glyph::Plug needs=Manage busy=test.pending() on:click=start_test>
                     "Test connection"
                 </Button>
-            </div>
-            <Checks checks />
+            </div> <Checks checks />
         </Fields>
     }
     .into_any()
@@ -150,13 +148,20 @@ fn MysqlFields(draft: RwSignal<Draft>) -> impl IntoView {
 fn HttpFields(draft: RwSignal<Draft>) -> impl IntoView {
     view! {
         <Field label="Base URL" name="base_url" help="A sync node adds its file's path to this.">
-            <TextInput value=bound!(draft.base_url) placeholder="https://files.example.com/exports" />
+            <TextInput
+                value=bound!(draft.base_url)
+                placeholder="https://files.example.com/exports"
+            />
         </Field>
         <details class="advanced" open=draft.read_untracked().secrets_for.is_some()>
             <summary>"Authentication"</summary>
             <div class="stack">
                 <Login draft />
-                <Field label="Query string" name="query" help="Added to each request, as in a signed URL.">
+                <Field
+                    label="Query string"
+                    name="query"
+                    help="Added to each request, as in a signed URL."
+                >
                     <TextInput
                         value=bound!(draft.query)
                         kind="password"
@@ -165,7 +170,12 @@ fn HttpFields(draft: RwSignal<Draft>) -> impl IntoView {
                     />
                 </Field>
                 <Field label="Headers" name="headers" help="One `Name: value` on each line.">
-                    <TextArea value=bound!(draft.headers) rows=2 mono=true placeholder=saved_hint(draft) />
+                    <TextArea
+                        value=bound!(draft.headers)
+                        rows=2
+                        mono=true
+                        placeholder=saved_hint(draft)
+                    />
                 </Field>
             </div>
         </details>
@@ -207,7 +217,11 @@ fn Login(draft: RwSignal<Draft>) -> impl IntoView {
             <div class="notice" data-tone=tone>
                 <Icon glyph=Glyph::Lock />
                 <p class="spacer">{note}</p>
-                <Button variant=Variant::Ghost small=true on:click=move |_| draft.write().secrets_for = None>
+                <Button
+                    variant=Variant::Ghost
+                    small=true
+                    on:click=move |_| draft.write().secrets_for = None
+                >
                     "Forget saved"
                 </Button>
             </div>

@@ -48,7 +48,9 @@ pub fn SourcesPage() -> impl IntoView {
                 </LinkButton>
             </PageHeader>
             <Loaded of=sources let:sources>
-                <div class="card"><SourceTable sources /></div>
+                <div class="card">
+                    <SourceTable sources />
+                </div>
             </Loaded>
         </div>
     }
@@ -81,7 +83,9 @@ fn SourceTable(sources: Vec<Source>) -> impl IntoView {
             <tr>
                 <td>
                     <div class="source-name">
-                        <span class="tile"><Icon glyph /></span>
+                        <span class="tile">
+                            <Icon glyph />
+                        </span>
                         <div class="name">
                             <a class="row-link" href=workspace.href_to("sources", &source.name)>
                                 {source.name.clone()}

@@ -78,7 +78,9 @@ pub fn NewSourcePage() -> impl IntoView {
         view! {
             <p class="prose">"Development's connection is saved, but production's is not."</p>
             <ProblemBox problem=Some(problem) />
-            <div><LinkButton href>"Open the data source"</LinkButton></div>
+            <div>
+                <LinkButton href>"Open the data source"</LinkButton>
+            </div>
         }
     };
     view! {
@@ -95,14 +97,18 @@ pub fn NewSourcePage() -> impl IntoView {
                         <TextInput value=name autofocus=true />
                     </Field>
                     <Card title=env_title(Env::Dev)>
-                        <div class="card-body"><ConnectionEditor editing=dev env=Env::Dev /></div>
+                        <div class="card-body">
+                            <ConnectionEditor editing=dev env=Env::Dev />
+                        </div>
                     </Card>
                     <ProductionCard production editing=prod />
                     <FormActions>
                         <Button variant=Variant::Primary submit=true needs=Manage busy>
                             "Add data source"
                         </Button>
-                        <LinkButton href=workspace.href("sources") variant=Variant::Ghost>"Cancel"</LinkButton>
+                        <LinkButton href=workspace.href("sources") variant=Variant::Ghost>
+                            "Cancel"
+                        </LinkButton>
                     </FormActions>
                 </Form>
             </div>

@@ -86,10 +86,14 @@ pub fn UsersPage() -> impl IntoView {
                                 <th class="wide-only">"Kind"</th>
                                 <th>"Status"</th>
                                 <th class="wide-only">"Created"</th>
-                                <th><span class="visually-hidden">"Actions"</span></th>
+                                <th>
+                                    <span class="visually-hidden">"Actions"</span>
+                                </th>
                             </tr>
                         </thead>
-                        <tbody>{users.into_iter().map(|user| row(user, task)).collect_view()}</tbody>
+                        <tbody>
+                            {users.into_iter().map(|user| row(user, task)).collect_view()}
+                        </tbody>
                     </table>
                 </div>
             </Loaded>
@@ -115,8 +119,12 @@ fn row(user: User, task: RwSignal<Option<Task>>) -> impl IntoView {
                 </UserName>
             </td>
             <td class="muted wide-only">{if person { "Person" } else { "Service account" }}</td>
-            <td><Badge tone>{status}</Badge></td>
-            <td class="muted wide-only"><RelativeTime at=created_at /></td>
+            <td>
+                <Badge tone>{status}</Badge>
+            </td>
+            <td class="muted wide-only">
+                <RelativeTime at=created_at />
+            </td>
             <td class="actions">
                 <Menu label=format!("Actions for {name}")>
                     <Show when=move || person>
@@ -124,8 +132,13 @@ fn row(user: User, task: RwSignal<Option<Task>>) -> impl IntoView {
                             "Reset password"
                         </MenuItem>
                     </Show>
-                    <MenuItem icon=Glyph::Key on:click=open(Task::Tokens)>"API tokens"</MenuItem>
-                    <MenuItem icon=Glyph::Shield on:click=open(|user| Task::Toggle(Flag::Admin, user))>
+                    <MenuItem icon=Glyph::Key on:click=open(Task::Tokens)>
+                        "API tokens"
+                    </MenuItem>
+                    <MenuItem
+                        icon=Glyph::Shield
+                        on:click=open(|user| Task::Toggle(Flag::Admin, user))
+                    >
                         {admin_label}
                     </MenuItem>
                     <hr />
@@ -151,7 +164,9 @@ pub fn UserName(name: String, kind: UserKind, children: Children) -> impl IntoVi
     };
     view! {
         <div class="row">
-            <span class="avatar" aria-hidden="true">{face}</span>
+            <span class="avatar" aria-hidden="true">
+                {face}
+            </span>
             <span class="name">{name}</span>
             {children()}
         </div>

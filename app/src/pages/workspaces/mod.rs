@@ -33,7 +33,11 @@ pub fn WorkspacesPage() -> impl IntoView {
                 title="Workspaces"
                 description="Each has its own tables, data sources, workflows and members."
             >
-                <Button variant=Variant::Primary icon=Glyph::Plus on:click=move |_| creating.set(true)>
+                <Button
+                    variant=Variant::Primary
+                    icon=Glyph::Plus
+                    on:click=move |_| creating.set(true)
+                >
                     "New workspace"
                 </Button>
             </PageHeader>
@@ -44,7 +48,9 @@ pub fn WorkspacesPage() -> impl IntoView {
                     </ul>
                 </Show>
             </Live>
-            <Show when=no_sample><SampleOffer /></Show>
+            <Show when=no_sample>
+                <SampleOffer />
+            </Show>
         </div>
         <Show when=move || creating.get()>
             <NewWorkspaceDialog on_close=move || creating.set(false) />
@@ -71,8 +77,12 @@ fn card(workspace: Workspace) -> impl IntoView {
     view! {
         <li class="card workspace-card">
             <div class="row">
-                <span class="tile" aria-hidden="true">{name.chars().take(1).collect::<String>()}</span>
-                <a class="row-link truncate" href=workspace_href(&name, Env::Dev, "")>{name.clone()}</a>
+                <span class="tile" aria-hidden="true">
+                    {name.chars().take(1).collect::<String>()}
+                </span>
+                <a class="row-link truncate" href=workspace_href(&name, Env::Dev, "")>
+                    {name.clone()}
+                </a>
                 {sample.then(|| view! { <Badge>"Sample"</Badge> })}
             </div>
             <p>{description}</p>
@@ -99,10 +109,14 @@ fn SampleOffer() -> impl IntoView {
     let request = || CreateSampleWorkspace { timezone: browser_timezone() };
     view! {
         <section class="card sample-offer">
-            <span class="tile"><Icon glyph=Glyph::Sparkle /></span>
+            <span class="tile">
+                <Icon glyph=Glyph::Sparkle />
+            </span>
             <div>
                 <h2>"See it run"</h2>
-                <p>"The sample's workflow loads generated users and an access log into two tables. It needs no setup."</p>
+                <p>
+                    "The sample's workflow loads generated users and an access log into two tables. It needs no setup."
+                </p>
             </div>
             <Button busy=create.pending() on:click=move |_| create.send(request())>
                 "Create sample workspace"

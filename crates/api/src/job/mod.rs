@@ -175,7 +175,12 @@ endpoints! {
 
     /// Commits a statement's effect, if the job's user may make it.
     Post "/runner/change" for Lease;
-    ApplyChange { change: CatalogChange } -> Applied;
+    ApplyChange {
+        change: CatalogChange,
+        /// Those since the last change, ending with this statement's own. They are stored in the
+        /// same transaction, so that no statement takes effect without showing as done.
+        results: Vec<StatementResult>,
+    } -> Applied;
 
     /// Ends the job, and publishes what it staged.
     Post "/runner/finish" for Lease;

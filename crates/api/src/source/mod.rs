@@ -144,8 +144,8 @@ endpoints! {
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/test" for ByEnv(WriteData);
     TestSource { workspace: String, env: Env, source: String } -> Vec<Check>;
 
-    /// Lists the tables and views of a database source.
-    Get "/workspaces/{workspace}/envs/{env}/sources/{source}/tables" for ByEnv(WriteData);
+    /// Asks a database source for its tables and views.
+    Post "/workspaces/{workspace}/envs/{env}/sources/{source}/tables" for ByEnv(WriteData);
     ListSourceTables { workspace: String, env: Env, source: String } -> Vec<String>;
 
     /// Reads the first rows that a reader would, in all the source's columns.

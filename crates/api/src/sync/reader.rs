@@ -127,7 +127,7 @@ impl Reader {
         }
     }
 
-    /// The table, or the file's path without its query string, which may hold a signature.
+    /// The table, or the file's path without its query string.
     pub fn object(&self) -> &str {
         match self {
             Self::Mysql(reader) => &reader.table,
@@ -161,7 +161,35 @@ impl Reader {
             {
                 missing("delimiter", "format.delimiter")
             }
-            _ => Ok(()),
+            _ => self.check_no_secret(),
+        }
+    }
+
+    /// A job is stored unencrypted, and every member sees it. This holds for half-filled ones too.
+    pub fn check_no_secret(&self) -> Result<()> {
+        const TELLTALES: [&str; 8] = [
+            "sig",
+            "signature",
+            "token",
+            "secret",
+            "password",
+            "credential",
+            "apikey",
+            "accesskeyid",
+        ];
+        let Self::HttpFile(reader) = self else { return Ok(()) };
+        let query = reader.path.split_once('?').map_or("", |(_, query)| query);
+        let is_secret = |name: &&str| {
+            let word = name.to_lowercase().replace(['-', '_'], "");
+            TELLTALES.iter().any(|telltale| word.ends_with(telltale))
+        };
+        match query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0)).find(is_secret) {
+            None => Ok(()),
+            Some(name) => Err(Problem::invalid(format!(
+                "The path's `{name}` is a secret, and every member sees the path."
+            ))
+            .fix("Move it to the data source's query string, which is stored encrypted.")
+            .field("path")),
         }
     }
 
@@ -184,5 +212,23 @@ impl Reader {
             }
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_may_hold_a_query_but_no_signature() {
+        let check = |path: &str| {
+            let source = "files".into();
+            Reader::HttpFile(HttpFileReader { source, path: path.into(), ..Default::default() })
+                .check()
+        };
+        assert_eq!(check("/export?day=${bizdate}&design=2"), Ok(()));
+        for path in ["/a?sig=canary", "/a?x=1&X-Amz-Signature=canary", "/a?access_token=canary"] {
+            assert!(!check(path).unwrap_err().to_string().contains("canary"), "{path}");
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     Control,
     access::Permit,
     jobs::{self, Lease},
+    queries,
     store::Db,
 };
 
@@ -59,9 +60,14 @@ pub async fn open_table(
 }
 
 pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Result<Applied> {
+    let ApplyChange { change: wanted, mut results } = request;
     let mut db = control.store.write().await?;
     let permit = lease.permit(&mut db).await?;
-    let changed = change(&mut db, &permit, lease.job, request.change).await?;
+    let changed = change(&mut db, &permit, lease.job, wanted).await?;
+    if changed.is_none() {
+        results.pop();
+    }
+    queries::store_results(&mut db, lease.job, &results).await?;
     db.commit().await?;
     if let Some(table) = changed {
         delta_log::catch_up_or_warn(&control, table).await;

@@ -60,6 +60,8 @@ pub(super) async fn redefine(
     definition: &TableDefinition,
     files: Files<'_>,
 ) -> Result<()> {
+    let changes = table.definition.changes_to(definition);
+    let definition = &aligned_with_production(db, permit, table.env, definition).await?;
     let mut job = None;
     let layout = table.layout + u64::from(!matches!(files, Files::Kept));
     match files {
@@ -85,14 +87,34 @@ pub(super) async fn redefine(
     .run(db)
     .await?;
     conclude(db, permit, table, job, Some(definition)).await?;
-    let changes: Vec<_> =
-        table.definition.changes_to(definition).into_iter().map(|change| change.summary).collect();
+    let changes: Vec<_> = changes.into_iter().map(|change| change.summary).collect();
     permit
         .did("table.change", &definition.name)
         .env(table.env)
         .detail(changes.join("; "))
         .record(db)
         .await
+}
+
+/// Gives development's columns the ids of those that a commit to production would take them for.
+/// Otherwise a column that was replaced by a namesake would, once renamed, be dropped there.
+async fn aligned_with_production(
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    definition: &TableDefinition,
+) -> Result<TableDefinition> {
+    let mut aligned = definition.clone();
+    if env == Env::Dev
+        && let Some(twin) =
+            super::lookup(db, &permit.workspace, Env::Prod, &definition.name).await?
+    {
+        aligned.continue_from(&twin.definition);
+        for (column, own) in aligned.all_columns_mut().zip(definition.all_columns()) {
+            column.id = column.id.or(own.id);
+        }
+    }
+    Ok(aligned)
 }
 
 /// Publishes a job's staged files. An overwrite removes whatever its partitions hold at this

@@ -11,7 +11,7 @@ use super::{passwords, sessions, tokens};
 use crate::{
     Control,
     access::{Actor, Admin},
-    queries,
+    jobs,
     store::{Db, Row, now},
 };
 
@@ -136,7 +136,7 @@ pub async fn update(control: Control, Admin(admin): Admin, request: UpdateUser) 
     if after.disabled {
         sessions::end_all(&mut db, id).await?;
         tokens::end_all(&mut db, id).await?;
-        queries::stop_all_of(&mut db, id).await?;
+        jobs::stop_all_of(&mut db, id, None).await?;
     }
     db.commit().await?;
     Ok(after)

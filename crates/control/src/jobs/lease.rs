@@ -3,17 +3,21 @@
 use chrono::TimeDelta;
 use headrace_api::{
     Done, Problem, ProblemKind, Result, Secret, Uuid,
-    job::{Assignment, FinishJob, LogEntry, Orders, Outcome, Output, Report, ReportJob, Work},
+    access::Activity,
+    job::{
+        Assignment, FinishJob, LogEntry, Orders, Outcome, Output, Report, ReportJob, TableWrite,
+        Work,
+    },
     run::State,
 };
 
-use super::{Ending, Job, end, log};
+use super::{Ending, Job, UNFINISHED, end, end_all, lane, log, note_staging};
 use crate::{
     Control,
-    access::{Actor, Permit, Scope},
+    access::Permit,
     catalog::{commit, delta_log, versions},
-    random_token,
-    store::{Db, Json, now},
+    queries, random_token, runs,
+    store::{Db, now},
     vault::digest,
 };
 
@@ -46,34 +50,58 @@ impl Lease {
 
     /// The rights of the running job's user.
     pub(crate) async fn permit(self, db: &mut Db) -> Result<Permit> {
-        let job = self.running_job(db).await?;
-        let (actor, scope) =
-            (Actor::load(db, job.user).await?, Scope::load(db, job.workspace).await?);
-        Permit::for_member(db, actor, scope).await
+        self.running_job(db).await?.permit(db).await
     }
 }
 
-/// Gives a runner the oldest job that is ready and whose lane has a free slot.
+/// The oldest queued job whose lane has a free slot. No one user gets all the slots for queries.
+async fn next_job(control: &Control, db: &mut Db) -> Result<Option<Job>> {
+    const RUNNING: &str =
+        "FROM jobs other WHERE other.state = 'running' AND other.lane = jobs.lane";
+    let slots = control.settings.slots;
+    sql!(
+        "SELECT * FROM jobs WHERE state = 'waiting' AND lane IS NOT NULL
+         AND (SELECT COUNT(*) {RUNNING}) < $1
+         AND (lane <> $2 OR (SELECT COUNT(*) {RUNNING} AND other.user_id = jobs.user_id) < $3)
+         ORDER BY id LIMIT 1",
+        slots,
+        lane::QUERY,
+        (slots - 1).max(1),
+    )
+    .first(db, Job::from_row)
+    .await
+}
+
+/// Gives a runner the next job. Jobs before it that can't start fail here.
 pub async fn claim(control: &Control, runner: Uuid) -> Result<Option<Assignment>> {
-    let next = || {
-        sql!(
-            "SELECT * FROM jobs WHERE state = $1 AND sealed_work IS NOT NULL
-             AND lane NOT IN (SELECT lane FROM jobs WHERE state = $2 GROUP BY lane HAVING COUNT(*) >= $3)
-             ORDER BY id LIMIT 1",
-            State::Waiting,
-            State::Running,
-            control.settings.slots,
-        )
-    };
     // Idle runners ask after every commit, so they look before they take the write lock.
-    if next().first(&mut *control.store.read().await?, |_| Ok(())).await?.is_none() {
-        return Ok(None);
+    while next_job(control, &mut *control.store.read().await?).await?.is_some() {
+        let mut db = control.store.write().await?;
+        let Some(job) = next_job(control, &mut db).await? else { break };
+        match assign(control, &mut db, runner, &job).await {
+            Ok(assignment) => return db.commit().await.map(|()| Some(assignment)),
+            Err(problem) => end(&mut db, job.id, Ending::Failed(problem)).await?,
+        }
+        db.commit().await?;
     }
-    let mut db = control.store.write().await?;
-    let Some(job) = next().first(&mut db, Job::from_row).await? else { return Ok(None) };
+    Ok(None)
+}
+
+async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Result<Assignment> {
+    let permit = job.permit(db).await?;
+    let work = match &job.sealed_work {
+        Some(sealed) => control.vault.open(sealed)?,
+        None => runs::work_of_node(control, db, &permit, job).await?,
+    };
+    match &work {
+        Work::Sync(sync) => note_staging(db, job.id, sync.table.id).await?,
+        Work::Rewrite { snapshot, .. } => note_staging(db, job.id, snapshot.table.id).await?,
+        _ => {}
+    }
     let lease = random_token();
     sql!(
-        "UPDATE jobs SET state = $2, runner_id = $3, lease_digest = $4, lease_expires_at = $5, started_at = $6
+        "UPDATE jobs SET state = $2, runner_id = $3, lease_digest = $4, lease_expires_at = $5,
+           started_at = $6
          WHERE id = $1",
         job.id,
         State::Running,
@@ -82,22 +110,16 @@ pub async fn claim(control: &Control, runner: Uuid) -> Result<Option<Assignment>
         now() + LEASE,
         now(),
     )
-    .run(&mut db)
+    .run(db)
     .await?;
-    let assignment = Assignment {
+    Ok(Assignment {
         job: job.id,
         lease,
-        work: work_of(control, &job)?,
+        work,
         storage: control.settings.storage.clone(),
-        timezone: Scope::load(&mut db, job.workspace).await?.timezone.name().into(),
+        timezone: permit.workspace.timezone.name().into(),
         memory_limit: control.settings.job_memory,
-    };
-    db.commit().await?;
-    Ok(Some(assignment))
-}
-
-fn work_of(control: &Control, job: &Job) -> Result<Work> {
-    control.vault.open(job.sealed_work.as_deref().unwrap_or_default())
+    })
 }
 
 pub async fn report(control: Control, lease: Lease, request: ReportJob) -> Result<Orders> {
@@ -122,20 +144,10 @@ async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bo
     )
     .run(db)
     .await?;
-    // A statement that committed just before its script was stopped is still reported.
-    for result in results {
-        sql!(
-            "INSERT INTO statement_results (job_id, ordinal, result)
-             VALUES ($1, (SELECT COUNT(*) FROM statement_results WHERE job_id = $1), $2)",
-            job,
-            Json(result),
-        )
-        .run(db)
-        .await?;
-    }
     if renewed == 0 {
         return Ok(false);
     }
+    queries::store_results(db, job, results).await?;
     for entry in log {
         log::append(db, job, entry).await?;
     }
@@ -162,7 +174,7 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
     let mut db = control.store.write().await?;
     record(&mut db, lease, &report).await?;
     sql!("UPDATE jobs SET answer = $2 WHERE id = $1", lease.job, answer).run(&mut db).await?;
-    release(&control, &mut db, lease.job, ending).await?;
+    release(&mut db, lease.job, ending).await?;
     db.commit().await?;
     Ok(Done {})
 }
@@ -173,18 +185,28 @@ async fn publish(
     control: &Control,
     lease: Lease,
     report: &mut Report,
-    write: &headrace_api::job::TableWrite,
+    write: &TableWrite,
 ) -> Result<()> {
     let mut db = control.store.write().await?;
-    let permit = lease.permit(&mut db).await?;
-    match work_of(control, &lease.running_job(&mut db).await?)? {
-        Work::Sync(sync) if sync.table.id == write.table => {
-            versions::publish(&mut db, &permit, lease.job, write).await?;
+    let job = lease.running_job(&mut db).await?;
+    let permit = job.permit(&mut db).await?;
+    let own = sql!(
+        "SELECT COUNT(*) FROM staging WHERE job_id = $1 AND table_id = $2",
+        job.id,
+        write.table
+    );
+    if own.count(&mut db).await? == 0 {
+        return Err(Problem::internal("a job staged files for another table than its own"));
+    }
+    match job.sealed_work.map(|sealed| control.vault.open(&sealed)).transpose()? {
+        Some(Work::Rewrite { definition, .. }) => {
+            permit.require(Activity::ChangeTables.permission(job.env))?;
+            commit::publish_rewrite(&mut db, &permit, job.id, &definition, write).await?;
         }
-        Work::Rewrite { snapshot, definition } if snapshot.table.id == write.table => {
-            commit::publish_rewrite(&mut db, &permit, lease.job, &definition, write).await?;
+        _ => {
+            permit.require(Activity::WriteData.permission(job.env))?;
+            versions::publish(&mut db, &permit, job.id, write).await?;
         }
-        _ => return Err(Problem::internal("a job staged files for another table than its own")),
     }
     report.progress.rows_written = write.files.iter().map(|file| file.rows).sum();
     record(&mut db, lease, report).await?;
@@ -193,7 +215,8 @@ async fn publish(
     report.log.clear();
     if let Some(problem) = delta_log::catch_up_or_warn(control, write.table).await {
         let message = format!(
-            "The rows are committed, but other programs see them only once the Delta log can be written: {problem}"
+            "The rows are committed, but other programs see them only once the Delta log can be \
+             written: {problem}"
         );
         report.log.push(LogEntry::warn(message));
     }
@@ -201,11 +224,11 @@ async fn publish(
 }
 
 /// Takes a job from its runner for good, and ends it unless it has ended.
-async fn release(control: &Control, db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
+async fn release(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
     sql!("UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL WHERE id = $1", job)
         .run(db)
         .await?;
-    end(control, db, job, ending).await
+    end(db, job, ending).await
 }
 
 /// Fails the job of a runner that is gone. `cause` continues "The job's process".
@@ -216,7 +239,7 @@ pub async fn runner_lost(control: &Control, runner: Uuid, cause: &str) -> Result
     for job in held.column(&mut db).await? {
         let problem = Problem::unavailable(format!("The job's process {cause}."))
             .fix("Run it again. If this repeats, check the server's memory and its log.");
-        release(control, &mut db, job, Ending::Failed(problem)).await?;
+        release(&mut db, job, Ending::Failed(problem)).await?;
     }
     db.commit().await
 }
@@ -235,16 +258,8 @@ pub(crate) async fn end_interrupted(control: &Control) -> Result<()> {
         .run(&mut db)
         .await?;
     let unfinished =
-        sql!("SELECT * FROM jobs WHERE state IN ($1, $2)", State::Waiting, State::Running);
-    let mut runs = std::collections::BTreeSet::new();
-    for mut job in unfinished.all(&mut db, Job::from_row).await? {
-        let problem = Problem::unavailable("The server stopped before this job had finished.")
-            .fix("Run it again.");
-        super::close(&mut db, &mut job, Ending::Failed(problem)).await?;
-        runs.extend(job.run);
-    }
-    for run in runs {
-        crate::runs::advance(control, &mut db, run).await?;
-    }
+        sql!("SELECT * FROM jobs WHERE {UNFINISHED}").all(&mut db, Job::from_row).await?;
+    let problem = Problem::unavailable("The server stopped before this job had finished.");
+    end_all(&mut db, unfinished, Ending::Failed(problem.fix("Run it again."))).await?;
     db.commit().await
 }

@@ -1,11 +1,11 @@
 //! The queue of work for runners.
 //!
-//! A job waits, runs under a lease, and ends once: [`end`] is the only way into a final state.
+//! A job waits, runs under a lease, and ends once: [`close`] is the only way into a final state.
 
 pub mod lease;
 pub(crate) mod log;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Timestamp, Uuid,
@@ -18,7 +18,7 @@ pub use lease::Lease;
 
 use crate::{
     Control,
-    access::Permit,
+    access::{Actor, Permit, Scope},
     runs,
     store::{Db, Json, Row, now},
 };
@@ -26,16 +26,21 @@ use crate::{
 /// How long someone waits for a connection test, a table list or a preview.
 const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 
-/// Each lane has its own slots, so that long syncs hold up no query, and neither a preview.
+/// A SQL condition on jobs.
+pub(crate) const UNFINISHED: &str = "state IN ('waiting', 'running')";
+
+/// Each lane has its own slots, so that one kind of long job holds up no other kind.
 pub(crate) mod lane {
     pub const SYNC: &str = "sync";
+    pub const REWRITE: &str = "rewrite";
     pub const QUERY: &str = "query";
     pub const INSPECT: &str = "inspect";
 }
 
 fn lane_of(work: &Work) -> &'static str {
     match work {
-        Work::Sync(_) | Work::Rewrite { .. } => lane::SYNC,
+        Work::Sync(_) => lane::SYNC,
+        Work::Rewrite { .. } => lane::REWRITE,
         Work::Sql { .. } => lane::QUERY,
         Work::TestConnection { .. } | Work::ListSourceTables { .. } | Work::Preview { .. } => {
             lane::INSPECT
@@ -51,6 +56,7 @@ pub(crate) struct Job {
     pub state: State,
     pub run: Option<Uuid>,
     pub node: Option<Node>,
+    pub is_queued: bool,
     pub sealed_work: Option<String>,
     pub published: bool,
     pub progress: Progress,
@@ -70,6 +76,7 @@ impl Job {
             state: row.get("state")?,
             run: row.get("run_id")?,
             node: row.optional_json("node")?,
+            is_queued: row.get::<Option<String>>("lane")?.is_some(),
             sealed_work: row.get("sealed_work")?,
             published: row.get("published")?,
             progress: Progress {
@@ -84,13 +91,20 @@ impl Job {
         })
     }
 
+    /// The rights that the job's user has now.
+    async fn permit(&self, db: &mut Db) -> Result<Permit> {
+        let (actor, scope) =
+            (Actor::load(db, self.user).await?, Scope::load(db, self.workspace).await?);
+        Permit::for_member(db, actor, scope).await
+    }
+
     pub(crate) async fn load(db: &mut Db, id: Uuid) -> Result<Self> {
         let found = sql!("SELECT * FROM jobs WHERE id = $1", id).first(db, Self::from_row).await?;
         found.ok_or_else(|| Problem::conflict("The job's workspace has been deleted."))
     }
 }
 
-/// Adds a job that no runner takes until [`make_ready`] gives it work.
+/// Adds a job that no runner takes until it is put in a [`queue`].
 pub(crate) async fn insert(
     db: &mut Db,
     permit: &Permit,
@@ -100,8 +114,8 @@ pub(crate) async fn insert(
     let id = Uuid::now_v7();
     let (run, node) = node.unzip();
     sql!(
-        "INSERT INTO jobs (id, workspace_id, env, user_id, lane, state, run_id, node_name, node)
-         VALUES ($1, $2, $3, $4, '', $5, $6, $7, $8)",
+        "INSERT INTO jobs (id, workspace_id, env, user_id, state, run_id, node_name, node)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         id,
         permit.workspace.id,
         env,
@@ -116,21 +130,17 @@ pub(crate) async fn insert(
     Ok(id)
 }
 
-pub(crate) async fn make_ready(
-    control: &Control,
+/// Lets runners take a job. A node of a run has no work yet: that is made when one does.
+pub(crate) async fn queue(
     db: &mut Db,
     job: Uuid,
-    work: &Work,
+    lane: &str,
+    sealed_work: Option<String>,
 ) -> Result<()> {
-    let sealed = control.vault.seal(work)?;
-    sql!("UPDATE jobs SET sealed_work = $2, lane = $3 WHERE id = $1", job, sealed, lane_of(work))
+    sql!("UPDATE jobs SET lane = $2, sealed_work = $3 WHERE id = $1", job, lane, sealed_work)
         .run(db)
-        .await?;
-    match work {
-        Work::Sync(sync) => note_staging(db, job, sync.table.id).await,
-        Work::Rewrite { snapshot, .. } => note_staging(db, job, snapshot.table.id).await,
-        _ => Ok(()),
-    }
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn enqueue(
@@ -141,7 +151,7 @@ pub(crate) async fn enqueue(
     work: &Work,
 ) -> Result<Uuid> {
     let job = insert(db, permit, env, None).await?;
-    make_ready(control, db, job, work).await?;
+    queue(db, job, lane_of(work), Some(control.vault.seal(work)?)).await?;
     Ok(job)
 }
 
@@ -169,7 +179,7 @@ pub(crate) async fn ask(
     db.commit().await?;
     let Ok(ended) = tokio::time::timeout(ANSWER_WITHIN, await_success(control, job)).await else {
         let mut db = control.store.write().await?;
-        end(control, &mut db, job, Ending::Stopped).await?;
+        end(&mut db, job, Ending::Stopped).await?;
         db.commit().await?;
         return Err(Problem::unavailable("The data source gave no answer within two minutes.")
             .fix("Check that it is up and not overloaded, then try again."));
@@ -204,6 +214,7 @@ pub(crate) fn as_seen_by(permit: &Permit, env: Env, mut problem: Problem) -> Pro
     problem
 }
 
+#[derive(Clone)]
 pub(crate) enum Ending {
     Succeeded,
     Failed(Problem),
@@ -226,13 +237,36 @@ impl Ending {
 }
 
 /// Ends a job unless it has ended, and moves its run on.
-pub(crate) async fn end(control: &Control, db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
+pub(crate) async fn end(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
     let mut job = Job::load(db, job).await?;
     close(db, &mut job, ending).await?;
     match job.run {
-        Some(run) => runs::advance(control, db, run).await,
+        Some(run) => runs::advance(db, run).await,
         None => Ok(()),
     }
+}
+
+/// Ends several jobs, and then moves their runs on.
+pub(crate) async fn end_all(db: &mut Db, jobs: Vec<Job>, ending: Ending) -> Result<()> {
+    let runs: BTreeSet<Uuid> = jobs.iter().filter_map(|job| job.run).collect();
+    for mut job in jobs {
+        close(db, &mut job, ending.clone()).await?;
+    }
+    for run in runs {
+        runs::advance(db, run).await?;
+    }
+    Ok(())
+}
+
+/// Stops all that a user has started, in one workspace or in every one.
+pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid, workspace: Option<Uuid>) -> Result<()> {
+    let started = sql!(
+        "SELECT * FROM jobs WHERE {UNFINISHED} AND user_id = $1 AND ($2 IS NULL OR workspace_id = $2)",
+        user,
+        workspace,
+    );
+    let started = started.all(db, Job::from_row).await?;
+    end_all(db, started, Ending::Stopped).await
 }
 
 /// Ends a job unless it has ended. One that has published succeeds, whatever happens to it later.

@@ -13,7 +13,7 @@ use headrace_api::{
     sync::script,
     workflow::{Node, Task},
 };
-pub(crate) use progression::advance;
+pub(crate) use progression::{advance, work_of_node};
 
 use crate::{
     Control,
@@ -108,7 +108,7 @@ async fn launch(control: &Control, permit: &Permit, launch: Launch) -> Result<Ru
         jobs::insert(&mut db, permit, env, Some((id, node))).await?;
     }
     permit.did("run.start", &title).env(env).detail(id.to_string()).record(&mut db).await?;
-    advance(control, &mut db, id).await?;
+    advance(&mut db, id).await?;
     let run = describe(&mut db, permit, env, id).await?;
     db.commit().await?;
     Ok(run)
@@ -122,7 +122,7 @@ pub async fn stop(control: Control, permit: Permit, request: StopRun) -> Result<
         for mut job in jobs_of(&mut db, run).await? {
             jobs::close(&mut db, &mut job, Ending::Stopped).await?;
         }
-        advance(&control, &mut db, run).await?;
+        advance(&mut db, run).await?;
         permit
             .did("run.stop", &summary.title)
             .env(env)

@@ -1,9 +1,10 @@
 //! Moving a run on: starting the nodes whose parents have succeeded, and ending the run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque, hash_map::Entry};
 
 use headrace_api::{
-    Env, Problem, ProblemKind, Result, Uuid,
+    Env, Problem, Result, Uuid,
+    access::Activity,
     job::{SyncWork, Work},
     params::Params,
     run::State,
@@ -13,41 +14,45 @@ use headrace_api::{
 
 use crate::{
     Control,
-    access::Scope,
+    access::{Permit, Scope},
     catalog,
-    jobs::{self, Ending, Job},
+    jobs::{self, Ending, Job, lane},
     sources,
     store::{Db, Json, now},
 };
 
 /// Does all that the nodes' states now call for. Zero-load nodes succeed here, without a runner.
-pub(crate) async fn advance(control: &Control, db: &mut Db, run: Uuid) -> Result<()> {
-    let jobs = super::jobs_of(db, run).await?;
-    let mut states: HashMap<String, State> =
-        jobs.iter().filter_map(|job| Some((job.node.as_ref()?.name.clone(), job.state))).collect();
-    let mut pending: Vec<(Node, Job)> = jobs
-        .into_iter()
-        .filter(|job| job.state == State::Waiting && job.sealed_work.is_none())
-        .filter_map(|job| Some((job.node.clone()?, job)))
-        .collect();
-    while let Some((index, turn)) =
-        pending.iter().enumerate().find_map(|(i, (node, _))| Some((i, turn(node, &states)?)))
-    {
-        let (node, mut job) = pending.remove(index);
-        let ending = match (turn, &node.task) {
-            (Turn::Skip { parent }, _) => Some(Ending::Skipped(parent)),
-            (Turn::Start, Task::ZeroLoad) => Some(Ending::Succeeded),
-            (Turn::Start, Task::Sync { job: sync }) => {
-                match start_sync(control, db, run, &job, sync).await {
-                    Err(problem) if problem.kind == ProblemKind::Internal => return Err(problem),
-                    started => started.err().map(Ending::Failed),
-                }
+pub(crate) async fn advance(db: &mut Db, run: Uuid) -> Result<()> {
+    let mut states = HashMap::new();
+    let mut children: HashMap<String, Vec<String>> = HashMap::new();
+    let mut pending = HashMap::new();
+    let mut to_check = VecDeque::new();
+    for job in super::jobs_of(db, run).await? {
+        let Some(node) = job.node.clone() else { continue };
+        states.insert(node.name.clone(), job.state);
+        if job.state == State::Waiting && !job.is_queued {
+            for parent in &node.after {
+                children.entry(parent.clone()).or_default().push(node.name.clone());
+            }
+            to_check.push_back(node.name.clone());
+            pending.insert(node.name.clone(), (node, job));
+        }
+    }
+    while let Some(name) = to_check.pop_front() {
+        let Entry::Occupied(waiting) = pending.entry(name) else { continue };
+        let Some(turn) = turn(&waiting.get().0, &states) else { continue };
+        let (node, mut job) = waiting.remove();
+        let ending = match (turn, node.task) {
+            (Turn::Skip { parent }, _) => Ending::Skipped(parent),
+            (Turn::Start, Task::ZeroLoad) => Ending::Succeeded,
+            (Turn::Start, Task::Sync { .. }) => {
+                jobs::queue(db, job.id, lane::SYNC, None).await?;
+                continue;
             }
         };
-        if let Some(ending) = ending {
-            jobs::close(db, &mut job, ending).await?;
-            states.insert(node.name, job.state);
-        }
+        jobs::close(db, &mut job, ending).await?;
+        to_check.extend(children.remove(&node.name).unwrap_or_default());
+        states.insert(node.name, job.state);
     }
     if let Some(state) = overall(&states) {
         sql!(
@@ -87,18 +92,20 @@ fn overall(states: &HashMap<String, State>) -> Option<State> {
     states.values().all(|state| state.is_final()).then(|| worst.unwrap_or(State::Succeeded))
 }
 
-async fn start_sync(
+/// A node's work, made when a runner takes it, from the rights, tables and secrets of that moment.
+pub(crate) async fn work_of_node(
     control: &Control,
     db: &mut Db,
-    run: Uuid,
+    permit: &Permit,
     job: &Job,
-    sync: &SyncJob,
-) -> Result<()> {
-    let scope = Scope::load(db, job.workspace).await?;
-    let params = sql!("SELECT params FROM runs WHERE id = $1", run).value(db).await?;
-    let Json(params) = params.ok_or_else(|| Problem::not_found("run", run))?;
-    let work = prepare(control, db, &scope, job.env, sync, &params).await?;
-    jobs::make_ready(control, db, job.id, &Work::Sync(Box::new(work))).await
+) -> Result<Work> {
+    permit.require(Activity::WriteData.permission(job.env))?;
+    let params = sql!("SELECT params FROM runs WHERE id = $1", job.run).value(db).await?;
+    let sync = job.node.as_ref().and_then(|node| node.task.sync_job());
+    let (Json(params), sync) =
+        params.zip(sync).ok_or_else(|| Problem::internal("a job has no work"))?;
+    let work = prepare(control, db, &permit.workspace, job.env, sync, &params).await?;
+    Ok(Work::Sync(Box::new(work)))
 }
 
 /// Checks a sync job against the catalog, and gathers all that a runner needs for it.

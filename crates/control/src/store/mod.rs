@@ -86,6 +86,16 @@ impl Store {
         Ok(Self { pool, dialect, writer: Mutex::new(()), commits: watch::Sender::new(()) })
     }
 
+    /// The id of the installation that this store belongs to. A new store takes `candidate`.
+    pub async fn installation(&self, candidate: &str) -> Result<String> {
+        let mut db = self.write().await?;
+        if let Some(id) = sql!("SELECT id FROM installation").value(&mut db).await? {
+            return Ok(id);
+        }
+        sql!("INSERT INTO installation (id) VALUES ($1)", candidate).run(&mut db).await?;
+        db.commit().await.map(|()| candidate.into())
+    }
+
     /// A view of the store at one moment.
     pub(crate) async fn read(&self) -> Result<Transaction<'static, Any>> {
         self.pool.begin_with(self.dialect.begin_read).await.or_internal()

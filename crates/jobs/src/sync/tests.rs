@@ -37,7 +37,7 @@ impl crate::Host for Counter {
         unreachable!("a sync is given its table")
     }
 
-    async fn apply(&self, _: CatalogChange) -> Result<Applied> {
+    async fn apply(&self, _: CatalogChange, _: StatementResult) -> Result<Applied> {
         unreachable!("the server publishes a sync")
     }
 }

@@ -42,11 +42,13 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
         ("Concurrency", concurrency.map(|readers| readers.to_string()).unwrap_or_default()),
     ]);
     let line = |(term, value): (&'static str, String)| {
-        (!value.is_empty()).then(|| view! {
-            <div>
-                <dt>{term}</dt>
-                <dd>{value}</dd>
-            </div>
+        (!value.is_empty()).then(|| {
+            view! {
+                <div>
+                    <dt>{term}</dt>
+                    <dd>{value}</dd>
+                </div>
+            }
         })
     };
     view! { <dl class="job-summary">{lines.into_iter().map(line).collect_view()}</dl> }

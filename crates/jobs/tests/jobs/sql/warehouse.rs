@@ -158,7 +158,7 @@ impl Host for Catalog {
             .ok_or_else(|| Problem::not_found("table", name.table))
     }
 
-    async fn apply(&self, change: CatalogChange) -> Result<Applied> {
+    async fn apply(&self, change: CatalogChange, _: StatementResult) -> Result<Applied> {
         let mut tables = self.tables.lock().unwrap();
         match change {
             CatalogChange::CreateTable { schema, mut definition, if_not_exists } => {

@@ -41,8 +41,8 @@ use super::{
 pub trait Catalog: Send + Sync {
     async fn list_tables(&self, schema: &str) -> Result<Vec<String>>;
     async fn open_table(&self, name: TableName, write: bool) -> Result<TableSnapshot>;
-    /// Commits a change, whose files are already synced to disk.
-    async fn apply(&self, change: CatalogChange) -> Result<Applied>;
+    /// Commits a change, whose files are already synced to disk, with its statement's result.
+    async fn apply(&self, change: CatalogChange, result: StatementResult) -> Result<Applied>;
 }
 
 /// What a script runs in.
@@ -64,22 +64,26 @@ impl Session<'_> {
     /// Each statement commits by itself, and goes to `done` once its result pages are written.
     pub async fn run(&self, script: &str, mut done: impl FnMut(StatementResult)) -> Result<()> {
         let statements = syntax::parse_script(script)?;
-        let mut run = Run { session: self, engine: Engine::new(self)?, index: 0, result_bytes: 0 };
-        for statement in statements {
+        let mut engine = Engine::new(self)?;
+        let mut result_bytes = 0;
+        for (index, statement) in (0..).zip(statements) {
             if self.stop.is_cancelled() {
                 return Err(Problem::cancelled());
             }
-            let started = Instant::now();
+            let mut run = Run {
+                session: self,
+                engine: &mut engine,
+                index,
+                sql: statement.sql,
+                line: statement.at.line,
+                started: Instant::now(),
+                result_bytes: &mut result_bytes,
+            };
             let outcome = run.statement(statement.action, statement.at).await;
-            let Outcome { columns, rows, pages, message } =
-                outcome.map_err(|problem| match problem.kind {
-                    ProblemKind::Cancelled => problem,
-                    _ => near(statement.at)(problem),
-                })?;
-            let elapsed_ms = started.elapsed().as_millis() as u64;
-            let (sql, line) = (statement.sql, statement.at.line);
-            done(StatementResult { sql, line, columns, rows, pages, message, elapsed_ms });
-            run.index += 1;
+            done(run.result(outcome.map_err(|problem| match problem.kind {
+                ProblemKind::Cancelled => problem,
+                _ => near(statement.at)(problem),
+            })?));
         }
         Ok(())
     }
@@ -110,16 +114,37 @@ impl Outcome {
 /// The tables of one statement, each at the one version that the statement sees.
 type Tables = HashMap<TableName, Arc<Table>>;
 
+/// One statement being run.
 struct Run<'a> {
     session: &'a Session<'a>,
-    engine: Engine,
-    /// Of the current statement.
+    engine: &'a mut Engine,
     index: u32,
+    sql: String,
+    line: u32,
+    started: Instant,
     /// The size of the script's result pages so far.
-    result_bytes: u64,
+    result_bytes: &'a mut u64,
 }
 
 impl Run<'_> {
+    fn result(&self, Outcome { columns, rows, pages, message }: Outcome) -> StatementResult {
+        let (statement, sql, line) = (self.index, self.sql.clone(), self.line);
+        let elapsed_ms = self.started.elapsed().as_millis() as u64;
+        StatementResult { statement, sql, line, columns, rows, pages, message, elapsed_ms }
+    }
+
+    /// Commits a change, of which `message` tells. Gives nothing if it left things as they were.
+    async fn apply(
+        &self,
+        change: CatalogChange,
+        table: &Name,
+        message: String,
+    ) -> Result<Option<Outcome>> {
+        let result = self.result(Outcome::said(message.clone()));
+        let applied = self.session.catalog.apply(change, result).await.map_err(near(table.at))?;
+        Ok(applied.changed.then(|| Outcome::said(message)))
+    }
+
     async fn statement(&mut self, action: Action, at: Position) -> Result<Outcome> {
         match action {
             Action::Query(query) => self.query(query, at).await,
@@ -188,11 +213,11 @@ impl Run<'_> {
     }
 
     fn pages(&self, columns: Vec<ResultColumn>) -> Pages {
-        Pages::new(self.session, self.index, columns, self.result_bytes)
+        Pages::new(self.session, self.index, columns, *self.result_bytes)
     }
 
     fn close(&mut self, pages: Pages) -> Outcome {
-        self.result_bytes = pages.script_bytes;
+        *self.result_bytes = pages.script_bytes;
         pages.outcome
     }
 }

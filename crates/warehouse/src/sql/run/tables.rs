@@ -7,10 +7,7 @@ use headrace_api::{
 };
 
 use super::{Outcome, Run};
-use crate::sql::{
-    errors::near,
-    syntax::{CreateTable, Name, Shape},
-};
+use crate::sql::syntax::{CreateTable, Name, Shape};
 
 impl Run<'_> {
     pub(super) async fn create_table(&self, create: CreateTable) -> Result<Outcome> {
@@ -25,24 +22,17 @@ impl Run<'_> {
                 TableDefinition { name: table, lifecycle_days, ..model }.checked()?
             }
         };
-        let changed = self
-            .apply(CatalogChange::CreateTable { schema, definition, if_not_exists }, &name)
-            .await?;
-        Ok(Outcome::said(match changed {
-            true => format!("Created `{full_name}`."),
-            false => format!("`{full_name}` exists already, and stays as it is."),
-        }))
+        let change = CatalogChange::CreateTable { schema, definition, if_not_exists };
+        let unchanged = Outcome::said(format!("`{full_name}` exists already, and stays as it is."));
+        Ok(self.apply(change, &name, format!("Created `{full_name}`.")).await?.unwrap_or(unchanged))
     }
 
     pub(super) async fn drop_table(&self, table: &Name, if_exists: bool) -> Result<Outcome> {
         let name = table.resolve(self.session.schema);
         let full_name = format!("{}.{}", name.schema, name.table);
-        Ok(Outcome::said(
-            match self.apply(CatalogChange::DropTable { name, if_exists }, table).await? {
-                true => format!("Dropped `{full_name}`."),
-                false => format!("There is no `{full_name}` to drop."),
-            },
-        ))
+        let change = CatalogChange::DropTable { name, if_exists };
+        let unchanged = Outcome::said(format!("There is no `{full_name}` to drop."));
+        Ok(self.apply(change, table, format!("Dropped `{full_name}`.")).await?.unwrap_or(unchanged))
     }
 
     pub(super) async fn truncate(
@@ -75,8 +65,8 @@ impl Run<'_> {
             partitions,
             files: Vec::new(),
         };
-        self.apply(CatalogChange::Write(write), name).await?;
-        Ok(Outcome::said(format!("Emptied {emptied}.")))
+        let message = format!("Emptied {emptied}.");
+        Ok(self.apply(CatalogChange::Write(write), name, message).await?.unwrap_or_default())
     }
 
     pub(super) async fn show_tables(&mut self, schema: Option<String>) -> Result<Outcome> {
@@ -127,10 +117,5 @@ impl Run<'_> {
             ["column", "type", "note", "comment"],
             definition.all_columns().enumerate().map(describe),
         )
-    }
-
-    /// Whether the change changed anything.
-    pub(super) async fn apply(&self, change: CatalogChange, table: &Name) -> Result<bool> {
-        Ok(self.session.catalog.apply(change).await.map_err(near(table.at))?.changed)
     }
 }

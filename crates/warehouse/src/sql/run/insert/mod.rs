@@ -45,8 +45,10 @@ impl Run<'_> {
             partitions: if is_partitioned { partitions } else { Vec::new() },
             files,
         };
-        self.apply(CatalogChange::Write(write), &insert.table).await?;
-        Ok(Outcome::said(message))
+        Ok(self
+            .apply(CatalogChange::Write(write), &insert.table, message)
+            .await?
+            .unwrap_or_default())
     }
 }
 
