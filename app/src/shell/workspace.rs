@@ -80,9 +80,11 @@ fn WorkspaceFrame() -> impl IntoView {
         .to_vec();
     let path = use_location().pathname;
     let place = Memo::new(move |_| place_of(page_of(&path.read())));
-    let switches = || view! {
-        <WorkspaceSwitcher />
-        <EnvSwitch />
+    let switches = || {
+        view! {
+            <WorkspaceSwitcher />
+            <EnvSwitch />
+        }
     };
     view! {
         <Frame sections place scope=(workspace.name(), workspace.env()) switches>

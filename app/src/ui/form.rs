@@ -143,17 +143,23 @@ pub fn Field(
     let note = move || match problem.get() {
         Some(problem) => {
             let text = problem.to_string();
-            Some(view! {
-                <p class="field-problem" role="alert">
+            Some(
+                view! {
+                    <p class="field-problem" role="alert">
+                        <Prose text />
+                    </p>
+                }
+                .into_any(),
+            )
+        }
+        None => help.get().map(|text| {
+            view! {
+                <p>
                     <Prose text />
                 </p>
-            }.into_any())
-        }
-        None => help.get().map(|text| view! {
-            <p>
-                <Prose text />
-            </p>
-        }.into_any()),
+            }
+            .into_any()
+        }),
     };
     view! {
         <div class="field">

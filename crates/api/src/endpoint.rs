@@ -42,7 +42,7 @@ impl Method {
         }
     }
 
-    /// Whether the fields that the path leaves over travel as JSON, rather than in the query string.
+    /// Whether the fields that the path leaves over travel as JSON, not in the query string.
     pub fn has_body(self) -> bool {
         matches!(self, Self::Post | Self::Put)
     }
@@ -156,7 +156,8 @@ macro_rules! endpoints {
     )+) => {
         $(
             $(#[doc = $doc])+
-            #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+            #[derive(Debug, Clone, PartialEq)]
+            #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
             #[serde(deny_unknown_fields)]
             pub struct $name { $($(#[$field_meta])* pub $field: $kind),* }
 

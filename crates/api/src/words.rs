@@ -74,7 +74,7 @@ macro_rules! keywords {
             type Err = $crate::Problem;
 
             fn from_str(word: &str) -> $crate::Result<Self> {
-                let found = Self::ALL.iter().find(|known| known.as_str().eq_ignore_ascii_case(word));
+                let found = Self::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(word));
                 found.copied().ok_or_else(|| {
                     $crate::Problem::invalid(format!("`{word}` is not {}.", $what))
                         .fix(format!("Use {}.", $crate::words::either(Self::ALL)))

@@ -36,7 +36,8 @@ impl<'a> Event<'a> {
 
     pub(crate) async fn record(self, db: &mut Db) -> Result<()> {
         sql!(
-            "INSERT INTO audit (id, happened_at, user_name, workspace_id, workspace_name, env, action, object, detail)
+            "INSERT INTO audit (id, happened_at, user_name, workspace_id, workspace_name, env,
+               action, object, detail)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
             Uuid::now_v7(),
             now(),
@@ -79,7 +80,8 @@ pub async fn list_in_workspace(
     request: ListWorkspaceAudit,
 ) -> Result<Vec<AuditEvent>> {
     sql!(
-        "SELECT * FROM audit WHERE workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT {PAGE_SIZE}",
+        "SELECT * FROM audit WHERE workspace_id = $1 AND id < $2
+         ORDER BY id DESC LIMIT {PAGE_SIZE}",
         permit.workspace.id,
         request.before.unwrap_or(Uuid::max()),
     )

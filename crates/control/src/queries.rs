@@ -114,7 +114,8 @@ pub(crate) async fn store_results(
 
 async fn find(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Job> {
     sql!(
-        "SELECT * FROM jobs WHERE id = $1 AND lane = $2 AND workspace_id = $3 AND env = $4 AND user_id = $5",
+        "SELECT * FROM jobs
+         WHERE id = $1 AND lane = $2 AND workspace_id = $3 AND env = $4 AND user_id = $5",
         id,
         lane::QUERY,
         permit.workspace.id,
@@ -123,7 +124,9 @@ async fn find(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Job> {
     )
     .first(db, Job::from_row)
     .await?
-    .ok_or_else(|| Problem::not_found("query", id).fix("Results are kept for 24 hours. Run it again."))
+    .ok_or_else(|| {
+        Problem::not_found("query", id).fix("Results are kept for 24 hours. Run it again.")
+    })
 }
 
 async fn describe(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Query> {

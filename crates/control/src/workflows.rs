@@ -120,10 +120,12 @@ async fn put(db: &mut Db, scope: &Scope, id: Uuid, workflow: &Workflow) -> Resul
         return Err(Problem::invalid(message).fix("Choose another name.").field("name"));
     }
     sql!(
-        "INSERT INTO workflows (id, workspace_id, name, description, nodes, revision, updated_by, updated_at)
+        "INSERT INTO workflows
+         (id, workspace_id, name, description, nodes, revision, updated_by, updated_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
          ON CONFLICT (id) DO UPDATE
-         SET name = $3, description = $4, nodes = $5, revision = $6, updated_by = $7, updated_at = $8",
+         SET name = $3, description = $4, nodes = $5, revision = $6, updated_by = $7,
+           updated_at = $8",
         id,
         scope.id,
         name,

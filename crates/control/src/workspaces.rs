@@ -115,7 +115,8 @@ pub async fn update(
     let timezone = request.timezone.as_deref().map(parse_timezone).transpose()?.map(Tz::name);
     let mut db = control.store.write().await?;
     sql!(
-        "UPDATE workspaces SET description = COALESCE($2, description), timezone = COALESCE($3, timezone)
+        "UPDATE workspaces
+         SET description = COALESCE($2, description), timezone = COALESCE($3, timezone)
          WHERE id = $1",
         permit.workspace.id,
         request.description,

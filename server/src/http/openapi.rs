@@ -19,6 +19,9 @@ use utoipa::{
 
 const JSON: &str = "application/json";
 const TOKEN: &str = "token";
+const INTRODUCTION: &str = "Send an API token as `Authorization: Bearer …`. With \
+    `Accept: text/event-stream`, a GET sends its response as a server-sent event, and again \
+    whenever it changes.";
 
 pub fn document() -> OpenApi {
     let mut schemas = vec![(Problem::name().into(), Problem::schema())];
@@ -33,10 +36,10 @@ pub fn document() -> OpenApi {
         };
         paths.add_path_operation(endpoint.path, vec![method], operation(&endpoint, &mut schemas));
     }
-    let info = InfoBuilder::new().title("Headrace").version(env!("CARGO_PKG_VERSION")).description(Some(
-        "Send an API token as `Authorization: Bearer …`. With `Accept: text/event-stream`, a GET \
-         sends its response as a server-sent event, and again whenever it changes.",
-    ));
+    let info = InfoBuilder::new()
+        .title("Headrace")
+        .version(env!("CARGO_PKG_VERSION"))
+        .description(Some(INTRODUCTION));
     let components = ComponentsBuilder::new()
         .schemas_from_iter(schemas)
         .security_scheme(TOKEN, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));

@@ -34,8 +34,16 @@ on_both_stores!(
 
 /// Those that aren't a GET and yet change no object. A query's writes are recorded as they commit,
 /// and set-up is checked beside its link.
-const UNRECORDED: [&str; 7] =
-    ["ParseDdl", "PlanTable", "PreviewSource", "StartQuery", "StopQuery", "SignOut", "SetUp"];
+const UNRECORDED: [&str; 8] = [
+    "ParseDdl",
+    "PlanTable",
+    "ListSourceTables",
+    "PreviewSource",
+    "StartQuery",
+    "StopQuery",
+    "SignOut",
+    "SetUp",
+];
 
 struct Trail<'a> {
     admin: &'a User,

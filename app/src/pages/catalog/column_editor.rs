@@ -93,9 +93,11 @@ pub fn ColumnEditor(
             Some("Rows are stored, and overwritten, by these values.".to_owned()),
         ),
     };
-    let actions = move || view! {
-        <Pager paging />
-        {actions.run()}
+    let actions = move || {
+        view! {
+            <Pager paging />
+            {actions.run()}
+        }
     };
     view! {
         <Card title description actions>

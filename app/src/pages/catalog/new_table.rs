@@ -24,13 +24,11 @@ pub fn NewTablePage() -> impl IntoView {
             </Empty>
         }
         .into_any(),
-        (Err(problem), _) => {
-            view! {
-                <PageHeader title="New table" />
-                <ProblemBox problem=Some(problem) />
-            }
-                .into_any()
+        (Err(problem), _) => view! {
+            <PageHeader title="New table" />
+            <ProblemBox problem=Some(problem) />
         }
+        .into_any(),
     };
     view! { <div class="page">{content}</div> }
 }

@@ -90,7 +90,7 @@ fn Statement(query: Uuid, index: usize, result: StatementResult) -> impl IntoVie
                 <Rows query index result=result.clone() />
             </Show>
         }
-            .into_any()
+        .into_any()
     };
     view! {
         <section class="result" aria-label=format!("Result {}", index + 1)>
@@ -152,5 +152,6 @@ fn extent(loaded: u64, is_full: bool) -> AnyView {
         <span>
             <Prose text />
         </span>
-    }.into_any()
+    }
+    .into_any()
 }

@@ -91,7 +91,7 @@ keywords! {
     /// Which of a table's present files a write removes.
     Replace as "a scope" {
         Nothing = "nothing",
-        /// Those in the partitions written. An unpartitioned table is one partition, with no values.
+        /// Those in the partitions written. An unpartitioned table is one, with no values.
         Partitions = "partitions",
         Table = "table",
     }

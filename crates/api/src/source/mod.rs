@@ -135,7 +135,7 @@ endpoints! {
         workspace: String,
         env: Env,
         connection: Connection,
-        /// Leave out to use those saved for `source`, which is allowed only while the address stays.
+        /// Leave out to use those saved for `source`, provided that the address stays.
         credentials: Option<Credentials>,
         source: Option<String>,
     } -> Vec<Check>;

@@ -69,7 +69,8 @@ async fn commit(db: &mut Db, table: Uuid, version: u64) -> Result<TableCommit> {
             .await?
             .ok_or_else(lost)?;
     let Json(definition) = sql!(
-        "SELECT definition FROM table_versions WHERE table_id = $1 AND version <= $2 AND definition IS NOT NULL
+        "SELECT definition FROM table_versions
+         WHERE table_id = $1 AND version <= $2 AND definition IS NOT NULL
          ORDER BY version DESC LIMIT 1",
         table,
         version,

@@ -69,9 +69,13 @@ impl Entry {
                 .await?;
         let mut partitions: Vec<_> = partitions.into_iter().map(|Json(values)| values).collect();
         partitions.sort();
-        let files = sql!("SELECT * FROM files WHERE table_id = $1 AND removed_in IS NULL ORDER BY added_in, name", self.id)
-            .all(db, data_file)
-            .await?;
+        let files = sql!(
+            "SELECT * FROM files WHERE table_id = $1 AND removed_in IS NULL
+             ORDER BY added_in, name",
+            self.id
+        )
+        .all(db, data_file)
+        .await?;
         Ok(TableSnapshot {
             table: self.reference(scope),
             version: self.versions - 1,
@@ -195,13 +199,16 @@ pub async fn list_partitions(
            CAST(COALESCE(SUM(row_count), 0) AS BIGINT) AS row_count,
            CAST(COALESCE(SUM(byte_count), 0) AS BIGINT) AS byte_count
          FROM partitions p LEFT JOIN files f
-           ON f.table_id = p.table_id AND f.partition_values = p.partition_values AND removed_in IS NULL
+           ON f.table_id = p.table_id AND f.partition_values = p.partition_values
+             AND removed_in IS NULL
          WHERE p.table_id = $1 GROUP BY p.partition_values, written_at",
         table.id,
     )
     .all(db, |row| {
         Ok(Partition {
-            label: table.definition.partition_label(&row.json::<PartitionValues>("partition_values")?),
+            label: table
+                .definition
+                .partition_label(&row.json::<PartitionValues>("partition_values")?),
             rows: row.get("row_count")?,
             bytes: row.get("byte_count")?,
             written_at: row.get("written_at")?,

@@ -24,7 +24,8 @@ pub(super) async fn create(
 ) -> Result<Uuid> {
     let id = Uuid::now_v7();
     sql!(
-        "INSERT INTO tables (id, workspace_id, env, name, definition, updated_at) VALUES ($1, $2, $3, $4, $5, $6)",
+        "INSERT INTO tables (id, workspace_id, env, name, definition, updated_at)
+         VALUES ($1, $2, $3, $4, $5, $6)",
         id,
         permit.workspace.id,
         env,
@@ -135,7 +136,8 @@ pub(crate) async fn publish(
     for values in &written {
         if write.replace == Replace::Partitions {
             sql!(
-                "UPDATE files SET removed_in = $2 WHERE table_id = $1 AND removed_in IS NULL AND partition_values = $3",
+                "UPDATE files SET removed_in = $2
+                 WHERE table_id = $1 AND removed_in IS NULL AND partition_values = $3",
                 table.id,
                 table.versions,
                 Json(values),

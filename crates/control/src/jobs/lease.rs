@@ -254,9 +254,12 @@ pub async fn overdue_runners(control: &Control) -> Result<Vec<Uuid>> {
 /// Ends every job that an earlier server left unfinished.
 pub(crate) async fn end_interrupted(control: &Control) -> Result<()> {
     let mut db = control.store.write().await?;
-    sql!("UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL WHERE lease_expires_at IS NOT NULL")
-        .run(&mut db)
-        .await?;
+    sql!(
+        "UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL
+         WHERE lease_expires_at IS NOT NULL"
+    )
+    .run(&mut db)
+    .await?;
     let unfinished =
         sql!("SELECT * FROM jobs WHERE {UNFINISHED}").all(&mut db, Job::from_row).await?;
     let problem = Problem::unavailable("The server stopped before this job had finished.");

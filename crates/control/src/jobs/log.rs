@@ -17,7 +17,8 @@ pub(crate) async fn append(db: &mut Db, job: Uuid, entry: &LogEntry) -> Result<(
             .count(db)
             .await?;
     sql!(
-        "INSERT INTO job_log (job_id, line, logged_at, level, message, row_data) VALUES ($1, $2, $3, $4, $5, $6)",
+        "INSERT INTO job_log (job_id, line, logged_at, level, message, row_data)
+         VALUES ($1, $2, $3, $4, $5, $6)",
         job,
         line,
         now(),

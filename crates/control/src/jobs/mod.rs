@@ -261,7 +261,8 @@ pub(crate) async fn end_all(db: &mut Db, jobs: Vec<Job>, ending: Ending) -> Resu
 /// Stops all that a user has started, in one workspace or in every one.
 pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid, workspace: Option<Uuid>) -> Result<()> {
     let started = sql!(
-        "SELECT * FROM jobs WHERE {UNFINISHED} AND user_id = $1 AND ($2 IS NULL OR workspace_id = $2)",
+        "SELECT * FROM jobs
+         WHERE {UNFINISHED} AND user_id = $1 AND ($2 IS NULL OR workspace_id = $2)",
         user,
         workspace,
     );
@@ -289,8 +290,9 @@ pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<
     log::conclude(db, job, &ending).await?;
     let problem = if let Ending::Failed(problem) = &ending { Some(Json(problem)) } else { None };
     sql!(
-        "UPDATE jobs SET state = $2, problem = $3, rows_written = $4, started_at = $5, finished_at = $6,
-           sealed_work = NULL, lease_expires_at = CASE WHEN lease_digest IS NULL THEN NULL ELSE $7 END
+        "UPDATE jobs SET state = $2, problem = $3, rows_written = $4, started_at = $5,
+           finished_at = $6, sealed_work = NULL,
+           lease_expires_at = CASE WHEN lease_digest IS NULL THEN NULL ELSE $7 END
          WHERE id = $1",
         job.id,
         job.state,

@@ -27,7 +27,8 @@ const SUMMARIES: &str = "
     SELECT runs.*, users.name AS user_name, workflows.name AS workflow_name,
       (SELECT CAST(COALESCE(SUM(rows_written), 0) AS BIGINT) FROM jobs
        WHERE run_id = runs.id AND jobs.state = 'succeeded') AS rows_written
-    FROM runs JOIN users ON users.id = runs.user_id LEFT JOIN workflows ON workflows.id = workflow_id";
+    FROM runs JOIN users ON users.id = runs.user_id
+    LEFT JOIN workflows ON workflows.id = workflow_id";
 
 struct Launch {
     env: Env,
@@ -90,7 +91,8 @@ async fn launch(control: &Control, permit: &Permit, launch: Launch) -> Result<Ru
     let id = Uuid::now_v7();
     let mut db = control.store.write().await?;
     sql!(
-        "INSERT INTO runs (id, workspace_id, env, workflow_id, title, params, state, user_id, started_at)
+        "INSERT INTO runs
+         (id, workspace_id, env, workflow_id, title, params, state, user_id, started_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         id,
         permit.workspace.id,

@@ -24,8 +24,10 @@ use crate::{
 /// Each source beside its two connections.
 const SOURCES: &str = "
     SELECT sources.*,
-      dev.connection AS dev_connection, dev.sealed_credentials AS dev_sealed, dev.updated_at AS dev_at,
-      prod.connection AS prod_connection, prod.sealed_credentials AS prod_sealed, prod.updated_at AS prod_at
+      dev.connection AS dev_connection, dev.sealed_credentials AS dev_sealed,
+      dev.updated_at AS dev_at,
+      prod.connection AS prod_connection, prod.sealed_credentials AS prod_sealed,
+      prod.updated_at AS prod_at
     FROM sources
     LEFT JOIN connections dev ON dev.source_id = id AND dev.env = 'dev'
     LEFT JOIN connections prod ON prod.source_id = id AND prod.env = 'prod'";
@@ -59,7 +61,8 @@ pub async fn add_connection(
     let connection = connection.checked()?;
     let mut db = control.store.write().await?;
     sql!(
-        "INSERT INTO sources (id, workspace_id, name, kind) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        "INSERT INTO sources (id, workspace_id, name, kind)
+         VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         Uuid::now_v7(),
         scope.id,
         name,
@@ -164,7 +167,8 @@ async fn put_connection(
     sql!(
         "INSERT INTO connections (source_id, env, connection, sealed_credentials, updated_at)
          VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (source_id, env) DO UPDATE SET connection = $3, sealed_credentials = $4, updated_at = $5",
+         ON CONFLICT (source_id, env) DO UPDATE
+         SET connection = $3, sealed_credentials = $4, updated_at = $5",
         source,
         env,
         Json(connection),
@@ -264,7 +268,8 @@ pub async fn move_samples(control: &Control, url: &str) -> Result<()> {
         .await?;
     for (workspace, old_url) in moved {
         sql!(
-            "UPDATE connections SET connection = $3 WHERE connection = $2 AND sealed_credentials IS NULL
+            "UPDATE connections SET connection = $3
+             WHERE connection = $2 AND sealed_credentials IS NULL
              AND source_id IN (SELECT id FROM sources WHERE workspace_id = $1)",
             workspace,
             at(&old_url),

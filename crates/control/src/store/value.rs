@@ -41,7 +41,8 @@ macro_rules! stored_as {
 
             fn parse(raw: $raw) -> Result<Self> {
                 let read: fn($raw) -> Option<Self> = $read;
-                read(raw).ok_or_else(|| Problem::internal(concat!("a stored ", stringify!($kind), " is damaged")))
+                let damaged = concat!("a stored ", stringify!($kind), " is damaged");
+                read(raw).ok_or_else(|| Problem::internal(damaged))
             }
         }
     )+};
