@@ -84,8 +84,8 @@ unit() {
 browser_tests() {
   need_browser
   # A copy, so that a build meanwhile doesn't replace the program under test.
+  cp "${HEADRACE_BIN:-$CARGO_TARGET_DIR/debug/headrace}" "$servers_dir/headrace"
   export HEADRACE_BIN=$servers_dir/headrace
-  cp "$CARGO_TARGET_DIR/debug/headrace" "$HEADRACE_BIN"
   (cd end2end && npx --no-install playwright test "$@")
 }
 
@@ -139,7 +139,7 @@ case $command in
   unit) unit "$@" ;;
   e2e)
     need_wasm_target
-    dev_cargo build
+    [[ -n ${HEADRACE_BIN:-} ]] || dev_cargo build
     start_mysql
     browser_tests "$@"
     ;;

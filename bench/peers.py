@@ -58,6 +58,7 @@ def duckdb_to_parquet(url: str, folder: Path) -> Copy:
 
     address = urlsplit(url)
     engine = duckdb.connect(config={"preserve_insertion_order": False})
+    engine.execute("SET enable_progress_bar = false")
     duckdb_extensions.import_extension("mysql_scanner", con=engine)
     engine.load_extension("mysql_scanner")
     settings = {

@@ -6,6 +6,8 @@ use chrono::{Datelike, NaiveDate};
 
 use crate::{Problem, ProblemKind, Result};
 
+pub const MAX_PARAMS: usize = 256;
+
 /// Values by parameter name.
 pub type Params = BTreeMap<String, String>;
 
@@ -31,8 +33,38 @@ pub fn parse_bizdate(text: &str) -> Result<NaiveDate> {
     })
 }
 
+/// Refuses what would have `text` work on a day that was not meant: a business date that no
+/// calendar has, or a parameter that goes unused while the business date is left to its default.
+pub fn check_given(params: &Params, text: &str) -> Result<()> {
+    if params.len() > MAX_PARAMS {
+        return Err(Problem::invalid(format!("At most {MAX_PARAMS} parameters can be given.")));
+    }
+    let is_used = |name: &str| text.contains(&format!("${{{name}}}"));
+    match params.get(BIZDATE) {
+        Some(day) if day.len() == 8 && day.bytes().all(|b| b.is_ascii_digit()) => {
+            parse_bizdate(day).map(drop)
+        }
+        None if is_used(BIZDATE) => match params.keys().find(|name| !is_used(name)) {
+            Some(unused) => Err(Problem::invalid(format!(
+                "Nothing uses the parameter `{unused}`, and `${{bizdate}}` would be yesterday."
+            ))
+            .fix("Give `bizdate` a value, or leave that parameter out.")),
+            None => Ok(()),
+        },
+        _ => Ok(()),
+    }
+}
+
 /// Fills in the parameters of plain text, such as a file's path or a partition's value.
 pub fn expand_text(text: &str, params: &Params) -> Result<String> {
+    // Left as text, these would name the same partition or file every day.
+    let unsupported = ["$[", "$cyctime", "$gmtdate", "$bizmonth"];
+    if let Some(form) = unsupported.iter().find(|form| text.contains(**form)) {
+        return Err(Problem::invalid(format!(
+            "DataWorks's `{form}` parameters are not supported."
+        ))
+        .fix("Use ${bizdate}, or a ${name} of your own."));
+    }
     let mut expanded = String::with_capacity(text.len());
     let mut rest = text;
     while let Some(next) = rest.chars().next() {
@@ -170,7 +202,15 @@ impl<'a> Parameter<'a> {
 }
 
 fn parameter_at<'a>(text: &'a str, params: &'a Params) -> Result<Option<Parameter<'a>>> {
-    let Some(inside) = text.strip_prefix("${") else { return Ok(None) };
+    let Some(after_dollar) = text.strip_prefix('$') else { return Ok(None) };
+    let Some(inside) = after_dollar.strip_prefix('{') else {
+        let name = after_dollar.split(|c: char| !c.is_alphanumeric() && c != '_').next();
+        return match name.filter(|name| params.contains_key(*name)) {
+            Some(name) => Err(Problem::invalid(format!("`${name}` lacks its braces."))
+                .fix(format!("Write ${{{name}}}."))),
+            None => Ok(None),
+        };
+    };
     let end = inside.find(|c: char| !(c.is_alphanumeric() || "_-+.*".contains(c)));
     let Some(end) = end.filter(|&end| end > 0 && inside[end..].starts_with('}')) else {
         return Ok(None);
@@ -218,6 +258,19 @@ mod tests {
         assert_eq!(expand_text("/${bizdate}/$a${", &params).as_deref(), Ok("/20270101/$a${"));
         let problem = expand_text("${bizdat}", &params).unwrap_err();
         assert_eq!(problem.fix.as_deref(), Some("Did you mean `bizdate`?"));
+    }
+
+    #[test]
+    fn a_slip_does_not_write_to_the_wrong_day() {
+        let given = |name: &str, value: &str| Params::from([(name.into(), value.into())]);
+        for text in ["$bizdate", "$[yyyymmdd-1]", "$cyctime"] {
+            assert!(expand_text(text, &given(BIZDATE, "20270105")).is_err(), "{text}");
+        }
+        assert!(expand("dt='$v'", "1").is_err());
+        assert!(check_given(&given("bizdat", "20270105"), "dt=${bizdate}").is_err());
+        assert!(check_given(&given(BIZDATE, "20271345"), "dt=${bizdate}").is_err());
+        assert_eq!(check_given(&given("site", "eu"), "${bizdate}/${site}"), Ok(()));
+        assert_eq!(check_given(&given(BIZDATE, "2027-01-05"), "dt=${bizdate}"), Ok(()));
     }
 
     #[test]

@@ -117,7 +117,7 @@ impl Problem {
         let nearest = candidates
             .into_iter()
             .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
-            .filter(|(distance, _)| *distance <= name.chars().count().div_ceil(3))
+            .filter(|(distance, _)| *distance <= (name.chars().count() / 4).max(1))
             .min();
         match nearest {
             Some((_, candidate)) => self.fix(format!("Did you mean `{candidate}`?")),
@@ -182,6 +182,6 @@ mod tests {
     fn only_a_near_name_is_suggested() {
         let fix = |name| Problem::not_found("table", name).suggest(name, ["orders", "users"]).fix;
         assert_eq!(fix("Odrers").as_deref(), Some("Did you mean `orders`?"));
-        assert_eq!(fix("payments"), None);
+        assert_eq!([fix("payments"), fix("years")], [None, None]);
     }
 }

@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Uuid,
-    access::{Permission, Role},
+    access::{Activity, Permission, Role},
     problem::OrInternal,
 };
 
@@ -122,6 +122,18 @@ impl Permit {
 
     pub(crate) fn require(&self, permission: Permission) -> Result<()> {
         permission.check(&self.roles)
+    }
+
+    /// A refusal points to the other environment if the member may do this there.
+    pub fn for_activity(self, activity: Activity, env: Env) -> Result<Self> {
+        let allowed = Env::ALL.iter().find(|&&other| self.has(activity.permission(other)));
+        match (self.require(activity.permission(env)), allowed) {
+            (Err(refusal), Some(other)) => Err(refusal.fix(format!(
+                "Your roles allow this in {} (`--env {other}`). For more, ask an admin of the workspace.",
+                other.label()
+            ))),
+            (checked, _) => checked.map(|()| self),
+        }
     }
 
     pub(crate) fn has(&self, permission: Permission) -> bool {

@@ -5,11 +5,9 @@ use std::io::ErrorKind;
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Uuid,
     job::Work,
-    params::{Dialect, expand_sql},
-    problem::OrInternal,
+    params::{Dialect, check_given, expand_sql},
     query::{
-        GetQuery, GetResultPage, MAX_SQL_BYTES, Query, ResultPage, StartQuery, StatementResult,
-        StopQuery,
+        GetQuery, GetResultPage, MAX_SQL_BYTES, Query, StartQuery, StatementResult, StopQuery,
     },
     run::State,
     words::size,
@@ -29,6 +27,7 @@ pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Res
     let StartQuery { env, sql, params, .. } = request;
     let scope = &permit.workspace;
     check_size(&sql)?;
+    check_given(&params, &sql)?;
     let script = expand_sql(&sql, &scope.with_defaults(params), Dialect::Warehouse)?;
     check_size(&script)?;
     let mut db = control.store.write().await?;
@@ -68,19 +67,18 @@ pub async fn get(control: Control, permit: Permit, request: GetQuery) -> Result<
     describe(&mut *control.store.read().await?, &permit, request.env, request.query).await
 }
 
-pub async fn page(control: Control, permit: Permit, request: GetResultPage) -> Result<ResultPage> {
+/// A page as the job wrote it, which is the response's JSON.
+pub async fn page(control: Control, permit: Permit, request: GetResultPage) -> Result<String> {
     let GetResultPage { env, query, statement, page, .. } = request;
     find(&mut *control.store.read().await?, &permit, env, query).await?;
     let file = control.settings.storage.result_page(query, statement, page);
-    let read = move || match std::fs::read(file) {
-        Ok(json) => serde_json::from_slice(&json).or_internal(),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Problem::new(
+    tokio::fs::read_to_string(file).await.map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound => Problem::new(
             ProblemKind::NotFound,
             format!("Statement {statement} has no page {page}."),
-        )),
-        Err(cause) => Err(Problem::internal(cause)),
-    };
-    tokio::task::spawn_blocking(read).await.or_internal()?
+        ),
+        _ => Problem::internal(cause),
+    })
 }
 
 pub async fn stop(control: Control, permit: Permit, request: StopQuery) -> Result<Query> {

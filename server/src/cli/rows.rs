@@ -59,14 +59,18 @@ impl Printer {
     fn lines(&mut self, rows: &[Row]) -> String {
         let is_first = !std::mem::replace(&mut self.started, true);
         let header: Option<Row> = is_first.then(|| self.names.iter().cloned().map(Some).collect());
+        let mut text = String::new();
         match self.format {
-            Format::Table => self.table(header, rows),
-            Format::Csv => header.iter().chain(rows).map(csv_line).collect(),
+            Format::Table => return self.table(header, rows),
+            Format::Csv => header.iter().chain(rows).for_each(|row| push_csv_line(&mut text, row)),
             Format::Json => {
-                let objects: Vec<_> = rows.iter().map(|row| self.json_object(row)).collect();
-                format!("{}\n{}", if is_first { '[' } else { ',' }, objects.join(",\n"))
+                for (index, row) in rows.iter().enumerate() {
+                    text += if is_first && index == 0 { "[\n" } else { ",\n" };
+                    self.push_json_object(&mut text, row);
+                }
             }
         }
+        text
     }
 
     fn table(&mut self, header: Option<Row>, rows: &[Row]) -> String {
@@ -97,36 +101,40 @@ impl Printer {
         text
     }
 
-    fn json_object(&self, row: &Row) -> String {
-        let member = |((name, kind), value): ((&String, &ValueKind), &Option<String>)| {
-            match (kind, value) {
-                (_, None) => format!("{name}:null"),
-                (ValueKind::Boolean, Some(flag)) => format!("{name}:{flag}"),
+    fn push_json_object(&self, text: &mut String, row: &Row) {
+        for (index, value) in row.iter().enumerate() {
+            text.extend([if index == 0 { "{" } else { "," }, &self.names[index], ":"]);
+            match (self.kinds[index], value) {
+                (_, None) => *text += "null",
+                (ValueKind::Boolean, Some(flag)) => *text += flag,
                 // JSON has no NaN or Infinity, so those are strings.
                 (ValueKind::Number, Some(number)) if number.ends_with(char::is_numeric) => {
-                    format!("{name}:{number}")
+                    *text += number
                 }
-                (_, Some(text)) => format!("{name}:{}", json_string(text)),
+                (_, Some(other)) => *text += &json_string(other),
             }
-        };
-        let members: Vec<_> = self.names.iter().zip(&self.kinds).zip(row).map(member).collect();
-        format!("{{{}}}", members.join(","))
+        }
+        text.push('}');
     }
 }
 
 /// Quotes the empty string, which keeps it apart from NULL.
-fn csv_line(row: &Row) -> String {
-    let field = |value: &Option<String>| match value {
-        Some(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
-            format!("\"{}\"", text.replace('"', "\"\""))
+fn push_csv_line(text: &mut String, row: &Row) {
+    let is_special = |byte| matches!(byte, b',' | b'"' | b'\r' | b'\n');
+    for (index, value) in row.iter().enumerate() {
+        text.extend((index > 0).then_some(','));
+        match value {
+            Some(field) if field.is_empty() || field.bytes().any(is_special) => {
+                text.extend(["\"", &field.replace('"', "\"\""), "\""]);
+            }
+            plain => text.extend(plain.as_deref()),
         }
-        plain => plain.clone().unwrap_or_default(),
-    };
-    row.iter().map(field).collect::<Vec<_>>().join(",") + "\n"
+    }
+    text.push('\n');
 }
 
 fn json_string(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    serde_json::to_string(text).expect("text is JSON")
 }
 
 /// Numbers a repeated name, since JSON readers keep one value for each key.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, net::IpAddr, sync::Arc};
 use axum::http::{HeaderMap, HeaderName, header};
 use headrace_api::{
     Endpoint, Problem, Result, Secret, Uuid,
-    access::Access,
+    access::{Access, Permission},
     account::LogIn,
     endpoint::{CSRF_HEADER, Declaration, Method},
 };
@@ -51,9 +51,12 @@ impl Call {
                 self.actor().await?.into_permit(control, path("workspace"), needs).await?,
             ),
             Access::ByEnv(activity) => {
-                let actor = self.actor().await?;
-                let needs = activity.permission(path("env").parse()?);
-                Grant::Member(actor.into_permit(control, path("workspace"), needs).await?)
+                let member = self
+                    .actor()
+                    .await?
+                    .into_permit(control, path("workspace"), Permission::View)
+                    .await?;
+                Grant::Member(member.for_activity(activity, path("env").parse()?)?)
             }
             Access::Runner => Grant::Runner(
                 self.server.runners.recognise(&self.bearer().ok_or_else(signed_out)?)?,

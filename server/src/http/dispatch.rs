@@ -75,6 +75,21 @@ impl Routes {
         C: Caller,
         F: Future<Output = Result<E::Response>> + Send,
     {
+        self.on_json(move |control, caller, request| async move {
+            serde_json::to_string(&service(control, caller, request).await?).or_internal()
+        })
+    }
+
+    /// For a function whose response is JSON already.
+    pub fn on_json<E, C, F>(
+        self,
+        service: impl Fn(Control, C, E) -> F + Copy + Send + Sync + 'static,
+    ) -> Self
+    where
+        E: Endpoint,
+        C: Caller,
+        F: Future<Output = Result<String>> + Send,
+    {
         let erased = move |grant, call: Call, input: Input| {
             async move {
                 let control = call.server.control.clone();
@@ -82,8 +97,7 @@ impl Routes {
                     Problem::internal(format!("{} takes a proof that it doesn't declare", E::NAME))
                 };
                 let caller = C::from_grant(grant, call).ok_or_else(mismatch)?;
-                serde_json::to_string(&service(control, caller, input.parse()?).await?)
-                    .or_internal()
+                service(control, caller, input.parse()?).await
             }
             .boxed()
         };

@@ -87,7 +87,7 @@ pub fn all() -> Router<Arc<Server>> {
         .on(runs::log)
         .on(queries::start)
         .on(queries::get)
-        .on(queries::page)
+        .on_json(queries::page)
         .on(queries::stop)
         .on(audit::list)
         .on(audit::list_in_workspace)

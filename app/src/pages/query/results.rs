@@ -1,7 +1,7 @@
 //! What each statement of a script gave.
 
 use headrace_api::{
-    Problem, ProblemKind, Uuid,
+    ProblemKind, Uuid,
     query::{GetResultPage, Query, StatementResult},
     run::State,
     words::{count, duration, grouped},
@@ -29,10 +29,15 @@ pub fn Results(query: Loader<Query>) -> impl IntoView {
         let result = untrack(|| query.with(|query| query.results.get(index).cloned()))??;
         Some(view! { <Statement query=id index result /> })
     };
-    let ending = Memo::new(move |_| query.with(|query| (query.state, query.problem.clone())));
+    // A failure stands first, where no long result can push it out of view.
+    let failure = Memo::new(move |_| {
+        query.with(|query| query.problem.clone())?.filter(|it| it.kind != ProblemKind::Cancelled)
+    });
+    let state = Memo::new(move |_| query.with(|query| query.state));
     view! {
+        <ProblemBox problem=failure />
         <For each=finished key=|key| *key children=statement />
-        {move || ending.get().map(|(state, problem)| last_word(state, problem))}
+        {move || state.get().map(last_word)}
         <ProblemBox
             problem=Signal::derive(move || query.problem())
             on_retry=move || query.refetch()
@@ -40,13 +45,12 @@ pub fn Results(query: Loader<Query>) -> impl IntoView {
     }
 }
 
-/// What follows the results: the statement under way, or why the script ended early.
-fn last_word(state: State, problem: Option<Problem>) -> AnyView {
-    let text = match (state, problem.filter(|problem| problem.kind != ProblemKind::Cancelled)) {
-        (_, Some(problem)) => return view! { <ProblemBox problem=Some(problem) /> }.into_any(),
-        (State::Waiting, _) => "Waiting for a free runner…",
-        (State::Running, _) => "Running…",
-        (State::Stopped, _) => "Stopped. Statements that had finished keep their effect.",
+/// What follows the results: the statement under way, or that the script was stopped.
+fn last_word(state: State) -> AnyView {
+    let text = match state {
+        State::Waiting => "Waiting for a free runner…",
+        State::Running => "Running…",
+        State::Stopped => "Stopped. Statements that had finished keep their effect.",
         _ => return ().into_any(),
     };
     view! {

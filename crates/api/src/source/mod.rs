@@ -99,7 +99,7 @@ endpoints! {
     DeleteSource {
         workspace: String,
         source: String,
-        /// Needed if it has dependents; without it, the reply lists them.
+        /// Needed if it has dependents, which the refusal lists, or a production connection.
         #[serde(default)]
         confirm: bool,
     } -> Done;

@@ -144,8 +144,11 @@ impl Reader {
     }
 
     pub fn check(&self) -> Result<()> {
-        let missing =
-            |what: &str, field| Err(Problem::invalid(format!("No {what} is given.")).field(field));
+        let missing = |what: &str, field| {
+            Err(Problem::invalid(format!("No {what} is given."))
+                .fix("Configure the sync with one.")
+                .field(field))
+        };
         match self {
             _ if self.column_count() > MAX_COLUMNS => {
                 Err(Problem::invalid(format!("A job reads at most {MAX_COLUMNS} columns."))

@@ -78,9 +78,9 @@ impl Format {
         let (fields, unread) = (rows.width(), rows.unread_fields());
         let mut notes = vec![match fields {
             0 => LogEntry::warn(format!("`{name}` is empty.")),
-            1 => LogEntry::info(format!("Reading `{name}`{length}, each line as one field.")),
+            1 => LogEntry::info(format!("Reading `{name}`{length} in 1 field.")),
             _ => LogEntry::info(format!(
-                "Reading `{name}`{length} in {fields} fields, split at `{}`.",
+                "Reading `{name}`{length} in {fields} fields, split at “{}”.",
                 rows.delimiter().escape_debug()
             )),
         }];

@@ -175,7 +175,7 @@ impl Rows {
             .problem(&format!("has {found}, but the first row has {first}"))
             .fix(format!(
                 "Check that `{delimiter}` is the delimiter, and that the file holds nothing but \
-                 rows. To keep each line whole, set the file type to `lines`."
+                 rows. To keep each line whole, set the file type to whole lines (`lines`)."
             ))
             .field("format.delimiter")
     }

@@ -5,7 +5,8 @@ mod progression;
 use headrace_api::{
     Env, Problem, Result, Uuid,
     access::Activity,
-    params::{BIZDATE, Params, format_bizdate, parse_bizdate},
+    params::{BIZDATE, Params, check_given, format_bizdate, parse_bizdate},
+    problem::OrInternal,
     run::{
         GetLog, GetRun, LOG_PAGE_SIZE, ListRuns, LogLine, NodeRun, RUNS_PAGE_SIZE, Run, RunSummary,
         RunSync, RunWorkflow, State, StopRun,
@@ -58,6 +59,7 @@ pub async fn run_workflow(control: Control, permit: Permit, request: RunWorkflow
         return Err(Problem::invalid(format!("`{}` has no nodes.", workflow.name))
             .fix("Add one in Studio."));
     }
+    check_given(&params, &serde_json::to_string(&nodes).or_internal()?)?;
     let params = permit.workspace.with_defaults(params);
     launch(
         &control,
@@ -69,6 +71,7 @@ pub async fn run_workflow(control: Control, permit: Permit, request: RunWorkflow
 
 pub async fn run_sync(control: Control, permit: Permit, request: RunSync) -> Result<Run> {
     let RunSync { env, script, params, .. } = request;
+    check_given(&params, &script)?;
     let (job, params) = (script::parse(&script)?, permit.workspace.with_defaults(params));
     // A job that can't start is refused at once, and leaves no run behind.
     let mut db = control.store.read().await?;

@@ -129,6 +129,11 @@ pub async fn delete(control: Control, permit: Permit, request: DeleteSource) -> 
     let (id, source) = find(&mut db, &permit.workspace, &request.source).await?;
     if !request.confirm {
         require_unused(&mut db, &permit.workspace, &source, "Deleting").await?;
+        if source.prod.is_some() {
+            let consequence =
+                format!("Deleting `{}` removes its production connection too", source.name);
+            return Err(dependents::unconfirmed(&consequence, &[]));
+        }
     }
     sql!("DELETE FROM sources WHERE id = $1", id).run(&mut db).await?;
     permit.did("source.delete", &source.name).record(&mut db).await?;

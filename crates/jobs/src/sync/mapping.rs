@@ -83,8 +83,7 @@ impl Mapping {
         let (object, place, table) =
             (&self.object, batch.origin.describe(row), &self.targets.table);
         let outliers = batch.columns[source].outliers.as_ref();
-        let wants_time =
-            matches!(column_type, ColumnType::Date | ColumnType::DateTime | ColumnType::Timestamp);
+        let wants_time = matches!(column_type, ColumnType::DateTime | ColumnType::Timestamp);
         let fix = match &batch.origin {
             _ if values.is_null(row) => "Fill in the value, or let the column hold NULL.".into(),
             _ if outliers.is_some_and(|outliers| outliers.is_valid(row)) => format!(
@@ -96,8 +95,16 @@ impl Mapping {
                  change the column's type."
                     .into()
             }
+            _ if natural.is_text() && *column_type == ColumnType::Date => {
+                "Write it as 2027-01-31, or make the column a DATETIME or a STRING.".into()
+            }
             _ if natural.is_text() && wants_time => {
                 "Write it as 2027-01-31 or 2027-01-31 23:59:59, or make the column a STRING.".into()
+            }
+            Origin::Lines(_) if !column_type.is_text() => {
+                "Correct the value, set it as the NULL text if it stands for none, or make the \
+                 column a STRING. A title above the header has to be removed."
+                    .into()
             }
             _ if natural == column_type => "Correct the value, or leave the column out.".into(),
             _ => format!("Correct the value, or change the column's type: {natural} holds it."),

@@ -153,7 +153,7 @@ fn MysqlFields(form: JobForm) -> impl IntoView {
         <Field
             label="Split key"
             name="reader.split_key"
-            help="Ranges of this column are read in parallel. An indexed one is fastest."
+            help="A large table is read in parallel by ranges of an indexed column, if the account may LOCK TABLES."
         >
             <Select value=split_key options=keys />
         </Field>

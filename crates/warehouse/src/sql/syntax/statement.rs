@@ -55,7 +55,9 @@ fn refusal(cursor: &Cursor) -> Problem {
         shortened(format!("{verb} {}", object.unwrap_or_default()).trim_end()).to_uppercase();
     let problem = unsupported(format!("The statement {name}")).at(cursor.position());
     match verb {
-        "alter" => problem.fix("Change the table in the table editor, and commit it."),
+        "alter" => {
+            problem.fix("Change columns in the table editor, and empty a partition with TRUNCATE.")
+        }
         "update" | "delete" | "merge" => {
             problem.fix("Write the rows that should remain with INSERT OVERWRITE.")
         }
