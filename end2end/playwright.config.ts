@@ -5,7 +5,7 @@ import { chromiumPath } from "./support/environment";
 // The waits are long because a debug build's WebAssembly is slow to load.
 export default defineConfig({
   testDir: "tests",
-  workers: 1,
+  workers: 2,
   forbidOnly: true,
   timeout: 300_000,
   expect: { timeout: 45_000 },

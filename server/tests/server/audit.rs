@@ -126,8 +126,9 @@ async fn change_sources(trail: &mut Trail<'_>, Shop { files, .. }: &Shop, owner:
     trail
         .change(owner, TestSource { workspace: shop(), env, source: logs() }, "source.test logs")
         .await;
-    let delete = DeleteSource { workspace: shop(), source: logs(), confirm };
-    trail.change(owner, delete, "source.delete logs").await;
+    let delete = |confirm| DeleteSource { workspace: shop(), source: logs(), confirm };
+    owner.refused(ProblemKind::NeedsConfirmation, delete(false)).await;
+    trail.change(owner, delete(true), "source.delete logs").await;
 }
 
 async fn develop(trail: &mut Trail<'_>, fixture @ Shop { server, admin, files, .. }: &Shop) {
