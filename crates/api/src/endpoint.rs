@@ -48,9 +48,19 @@ impl Method {
     }
 }
 
+/// What travels in place of JSON, if anything. A failure is always a `Problem` in JSON.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transfer {
+    Json,
+    /// The request's body is a file's bytes.
+    Upload,
+    /// The response is a CSV file.
+    Download,
+}
+
 /// A request. Its fields fill the path's placeholders; the others form the body or query string.
 ///
-/// Any `GET` can be watched: with `Accept: text/event-stream` the server sends the response as a
+/// Any `GET` of JSON can be watched: with `Accept: text/event-stream` the server sends the response as a
 /// server-sent event, and again whenever it changes. A failure is a last event named `problem`.
 pub trait Endpoint: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     type Response: Serialize + DeserializeOwned + Clone + Send + Sync + 'static;
@@ -138,6 +148,7 @@ pub struct Declaration {
     pub method: Method,
     pub path: &'static str,
     pub access: Access,
+    pub transfer: Transfer,
     pub request_schema: fn(&mut Components) -> RefOr<Schema>,
     pub response_schema: fn(&mut Components) -> RefOr<Schema>,
 }
@@ -151,7 +162,7 @@ pub(crate) fn schema_of<T: ToSchema>(components: &mut Components) -> RefOr<Schem
 macro_rules! endpoints {
     ($(
         $(#[doc = $doc:literal])+
-        $method:ident $path:literal for $access:expr;
+        $method:ident $path:literal for $access:expr $(, $transfer:expr)?;
         $name:ident { $($(#[$field_meta:meta])* $field:ident: $kind:ty),* $(,)? } -> $response:ty;
     )+) => {
         $(
@@ -179,6 +190,7 @@ macro_rules! endpoints {
                 method: $name::METHOD,
                 path: $name::PATH,
                 access: $name::ACCESS,
+                transfer: [$($transfer,)? $crate::endpoint::Transfer::Json][0],
                 request_schema: schema_of::<$name>,
                 response_schema: schema_of::<$response>,
             }),+]

@@ -18,6 +18,7 @@ pub mod secret;
 pub mod source;
 pub mod sync;
 pub mod table;
+pub mod upload;
 pub mod user;
 pub mod words;
 pub mod workflow;
@@ -41,7 +42,10 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         table::endpoints,
         source::endpoints,
         workflow::endpoints,
+        upload::endpoints,
+        sync::endpoints,
         run::endpoints,
+        sync::dirty::endpoints,
         query::endpoints,
         audit::endpoints,
         job::endpoints,

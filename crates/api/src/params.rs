@@ -89,6 +89,7 @@ pub fn expand_text(text: &str, params: &Params) -> Result<String> {
 pub enum Dialect {
     Warehouse,
     Mysql,
+    Postgres,
 }
 
 impl Dialect {
@@ -96,6 +97,7 @@ impl Dialect {
     fn comment_end(self, sql: &str) -> Option<&'static str> {
         let line_comment = match self {
             Self::Warehouse => sql.starts_with("--") || sql.starts_with("//"),
+            Self::Postgres => sql.starts_with("--"),
             Self::Mysql => {
                 let dashes = sql.strip_prefix("--");
                 sql.starts_with('#') || dashes.is_some_and(|r| r.starts_with(char::is_whitespace))

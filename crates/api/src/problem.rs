@@ -23,6 +23,8 @@ pub enum ProblemKind {
     Throttled,
     /// Another system failed or can't be reached.
     Unavailable,
+    /// A connection could not be made or broke, or another system was busy. It may work next time.
+    Interrupted,
     Cancelled,
     Internal,
 }
@@ -36,7 +38,7 @@ impl ProblemKind {
             Self::NotFound => 404,
             Self::Conflict | Self::NeedsConfirmation | Self::Cancelled => 409,
             Self::TooLarge => 413,
-            Self::Unavailable => 424,
+            Self::Unavailable | Self::Interrupted => 424,
             Self::Throttled => 429,
             Self::Internal => 500,
         }
@@ -88,6 +90,10 @@ impl Problem {
 
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(ProblemKind::Unavailable, message)
+    }
+
+    pub fn interrupted(message: impl Into<String>) -> Self {
+        Self::new(ProblemKind::Interrupted, message)
     }
 
     pub fn cancelled() -> Self {

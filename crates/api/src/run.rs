@@ -46,7 +46,32 @@ pub struct Progress {
     pub rows_read: u64,
     /// Staged while the node runs, and readable once it has succeeded. 0 after a failure.
     pub rows_written: u64,
+    pub rows_dirty: u64,
+    /// Left out by a step.
+    pub rows_filtered: u64,
     pub bytes_read: u64,
+    /// An estimate of all that there are to read, if the source gives one.
+    pub rows_expected: Option<u64>,
+}
+
+impl Progress {
+    /// From 0 to 1, where the rows to expect are known. Reading and writing count half each.
+    pub fn share_done(&self) -> Option<f64> {
+        let expected = self.rows_expected?.max(self.rows_read).max(1);
+        let settled = self.rows_written + self.rows_dirty + self.rows_filtered;
+        Some(((self.rows_read + settled) as f64 / 2.0 / expected as f64).min(1.0))
+    }
+
+    /// In milliseconds, at the pace so far. Absent until there is a pace to go by.
+    pub fn time_left(&self, elapsed_millis: u64) -> Option<u64> {
+        let done = self.share_done().filter(|done| *done > 0.0 && elapsed_millis >= 1000)?;
+        Some((elapsed_millis as f64 * (1.0 - done) / done) as u64)
+    }
+
+    /// Rows read in a second, on average.
+    pub fn rate(&self, elapsed_millis: u64) -> u64 {
+        self.rows_read.saturating_mul(1000) / elapsed_millis.max(1)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -72,7 +97,7 @@ pub struct RunSummary {
 pub struct NodeRun {
     pub name: String,
     pub kind: NodeKind,
-    /// The table that it writes.
+    /// The table or file that it writes.
     pub table: Option<String>,
     pub after: Vec<String>,
     pub position: Option<Point>,
@@ -131,7 +156,8 @@ endpoints! {
         only: Vec<String>,
     } -> Run;
 
-    /// Starts one sync job, given as DataWorks script-mode JSON.
+    /// Starts one sync job, given as DataWorks script-mode or DataX JSON. A connection that is
+    /// written into it needs the right to manage data sources.
     Post "/workspaces/{workspace}/envs/{env}/sync-runs" for ByEnv(WriteData);
     RunSync {
         workspace: String,
@@ -140,6 +166,12 @@ endpoints! {
         /// Values for `${name}`, such as `bizdate`.
         #[serde(default)]
         params: BTreeMap<String, String>,
+        /// Read in place of the server's folders, by a job that names local paths.
+        #[serde(default)]
+        files: Vec<crate::upload::Attachment>,
+        /// Takes the source's columns as they are now, whatever they were when this job last ran.
+        #[serde(default)]
+        accept_source_changes: bool,
     } -> Run;
 
     /// Lists runs, newest first, 50 at a time.

@@ -27,7 +27,7 @@ impl Control {
 
     pub(crate) fn silence(&self, source: &str) -> Problem {
         let patience = duration(self.patience.as_millis() as u64);
-        Problem::unavailable(format!("The data source `{source}` sent nothing for {patience}."))
+        Problem::interrupted(format!("The data source `{source}` sent nothing for {patience}."))
             .fix("Check the network and the load on its server, then try again.")
             .field("source")
     }

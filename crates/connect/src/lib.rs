@@ -1,30 +1,74 @@
-//! Reads other systems as Arrow batches, in the types that are natural to each.
+//! Reads and writes other systems as Arrow batches, in the types that are natural to each.
 //!
-//! Each connector is a folder that implements [`Source`]. Those that read files share `file`.
+//! Each database is a folder that implements [`Source`] and [`Destination`]. Files have `store`
+//! for where they lie, and `file` for what is in them.
 
 mod batch;
 mod control;
 mod file;
-mod http;
 mod mysql;
+mod postgres;
 mod source;
+mod store;
+mod target;
 
-pub use batch::{Batch, Cells, Origin};
+pub use batch::{BATCH_ROWS, Batch, Cells, Origin, Reject};
 pub use control::Control;
-use headrace_api::{job::OpenSource, source::Connection};
-pub use source::{Parallelism, Sample, Scan, Sink, Source, Split};
+use headrace_api::{
+    Problem, Result,
+    job::{OpenSource, Place},
+    source::Connection,
+    sync::{Target, Writer},
+};
+pub use source::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
+pub use target::{Destination, Refusal, Staged};
 
-/// The connector for a data source. Nothing is contacted yet.
-pub fn open(source: &OpenSource, control: Control) -> Box<dyn Source> {
-    // Two providers are linked in, so rustls needs one named. An error means that one already is.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let (name, credentials) = (source.name.clone(), source.credentials.clone());
-    match source.connection.clone() {
-        Connection::Mysql(connection) => {
-            Box::new(mysql::Mysql::new(name, connection, credentials.password, control))
-        }
-        Connection::HttpFile(connection) => {
-            Box::new(http::HttpFile { name, connection, credentials, control })
+/// The connector that reads a place. Nothing is contacted yet.
+pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
+    choose_tls_provider();
+    if let Place::Source(source) = place {
+        let OpenSource { name, connection, credentials, .. } = (**source).clone();
+        match connection {
+            Connection::Mysql(at) => {
+                return Ok(Box::new(mysql::Mysql::new(name, at, credentials.password, control)));
+            }
+            Connection::Postgres(at) => {
+                return Ok(postgres::source(name, at, credentials.password, control));
+            }
+            Connection::HttpFile(_) | Connection::S3(_) => {}
         }
     }
+    store::source(place, control)
+}
+
+/// The connector that writes a writer's target at a place. Nothing is contacted yet.
+pub fn destination(
+    place: &Place,
+    writer: &Writer,
+    control: Control,
+) -> Result<Box<dyn Destination>> {
+    choose_tls_provider();
+    let columns = writer.listed().map(Into::into).collect();
+    match (place, writer.target.clone()) {
+        (_, Target::File(target)) => store::destination(place, *target, control),
+        (Place::Source(source), target) => {
+            let OpenSource { name, connection, credentials, .. } = (**source).clone();
+            let password = credentials.password;
+            match (connection, target) {
+                (Connection::Mysql(at), Target::Mysql(target)) => {
+                    Ok(mysql::Mysql::new(name, at, password, control).destination(target, columns))
+                }
+                (Connection::Postgres(at), Target::Postgres(target)) => {
+                    Ok(postgres::destination(name, at, password, control, target, columns))
+                }
+                _ => Err(Problem::internal("a target and its data source are of different kinds")),
+            }
+        }
+        _ => Err(Problem::internal("a target has no connector")),
+    }
+}
+
+/// Two providers are linked in, so rustls needs one named. An error means that one already is.
+fn choose_tls_provider() {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 }

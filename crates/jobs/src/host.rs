@@ -18,11 +18,13 @@ use tokio_util::sync::CancellationToken;
 pub trait Host: Send + Sync {
     /// Adds a line to the job's log. The server writes a failure's cause and the closing summary.
     fn log(&self, entry: LogEntry);
-    /// Adds to the job's counts.
-    fn advance(&self, by: Progress);
+    /// Sets the job's counts.
+    fn progress(&self, now: Progress);
     /// Announces a statement's result, whose pages are already written.
     fn statement_done(&self, result: StatementResult);
 
+    /// Asks for leave to change another system. If it is given, the job is no longer stopped.
+    async fn begin_commit(&self) -> Result<()>;
     async fn list_tables(&self, schema: &str) -> Result<Vec<String>>;
     async fn open_table(&self, name: TableName, write: bool) -> Result<TableSnapshot>;
     /// Commits a change together with the result that its statement then has.

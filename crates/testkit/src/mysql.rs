@@ -1,6 +1,6 @@
 //! A database and an account of a test's own, on a real MySQL or MariaDB server.
 
-use headrace_api::source::{Connection, Credentials, MysqlConnection, TlsMode};
+use headrace_api::source::{Connection, Credentials, DatabaseConnection, TlsMode};
 use mysql_async::{Conn, Opts, OptsBuilder, Row, Value, prelude::Queryable};
 
 use crate::Proxy;
@@ -77,8 +77,8 @@ impl TestMysql {
     }
 
     /// The account's connection, without TLS.
-    pub fn mysql_connection(&self) -> MysqlConnection {
-        MysqlConnection {
+    pub fn mysql_connection(&self) -> DatabaseConnection {
+        DatabaseConnection {
             host: self.root.ip_or_hostname().into(),
             port: self.root.tcp_port(),
             database: self.database.clone(),

@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Problem, Result,
-    source::{Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode},
+    source::{Connection, Credentials, HttpConnection, DatabaseConnection, SourceKind, TlsMode},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -43,7 +43,7 @@ impl Draft {
     pub fn of(connection: Connection) -> Self {
         let blank = Self::new(connection.kind());
         match connection {
-            Connection::Mysql(MysqlConnection {
+            Connection::Mysql(DatabaseConnection {
                 host,
                 port,
                 database,
@@ -65,7 +65,7 @@ impl Draft {
             SourceKind::Mysql => {
                 let not_a_port = |_| Problem::invalid("A port is 1 to 65535.").field("port");
                 let port = port.trim().parse().map_err(not_a_port)?;
-                Connection::Mysql(MysqlConnection {
+                Connection::Mysql(DatabaseConnection {
                     host,
                     port,
                     database,

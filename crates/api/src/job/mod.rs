@@ -3,8 +3,10 @@
 //! A runner claims a job and holds a lease on it, which each report renews. The lease is its
 //! token for everything else, and a job whose lease has ended can publish nothing.
 
+mod place;
 mod storage;
 
+pub use place::{OpenSource, Place, StoredFile};
 use serde::{Deserialize, Serialize};
 pub use storage::{DataFile, Replace, Storage, TableCommit, TableRef, TableSnapshot, TableWrite};
 use utoipa::ToSchema;
@@ -14,27 +16,21 @@ use crate::{
     access::Access::{Lease, Runner},
     query::StatementResult,
     run::{Level, Progress},
-    source::{Check, Connection, Credentials, Preview},
-    sync::{Reader, SyncJob},
+    source::{Check, Preview, SourceColumn},
+    sync::{Reader, SyncJob, SyncPreview},
     table::TableDefinition,
 };
-
-/// A data source with its secrets.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct OpenSource {
-    pub name: String,
-    pub connection: Connection,
-    pub credentials: Credentials,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SyncWork {
     /// Checked, and with its parameters filled in.
     pub job: SyncJob,
-    pub source: OpenSource,
-    pub table: TableRef,
-    /// The values of the partition to write, checked against the table.
-    pub partition: Vec<String>,
+    pub from: Place,
+    pub to: Place,
+    /// The target, if it is in the warehouse.
+    pub table: Option<TableRef>,
+    /// For each of that table's partition columns its checked value, or null if the rows give it.
+    pub partition: Vec<Option<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -58,9 +54,12 @@ pub enum Work {
         source: OpenSource,
     },
     Preview {
-        source: OpenSource,
+        from: Place,
         reader: Reader,
+        propose: bool,
     },
+    /// Its job may have no target yet, and then `to` is `Place::None`.
+    PreviewSync(Box<SyncWork>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -79,8 +78,13 @@ pub struct Assignment {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Output {
-    /// A sync's files. The server publishes them and ends the job in one transaction.
-    Synced(TableWrite),
+    Synced {
+        /// Files for the warehouse, which the server publishes as it ends the job. Any other
+        /// target has its rows by now.
+        write: Option<TableWrite>,
+        /// All that the source has.
+        source_columns: Vec<SourceColumn>,
+    },
     /// A rewrite's files, which the server publishes together with the new definition.
     Rewritten(TableWrite),
     /// A script's statements have published and reported for themselves.
@@ -88,6 +92,7 @@ pub enum Output {
     Checks(Vec<Check>),
     SourceTables(Vec<String>),
     Preview(Preview),
+    SyncPreview(SyncPreview),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -181,6 +186,10 @@ endpoints! {
         /// same transaction, so that no statement takes effect without showing as done.
         results: Vec<StatementResult>,
     } -> Applied;
+
+    /// Asks for leave to change another system. If it is given, the job can no longer be stopped.
+    Post "/runner/commit" for Lease;
+    BeginCommit {} -> Done;
 
     /// Ends the job, and publishes what it staged.
     Post "/runner/finish" for Lease;

@@ -43,6 +43,15 @@ impl Storage {
         self.all_scratch().join(job.to_string())
     }
 
+    pub fn all_dirty_rows(&self) -> PathBuf {
+        self.root.join("dirty")
+    }
+
+    /// JSON Lines: an array of the columns' names, then a `DirtyRow` on each line.
+    pub fn dirty_rows(&self, job: Uuid) -> PathBuf {
+        self.all_dirty_rows().join(format!("{job}.jsonl"))
+    }
+
     /// A file that holds one `ResultPage` as JSON.
     pub fn result_page(&self, job: Uuid, statement: u32, page: u32) -> PathBuf {
         self.scratch(job).join(format!("{statement}-{page}.json"))

@@ -10,7 +10,9 @@ use crate::{Problem, Result, Secret, words::keywords};
 keywords! {
     SourceKind as "a kind of data source" {
         Mysql = "mysql",
+        Postgres = "postgresql",
         HttpFile = "httpfile",
+        S3 = "s3",
     }
 }
 
@@ -18,7 +20,9 @@ impl SourceKind {
     pub fn label(self) -> &'static str {
         match self {
             Self::Mysql => "MySQL",
+            Self::Postgres => "PostgreSQL",
             Self::HttpFile => "HttpFile",
+            Self::S3 => "S3",
         }
     }
 }
@@ -40,7 +44,7 @@ keywords! {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct MysqlConnection {
+pub struct DatabaseConnection {
     pub host: String,
     pub port: u16,
     pub database: String,
@@ -62,17 +66,36 @@ pub struct HttpConnection {
     pub user: String,
 }
 
+/// A bucket of S3, or of a store that speaks its protocol. Its secret key is the password.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct S3Connection {
+    /// Such as `https://oss-cn-hangzhou.aliyuncs.com`. Unless set, Amazon's for the region.
+    pub endpoint: String,
+    /// Unless set, `us-east-1`.
+    pub region: String,
+    pub bucket: String,
+    /// A folder in the bucket. Jobs' paths start there, and can't leave it.
+    pub prefix: String,
+    /// Unless set, requests are not signed.
+    pub access_key_id: String,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Connection {
-    Mysql(MysqlConnection),
+    Mysql(DatabaseConnection),
+    #[serde(rename = "postgresql")]
+    Postgres(DatabaseConnection),
     HttpFile(HttpConnection),
+    S3(S3Connection),
 }
 
 /// A connection's secrets. They are stored encrypted and never sent back.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Credentials {
+    /// For S3, the secret access key.
     pub password: Secret,
     /// HTTP only: a query string added to each request, as in a signed URL.
     pub query: Secret,
@@ -90,7 +113,9 @@ impl Connection {
     pub fn kind(&self) -> SourceKind {
         match self {
             Self::Mysql(_) => SourceKind::Mysql,
+            Self::Postgres(_) => SourceKind::Postgres,
             Self::HttpFile(_) => SourceKind::HttpFile,
+            Self::S3(_) => SourceKind::S3,
         }
     }
 
@@ -98,8 +123,9 @@ impl Connection {
     /// `other`. If not, they have to be entered again.
     pub fn reaches_same_party(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Mysql(ours), Self::Mysql(theirs)) => {
-                *ours == MysqlConnection { database: ours.database.clone(), ..theirs.clone() }
+            (Self::Mysql(ours), Self::Mysql(theirs))
+            | (Self::Postgres(ours), Self::Postgres(theirs)) => {
+                *ours == DatabaseConnection { database: ours.database.clone(), ..theirs.clone() }
             }
             _ => self == other,
         }
@@ -108,8 +134,8 @@ impl Connection {
     /// Checks every rule, and drops the spaces that pasting leaves around a value.
     pub fn checked(mut self) -> Result<Self> {
         match &mut self {
-            Self::Mysql(mysql) => {
-                let MysqlConnection { host, port, database, user, .. } = mysql;
+            Self::Mysql(server) | Self::Postgres(server) => {
+                let DatabaseConnection { host, port, database, user, .. } = server;
                 for (field, value) in [("host", &mut *host), ("database", database), ("user", user)]
                 {
                     *value = value.trim().to_owned();
@@ -133,8 +159,37 @@ impl Connection {
                 http.base_url = http.base_url.trim().to_owned();
                 check_base_url(&http.base_url).map_err(|problem| problem.field("base_url"))?;
             }
+            Self::S3(s3) => s3.check()?,
         }
         Ok(self)
+    }
+}
+
+impl S3Connection {
+    fn check(&mut self) -> Result<()> {
+        let Self { endpoint, region, bucket, prefix, access_key_id } = self;
+        for value in [&mut *endpoint, region, bucket, prefix] {
+            *value = value.trim().trim_matches('/').to_owned();
+        }
+        *access_key_id = access_key_id.trim().to_owned();
+        let is_name = |text: &str| {
+            text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                && !text.starts_with('.')
+        };
+        let (field, message) = if bucket.is_empty() || !is_name(bucket) {
+            ("bucket", "The bucket is a name alone, such as `exports`.")
+        } else if !is_name(region) {
+            ("region", "The region is a name such as `eu-west-1`.")
+        } else if prefix.split('/').any(|part| matches!(part, "." | "..")) {
+            ("prefix", "The folder is a plain path, without `.` or `..`.")
+        } else if !access_key_id.chars().all(|c| c.is_ascii_graphic()) {
+            ("access_key_id", "The access key ID has a character that no key has.")
+        } else if !endpoint.is_empty() && check_base_url(endpoint).is_err() {
+            ("endpoint", "The endpoint is a web address alone, such as https://s3.example.com.")
+        } else {
+            return Ok(());
+        };
+        Err(Problem::invalid(message).field(field))
     }
 }
 
@@ -159,10 +214,17 @@ fn check_base_url(base_url: &str) -> Result<()> {
 impl fmt::Display for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Mysql(MysqlConnection { host, port, database, user, .. }) => {
+            Self::Mysql(DatabaseConnection { host, port, database, user, .. }) => {
                 write!(f, "mysql://{user}@{host}:{port}/{database}")
             }
+            Self::Postgres(DatabaseConnection { host, port, database, user, .. }) => {
+                write!(f, "postgres://{user}@{host}:{port}/{database}")
+            }
             Self::HttpFile(http) => f.write_str(&http.base_url),
+            Self::S3(S3Connection { endpoint, bucket, prefix, .. }) => {
+                write!(f, "s3://{bucket}/{prefix}")?;
+                if endpoint.is_empty() { Ok(()) } else { write!(f, " at {endpoint}") }
+            }
         }
     }
 }

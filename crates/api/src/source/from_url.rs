@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Connection, Credentials, HttpConnection, MysqlConnection, TlsMode};
+use super::{Connection, Credentials, DatabaseConnection, HttpConnection, TlsMode};
 use crate::{Problem, Result};
 
 /// Splits a `mysql://` or `http(s)://` URL into a connection and its secrets.
@@ -44,8 +44,8 @@ pub fn from_url(text: &str) -> Result<(Connection, Credentials)> {
     Ok((connection.checked()?, credentials))
 }
 
-fn mysql(url: &Url, user: String, credentials: &mut Credentials) -> Result<MysqlConnection> {
-    let mut connection = MysqlConnection {
+fn mysql(url: &Url, user: String, credentials: &mut Credentials) -> Result<DatabaseConnection> {
+    let mut connection = DatabaseConnection {
         host: url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
         port: url.port().unwrap_or(3306),
         database: decode(url.path().trim_start_matches('/'))?,
@@ -99,7 +99,10 @@ mod tests {
             from_url("mysql://etl:c%40nary%3A%2F%231@db.example/shopping-db?ssl-mode=DISABLED")
                 .unwrap();
         assert_eq!(mysql.to_string(), "mysql://etl@db.example:3306/shopping-db");
-        assert!(matches!(mysql, Connection::Mysql(MysqlConnection { tls: TlsMode::Disabled, .. })));
+        assert!(matches!(
+            mysql,
+            Connection::Mysql(DatabaseConnection { tls: TlsMode::Disabled, .. })
+        ));
         assert_eq!(secrets.password.expose(), "c@nary:/#1");
 
         let (http, secrets) = from_url("https://me:pw@files.example/logs?sig=a%2Fb").unwrap();

@@ -4,7 +4,7 @@ mod connection;
 mod from_url;
 
 pub use connection::{
-    Connection, Credentials, HttpConnection, MysqlConnection, SourceKind, TlsMode,
+    Connection, Credentials, DatabaseConnection, HttpConnection, S3Connection, SourceKind, TlsMode,
 };
 pub use from_url::from_url;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::{
         Activity::WriteData,
         Permission::{Manage, View},
     },
-    sync::Reader,
+    sync::{FileFormat, Reader},
     table::ColumnType,
     workspace::Dependent,
 };
@@ -65,10 +65,29 @@ pub struct SourceColumn {
     pub name: String,
     /// The source's own name for the type, such as `varchar(32)`.
     pub source_type: String,
-    /// The warehouse type that holds every value.
+    /// The warehouse type that holds every value. In a file's preview, every value seen.
     #[serde(rename = "type")]
     pub column_type: ColumnType,
+    #[serde(default)]
     pub primary_key: bool,
+    /// The most characters or bytes of a value, where the source's type has a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<u64>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub comment: String,
+}
+
+impl SourceColumn {
+    pub fn new(name: impl Into<String>, source_type: impl Into<String>, kind: ColumnType) -> Self {
+        Self {
+            name: name.into(),
+            source_type: source_type.into(),
+            column_type: kind,
+            primary_key: false,
+            capacity: None,
+            comment: String::new(),
+        }
+    }
 }
 
 /// All of a source's columns, and its first rows as text.
@@ -76,6 +95,12 @@ pub struct SourceColumn {
 pub struct Preview {
     pub columns: Vec<SourceColumn>,
     pub rows: Vec<Vec<Option<String>>>,
+    /// The settings that the rows were read with, if the request left them to be proposed.
+    pub proposed: Option<FileFormat>,
+    /// A workbook's.
+    pub sheets: Vec<String>,
+    /// What is worth knowing about the source, such as how many files match.
+    pub notes: Vec<String>,
 }
 
 /// How many rows a preview holds at most.
@@ -144,7 +169,7 @@ endpoints! {
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/test" for ByEnv(WriteData);
     TestSource { workspace: String, env: Env, source: String } -> Vec<Check>;
 
-    /// Asks a database source for its tables and views.
+    /// Asks a database for its tables and views, or a bucket for its first 1,000 files.
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/tables" for ByEnv(WriteData);
     ListSourceTables { workspace: String, env: Env, source: String } -> Vec<String>;
 
@@ -154,6 +179,9 @@ endpoints! {
         workspace: String,
         env: Env,
         reader: Reader,
+        /// For a file: works out its type, compression, delimiter, title lines and header.
+        #[serde(default)]
+        propose: bool,
         #[serde(default)]
         params: std::collections::BTreeMap<String, String>,
     } -> Preview;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{FileReader, missing};
 use crate::{
     Problem, Result,
     params::{Dialect, Params, expand_sql, expand_text},
@@ -14,13 +15,17 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Reader {
-    Mysql(MysqlReader),
-    HttpFile(HttpFileReader),
+    Mysql(DatabaseReader),
+    #[serde(rename = "postgresql")]
+    Postgres(DatabaseReader),
+    File(Box<FileReader>),
+    Warehouse(WarehouseReader),
+    Stream(StreamReader),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct MysqlReader {
+pub struct DatabaseReader {
     /// The data source's name.
     pub source: String,
     pub table: String,
@@ -30,208 +35,180 @@ pub struct MysqlReader {
     pub filter: String,
     /// The column whose ranges are read in parallel. Unless set, the primary key's first.
     pub split_key: String,
+    /// A whole query. If set, it takes the place of table, columns, filter and split key.
+    pub query: String,
+    /// Statements that set up each connection, such as `SET time_zone = '+08:00'`.
+    pub session_sql: Vec<String>,
 }
 
+impl DatabaseReader {
+    pub fn has_query(&self) -> bool {
+        !self.query.trim().is_empty()
+    }
+
+    fn expand(&mut self, params: &Params, dialect: Dialect) -> Result<()> {
+        self.table = expand_text(&self.table, params)?;
+        let lists = self.columns.iter_mut().chain(&mut self.session_sql);
+        for sql in lists.chain([&mut self.filter, &mut self.query]) {
+            *sql = expand_sql(sql, params, dialect)?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads a table of the job's own environment, at one version.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct HttpFileReader {
-    /// The data source's name.
-    pub source: String,
-    /// Added to the data source's base URL.
-    pub path: String,
-    pub format: FileFormat,
-    /// An empty list means every field.
-    pub columns: Vec<FileColumn>,
+pub struct WarehouseReader {
+    pub table: String,
+    /// Each like `dt=2027*,site=eu`, and each must match some partition. A partitioned table needs
+    /// these or a filter.
+    pub partitions: Vec<String>,
+    /// Column names or SQL expressions. An empty list means all but the partition columns.
+    pub columns: Vec<String>,
+    /// A SQL condition, without `WHERE`.
+    pub filter: String,
+}
+
+keywords! {
+    /// The six kinds of value that DataX knows.
+    #[derive(Default)]
+    ValueType as "a value type" {
+        #[default]
+        String = "string",
+        Long = "long",
+        /// Any number. Its digits are kept, so it fills a DECIMAL exactly.
+        Double = "double",
+        Boolean = "boolean",
+        Date = "date",
+        Bytes = "bytes",
+    }
+}
+
+/// Makes rows up, for trying a writer or a channel.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StreamReader {
+    pub columns: Vec<StreamColumn>,
+    /// For each unit of the channel's concurrency, or in all if that is not set.
+    pub rows_per_reader: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StreamColumn {
+    #[serde(rename = "type")]
+    pub value_type: ValueType,
+    pub value: Generated,
+    /// A pattern as in Java. Unless set, `yyyy-MM-dd HH:mm:ss`.
+    #[serde(default)]
+    pub date_format: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum FileColumn {
-    /// A line's field, counting from 0.
-    Field(u32),
-    /// The same text in every row.
+pub enum Generated {
     Constant(String),
-}
-
-keywords! {
-    #[derive(Default)]
-    FileType as "a file type" {
-        /// Split at the delimiter, except inside double quotes.
-        #[default]
-        Csv = "csv",
-        /// Split at every delimiter; quotes are ordinary characters.
-        Text = "text",
-        /// Each line is one field.
-        Lines = "lines",
-    }
-}
-
-keywords! {
-    #[derive(Default)]
-    Compression as "a compression" {
-        #[default]
-        None = "none",
-        Gzip = "gzip",
-        Bzip2 = "bzip2",
-        Zstd = "zstd",
-        Zip = "zip",
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct FileFormat {
-    pub file_type: FileType,
-    /// One character or several. `\t` stands for a tab, and `\u0001` for that code point.
-    pub delimiter: String,
-    /// A label such as `UTF-8`, `GBK` or `Shift_JIS`.
-    pub encoding: String,
-    pub compression: Compression,
-    pub skip_header: bool,
-    /// The text that stands for NULL, such as `\N`.
-    pub null_text: Option<String>,
-}
-
-impl Default for FileFormat {
-    fn default() -> Self {
-        Self {
-            file_type: FileType::default(),
-            delimiter: ",".into(),
-            encoding: "UTF-8".into(),
-            compression: Compression::default(),
-            skip_header: false,
-            null_text: None,
-        }
-    }
+    /// Both ends included: numbers or dates, the lengths of text, or the odds of false and true.
+    Random {
+        from: String,
+        to: String,
+    },
 }
 
 impl Default for Reader {
     fn default() -> Self {
-        Self::Mysql(MysqlReader::default())
+        Self::Mysql(DatabaseReader::default())
     }
 }
 
 impl Reader {
-    /// The data source's name.
-    pub fn source(&self) -> &str {
+    /// The data source's name and the kind that it has to be, if the reader takes one.
+    pub fn source(&self) -> Option<(&str, SourceKind)> {
         match self {
-            Self::Mysql(reader) => &reader.source,
-            Self::HttpFile(reader) => &reader.source,
+            Self::Mysql(reader) => Some((&reader.source, SourceKind::Mysql)),
+            Self::Postgres(reader) => Some((&reader.source, SourceKind::Postgres)),
+            Self::File(reader) => Some((&reader.source, reader.store.source_kind()?)),
+            Self::Warehouse(_) | Self::Stream(_) => None,
         }
     }
 
-    pub fn kind(&self) -> SourceKind {
+    /// Its kind, such as `MySQL`.
+    pub fn label(&self) -> &'static str {
         match self {
-            Self::Mysql(_) => SourceKind::Mysql,
-            Self::HttpFile(_) => SourceKind::HttpFile,
+            Self::Mysql(_) => SourceKind::Mysql.label(),
+            Self::Postgres(_) => SourceKind::Postgres.label(),
+            Self::File(reader) => reader.store.label(),
+            Self::Warehouse(_) => "Warehouse",
+            Self::Stream(_) => "Generated rows",
         }
     }
 
-    /// The table, or the file's path without its query string.
+    /// What it reads, for titles and messages: the table, or the first file's path.
     pub fn object(&self) -> &str {
         match self {
-            Self::Mysql(reader) => &reader.table,
-            Self::HttpFile(reader) => reader.path.split('?').next().unwrap_or_default(),
+            Self::Mysql(reader) | Self::Postgres(reader) if reader.has_query() => "query",
+            Self::Mysql(reader) | Self::Postgres(reader) => &reader.table,
+            Self::File(reader) => reader.object(),
+            Self::Warehouse(reader) => &reader.table,
+            Self::Stream(_) => "stream",
         }
     }
 
     /// How many columns are listed; 0 stands for all.
     pub fn column_count(&self) -> usize {
         match self {
-            Self::Mysql(reader) => reader.columns.len(),
-            Self::HttpFile(reader) => reader.columns.len(),
+            Self::Mysql(reader) | Self::Postgres(reader) if reader.has_query() => 0,
+            Self::Mysql(reader) | Self::Postgres(reader) => reader.columns.len(),
+            Self::File(reader) => reader.columns.len(),
+            Self::Warehouse(reader) => reader.columns.len(),
+            Self::Stream(reader) => reader.columns.len(),
         }
     }
 
     pub fn check(&self) -> Result<()> {
-        let missing = |what: &str, field| {
-            Err(Problem::invalid(format!("No {what} is given."))
-                .fix("Configure the sync with one.")
-                .field(field))
-        };
         match self {
             _ if self.column_count() > MAX_COLUMNS => {
                 Err(Problem::invalid(format!("A job reads at most {MAX_COLUMNS} columns."))
                     .field("columns"))
             }
-            _ if self.source().is_empty() => missing("data source", "source"),
-            Self::Mysql(reader) if reader.table.trim().is_empty() => {
-                missing("source table", "table")
+            _ if self.source().is_some_and(|(name, _)| name.is_empty()) => {
+                missing("data source", "source")
             }
-            Self::HttpFile(reader) if reader.path.trim().is_empty() => missing("file path", "path"),
-            Self::HttpFile(HttpFileReader { format, .. })
-                if format.file_type != FileType::Lines && format.delimiter.is_empty() =>
-            {
-                missing("delimiter", "format.delimiter")
-            }
-            _ => self.check_no_secret(),
+            Self::File(reader) => reader.check(),
+            Self::Stream(reader) if reader.columns.is_empty() => missing("column", "columns"),
+            _ if self.object().trim().is_empty() => missing("source table", "table"),
+            _ => Ok(()),
         }
     }
 
     /// A job is stored unencrypted, and every member sees it. This holds for half-filled ones too.
     pub fn check_no_secret(&self) -> Result<()> {
-        const TELLTALES: [&str; 8] = [
-            "sig",
-            "signature",
-            "token",
-            "secret",
-            "password",
-            "credential",
-            "apikey",
-            "accesskeyid",
-        ];
-        let Self::HttpFile(reader) = self else { return Ok(()) };
-        let query = reader.path.split_once('?').map_or("", |(_, query)| query);
-        let is_secret = |name: &&str| {
-            let word = name.to_lowercase().replace(['-', '_'], "");
-            TELLTALES.iter().any(|telltale| word.ends_with(telltale))
-        };
-        match query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0)).find(is_secret) {
-            None => Ok(()),
-            Some(name) => Err(Problem::invalid(format!(
-                "The path's `{name}` is a secret, and every member sees the path."
-            ))
-            .fix("Move it to the data source's query string, which is stored encrypted.")
-            .field("path")),
-        }
+        if let Self::File(reader) = self { reader.check_no_secret() } else { Ok(()) }
     }
 
     /// The reader with its `${name}` parameters filled in.
     pub fn expand(mut self, params: &Params) -> Result<Self> {
         match &mut self {
-            Self::Mysql(reader) => {
-                reader.table = expand_text(&reader.table, params)?;
-                for sql in reader.columns.iter_mut().chain([&mut reader.filter]) {
-                    *sql = expand_sql(sql, params, Dialect::Mysql)?;
+            Self::Mysql(reader) => reader.expand(params, Dialect::Mysql)?,
+            Self::Postgres(reader) => reader.expand(params, Dialect::Postgres)?,
+            Self::File(reader) => reader.expand(params)?,
+            Self::Warehouse(WarehouseReader { table, partitions, columns, filter }) => {
+                for text in partitions.iter_mut().chain([table]) {
+                    *text = expand_text(text, params)?;
+                }
+                for sql in columns.iter_mut().chain([filter]) {
+                    *sql = expand_sql(sql, params, Dialect::Warehouse)?;
                 }
             }
-            Self::HttpFile(reader) => {
-                reader.path = expand_text(&reader.path, params)?;
+            Self::Stream(reader) => {
                 for column in &mut reader.columns {
-                    if let FileColumn::Constant(text) = column {
+                    if let Generated::Constant(text) = &mut column.value {
                         *text = expand_text(text, params)?;
                     }
                 }
             }
         }
         Ok(self)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_may_hold_a_query_but_no_signature() {
-        let check = |path: &str| {
-            let source = "files".into();
-            Reader::HttpFile(HttpFileReader { source, path: path.into(), ..Default::default() })
-                .check()
-        };
-        assert_eq!(check("/export?day=${bizdate}&design=2"), Ok(()));
-        for path in ["/a?sig=canary", "/a?x=1&X-Amz-Signature=canary", "/a?access_token=canary"] {
-            assert!(!check(path).unwrap_err().to_string().contains("canary"), "{path}");
-        }
     }
 }

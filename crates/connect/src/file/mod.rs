@@ -1,120 +1,57 @@
-//! Text files from any connector: decompressed, then decoded, then split into rows and fields.
+//! What is in files, wherever they lie. Every call here blocks.
 
 mod decompress;
-mod records;
-mod rows;
-mod split;
-mod text;
+mod delimited;
 mod zip;
 
 use std::{
+    fs::File,
     io::{self, BufRead},
-    sync::{Arc, Mutex},
+    sync::{Arc, atomic::AtomicU64},
 };
 
-use headrace_api::{
-    Problem, Result,
-    job::LogEntry,
-    problem::OrInternal,
-    source::PREVIEW_ROWS,
-    sync::{Compression, FileColumn, FileFormat},
-    words::{count, size},
-};
+use headrace_api::{Problem, Result, sync::FileReader};
 
-use self::{records::Records, rows::Rows, split::Splitter, text::Text};
-use crate::{Parallelism, Sample, Scan, Sink, Split, batch::BATCH_ROWS};
+use crate::{Control, Extent};
 
-/// A guess, to judge from a file's size whether it is worth several threads.
-const BYTES_PER_ROW: u64 = 500;
+/// One file that a store has found, and not yet opened.
+pub trait Object: Send + Sync {
+    /// For messages. It holds no secret.
+    fn name(&self) -> Arc<str>;
 
-/// A file's bytes as they arrive. Reading fails with a `Problem` inside the error, and gives the
-/// end only where the file really ends.
-pub struct Input {
-    /// For messages.
-    pub name: String,
-    pub size: Option<u64>,
-    pub bytes: Box<dyn BufRead + Send>,
-}
+    /// As stored, where that is known before it is opened.
+    fn size(&self) -> Option<u64>;
 
-/// A reader's file settings, checked.
-pub struct Format {
-    compression: Compression,
-    encoding: &'static encoding_rs::Encoding,
-    splitter: Splitter,
-    skip_header: bool,
-    null_text: Option<String>,
-}
+    /// The stored bytes. Reading fails with a `Problem` inside the error, and gives the end only
+    /// where the file really ends.
+    fn stream(&self) -> Result<Box<dyn BufRead + Send>>;
 
-impl Format {
-    pub fn check(format: &FileFormat) -> Result<Self> {
-        Ok(Self {
-            compression: format.compression,
-            encoding: text::encoding(&format.encoding)?,
-            splitter: Splitter::new(format.file_type, &format.delimiter)?,
-            skip_header: format.skip_header,
-            null_text: format.null_text.clone(),
-        })
-    }
-
-    /// Blocks until the first rows have arrived.
-    pub fn preview(self, input: Input) -> Result<Sample> {
-        let mut rows = self.open(input, &[])?;
-        let (mut batches, mut wanted) = (Vec::new(), PREVIEW_ROWS);
-        while wanted > 0
-            && let Some(batch) = rows.next_batch(wanted)?
-        {
-            wanted -= batch.rows;
-            batches.push(batch);
-        }
-        Ok(Sample { columns: rows.columns(), batches })
-    }
-
-    /// Blocks until the first row has arrived.
-    pub fn scan(self, input: Input, listed: &[FileColumn], most: Parallelism) -> Result<Scan> {
-        let readers = most.readers_for(input.size.unwrap_or(0) / BYTES_PER_ROW);
-        let length = input.size.map(|bytes| format!(" ({})", size(bytes))).unwrap_or_default();
-        let name = input.name.clone();
-        let rows = self.open(input, listed)?;
-        let (fields, unread) = (rows.width(), rows.unread_fields());
-        let mut notes = vec![match fields {
-            0 => LogEntry::warn(format!("`{name}` is empty.")),
-            1 => LogEntry::info(format!("Reading `{name}`{length} in 1 field.")),
-            _ => LogEntry::info(format!(
-                "Reading `{name}`{length} in {fields} fields, split at “{}”.",
-                rows.delimiter().escape_debug()
-            )),
-        }];
-        if unread > 0 {
-            let unread = count(unread as u64, "field");
-            notes.push(LogEntry::warn(format!("The mapping leaves out {unread} of each row.")));
-        }
-        let columns = rows.columns();
-        let rows = Arc::new(Mutex::new(rows));
-        let splits = (0..readers).map(|_| Box::new(Turns(rows.clone())) as Box<dyn Split>);
-        Ok(Scan { columns, splits: splits.collect(), notes })
-    }
-
-    fn open(self, input: Input, listed: &[FileColumn]) -> Result<Rows> {
-        let bytes = decompress::open(input.bytes, self.compression, &input.name)?;
-        let text = Text::new(bytes, self.encoding);
-        let records = Records::open(input.name, text, self.splitter)?;
-        Rows::open(records, self.skip_header, self.null_text, listed)
+    /// The file itself if it is on this machine, for formats that seek.
+    fn local(&self) -> Option<Result<File>> {
+        None
     }
 }
 
-/// A stream has one reader at a time, so splits take turns, and work on their batches in between.
-struct Turns(Arc<Mutex<Rows>>);
+/// The files that a reader names, in order.
+#[derive(Clone)]
+pub struct Files {
+    /// Empty only if the reader allows that.
+    pub objects: Vec<Arc<dyn Object>>,
+    pub reader: FileReader,
+    pub control: Control,
+    /// The stored bytes that `open` has handed out.
+    pub taken: Arc<AtomicU64>,
+}
 
-impl Split for Turns {
-    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
-        loop {
-            let mut rows = self.0.lock().or_internal()?;
-            let Some(batch) = rows.next_batch(BATCH_ROWS)? else {
-                return Ok(rows.take_note().into_iter().collect());
-            };
-            drop(rows);
-            sink(batch)?;
-        }
+impl Files {
+    /// One file's bytes, decompressed. Pass a read's error to [`unreadable`].
+    pub fn open(&self, object: &dyn Object) -> Result<Box<dyn io::Read + Send>> {
+        decompress::open(object.stream()?, self.reader.format.compression, &object.name())
+    }
+
+    pub fn extent(&self) -> Extent {
+        let total: Option<u64> = self.objects.iter().map(|object| object.size()).sum();
+        total.map_or(Extent::Unknown, |total| Extent::Bytes { total, taken: self.taken.clone() })
     }
 }
 
@@ -126,6 +63,3 @@ fn unreadable(error: io::Error, name: &str) -> Problem {
             .field("format.compression")
     })
 }
-
-#[cfg(test)]
-mod tests;

@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Problem, Result,
-    source::{Check, MysqlConnection},
+    source::{Check, DatabaseConnection},
     words::count,
 };
 use mysql_async::{Conn, prelude::Queryable};
@@ -15,7 +15,7 @@ const SIGN_IN: &str = "Sign in";
 const OPEN: &str = "Open the database";
 
 pub async fn run(server: &Server) -> Vec<Check> {
-    let MysqlConnection { host, port, user, database, .. } = &server.at;
+    let DatabaseConnection { host, port, user, database, .. } = &server.at;
     let reached = passed(REACH, format!("{host}:{port}"));
     // One handshake takes all three steps, and the field at fault tells how far it came.
     let mut session = match server.connect().await {

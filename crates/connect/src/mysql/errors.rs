@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use headrace_api::{Problem, source::MysqlConnection};
+use headrace_api::{Problem, source::DatabaseConnection};
 use mysql_async::{DriverError, Error, IoError, TlsError};
 use rustls::CertificateError;
 
@@ -41,15 +41,15 @@ pub fn unknown_host(host: &str) -> Problem {
         .field("host")
 }
 
-pub fn no_answer(MysqlConnection { host, port, .. }: &MysqlConnection) -> Problem {
+pub fn no_answer(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
     Problem::unavailable(format!("No MySQL server answered at {host}:{port} in time."))
         .fix("Check the host and the port, and that a firewall lets this machine through.")
         .field("host")
 }
 
 /// Why a session could not be opened. The other side may be anything, so its words are left out.
-pub fn connecting(error: &Error, at: &MysqlConnection) -> Problem {
-    let MysqlConnection { host, port, user, .. } = at;
+pub fn connecting(error: &Error, at: &DatabaseConnection) -> Problem {
+    let DatabaseConnection { host, port, user, .. } = at;
     let (field, cause, fix) = match error {
         Error::Server(error) => return refused(error.code, at),
         Error::Io(IoError::Tls(TlsError::Pem(_) | TlsError::VerifierBuilderError(_)))
@@ -97,7 +97,7 @@ pub fn connecting(error: &Error, at: &MysqlConnection) -> Problem {
     Problem::unavailable(cause).fix(fix).field(field)
 }
 
-fn not_mysql(MysqlConnection { host, port, .. }: &MysqlConnection) -> Problem {
+fn not_mysql(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
     Problem::unavailable(format!("What listens at {host}:{port} did not answer as MySQL does."))
         .fix("Check the port. MySQL's usual one is 3306.")
         .field("port")
@@ -123,7 +123,7 @@ fn handshake_failed(error: Option<&rustls::Error>, host: &str) -> Problem {
     Problem::unavailable(cause).fix(fix).field("tls")
 }
 
-fn refused(code: u16, MysqlConnection { user, database, .. }: &MysqlConnection) -> Problem {
+fn refused(code: u16, DatabaseConnection { user, database, .. }: &DatabaseConnection) -> Problem {
     let (field, cause, fix) = match code {
         ACCESS_DENIED | PASSWORD_NEEDED => (
             "password",

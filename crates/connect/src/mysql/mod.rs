@@ -17,8 +17,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use headrace_api::{
     Result, Secret,
-    source::{Check, MysqlConnection, PREVIEW_ROWS},
-    sync::{MysqlReader, Reader},
+    source::{Check, DatabaseConnection, PREVIEW_ROWS},
+    sync::{DatabaseReader, Reader},
 };
 
 use self::{read::Rows, select::Select, server::Server, table::Table};
@@ -27,11 +27,15 @@ use crate::{Control, Parallelism, Sample, Scan, Source, source::wrong_kind};
 pub struct Mysql(Arc<Server>);
 
 impl Mysql {
-    pub fn new(name: String, at: MysqlConnection, password: Secret, control: Control) -> Self {
+    pub fn new(name: String, at: DatabaseConnection, password: Secret, control: Control) -> Self {
         Self(Arc::new(Server { name, at, password, control }))
     }
 
-    fn own<'a>(&self, reader: &'a Reader) -> Result<&'a MysqlReader> {
+    pub fn destination(self, _target: headrace_api::sync::DatabaseTarget, _columns: Vec<String>) -> Box<dyn crate::Destination> {
+        todo!()
+    }
+
+    fn own<'a>(&self, reader: &'a Reader) -> Result<&'a DatabaseReader> {
         match reader {
             Reader::Mysql(reader) => Ok(reader),
             other => Err(wrong_kind(&self.0.name, other)),
@@ -51,7 +55,7 @@ impl Source for Mysql {
         server.step(session.id(), table::names(&mut session, &server.at.database)).await
     }
 
-    async fn preview(&self, reader: &Reader) -> Result<Sample> {
+    async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
         let (server, reader) = (&self.0, self.own(reader)?);
         let mut session = server.session().await?;
         let id = session.id();
@@ -68,10 +72,10 @@ impl Source for Mysql {
             Ok(())
         })
         .await?;
-        Ok(Sample { columns: select.columns, batches })
+        Ok(Sample { columns: select.columns, batches, ..Sample::default() })
     }
 
-    async fn scan(&self, reader: &Reader, parallelism: Parallelism) -> Result<Scan> {
+    async fn scan(&self, reader: &Reader, parallelism: Parallelism, _: &[headrace_api::table::Column]) -> Result<Scan> {
         let (server, reader) = (&self.0, self.own(reader)?);
         let session = server.session().await?;
         server.step(session.id(), plan::scan(server, session, reader, parallelism)).await

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use headrace_api::{Result, job::LogEntry, sync::MysqlReader};
+use headrace_api::{Result, job::LogEntry, sync::DatabaseReader};
 use mysql_async::{Conn, prelude::Queryable};
 
 use super::{
@@ -47,7 +47,7 @@ struct Shared {
 pub async fn scan(
     server: &Arc<Server>,
     mut session: Conn,
-    reader: &MysqlReader,
+    reader: &DatabaseReader,
     parallelism: Parallelism,
 ) -> Result<Scan> {
     let table = Table::find(&mut session, &server.at.database, &reader.table).await?;
@@ -77,7 +77,7 @@ pub async fn scan(
     let rows = Arc::new(Rows::new(server.clone(), &select, queries));
     let split = |session| Box::new(MysqlSplit { rows: rows.clone(), session }) as Box<dyn Split>;
     let splits = sessions.into_iter().map(split).collect();
-    Ok(Scan { columns: select.columns, splits, notes: vec![LogEntry::info(note)] })
+    Ok(Scan { columns: select.columns, splits, notes: vec![LogEntry::info(note)], ..Scan::default() })
 }
 
 async fn share(

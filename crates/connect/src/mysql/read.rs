@@ -103,7 +103,7 @@ impl Rows {
                 .fix(format!("Repair it, or read its bytes with CAST({column} AS BINARY)."))
                 .field("columns")
         })?;
-        Ok(Batch { columns, rows, bytes, origin })
+        Ok(Batch { columns, rows, bytes, origin, rejects: Vec::new() })
     }
 }
 

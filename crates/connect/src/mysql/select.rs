@@ -94,6 +94,8 @@ impl Item<'_> {
 
     fn describe(&self, result: &Column) -> SourceColumn {
         SourceColumn {
+            capacity: None,
+            comment: String::new(),
             name: self.column.map_or(self.text, |column| &column.name).into(),
             source_type: self.column.map_or("expression", |column| &column.full_type).into(),
             column_type: decode::column_type(result),

@@ -4,7 +4,7 @@ use std::{net::IpAddr, time::Duration};
 
 use headrace_api::{
     Problem, Result, Secret,
-    source::{MysqlConnection, TlsMode},
+    source::{DatabaseConnection, TlsMode},
 };
 use mysql_async::{Conn, DriverError, Error, OptsBuilder, SslOpts, prelude::Queryable};
 use tokio::{net::lookup_host, time::timeout};
@@ -33,7 +33,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Server {
     /// The data source's name.
     pub name: String,
-    pub at: MysqlConnection,
+    pub at: DatabaseConnection,
     pub password: Secret,
     pub control: Control,
 }
@@ -41,7 +41,7 @@ pub struct Server {
 impl Server {
     /// A new read-only session. A problem's field is one of the connection's.
     pub async fn connect(&self) -> Result<Conn> {
-        let MysqlConnection { host, port, .. } = &self.at;
+        let DatabaseConnection { host, port, .. } = &self.at;
         let attempt = async {
             let found = lookup_host((host.as_str(), *port)).await;
             let found = found.map_err(|_| errors::unknown_host(host))?;
@@ -107,7 +107,7 @@ impl Server {
     }
 
     fn tls(&self) -> Option<SslOpts> {
-        let MysqlConnection { tls, ca_certificate, .. } = &self.at;
+        let DatabaseConnection { tls, ca_certificate, .. } = &self.at;
         let options =
             SslOpts::default().with_danger_skip_domain_validation(*tls == TlsMode::VerifyCa);
         match tls {

@@ -10,19 +10,19 @@ use std::{
 
 use headrace_api::{
     Problem, ProblemKind,
-    source::{Check, Connection, Credentials, MysqlConnection, TlsMode},
-    sync::{MysqlReader, Reader},
+    source::{Check, Connection, Credentials, DatabaseConnection, TlsMode},
+    sync::{DatabaseReader, Reader},
 };
 use headrace_connect::{Control, Source};
 use headrace_testkit::{Fault, Gate, Listener, TestMysql, eventually};
 
 use crate::support::*;
 
-fn at_port(db: &TestMysql, port: u16) -> MysqlConnection {
-    MysqlConnection { host: "127.0.0.1".into(), port, ..db.mysql_connection() }
+fn at_port(db: &TestMysql, port: u16) -> DatabaseConnection {
+    DatabaseConnection { host: "127.0.0.1".into(), port, ..db.mysql_connection() }
 }
 
-fn source_at(db: &TestMysql, at: MysqlConnection, control: Control) -> Box<dyn Source> {
+fn source_at(db: &TestMysql, at: DatabaseConnection, control: Control) -> Box<dyn Source> {
     open(Connection::Mysql(at), db.credentials(), control)
 }
 
@@ -45,7 +45,7 @@ async fn a_test_names_the_field_at_fault_and_no_secret() {
     assert_refused(failure(wrong.test().await), "password", "refused the user");
     assert_refused(wrong.tables().await, "source", "The data source `shop`");
 
-    let elsewhere = MysqlConnection { database: "missing".into(), ..good };
+    let elsewhere = DatabaseConnection { database: "missing".into(), ..good };
     assert_refused(test(elsewhere).await, "database", "`missing`");
 
     // Bound, so that nobody else has the port, but not listening.
@@ -63,7 +63,7 @@ async fn tls_is_used_as_far_as_its_mode_demands() {
     let db = TestMysql::start().await;
     let test = async |tls, ca_certificate: &str| {
         let at =
-            MysqlConnection { tls, ca_certificate: ca_certificate.into(), ..db.mysql_connection() };
+            DatabaseConnection { tls, ca_certificate: ca_certificate.into(), ..db.mysql_connection() };
         failure(source_at(&db, at, control()).test().await).map(|checks| checks[1].detail.clone())
     };
     assert!(test(TlsMode::Disabled, "").await.unwrap().ends_with("without TLS"));
@@ -118,7 +118,7 @@ async fn a_stop_ends_the_query_at_the_server() {
     let source = source_at(&db, db.mysql_connection(), control.clone());
     // Unlike SLEEP, this doesn't notice by itself that the client has gone.
     let filter = "BENCHMARK(1000000000000, MD5(body)) = 0".into();
-    let reader = Reader::Mysql(MysqlReader { filter, ..table("t") });
+    let reader = Reader::Mysql(DatabaseReader { filter, ..table("t") });
     let running = format!(
         "SELECT id FROM information_schema.PROCESSLIST \
          WHERE user = '{}' AND info LIKE '%BENCHMARK%AND TRUE' AND command <> 'Prepare'",
@@ -185,7 +185,7 @@ async fn a_server_gets_no_local_file_and_no_second_connection() {
     let heard = Arc::<Mutex<Vec<u8>>>::default();
     let log = heard.clone();
     let server = Listener::start(move |mut client| steer(&mut client, &socket, &file, &log));
-    let at = MysqlConnection {
+    let at = DatabaseConnection {
         host: "127.0.0.1".into(),
         port: server.port(),
         database: "shop".into(),

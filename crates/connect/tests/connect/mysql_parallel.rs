@@ -1,14 +1,14 @@
 //! Parallel readers give each row once, as of one moment.
 
-use headrace_api::sync::{MysqlReader, Reader};
+use headrace_api::sync::{DatabaseReader, Reader};
 use headrace_connect::Parallelism;
 use headrace_testkit::TestMysql;
 use mysql_async::prelude::Queryable;
 
 use crate::support::*;
 
-fn split_by(key: &str, filter: &str) -> MysqlReader {
-    MysqlReader { split_key: key.into(), filter: filter.into(), ..table("t") }
+fn split_by(key: &str, filter: &str) -> DatabaseReader {
+    DatabaseReader { split_key: key.into(), filter: filter.into(), ..table("t") }
 }
 
 /// Reads `t` with eight readers, and compares the rows with the server's own answer.
@@ -141,14 +141,14 @@ async fn one_reader_takes_over_where_several_are_unsound_or_slow_and_says_why() 
          ANALYZE TABLE keyless",
     )
     .await;
-    let expect = async |reader: MysqlReader, parallelism, reason: &str| {
+    let expect = async |reader: DatabaseReader, parallelism, reason: &str| {
         let read = read_table(&db, reader, parallelism).await.unwrap();
         assert!(read.log.contains(reason), "`{reason}` is not in: {}", read.log);
         let mut first_column = sorted(read.rows());
         first_column.dedup_by(|a, b| a[0] == b[0]);
         assert_eq!((read.splits, first_column.len()), (1, 1000), "{reason}");
     };
-    let numbered = MysqlReader { columns: vec!["ROW_NUMBER() OVER ()".into()], ..table("t") };
+    let numbered = DatabaseReader { columns: vec!["ROW_NUMBER() OVER ()".into()], ..table("t") };
 
     expect(table("t"), Parallelism::up_to(8), "few rows").await;
     expect(table("v"), EIGHT_READERS, "a view").await;

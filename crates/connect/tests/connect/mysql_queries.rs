@@ -2,18 +2,18 @@
 
 use headrace_api::{
     source::PREVIEW_ROWS,
-    sync::{MysqlReader, Reader},
+    sync::{DatabaseReader, Reader},
 };
 use headrace_testkit::TestMysql;
 
 use crate::support::*;
 
-fn with_columns(name: &str, columns: &[&str]) -> MysqlReader {
-    MysqlReader { columns: columns.iter().map(|&text| text.into()).collect(), ..table(name) }
+fn with_columns(name: &str, columns: &[&str]) -> DatabaseReader {
+    DatabaseReader { columns: columns.iter().map(|&text| text.into()).collect(), ..table(name) }
 }
 
-fn with_filter(name: &str, filter: &str) -> MysqlReader {
-    MysqlReader { filter: filter.into(), ..table(name) }
+fn with_filter(name: &str, filter: &str) -> DatabaseReader {
+    DatabaseReader { filter: filter.into(), ..table(name) }
 }
 
 async fn with_users() -> TestMysql {
@@ -63,7 +63,7 @@ async fn a_mistake_is_named_with_its_field_and_its_fix() {
         (with_filter("user", "uid = 'u1') OR (TRUE"), "filter", "is not valid"),
         (with_filter("user", "uid = ?"), "filter", "placeholder"),
         (
-            MysqlReader { split_key: "uuid".into(), ..table("user") },
+            DatabaseReader { split_key: "uuid".into(), ..table("user") },
             "split_key",
             "Did you mean `uid`?",
         ),
@@ -115,7 +115,7 @@ async fn a_preview_shows_the_first_filtered_rows_in_every_column() {
         numbers(100)
     ))
     .await;
-    let reader = MysqlReader { filter: "id >= 50 # recent".into(), ..with_columns("t", &["id"]) };
+    let reader = DatabaseReader { filter: "id >= 50 # recent".into(), ..with_columns("t", &["id"]) };
 
     let sample = mysql(&db).preview(&Reader::Mysql(reader)).await.unwrap();
 

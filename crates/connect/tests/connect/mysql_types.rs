@@ -1,6 +1,6 @@
 //! Every column type arrives with its exact value.
 
-use headrace_api::sync::MysqlReader;
+use headrace_api::sync::DatabaseReader;
 use headrace_testkit::TestMysql;
 
 use crate::support::*;
@@ -97,7 +97,7 @@ async fn expressions_keep_the_values_that_the_server_computes() {
     db.execute("CREATE TABLE t (price DECIMAL(9,2)); INSERT INTO t VALUES (10), (-9999999.99)")
         .await;
     let columns = ["price / 3", "price * price", "'web'", "null", "7", "'null' -- a note"];
-    let reader = MysqlReader { columns: columns.map(Into::into).into(), ..table("t") };
+    let reader = DatabaseReader { columns: columns.map(Into::into).into(), ..table("t") };
 
     let read = read_table(&db, reader, ONE_READER).await.unwrap();
 

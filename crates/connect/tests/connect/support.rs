@@ -11,7 +11,7 @@ use headrace_api::{
     Result,
     job::OpenSource,
     source::{Connection, Credentials, SourceColumn},
-    sync::{FileFormat, HttpFileReader, MysqlReader, Reader},
+    sync::{FileFormat, HttpFileReader, DatabaseReader, Reader},
 };
 use headrace_connect::{Batch, Cells, Control, Parallelism, Scan, Source};
 use headrace_testkit::{HttpMock, TestMysql};
@@ -54,8 +54,8 @@ pub fn web(mock: &HttpMock) -> Box<dyn Source> {
     open(mock.connection(), Credentials::default(), control())
 }
 
-pub fn table(name: &str) -> MysqlReader {
-    MysqlReader { source: "shop".into(), table: name.into(), ..MysqlReader::default() }
+pub fn table(name: &str) -> DatabaseReader {
+    DatabaseReader { source: "shop".into(), table: name.into(), ..DatabaseReader::default() }
 }
 
 pub fn file(path: &str, format: FileFormat) -> Reader {
@@ -71,7 +71,7 @@ pub async fn read(source: &dyn Source, reader: &Reader, parallelism: Parallelism
     drain(source.scan(reader, parallelism).await?).await
 }
 
-pub async fn read_table(db: &TestMysql, reader: MysqlReader, readers: Parallelism) -> Result<Read> {
+pub async fn read_table(db: &TestMysql, reader: DatabaseReader, readers: Parallelism) -> Result<Read> {
     read(&*mysql(db), &Reader::Mysql(reader), readers).await
 }
 

@@ -5,7 +5,7 @@ use headrace_api::{
     Uuid,
     job::{Applied, CatalogChange, OpenSource, Storage, TableName, TableRef, TableSnapshot},
     query::StatementResult,
-    sync::{HttpFileReader, MysqlReader, Reader, SyncJob, Writer},
+    sync::{HttpFileReader, DatabaseReader, Reader, SyncJob, Writer},
     table::{Column, TableDefinition},
 };
 use headrace_testkit::{HttpMock, Reply, TestMysql};
@@ -112,7 +112,7 @@ async fn sync_table(db: &TestMysql, columns: &[&str]) -> Result<Vec<String>> {
         connection: db.connection(),
         credentials: db.credentials(),
     };
-    let reader = Reader::Mysql(MysqlReader { table: "t".into(), ..Default::default() });
+    let reader = Reader::Mysql(DatabaseReader { table: "t".into(), ..Default::default() });
     sync(source, reader, Writer::default(), columns).await
 }
 

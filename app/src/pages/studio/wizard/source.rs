@@ -2,7 +2,7 @@
 
 use headrace_api::{
     source::{ListSourceTables, Source, SourceKind},
-    sync::{Compression, FileFormat, FileType, HttpFileReader, MysqlReader, Reader, SyncJob},
+    sync::{Compression, FileFormat, FileType, HttpFileReader, DatabaseReader, Reader, SyncJob},
 };
 use leptos::prelude::*;
 
@@ -62,7 +62,7 @@ fn SourcePicker(form: JobForm) -> impl IntoView {
         if reader.kind() != kind {
             let other =
                 set_aside.get_value().filter(|other| other.kind() == kind).unwrap_or(match kind {
-                    SourceKind::Mysql => Reader::Mysql(MysqlReader::default()),
+                    SourceKind::Mysql => Reader::Mysql(DatabaseReader::default()),
                     SourceKind::HttpFile => Reader::HttpFile(HttpFileReader::default()),
                 });
             set_aside.set_value(Some(std::mem::replace(reader, other)));
@@ -105,7 +105,7 @@ fn SourcePicker(form: JobForm) -> impl IntoView {
     }
 }
 
-fn mysql(job: &mut SyncJob) -> Option<&mut MysqlReader> {
+fn mysql(job: &mut SyncJob) -> Option<&mut DatabaseReader> {
     match &mut job.reader {
         Reader::Mysql(reader) => Some(reader),
         Reader::HttpFile(_) => None,

@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     Problem, Result,
-    sync::{FileColumn, FileFormat, HttpFileReader},
+    sync::{Field, FileColumn, FileFormat, FileReader},
 };
 
-pub fn reader(parameters: &mut Fields) -> Result<HttpFileReader> {
+pub fn reader(parameters: &mut Fields) -> Result<FileReader> {
     parameters.allow_only("requestMethod", &["GET"], "Use GET.")?;
     parameters.forbid(
         &["requestHeaders", "requestParam", "requestBody"],
@@ -18,11 +18,12 @@ pub fn reader(parameters: &mut Fields) -> Result<HttpFileReader> {
         "Put headers and the query string in the data source.",
     )?;
     parameters.ignore(&["connectTimeoutSeconds", "socketTimeoutSeconds", "bufferByteSizeInKB"]);
-    Ok(HttpFileReader {
+    Ok(FileReader {
         source: name(&parameters.required("datasource")?)?,
-        path: parameters.required("fileName")?.only("files")?.text()?.trim().to_owned(),
+        paths: vec![parameters.required("fileName")?.only("files")?.text()?.trim().to_owned()],
         format: format(parameters)?,
         columns: columns(parameters, column)?,
+        ..FileReader::default()
     })
 }
 
@@ -42,8 +43,9 @@ fn format(parameters: &mut Fields) -> Result<FileFormat> {
         delimiter: parameters.text("fieldDelimiter")?.map_or(default.delimiter, Into::into),
         encoding: parameters.text("encoding")?.map_or(default.encoding, Into::into),
         compression: keyword(parameters, "compress")?,
-        skip_header: parameters.flag("skipHeader")?,
+        header: parameters.flag("skipHeader")?,
         null_text: parameters.text("nullFormat")?.map(Into::into),
+        ..FileFormat::default()
     })
 }
 
@@ -72,10 +74,10 @@ fn column(item: &Json) -> Result<FileColumn> {
     )?;
     let (index, constant) = (column.get("index"), column.get("value"));
     let read = match (index, constant, column.written("value")) {
-        (Some(index), None, _) => FileColumn::Field(index.whole_number()?),
-        (None, _, Some(constant)) => FileColumn::Constant(constant.text()?.to_owned()),
+        (Some(index), None, _) => Field::Index(index.whole_number()?),
+        (None, _, Some(constant)) => Field::Constant(constant.text()?.to_owned()),
         _ => return Err(item.refuse("needs either `index` or `value`")),
     };
     column.finish()?;
-    Ok(read)
+    Ok(read.into())
 }

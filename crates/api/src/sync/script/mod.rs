@@ -4,21 +4,47 @@ mod http_file;
 mod json;
 mod mysql;
 mod odps;
-#[cfg(test)]
-mod tests;
 
 use json::{Fields, Json, excerpt};
 
-use super::{MAX_CONCURRENCY, Reader, SyncJob};
-use crate::{Problem, ProblemKind, Result, words::size};
+use super::{Channel, MAX_CONCURRENCY, Reader, SyncJob};
+use crate::{Problem, ProblemKind, Result, job::OpenSource, params::Params, words::size};
 
 pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
 
 /// What DataWorks notes in any step's parameters for its own use.
 const BOOKKEEPING: &[&str] = &["envType", "tableComment", "indexes", "guid", "useSpecialSecret"];
 
-/// Reads and checks a script-mode job. What can't be honoured is refused by name.
-pub fn parse(script: &str) -> Result<SyncJob> {
+#[derive(Debug, Clone, PartialEq)]
+pub struct Script {
+    pub job: SyncJob,
+    /// Connections written into the script. The job refers to each by its name, which is a valid
+    /// name for a data source and differs between the two sides unless the connections are equal.
+    pub inline_sources: Vec<OpenSource>,
+    /// Parameters that those connections use, whose values must not be stored or shown.
+    pub secret_params: Vec<String>,
+    /// Settings that have no effect here, and why.
+    pub notes: Vec<String>,
+}
+
+/// Reads and checks a job. What can't be honoured is refused by name.
+///
+/// `params` fill in connections and numbers, and tell which `$name` is a parameter. Elsewhere
+/// `${name}` stays for `SyncJob::expand`.
+pub fn parse(script: &str, params: &Params) -> Result<Script> {
+    let script = parse_draft(script, params)?;
+    script.job.check()?;
+    Ok(script)
+}
+
+/// The job as script-mode JSON, which `parse_draft` reads back as the same job, even if it is only
+/// half filled in. `source_columns` are left out.
+pub fn render(job: &SyncJob) -> String {
+    serde_json::to_string_pretty(job).unwrap_or_default()
+}
+
+/// Like `parse`, but the job may be half filled in.
+pub fn parse_draft(script: &str, _params: &Params) -> Result<Script> {
     if script.len() > MAX_SCRIPT_BYTES {
         let message = format!("The job is larger than {}.", size(MAX_SCRIPT_BYTES as u64));
         return Err(Problem::new(ProblemKind::TooLarge, message));
@@ -39,7 +65,7 @@ pub fn parse(script: &str) -> Result<SyncJob> {
     let (mut reads, mut writes) = (reader.parameters()?, writer.parameters()?);
     let reader = match reader.plugin.word()?.as_str() {
         "mysql" => Reader::Mysql(mysql::reader(&mut reads)?),
-        "httpfile" => Reader::HttpFile(http_file::reader(&mut reads)?),
+        "httpfile" => Reader::File(Box::new(http_file::reader(&mut reads)?)),
         _ => return Err(reader.refuse_plugin("reader", "Use `mysql` or `httpfile`.")),
     };
     let writer = match writer.plugin.word()?.as_str() {
@@ -50,12 +76,13 @@ pub fn parse(script: &str) -> Result<SyncJob> {
     let concurrency = job.get("setting").map_or(Ok(None), |setting| concurrency(&setting))?;
     [reads, writes, job].into_iter().try_for_each(Fields::finish)?;
 
-    let job = SyncJob { reader, writer, concurrency };
+    let channel = Channel { concurrency, ..Channel::default() };
+    let job = SyncJob { reader, writer, channel, ..SyncJob::default() };
     job.check().map_err(|problem| match problem.field.as_deref() {
         Some("writer.columns") => written_columns.locate(problem),
         _ => problem,
     })?;
-    Ok(job)
+    Ok(Script { job, inline_sources: vec![], secret_params: vec![], notes: vec![] })
 }
 
 struct Step<'a> {

@@ -5,9 +5,9 @@ use super::{
     json::{Fields, Json},
     name,
 };
-use crate::{Result, sync::MysqlReader};
+use crate::{Result, sync::DatabaseReader};
 
-pub fn reader(parameters: &mut Fields) -> Result<MysqlReader> {
+pub fn reader(parameters: &mut Fields) -> Result<DatabaseReader> {
     let mut connection = match parameters.get("connection") {
         Some(list) => Some(list.only("connections")?.fields()?),
         None => None,
@@ -24,12 +24,13 @@ pub fn reader(parameters: &mut Fields) -> Result<MysqlReader> {
         connection.finish()?;
     }
     parameters.ignore(&["encoding", "splitFactor", "fetchSize", "socketTimeout"]);
-    Ok(MysqlReader {
+    Ok(DatabaseReader {
         source: name(&source)?,
         table: name(&table)?,
         columns: columns(parameters, |column| Ok(column.text()?.trim().to_owned()))?,
         filter: parameters.text("where")?.unwrap_or_default().trim().to_owned(),
         split_key: parameters.get("splitPk").as_ref().map(name).transpose()?.unwrap_or_default(),
+        ..DatabaseReader::default()
     })
 }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Result,
-    sync::{WriteMode, Writer},
+    sync::{Target, WarehouseTarget, WriteMode, Writer},
     table::PartitionPart,
 };
 
@@ -25,14 +25,17 @@ pub fn writer(parameters: &mut Fields) -> Result<Writer> {
         problem.fix("Set it to true to replace the partition's rows, or to false to add to them.")
     })?;
     Ok(Writer {
-        table,
-        partition: match parameters.get("partition") {
-            Some(list) => partition(&list.only("partitions")?)?,
-            None => Vec::new(),
-        },
-        mode: if truncate.flag()? { WriteMode::Overwrite } else { WriteMode::Append },
-        empty_as_null: parameters.flag("emptyAsNull")?,
-        columns: columns(parameters, name)?,
+        target: Target::Warehouse(WarehouseTarget {
+            dynamic_partitions: false,
+            table,
+            partition: match parameters.get("partition") {
+                Some(list) => partition(&list.only("partitions")?)?,
+                None => Vec::new(),
+            },
+            mode: if truncate.flag()? { WriteMode::Overwrite } else { WriteMode::Append },
+            empty_as_null: parameters.flag("emptyAsNull")?,
+        }),
+        columns: columns(parameters, name)?.into_iter().map(Some).collect(),
     })
 }
 

@@ -4,7 +4,7 @@ use super::*;
 use crate::{
     problem::Position,
     sync::{
-        Compression, FileColumn, FileFormat, FileType, HttpFileReader, MysqlReader, WriteMode,
+        Compression, FileColumn, FileFormat, FileType, HttpFileReader, DatabaseReader, WriteMode,
         Writer,
     },
     table::PartitionPart,
@@ -57,7 +57,7 @@ fn a_job_as_dataworks_exports_it_is_read() {
       "order": {"hops": [{"from": "Reader", "to": "Writer"}]},
     }"#;
     let expected = SyncJob {
-        reader: Reader::Mysql(MysqlReader {
+        reader: Reader::Mysql(DatabaseReader {
             source: "shop".into(),
             table: "user".into(),
             columns: vec!["uid".into(), "'web'".into(), "1".into()],

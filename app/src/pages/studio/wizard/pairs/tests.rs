@@ -1,6 +1,6 @@
 use headrace_api::{
     source::SourceKind::{HttpFile, Mysql},
-    sync::{HttpFileReader, MysqlReader},
+    sync::{HttpFileReader, DatabaseReader},
 };
 
 use super::*;
@@ -30,7 +30,7 @@ fn fixed(text: &str, target: &str) -> Pair {
 
 fn mysql_job(read: &[&str], written: &[&str]) -> SyncJob {
     let list = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-    let reader = Reader::Mysql(MysqlReader { columns: list(read), ..MysqlReader::default() });
+    let reader = Reader::Mysql(DatabaseReader { columns: list(read), ..DatabaseReader::default() });
     let mut job = SyncJob { reader, ..SyncJob::default() };
     job.writer.columns = list(written);
     job
