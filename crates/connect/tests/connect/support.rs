@@ -1,19 +1,25 @@
-//! Reading a whole source as text.
+//! Reading a whole source as text, and rows to load into a target.
 
 use std::time::Duration;
 
 use arrow::{
-    array::Array,
+    array::{Array, ArrayRef, RecordBatch, StringArray},
+    compute::{CastOptions, cast_with_options},
+    datatypes::{DataType, TimeUnit},
     util::display::{ArrayFormatter, FormatOptions},
 };
+use async_trait::async_trait;
 use futures::future::join_all;
 use headrace_api::{
-    Result,
-    job::OpenSource,
+    Problem, Result,
+    job::{LogEntry, OpenSource, Place},
     source::{Connection, Credentials, SourceColumn},
-    sync::{FileFormat, HttpFileReader, DatabaseReader, Reader},
+    sync::{DatabaseReader, FileFormat, FileReader, Reader, Store, Target, Writer},
+    table::{Column, ColumnType},
 };
-use headrace_connect::{Batch, Cells, Control, Parallelism, Scan, Source};
+use headrace_connect::{
+    Batch, Cells, Control, Destination, Parallelism, Refusal, Scan, Source, Staged,
+};
 use headrace_testkit::{HttpMock, TestMysql};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -43,7 +49,17 @@ pub fn control() -> Control {
 }
 
 pub fn open(connection: Connection, credentials: Credentials, control: Control) -> Box<dyn Source> {
-    headrace_connect::open(&OpenSource { name: "shop".into(), connection, credentials }, control)
+    headrace_connect::open(&place(connection, credentials), control).unwrap()
+}
+
+pub fn place(connection: Connection, credentials: Credentials) -> Place {
+    Place::Source(Box::new(OpenSource::new("shop", connection, credentials)))
+}
+
+/// No listed column means all of them.
+pub fn destination(place: &Place, target: Target, listed: &[&str]) -> Box<dyn Destination> {
+    let columns = listed.iter().map(|name| Some(name.to_string())).collect();
+    headrace_connect::destination(place, &Writer { target, columns }, control()).unwrap()
 }
 
 pub fn mysql(db: &TestMysql) -> Box<dyn Source> {
@@ -59,19 +75,24 @@ pub fn table(name: &str) -> DatabaseReader {
 }
 
 pub fn file(path: &str, format: FileFormat) -> Reader {
-    Reader::HttpFile(HttpFileReader {
+    Reader::File(Box::new(FileReader {
+        store: Store::Http,
         source: "shop".into(),
-        path: path.into(),
+        paths: vec![path.into()],
         format,
-        columns: vec![],
-    })
+        ..FileReader::default()
+    }))
 }
 
 pub async fn read(source: &dyn Source, reader: &Reader, parallelism: Parallelism) -> Result<Read> {
-    drain(source.scan(reader, parallelism).await?).await
+    drain(source.scan(reader, parallelism, &[]).await?).await
 }
 
-pub async fn read_table(db: &TestMysql, reader: DatabaseReader, readers: Parallelism) -> Result<Read> {
+pub async fn read_table(
+    db: &TestMysql,
+    reader: DatabaseReader,
+    readers: Parallelism,
+) -> Result<Read> {
     read(&*mysql(db), &Reader::Mysql(reader), readers).await
 }
 
@@ -144,4 +165,114 @@ pub fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, field: &str, words
     assert!(problem.to_string().contains(words), "`{words}` is not in: {problem}");
     assert_eq!(problem.field.as_deref(), Some(field), "{problem}");
     assert!(problem.fix.is_some(), "no fix in: {problem}");
+}
+
+/// Rows in memory, given as text. Unlike a job's, they must all fit the types that are asked for.
+#[derive(Default)]
+pub struct TestRows {
+    pub columns: Vec<SourceColumn>,
+    pub rows: Vec<Row>,
+    pub batch_rows: usize,
+    /// `refuse` and `confirm` fail once more rows than this are refused.
+    pub dirty_limit: usize,
+    /// `next` fails once it has given this many rows.
+    pub fail_after: Option<usize>,
+    pub deny_confirm: bool,
+    /// What the target asked for.
+    pub converted_to: Vec<Column>,
+    pub refusals: Vec<Refusal>,
+    pub confirms: usize,
+    pub given: usize,
+}
+
+impl TestRows {
+    /// Text columns of these names, with no dirty-row limit. A BINARY value is its text's bytes.
+    pub fn new(names: &[&str], rows: Vec<Row>) -> Self {
+        let column = |name: &&str| SourceColumn::new(*name, "text", ColumnType::String);
+        let columns = names.iter().map(column).collect();
+        Self { columns, rows, batch_rows: 8192, dirty_limit: usize::MAX, ..Self::default() }
+    }
+
+    pub async fn load_into(&mut self, target: &dyn Destination) -> Result<Vec<LogEntry>> {
+        target.columns().await?;
+        target.load(self).await
+    }
+
+    /// The numbers of the refused rows, in order.
+    pub fn refused(&self) -> Vec<u64> {
+        let mut rows: Vec<_> = self.refusals.iter().map(|refusal| refusal.row).collect();
+        rows.sort_unstable();
+        rows
+    }
+
+    fn check_limit(&self) -> Result<()> {
+        match self.refusals.len() > self.dirty_limit {
+            true => Err(Problem::invalid("There are too many dirty rows.")),
+            false => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Staged for TestRows {
+    fn columns(&self) -> &[SourceColumn] {
+        &self.columns
+    }
+
+    fn convert_to(&mut self, columns: Vec<Column>) -> Result<()> {
+        assert!(self.converted_to.is_empty(), "the types are chosen once");
+        assert_eq!(columns.len(), self.columns.len());
+        self.converted_to = columns;
+        Ok(())
+    }
+
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        if self.fail_after.is_some_and(|rows| self.given >= rows) {
+            return Err(Problem::internal("the staged rows are lost"));
+        }
+        let rows = &self.rows[self.given..self.rows.len().min(self.given + self.batch_rows)];
+        self.given += rows.len();
+        let array = |(index, column): (usize, &Column)| {
+            let text: StringArray = rows.iter().map(|row| row[index].as_deref()).collect();
+            (column.name.clone(), typed(&text, column.column_type))
+        };
+        let arrays = self.converted_to.iter().enumerate().map(array);
+        Ok((!rows.is_empty()).then(|| RecordBatch::try_from_iter(arrays).unwrap()))
+    }
+
+    fn refuse(&mut self, refusal: Refusal) -> Result<()> {
+        assert!(refusal.row < self.given as u64, "{refusal:?} was never given");
+        self.refusals.push(refusal);
+        self.check_limit()
+    }
+
+    async fn confirm(&mut self) -> Result<()> {
+        assert_eq!(self.given, self.rows.len(), "leave is asked after the last batch");
+        self.check_limit()?;
+        if self.deny_confirm {
+            return Err(Problem::cancelled());
+        }
+        self.confirms += 1;
+        Ok(())
+    }
+}
+
+fn typed(text: &StringArray, column_type: ColumnType) -> ArrayRef {
+    let data_type = match column_type {
+        ColumnType::String | ColumnType::Varchar(_) | ColumnType::Char(_) => DataType::Utf8,
+        ColumnType::TinyInt => DataType::Int8,
+        ColumnType::SmallInt => DataType::Int16,
+        ColumnType::Int => DataType::Int32,
+        ColumnType::BigInt => DataType::Int64,
+        ColumnType::Float => DataType::Float32,
+        ColumnType::Double => DataType::Float64,
+        ColumnType::Decimal { precision, scale } => DataType::Decimal128(precision, scale as i8),
+        ColumnType::Boolean => DataType::Boolean,
+        ColumnType::Binary => DataType::Binary,
+        ColumnType::Date => DataType::Date32,
+        ColumnType::DateTime => DataType::Timestamp(TimeUnit::Microsecond, None),
+        ColumnType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+    };
+    let strict = CastOptions { safe: false, ..CastOptions::default() };
+    cast_with_options(text, &data_type, &strict).unwrap()
 }
