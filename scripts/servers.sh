@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Private database servers on free loopback ports. They stop, and their files go, when ./x ends.
 # A server named by HEADRACE_TEST_MYSQL_URL or HEADRACE_TEST_POSTGRES_URL is used as it is.
+# HEADRACE_TEST_CA then names the PEM file of the authority that signed its TLS certificate.
 
 servers_dir=
 server_ids=()
@@ -43,6 +44,23 @@ await_server() {
   done
 }
 
+# give_certificate FOLDER: puts server.crt and server.key there, signed by a throw-away authority.
+# The certificate names 127.0.0.1 alone, so that tests can use localhost as a wrong name.
+give_certificate() {
+  local ca=$servers_dir/ca log=$servers_dir/openssl.log
+  local new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30)
+  command -v openssl >/dev/null || install_debian openssl
+  if [[ ! -e $ca.crt ]]; then
+    "${new[@]}" -subj /CN=authority -keyout "$ca.key" -out "$ca.crt" 2>"$log" ||
+      server_failed "$log"
+    cat "$ca.crt" ${HEADRACE_TEST_CA:+"$HEADRACE_TEST_CA"} >"$servers_dir/trusted.crt"
+    export HEADRACE_TEST_CA=$servers_dir/trusted.crt
+  fi
+  "${new[@]}" -subj /CN=server -CA "$ca.crt" -CAkey "$ca.key" \
+    -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 \
+    -keyout "$1/server.key" -out "$1/server.crt" 2>"$log" || server_failed "$log"
+}
+
 # start_mysql [SERVER OPTIONS]
 start_mysql() {
   make_servers_dir
@@ -52,6 +70,8 @@ start_mysql() {
   local options=(--no-defaults --user="$(id -un)" --datadir="$home/data")
   port=$(free_port) password=$(random_password)
   mkdir -m 700 "$home"
+  give_certificate "$home"
+  options+=(--ssl-cert="$home/server.crt" --ssl-key="$home/server.key")
   if [[ $("${mysqld:?}" --version) == *MariaDB* ]]; then
     mariadb-install-db "${options[@]}" --skip-test-db >"$log" 2>&1 || server_failed "$log"
   else
@@ -69,6 +89,7 @@ SQL
   export HEADRACE_TEST_MYSQL_URL=mysql://tester:$password@127.0.0.1:$port
 }
 
+# start_postgres [SERVER OPTIONS]
 start_postgres() {
   make_servers_dir
   [[ -z ${HEADRACE_TEST_POSTGRES_URL:-} ]] || return 0
@@ -78,6 +99,7 @@ start_postgres() {
   port=$(free_port) password=$(random_password)
   mkdir -m 700 "$home"
   echo "$password" >"$home/password"
+  give_certificate "$home"
   # PostgreSQL refuses to run as root.
   if [[ $EUID == 0 ]]; then
     chown -R nobody "$home"
@@ -87,7 +109,8 @@ start_postgres() {
     --username=tester --pwfile=password --auth=scram-sha-256 data >"$log" 2>&1 ||
     server_failed "$log"
   "${as_owner[@]}" "$postgres_bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' \
-    -c fsync=off -c max_connections=300 >"$log" 2>&1 &
+    -c ssl=on -c ssl_cert_file="$home/server.crt" -c ssl_key_file="$home/server.key" \
+    -c fsync=off -c max_connections=300 "$@" >"$log" 2>&1 &
   await_server "$log" "ready to accept connections"
   export HEADRACE_TEST_POSTGRES_URL=postgres://tester:$password@127.0.0.1:$port/postgres
 }

@@ -2,16 +2,20 @@
 //!
 //! The mocks listen on free loopback ports and run on threads of their own, so a test may block.
 
+mod certificate;
 mod http;
 mod listener;
 mod mysql;
+mod postgres;
 mod proxy;
 
 use std::time::{Duration, Instant};
 
+pub use certificate::{UNRELATED_CA, test_ca};
 pub use http::{HttpMock, Reply, Request};
 pub use listener::{Gate, Listener};
 pub use mysql::TestMysql;
+pub use postgres::TestPostgres;
 pub use proxy::{Fault, Proxy};
 
 /// Waits for a condition, and panics if it is still false after a minute.
