@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use headrace_api::{
     Result,
-    job::OpenSource,
+    job::{OpenSource, Place},
     source::{Check, Preview},
     sync::Reader,
 };
@@ -21,15 +21,20 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_CELL_CHARS: usize = 2000;
 
 pub async fn test(context: &Context, source: &OpenSource) -> Result<Vec<Check>> {
-    Ok(open(context, source).test().await)
+    Ok(open(context, &source.clone().into())?.test().await)
 }
 
 pub async fn list_tables(context: &Context, source: &OpenSource) -> Result<Vec<String>> {
-    open(context, source).tables().await.map_err(in_reader)
+    open(context, &source.clone().into())?.tables().await.map_err(in_reader)
 }
 
-pub async fn preview(context: &Context, source: &OpenSource, reader: Reader) -> Result<Preview> {
-    let sample = open(context, source).preview(&reader).await.map_err(in_reader)?;
+pub async fn preview(
+    context: &Context,
+    from: &Place,
+    reader: Reader,
+    propose: bool,
+) -> Result<Preview> {
+    let sample = open(context, from)?.preview(&reader, propose).await.map_err(in_reader)?;
     let zone = context.timezone;
     let mut rows = Vec::new();
     for batch in &sample.batches {
@@ -39,10 +44,16 @@ pub async fn preview(context: &Context, source: &OpenSource, reader: Reader) -> 
             columns.iter().map(|values| text::cell(values, row, zone).map(shortened)).collect()
         }));
     }
-    Ok(Preview { columns: sample.columns, rows })
+    Ok(Preview {
+        columns: sample.columns,
+        rows,
+        proposed: sample.proposed,
+        sheets: sample.sheets,
+        notes: sample.notes,
+    })
 }
 
-fn open(context: &Context, source: &OpenSource) -> Box<dyn Source> {
+fn open(context: &Context, source: &Place) -> Result<Box<dyn Source>> {
     headrace_connect::open(source, Control { stop: context.stop.clone(), patience: PATIENCE })
 }
 

@@ -25,7 +25,7 @@ pub async fn run(
 ) -> Result<Output> {
     let context = Context::new(&assignment, host, stop)?;
     match assignment.work {
-        Work::Sync(work) => sync::run(&context, *work).await.map(Output::Synced),
+        Work::Sync(work) => sync::run(&context, *work).await,
         Work::Sql { script, schema } => {
             sql::run(&context, &script, &schema).await.map(|()| Output::Queried)
         }
@@ -38,8 +38,9 @@ pub async fn run(
         Work::ListSourceTables { source } => {
             inspect::list_tables(&context, &source).await.map(Output::SourceTables)
         }
-        Work::Preview { source, reader } => {
-            inspect::preview(&context, &source, reader).await.map(Output::Preview)
+        Work::Preview { from, reader, propose } => {
+            inspect::preview(&context, &from, reader, propose).await.map(Output::Preview)
         }
+        Work::PreviewSync(_) => todo!(),
     }
 }

@@ -1,5 +1,7 @@
 //! Writes a table again under a new definition.
 
+use std::cell::Cell;
+
 use headrace_api::{
     Problem, Result,
     job::{TableSnapshot, TableWrite},
@@ -25,8 +27,11 @@ pub(crate) async fn run(
             snapshot: &snapshot,
             definition: &definition,
         };
-        rewrite.run(|rows| {
-            host.advance(Progress { rows_read: rows, rows_written: rows, bytes_read: 0 });
+        let done = Cell::new(0);
+        rewrite.run(|more| {
+            let rows = done.get() + more;
+            done.set(rows);
+            host.progress(Progress { rows_read: rows, rows_written: rows, ..Progress::default() });
             if stop.is_cancelled() { Err(Problem::cancelled()) } else { Ok(()) }
         })
     };

@@ -42,7 +42,13 @@ impl Mapping {
         if !sources.is_empty() {
             targets.check_pairs(job, &sources)?;
         }
-        Ok(Self { object, sources, targets, empty_as_null: job.writer.empty_as_null, zone })
+        Ok(Self {
+            object,
+            sources,
+            targets,
+            empty_as_null: job.writer.target.warehouse().is_some_and(|target| target.empty_as_null),
+            zone,
+        })
     }
 
     /// Names the columns that stay NULL, if there are any.
@@ -90,7 +96,7 @@ impl Mapping {
                 "Make the column a STRING to keep such values, or read an expression that \
                  replaces them, such as NULLIF({from}, '0000-00-00')."
             ),
-            Origin::Lines(lines) if lines[row] == 1 => {
+            Origin::Lines { lines, .. } if lines[row] == 1 => {
                 "If this line is a header, turn on Skip header. Otherwise correct the value, or \
                  change the column's type."
                     .into()
@@ -101,7 +107,7 @@ impl Mapping {
             _ if natural.is_text() && wants_time => {
                 "Write it as 2027-01-31 or 2027-01-31 23:59:59, or make the column a STRING.".into()
             }
-            Origin::Lines(_) if !column_type.is_text() => {
+            Origin::Lines { .. } if !column_type.is_text() => {
                 "Correct the value, set it as the NULL text if it stands for none, or make the \
                  column a STRING. A title above the header has to be removed."
                     .into()

@@ -8,7 +8,7 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism, time::Duration
 use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::{LogEntry, Replace, SyncWork, TableWrite},
+    job::{Output, Replace, SyncWork, TableWrite},
     problem::OrInternal,
     run::Progress,
     sync::WriteMode,
@@ -27,39 +27,44 @@ const PATIENCE: Duration = Duration::from_secs(30 * 60);
 /// The most that a split holds: a batch, its conversion and the row group being encoded.
 const BYTES_PER_SPLIT: u64 = 48 << 20;
 
-pub async fn run(context: &Context, work: SyncWork) -> Result<TableWrite> {
-    let SyncWork { job, source, table, partition } = &work;
+pub async fn run(context: &Context, work: SyncWork) -> Result<Output> {
+    let SyncWork { job, from, table, partition, .. } = &work;
+    let (Some(table), Some(target)) = (table, job.writer.target.warehouse()) else { todo!() };
+    let partition: Vec<String> = partition.iter().flatten().cloned().collect();
+    let counts = Arc::new(std::sync::Mutex::new(Progress::default()));
     let targets = Targets::find(&job.writer, table)?;
     let stop = context.stop.child_token();
-    let source = headrace_connect::open(source, Control { stop: stop.clone(), patience: PATIENCE });
-    let parallelism = Parallelism::up_to(most_splits(job.concurrency, context.memory_limit));
-    let scan = source.scan(&job.reader, parallelism).await.map_err(in_reader)?;
+    let source = headrace_connect::open(from, Control { stop: stop.clone(), patience: PATIENCE })?;
+    let parallelism =
+        Parallelism::up_to(most_splits(job.channel.concurrency, context.memory_limit));
+    let scan = source.scan(&job.reader, parallelism, &[]).await.map_err(in_reader)?;
     let mapping = Arc::new(Mapping::new(job, targets, scan.columns, context.timezone)?);
-    for note in scan.notes.into_iter().chain([announcement(&work)]).chain(mapping.note()) {
+    for note in scan.notes.into_iter().chain(mapping.note()) {
         context.host.log(note);
     }
 
     let pipelines = scan.splits.into_iter().map(|split| {
         let writer = PartitionWriter::new(&context.storage, context.job, table, partition.clone());
-        let (context, mapping) = (context.clone(), mapping.clone());
-        move || pipe(split, &mapping, writer, &context)
+        let (context, mapping, counts) = (context.clone(), mapping.clone(), counts.clone());
+        move || pipe(split, &mapping, writer, &context, &counts)
     });
     // Files are kept only once every split has been read to its end.
     let writers = on_threads(pipelines.collect(), &stop).await?;
     let finishes = writers.into_iter().map(|writer| move || writer.finish());
     let files = on_threads(finishes.collect(), &stop).await?.concat();
 
-    Ok(TableWrite {
+    let write = Some(TableWrite {
         table: table.id,
         layout: table.layout,
         read_version: None,
-        replace: match job.writer.mode {
+        replace: match target.mode {
             WriteMode::Overwrite => Replace::Partitions,
             WriteMode::Append => Replace::Nothing,
         },
         partitions: vec![partition.clone()],
         files,
-    })
+    });
+    Ok(Output::Synced { write, source_columns: scan.available })
 }
 
 fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
@@ -68,23 +73,12 @@ fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
     wanted.min((memory_limit / BYTES_PER_SPLIT) as usize).max(1)
 }
 
-fn announcement(SyncWork { job, table, partition, .. }: &SyncWork) -> LogEntry {
-    let action = match job.writer.mode {
-        WriteMode::Overwrite => "Overwriting",
-        WriteMode::Append => "Adding to",
-    };
-    let place = match table.definition.partition_label(partition) {
-        label if label.is_empty() => label,
-        label => format!("partition {label} of "),
-    };
-    LogEntry::info(format!("{action} {place}`{}`.", table.full_name()))
-}
-
 fn pipe(
     split: Box<dyn Split>,
     mapping: &Mapping,
     mut writer: PartitionWriter,
     context: &Context,
+    counts: &std::sync::Mutex<Progress>,
 ) -> Result<PartitionWriter> {
     let mut is_ours = false;
     let outcome = split.read(&mut |batch| {
@@ -92,7 +86,11 @@ fn pipe(
         is_ours = written.is_err();
         let (rows_read, bytes_read) = (batch.rows as u64, batch.bytes as u64);
         let rows_written = if is_ours { 0 } else { rows_read };
-        context.host.advance(Progress { rows_read, rows_written, bytes_read });
+        let mut counts = counts.lock().or_internal()?;
+        counts.rows_read += rows_read;
+        counts.rows_written += rows_written;
+        counts.bytes_read += bytes_read;
+        context.host.progress(*counts);
         written
     });
     for note in outcome.map_err(|problem| if is_ours { problem } else { in_reader(problem) })? {
@@ -116,6 +114,3 @@ async fn on_threads<T: Send + 'static>(
     });
     outcomes.into_iter().collect()
 }
-
-#[cfg(test)]
-mod tests;

@@ -27,7 +27,7 @@ impl Targets {
         let plain = |listed: &String| listed.trim().trim_matches('`').to_lowercase();
         let listed: Vec<String> = match writer.columns.as_slice() {
             [] => names().map(Into::into).collect(),
-            listed => listed.iter().map(plain).collect(),
+            listed => listed.iter().flatten().map(plain).collect(),
         };
         for (position, column) in listed.iter().enumerate() {
             let problem = if definition.partition_columns.iter().any(|own| own.name == *column) {
@@ -67,7 +67,7 @@ impl Targets {
                 "The job reads {read} from `{object}`, but writes {written} to `{table}`."
             ));
             return Err(match (&job.reader, sources) {
-                (Reader::HttpFile(_), [_]) => problem
+                (Reader::File(_), [_]) => problem
                     .fix("Check the delimiter, and that no title stands above the first row.")
                     .field("reader.format.delimiter"),
                 _ => problem

@@ -137,7 +137,11 @@ fn admit(schema: &str) -> Result<()> {
 impl Host for Catalog {
     fn log(&self, _: LogEntry) {}
 
-    fn advance(&self, _: Progress) {}
+    fn progress(&self, _: Progress) {}
+
+    async fn begin_commit(&self) -> Result<()> {
+        unreachable!("SQL changes no other system")
+    }
 
     fn statement_done(&self, result: StatementResult) {
         self.results.lock().unwrap().push(result);
