@@ -5,10 +5,13 @@ pub mod convert;
 pub mod delta;
 mod disk;
 mod rewrite;
+pub mod spelling;
 pub mod sql;
+mod table_writer;
 pub mod text;
 pub mod types;
 mod writer;
 
 pub use rewrite::Rewrite;
+pub use table_writer::TableWriter;
 pub use writer::PartitionWriter;

@@ -78,11 +78,22 @@ impl PartitionWriter {
 
     /// Returns the files, which by then are on disk with their folder's entries.
     pub fn finish(mut self) -> Result<Vec<DataFile>> {
-        self.close_file().map_err(|error| self.failed(error))?;
+        self.close()?;
         if !self.files.is_empty() {
             disk::sync_folders(&self.storage, &self.folder).map_err(|error| self.failed(error))?;
         }
         Ok(std::mem::take(&mut self.files))
+    }
+
+    /// Sends the rows to come to another partition's files.
+    pub(crate) fn switch_to(&mut self, partition: Vec<String>) -> Result<()> {
+        self.close()?;
+        self.partition = partition;
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.close_file().map_err(|error| self.failed(error))
     }
 
     fn append(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {

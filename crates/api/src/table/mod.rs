@@ -3,6 +3,7 @@
 mod column_type;
 mod definition;
 mod diff;
+mod from_source;
 mod partition;
 
 pub use column_type::ColumnType;

@@ -1,13 +1,15 @@
 //! The one conversion of Arrow arrays to a column's type.
 
 mod number;
+mod plain;
 mod time;
 
-use std::{fmt::Write, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use arrow::{
     array::{
-        Array, ArrayRef, AsArray, BinaryBuilder, BooleanBuilder, PrimitiveBuilder, StringBuilder,
+        Array, ArrayRef, AsArray, BinaryBuilder, BooleanBuilder, NullBufferBuilder, PrimitiveArray,
+        StringBuilder,
     },
     compute::{CastOptions, cast_with_options},
     datatypes::*,
@@ -41,18 +43,38 @@ impl Misfit {
     }
 }
 
+/// A converted array, and the values that had to be left out of it.
+#[derive(Debug, Clone)]
+pub struct Sifted {
+    /// Null at each misfit.
+    pub values: ArrayRef,
+    /// In the order of their rows.
+    pub misfits: Vec<Misfit>,
+}
+
+impl Sifted {
+    fn whole(self) -> Result<ArrayRef, Misfit> {
+        self.misfits.into_iter().next().map_or(Ok(self.values), Err)
+    }
+}
+
+/// Like [`convert`], but goes on past each value that doesn't fit.
+pub fn sift(array: &ArrayRef, column: &Column, zone: Tz) -> Sifted {
+    Conversion { column, zone, exact: true }.apply(array)
+}
+
 /// Converts exactly, or names the first value that would be cut, rounded, wrapped or lost.
 ///
 /// Empty text is NULL in a column of numbers, truth values or times. `zone` relates wall clocks to
 /// instants; a wall clock that occurs twice there means the earlier instant.
 pub fn convert(array: &ArrayRef, column: &Column, zone: Tz) -> Result<ArrayRef, Misfit> {
-    Conversion { column, zone, exact: true }.apply(array)
+    sift(array, column, zone).whole()
 }
 
 /// Like [`convert`], but detail may go as in a `CAST`: an integer drops the decimals, a DECIMAL or
 /// a float rounds, and a DATE drops the time of day.
 pub fn cast(array: &ArrayRef, column: &Column, zone: Tz) -> Result<ArrayRef, Misfit> {
-    Conversion { column, zone, exact: false }.apply(array)
+    Conversion { column, zone, exact: false }.apply(array).whole()
 }
 
 /// Whether a DOUBLE keeps every digit of this number.
@@ -84,30 +106,40 @@ struct Conversion<'a> {
 }
 
 impl Conversion<'_> {
-    fn apply(&self, array: &ArrayRef) -> Result<ArrayRef, Misfit> {
-        if let Some(fitting) = self.in_bulk(array) {
-            return Ok(fitting);
+    fn apply(&self, array: &ArrayRef) -> Sifted {
+        if let Some(values) = self.in_bulk(array) {
+            return Sifted { values, misfits: Vec::new() };
         }
         let Self { zone, exact, .. } = *self;
         match self.column.column_type {
             ColumnType::String | ColumnType::Varchar(_) | ColumnType::Char(_) => self.text(array),
             ColumnType::Binary => self.binary(array),
             ColumnType::Boolean => self.boolean(array),
-            ColumnType::TinyInt => self.build::<Int8Type>(array, |v| number::integer(v, exact)),
-            ColumnType::SmallInt => self.build::<Int16Type>(array, |v| number::integer(v, exact)),
-            ColumnType::Int => self.build::<Int32Type>(array, |v| number::integer(v, exact)),
-            ColumnType::BigInt => self.build::<Int64Type>(array, |v| number::integer(v, exact)),
-            ColumnType::Float => self.build::<Float32Type>(array, |v| number::float(v, exact)),
-            ColumnType::Double => self.build::<Float64Type>(array, |v| number::double(v, exact)),
-            ColumnType::Decimal { precision, scale } => {
-                self.build::<Decimal128Type>(array, |v| number::decimal(v, precision, scale, exact))
+            ColumnType::TinyInt => self.integers::<Int8Type>(array),
+            ColumnType::SmallInt => self.integers::<Int16Type>(array),
+            ColumnType::Int => self.integers::<Int32Type>(array),
+            ColumnType::BigInt => self.integers::<Int64Type>(array),
+            ColumnType::Float => {
+                self.build::<Float32Type>(array, |_| None, |v| number::float(v, exact))
             }
-            ColumnType::Date => self.build::<Date32Type>(array, |v| time::date(v, zone, exact)),
+            ColumnType::Double => {
+                self.build::<Float64Type>(array, plain::double, |v| number::double(v, exact))
+            }
+            ColumnType::Decimal { precision, scale } => self.build::<Decimal128Type>(
+                array,
+                |text| plain::decimal(text, precision, scale),
+                |v| number::decimal(v, precision, scale, exact),
+            ),
+            ColumnType::Date => {
+                self.build::<Date32Type>(array, plain::date, |v| time::date(v, zone, exact))
+            }
             ColumnType::DateTime => {
-                self.build::<TimestampMicrosecondType>(array, |v| time::datetime(v, zone, exact))
+                let value = |v: &Cell| time::datetime(v, zone, exact);
+                self.build::<TimestampMicrosecondType>(array, plain::datetime, value)
             }
             ColumnType::Timestamp => {
-                self.build::<TimestampMicrosecondType>(array, |v| time::timestamp(v, zone, exact))
+                let value = |v: &Cell| time::timestamp(v, zone, exact);
+                self.build::<TimestampMicrosecondType>(array, |_| None, value)
             }
         }
     }
@@ -137,87 +169,110 @@ impl Conversion<'_> {
         fits.then(|| array.clone())
     }
 
-    /// Hands each value, or `None` for NULL, to `append`.
-    fn each(
+    /// A row's value as `read` takes it, or `None` for NULL.
+    fn value<'a, T>(
         &self,
-        array: &dyn Array,
-        mut append: impl FnMut(Option<&Cell>) -> Result<(), Fault>,
-    ) -> Result<(), Misfit> {
+        cells: &Cells<'a>,
+        row: usize,
+        read: impl FnOnce(Cell<'a>) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
         let Column { column_type, not_null, .. } = *self.column;
         let holds_empty = column_type.is_text() || column_type == ColumnType::Binary;
-        let cells = Cells::new(array);
-        (0..array.len()).try_for_each(|row| {
-            let cell = match cells.get(row) {
-                Some(Cell::Bytes(bytes)) if column_type != ColumnType::Binary => {
-                    let text =
-                        str::from_utf8(bytes).map_err(|_| self.misfit(row, Fault::NotUtf8))?;
-                    Some(Cell::Text(text.into()))
-                }
-                cell => cell,
-            };
-            let is_empty = |cell: &Cell| matches!(cell, Cell::Text(text) if text.is_empty());
-            match cell.as_ref().filter(|cell| holds_empty || !is_empty(cell)) {
-                None if not_null => Err(Fault::Null),
-                cell => append(cell),
+        let cell = match cells.get(row) {
+            Some(Cell::Bytes(bytes)) if column_type != ColumnType::Binary => {
+                Some(Cell::Text(str::from_utf8(bytes).map_err(|_| Fault::NotUtf8)?.into()))
             }
-            .map_err(|fault| self.misfit(row, fault))
-        })
+            cell => cell,
+        };
+        let is_empty = |cell: &Cell| matches!(cell, Cell::Text(text) if text.is_empty());
+        match cell.filter(|cell| holds_empty || !is_empty(cell)) {
+            None if not_null => Err(Fault::Null),
+            cell => cell.map(read).transpose(),
+        }
     }
 
+    /// Hands each value to `append`, and `None` for NULL and for a misfit.
+    fn each<'a, T>(
+        &self,
+        array: &'a dyn Array,
+        read: impl Fn(Cell<'a>) -> Result<T, Fault>,
+        mut append: impl FnMut(Option<T>),
+    ) -> Vec<Misfit> {
+        let (cells, mut misfits) = (Cells::new(array), Vec::new());
+        for row in 0..array.len() {
+            append(self.value(&cells, row, &read).unwrap_or_else(|fault| {
+                misfits.push(self.misfit(row, fault));
+                None
+            }));
+        }
+        misfits
+    }
+
+    fn integers<T>(&self, array: &dyn Array) -> Sifted
+    where
+        T: ArrowPrimitiveType<Native: TryFrom<i128> + TryFrom<i64>>,
+    {
+        let plain = |text: &[u8]| plain::integer(text)?.try_into().ok();
+        self.build::<T>(array, plain, |cell| number::integer(cell, self.exact))
+    }
+
+    /// `plain` is a short cut for the usual spelling of text, and gives what `read` would.
     fn build<T: ArrowPrimitiveType>(
         &self,
         array: &dyn Array,
-        value: impl Fn(&Cell) -> Result<T::Native, Fault>,
-    ) -> Result<ArrayRef, Misfit> {
-        let data_type = arrow_type(self.column.column_type);
-        let mut values =
-            PrimitiveBuilder::<T>::with_capacity(array.len()).with_data_type(data_type);
-        self.each(array, |cell| cell.map(&value).transpose().map(|v| values.append_option(v)))?;
-        Ok(Arc::new(values.finish()))
+        plain: impl Fn(&[u8]) -> Option<T::Native>,
+        read: impl Fn(&Cell) -> Result<T::Native, Fault>,
+    ) -> Sifted {
+        let (cells, texts) = (Cells::new(array), array.as_string_opt::<i32>());
+        let (mut nulls, mut misfits) = (NullBufferBuilder::new(array.len()), Vec::new());
+        let mut converted = |row| {
+            let text = texts.filter(|texts| texts.is_valid(row)).map(|texts| texts.value(row));
+            let value = text.and_then(|text| plain(text.as_bytes())).or_else(|| {
+                self.value(&cells, row, |cell| read(&cell)).unwrap_or_else(|fault| {
+                    misfits.push(self.misfit(row, fault));
+                    None
+                })
+            });
+            nulls.append(value.is_some());
+            value.unwrap_or_default()
+        };
+        let values: Vec<T::Native> = (0..array.len()).map(&mut converted).collect();
+        let values = PrimitiveArray::<T>::new(values.into(), nulls.finish());
+        let values = Arc::new(values.with_data_type(arrow_type(self.column.column_type)));
+        Sifted { values, misfits }
     }
 
-    fn boolean(&self, array: &dyn Array) -> Result<ArrayRef, Misfit> {
+    fn boolean(&self, array: &dyn Array) -> Sifted {
         let mut values = BooleanBuilder::with_capacity(array.len());
-        let value = |cell: &Cell| number::boolean(cell, self.exact);
-        self.each(array, |cell| cell.map(value).transpose().map(|v| values.append_option(v)))?;
-        Ok(Arc::new(values.finish()))
+        let read = |cell| number::boolean(&cell, self.exact);
+        let misfits = self.each(array, read, |value| values.append_option(value));
+        Sifted { values: Arc::new(values.finish()), misfits }
     }
 
-    fn text(&self, array: &dyn Array) -> Result<ArrayRef, Misfit> {
+    fn text(&self, array: &dyn Array) -> Sifted {
         let most = self.column.column_type.max_chars().unwrap_or(usize::MAX);
         let mut values = StringBuilder::with_capacity(array.len(), array.len() * 16);
-        let mut spelling = String::new();
-        self.each(array, |cell| {
+        let read = |cell| {
             let text = match cell {
-                None => None,
-                Some(Cell::Text(text)) => Some(&**text),
-                Some(cell) => {
-                    spelling.clear();
-                    write!(spelling, "{}", Shown(cell, self.zone)).map_err(|_| Fault::Malformed)?;
-                    Some(spelling.as_str())
-                }
+                Cell::Text(text) => text,
+                cell => Shown(&cell, self.zone).to_string().into(),
             };
-            if text.is_some_and(|text| !is_within(text, most)) {
-                return Err(Fault::TooLong);
-            }
-            values.append_option(text);
-            Ok(())
-        })?;
-        Ok(Arc::new(values.finish()))
+            if is_within(&text, most) { Ok(text) } else { Err(Fault::TooLong) }
+        };
+        let misfits = self.each(array, read, |text| values.append_option(text));
+        Sifted { values: Arc::new(values.finish()), misfits }
     }
 
-    fn binary(&self, array: &dyn Array) -> Result<ArrayRef, Misfit> {
+    fn binary(&self, array: &dyn Array) -> Sifted {
         let mut values = BinaryBuilder::new();
-        self.each(array, |cell| {
-            match cell {
-                None => values.append_null(),
-                Some(Cell::Bytes(bytes)) => values.append_value(bytes),
-                Some(Cell::Text(text)) => values.append_value(text.as_bytes()),
-                Some(_) => return Err(Fault::Malformed),
-            }
-            Ok(())
-        })?;
-        Ok(Arc::new(values.finish()))
+        let read = |cell| match cell {
+            Cell::Bytes(bytes) => Ok(Cow::Borrowed(bytes)),
+            Cell::Text(Cow::Borrowed(text)) => Ok(Cow::Borrowed(text.as_bytes())),
+            Cell::Text(Cow::Owned(text)) => Ok(Cow::Owned(text.into_bytes())),
+            _ => Err(Fault::Malformed),
+        };
+        let misfits = self.each(array, read, |bytes| values.append_option(bytes));
+        Sifted { values: Arc::new(values.finish()), misfits }
     }
 
     #[cold]

@@ -10,7 +10,6 @@ use crate::{cell::Cell, text::Shown};
 #[inline]
 pub(super) fn integer<T: TryFrom<i128>>(cell: &Cell, exact: bool) -> Result<T, Fault> {
     let whole = match cell {
-        Cell::Text(text) if let Ok(whole) = text.parse::<i64>() => whole.into(),
         // A large double's shortest spelling ends in zeros that its value does not have.
         Cell::Double(value) if value.fract() == 0.0 => *value as i128,
         Cell::Float(value) if value.fract() == 0.0 => *value as i128,
@@ -96,7 +95,7 @@ fn significant_digits(number: &str) -> String {
     mantissa.filter(char::is_ascii_digit).collect::<String>().trim_matches('0').to_owned()
 }
 
-const POWERS_OF_TEN: [i128; 39] = {
+pub(super) const POWERS_OF_TEN: [i128; 39] = {
     let mut powers = [1; 39];
     let mut exponent = 1;
     while exponent < powers.len() {
