@@ -12,10 +12,7 @@ use send_wrapper::SendWrapper;
 /// Sends a request. For event handlers and effects, which run only in the browser.
 pub fn call<E: Endpoint>(request: E) -> impl Future<Output = Result<E::Response>> + Send {
     SendWrapper::new(async move {
-        let (status, body) = send(request.encode()).await.map_err(|_| {
-            Problem::unavailable("The server can't be reached.")
-                .fix("Check your connection and that Headrace is running, then retry.")
-        })?;
+        let (status, body) = send(request.encode()).await.map_err(|_| unreachable_server())?;
         let reply = decode_reply(status, &body);
         if let Err(problem) = &reply
             && E::ACCESS != Access::Anyone
@@ -24,6 +21,11 @@ pub fn call<E: Endpoint>(request: E) -> impl Future<Output = Result<E::Response>
         }
         reply
     })
+}
+
+pub(super) fn unreachable_server() -> Problem {
+    Problem::unavailable("The server can't be reached.")
+        .fix("Check your connection and that Headrace is running, then retry.")
 }
 
 async fn send(call: Call) -> Result<(u16, Vec<u8>), gloo_net::Error> {

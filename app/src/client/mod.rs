@@ -7,10 +7,12 @@ mod http;
 mod loader;
 mod operation;
 mod page_data;
+mod upload;
 mod watch;
 
 pub use http::{call, sign_in_href};
 pub use loader::{Loader, use_load, use_load_if};
 pub use operation::{Operation, use_action};
 pub use page_data::{PageData, Preload, Reply, is_hydrating, refuse_page};
+pub use upload::{File, files_of, upload};
 pub use watch::{connection_lost_at, use_watch};

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod audit;
 pub mod catalog;
+pub mod files;
 pub mod not_found;
 pub mod overview;
 pub mod query;

@@ -41,6 +41,9 @@ fn concerns(problem: &Problem, name: &str) -> bool {
 #[component]
 pub fn Fields(
     #[prop(optional, into)] problem: Signal<Option<Problem>>,
+    /// For problems that arrive while the user types, perhaps in another field.
+    #[prop(optional)]
+    keep_focus: bool,
     children: Children,
 ) -> impl IntoView {
     let names = RwSignal::new(Vec::<String>::new());
@@ -49,7 +52,8 @@ pub fn Fields(
     });
     let root = NodeRef::<html::Div>::new();
     Effect::new(move || {
-        if let (true, Some(root)) = (problem.read().is_some(), root.get_untracked()) {
+        if let (true, Some(root)) = (problem.read().is_some() && !keep_focus, root.get_untracked())
+        {
             request_animation_frame(move || focus_first_error(&root));
         }
     });

@@ -144,7 +144,7 @@ pub fn CommitToProduction(
 }
 
 #[component]
-fn CommitDialog(
+pub fn CommitDialog(
     name: String,
     env: Env,
     plan: Loader<TablePlan>,

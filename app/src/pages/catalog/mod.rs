@@ -16,6 +16,7 @@ mod partitions;
 mod plan;
 mod table;
 
+pub use commit::CommitDialog;
 use headrace_api::{Env, table::TablePair};
 use leptos::prelude::*;
 pub use list::{CatalogPage, find_in_table};

@@ -118,12 +118,19 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
 #[component]
 fn Facts(saved: SavedConnection) -> impl IntoView {
     let mut facts = match saved.connection {
-        Connection::Mysql(mysql) => vec![
-            ("Host", mysql.host),
-            ("Port", mysql.port.to_string()),
-            ("Database", mysql.database),
-            ("User", mysql.user),
-            ("TLS mode", mysql.tls.to_string()),
+        Connection::Mysql(server) | Connection::Postgres(server) => vec![
+            ("Host", server.host),
+            ("Port", server.port.to_string()),
+            ("Database", server.database),
+            ("User", server.user),
+            ("TLS mode", server.tls.to_string()),
+        ],
+        Connection::S3(s3) => vec![
+            ("Endpoint", s3.endpoint),
+            ("Region", s3.region),
+            ("Bucket", s3.bucket),
+            ("Folder", s3.prefix),
+            ("Access key", s3.access_key_id),
         ],
         Connection::HttpFile(http) => vec![("Base URL", http.base_url), ("User", http.user)],
     };

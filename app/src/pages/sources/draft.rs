@@ -2,8 +2,29 @@
 
 use headrace_api::{
     Problem, Result,
-    source::{Connection, Credentials, HttpConnection, DatabaseConnection, SourceKind, TlsMode},
+    source::{
+        Connection, Credentials, DatabaseConnection, HttpConnection, S3Connection, SourceKind,
+        TlsMode, from_url,
+    },
 };
+
+/// Who runs an S3 store. It is not saved, and only decides whether there is an endpoint to ask for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Provider {
+    Amazon,
+    Alibaba,
+    Other,
+}
+
+impl Provider {
+    fn of(endpoint: &str) -> Self {
+        match endpoint {
+            "" => Self::Amazon,
+            _ if endpoint.ends_with(".aliyuncs.com") => Self::Alibaba,
+            _ => Self::Other,
+        }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Draft {
@@ -14,6 +35,9 @@ pub(super) struct Draft {
     pub tls: TlsMode,
     pub ca_certificate: String,
     pub base_url: String,
+    pub provider: Provider,
+    /// Its access key ID is typed as `user`.
+    pub s3: S3Connection,
     pub user: String,
     pub password: String,
     pub query: String,
@@ -27,11 +51,13 @@ impl Draft {
         Self {
             kind,
             host: String::new(),
-            port: "3306".into(),
+            port: if kind == SourceKind::Postgres { "5432" } else { "3306" }.into(),
             database: String::new(),
             tls: TlsMode::default(),
             ca_certificate: String::new(),
             base_url: String::new(),
+            provider: Provider::Amazon,
+            s3: S3Connection::default(),
             user: String::new(),
             password: String::new(),
             query: String::new(),
@@ -43,40 +69,61 @@ impl Draft {
     pub fn of(connection: Connection) -> Self {
         let blank = Self::new(connection.kind());
         match connection {
-            Connection::Mysql(DatabaseConnection {
-                host,
-                port,
-                database,
-                user,
-                tls,
-                ca_certificate,
-            }) => {
+            Connection::Mysql(server) | Connection::Postgres(server) => {
+                let DatabaseConnection { host, port, database, user, tls, ca_certificate } = server;
                 Self { host, port: port.to_string(), database, user, tls, ca_certificate, ..blank }
             }
             Connection::HttpFile(HttpConnection { base_url, user }) => {
                 Self { base_url, user, ..blank }
             }
+            Connection::S3(s3) => {
+                let (provider, user) = (Provider::of(&s3.endpoint), s3.access_key_id.clone());
+                Self { provider, user, s3, ..blank }
+            }
+        }
+    }
+
+    pub fn from_url(url: &str) -> Result<Self> {
+        let (connection, Credentials { password, query, .. }) = from_url(url)?;
+        let (password, query) = (password.expose().into(), query.expose().into());
+        Ok(Self { password, query, ..Self::of(connection) })
+    }
+
+    /// A login typed for one kind of system must not go, unseen, to another.
+    pub fn switch_to(&mut self, kind: SourceKind) {
+        if self.kind != kind {
+            let Self { port, user, password, .. } = Self::new(kind);
+            *self = Self { kind, port, user, password, ..self.clone() };
         }
     }
 
     pub fn connection(&self) -> Result<Connection> {
-        let Self { host, port, database, tls, ca_certificate, base_url, user, .. } = self.clone();
+        let (base_url, user) = (self.base_url.clone(), self.user.clone());
         let connection = match self.kind {
-            SourceKind::Mysql => {
-                let not_a_port = |_| Problem::invalid("A port is 1 to 65535.").field("port");
-                let port = port.trim().parse().map_err(not_a_port)?;
-                Connection::Mysql(DatabaseConnection {
-                    host,
-                    port,
-                    database,
-                    user,
-                    tls,
-                    ca_certificate,
-                })
-            }
+            SourceKind::Mysql => Connection::Mysql(self.server()?),
+            SourceKind::Postgres => Connection::Postgres(self.server()?),
             SourceKind::HttpFile => Connection::HttpFile(HttpConnection { base_url, user }),
+            SourceKind::S3 => Connection::S3(self.bucket()?),
         };
         connection.checked()
+    }
+
+    fn server(&self) -> Result<DatabaseConnection> {
+        let Self { host, port, database, user, tls, ca_certificate, .. } = self.clone();
+        let not_a_port = |_| Problem::invalid("A port is 1 to 65535.").field("port");
+        let port = port.trim().parse().map_err(not_a_port)?;
+        Ok(DatabaseConnection { host, port, database, user, tls, ca_certificate })
+    }
+
+    fn bucket(&self) -> Result<S3Connection> {
+        let mut s3 = S3Connection { access_key_id: self.user.clone(), ..self.s3.clone() };
+        if self.provider == Provider::Amazon {
+            s3.endpoint.clear();
+        } else if s3.endpoint.trim().trim_matches('/').is_empty() {
+            // Without one, the requests would go to Amazon.
+            return Err(Problem::invalid("The endpoint is missing.").field("endpoint"));
+        }
+        Ok(s3)
     }
 
     /// Whether there are saved secrets that the connection as typed may not use.
@@ -90,10 +137,10 @@ impl Draft {
         let Self { password, query, headers, .. } = self.clone();
         let password = password.into();
         let typed = match self.kind {
-            SourceKind::Mysql => Credentials { password, ..Credentials::default() },
             SourceKind::HttpFile => {
                 Credentials { password, query: query.into(), headers: headers.into() }
             }
+            _ => Credentials { password, ..Credentials::default() },
         };
         (self.secrets_for.is_none() || !typed.is_empty()).then_some(typed)
     }
@@ -117,6 +164,24 @@ mod tests {
         let replaced = Draft { password: "new".into(), ..saved() }.credentials().unwrap();
         assert_eq!(replaced.password.expose(), "new");
         assert!(Draft { secrets_for: None, ..saved() }.credentials().unwrap().is_empty());
+    }
+
+    #[test]
+    fn another_kind_gets_its_own_port_and_no_login() {
+        let mut draft = Draft::from_url("mysql://etl:canary@db.example.com/shop").unwrap();
+        assert_eq!((draft.user.as_str(), draft.password.as_str()), ("etl", "canary"));
+        draft.switch_to(SourceKind::Postgres);
+        assert_eq!([draft.host, draft.port], ["db.example.com", "5432"]);
+        assert_eq!([draft.user, draft.password], ["", ""]);
+    }
+
+    #[test]
+    fn only_amazon_goes_without_an_endpoint() {
+        let mut draft = Draft::new(SourceKind::S3);
+        draft.s3.bucket = "exports".into();
+        assert!(draft.connection().is_ok());
+        draft.provider = Provider::Other;
+        assert_eq!(draft.connection().unwrap_err().field.as_deref(), Some("endpoint"));
     }
 
     #[test]

@@ -3,24 +3,19 @@
 use headrace_api::{
     Env, Problem,
     access::Permission::Manage,
-    source::{Connection, SourceKind, TestConnection, TlsMode},
+    source::{Connection, SourceKind, TestConnection},
 };
-use leptos::prelude::*;
+use leptos::{ev::KeyboardEvent, prelude::*};
 
-use super::{checks::Checks, draft::Draft};
+use super::{
+    checks::Checks,
+    draft::Draft,
+    fields::{DatabaseFields, HttpFields, S3Fields},
+};
 use crate::{
     client::use_action,
-    ui::{
-        Bound, Button, Field, Fields, Glyph, Icon, Select, TextArea, TextInput, Variant,
-        use_workspace,
-    },
+    ui::{Button, Field, Fields, Glyph, TextInput, use_workspace},
 };
-
-macro_rules! bound {
-    ($draft:ident . $field:ident) => {
-        Bound::part($draft, |draft| &draft.$field, |draft| &mut draft.$field)
-    };
-}
 
 /// A draft, and what is wrong with it.
 #[derive(Clone, Copy)]
@@ -49,6 +44,9 @@ pub(super) fn ConnectionEditor(
     /// The data source, once it exists.
     #[prop(optional)]
     source: Option<String>,
+    /// Called with a pasted URL's kind. Without it, a URL of another kind is refused.
+    #[prop(optional)]
+    on_kind: Option<Callback<SourceKind>>,
 ) -> impl IntoView {
     let (workspace, Editing { draft, problem }) = (use_workspace(), editing);
     let checks = RwSignal::new(Vec::new());
@@ -88,143 +86,86 @@ pub(super) fn ConnectionEditor(
     };
     let kind = Memo::new(move |_| draft.read().kind);
     let fields = move || match kind.get() {
-        SourceKind::Mysql => view! { <MysqlFields draft /> }.into_any(),
+        SourceKind::Mysql | SourceKind::Postgres => view! { <DatabaseFields draft /> }.into_any(),
+        SourceKind::S3 => view! { <S3Fields draft /> }.into_any(),
         SourceKind::HttpFile => view! { <HttpFields draft /> }.into_any(),
     };
     view! {
         <Fields problem>
-            {fields} <div>
+            <FromUrl editing on_kind />
+            {fields}
+            <div>
                 <Button icon=Glyph::Plug needs=Manage busy=test.pending() on:click=start_test>
                     "Test connection"
                 </Button>
-            </div> <Checks checks />
+            </div>
+            <Checks checks />
         </Fields>
     }
     .into_any()
 }
 
+/// Fills the fields from a URL. It is then cleared, since it may hold a password.
 #[component]
-fn MysqlFields(draft: RwSignal<Draft>) -> impl IntoView {
-    let modes = [
-        (TlsMode::Preferred, "Preferred: encrypt if the server can"),
-        (TlsMode::Required, "Required: always encrypt"),
-        (TlsMode::VerifyCa, "Verify the certificate"),
-        (TlsMode::VerifyIdentity, "Verify the certificate and the host name"),
-        (TlsMode::Disabled, "Disabled"),
-    ];
-    let modes = modes.map(|(mode, label)| (mode, label.to_owned())).to_vec();
-    view! {
-        <div class="host-and-port">
-            <Field label="Host" name="host">
-                <TextInput value=bound!(draft.host) placeholder="db.example.com" />
-            </Field>
-            <Field label="Port" name="port">
-                <TextInput value=bound!(draft.port) attr:inputmode="numeric" />
-            </Field>
-        </div>
-        <Field label="Database" name="database">
-            <TextInput value=bound!(draft.database) />
-        </Field>
-        <Login draft />
-        <details class="advanced">
-            <summary>"Encryption"</summary>
-            <div class="stack">
-                <Field label="TLS mode" name="tls">
-                    <Select value=bound!(draft.tls) options=modes />
-                </Field>
-                <Field
-                    label="CA certificate"
-                    name="ca_certificate"
-                    help="In PEM, for a server whose certificate no public authority has signed."
-                >
-                    <TextArea value=bound!(draft.ca_certificate) mono=true />
-                </Field>
-            </div>
-        </details>
-    }
-}
-
-#[component]
-fn HttpFields(draft: RwSignal<Draft>) -> impl IntoView {
-    view! {
-        <Field label="Base URL" name="base_url" help="A sync node adds its file's path to this.">
-            <TextInput
-                value=bound!(draft.base_url)
-                placeholder="https://files.example.com/exports"
-            />
-        </Field>
-        <details class="advanced" open=draft.read_untracked().secrets_for.is_some()>
-            <summary>"Authentication"</summary>
-            <div class="stack">
-                <Login draft />
-                <Field
-                    label="Query string"
-                    name="query"
-                    help="Added to each request, as in a signed URL."
-                >
-                    <TextInput
-                        value=bound!(draft.query)
-                        kind="password"
-                        autocomplete="new-password"
-                        placeholder=saved_hint(draft)
-                    />
-                </Field>
-                <Field label="Headers" name="headers" help="One `Name: value` on each line.">
-                    <TextArea
-                        value=bound!(draft.headers)
-                        rows=2
-                        mono=true
-                        placeholder=saved_hint(draft)
-                    />
-                </Field>
-            </div>
-        </details>
-    }
-}
-
-fn saved_hint(draft: RwSignal<Draft>) -> Signal<Option<String>> {
-    Signal::derive(move || {
-        let draft = draft.read();
-        (draft.credentials().is_none() && !draft.has_moved()).then(|| "Unchanged".into())
-    })
-}
-
-#[component]
-fn Login(draft: RwSignal<Draft>) -> impl IntoView {
-    let note = move || match (draft.read().has_moved(), draft.read().kind) {
-        (true, _) => "The connection has changed, so enter its secrets again.",
-        (false, SourceKind::Mysql) => "The saved password is never shown. Type one to replace it.",
-        (false, SourceKind::HttpFile) => {
-            "Saved secrets are never shown. Typing one replaces them all."
+fn FromUrl(editing: Editing, on_kind: Option<Callback<SourceKind>>) -> impl IntoView {
+    let Editing { draft, problem } = editing;
+    let url = RwSignal::new(String::new());
+    let read = move |url: &str| {
+        let (pasted, kind) = (Draft::from_url(url)?, draft.read().kind);
+        match on_kind {
+            Some(switch) => switch.run(pasted.kind),
+            None if pasted.kind == kind => {}
+            None => {
+                let (theirs, ours) = (pasted.kind.label(), kind.label());
+                let message = format!("The URL is for {theirs}, but this data source is {ours}.");
+                return Err(Problem::invalid(message));
+            }
+        }
+        Ok(pasted)
+    };
+    let fill = move || match url.try_get_untracked().map(|url| untrack(|| read(&url))) {
+        Some(Ok(pasted)) => {
+            draft
+                .update(|draft| *draft = Draft { secrets_for: draft.secrets_for.take(), ..pasted });
+            url.set(String::new());
+        }
+        Some(Err(refusal)) => problem.set(Some(refusal.field("url"))),
+        None => {}
+    };
+    let on_key = move |event: KeyboardEvent| {
+        if event.key() == "Enter" {
+            event.prevent_default();
+            fill();
         }
     };
-    let tone = move || if draft.read().has_moved() { "warn" } else { "neutral" };
+    let example = Signal::derive(move || {
+        String::from(match draft.read().kind {
+            SourceKind::Mysql => "mysql://user:password@host:3306/database",
+            SourceKind::Postgres => "postgres://user:password@host:5432/database",
+            SourceKind::HttpFile => "https://host/folder",
+            SourceKind::S3 => "s3://key:secret@bucket/folder",
+        })
+    });
     view! {
-        <div class="field-row">
-            <Field label="User" name="user">
-                <TextInput value=bound!(draft.user) />
-            </Field>
-            <Field label="Password" name="password">
-                <TextInput
-                    value=bound!(draft.password)
-                    kind="password"
-                    autocomplete="new-password"
-                    placeholder=saved_hint(draft)
-                />
+        <div class="from-url">
+            <Field label="Paste a URL" name="url" hide_label=true>
+                <div class="row">
+                    <TextInput
+                        value=url
+                        placeholder=Signal::derive(move || {
+                            format!("Paste a URL: {}", example.get())
+                        })
+                        on:paste=move |_| request_animation_frame(fill)
+                        on:keydown=on_key
+                    />
+                    <Button
+                        disabled=Signal::derive(move || url.read().is_empty())
+                        on:click=move |_| fill()
+                    >
+                        "Fill in"
+                    </Button>
+                </div>
             </Field>
         </div>
-        <Show when=move || draft.read().secrets_for.is_some()>
-            <div class="notice" data-tone=tone>
-                <Icon glyph=Glyph::Lock />
-                <p class="spacer">{note}</p>
-                <Button
-                    variant=Variant::Ghost
-                    small=true
-                    on:click=move |_| draft.write().secrets_for = None
-                >
-                    "Forget saved"
-                </Button>
-            </div>
-        </Show>
     }
 }

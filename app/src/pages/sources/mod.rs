@@ -5,6 +5,7 @@ mod detail;
 mod dialogs;
 mod draft;
 mod editor;
+mod fields;
 mod new;
 
 pub use detail::SourcePage;
@@ -36,7 +37,7 @@ pub fn SourcesPage() -> impl IntoView {
         <div class="page">
             <PageHeader
                 title="Data sources"
-                description="The systems that sync nodes read, each with a connection per environment."
+                description="The systems that sync nodes read and write, each with a connection per environment."
             >
                 <LinkButton
                     href=workspace.href("new-source")
@@ -64,7 +65,7 @@ fn SourceTable(sources: Vec<Source>) -> impl IntoView {
             <Empty
                 icon=Glyph::Database
                 title="No data sources yet"
-                description="Add a MySQL database or a server of files, and sync nodes can read from it."
+                description="Add MySQL, PostgreSQL, an S3 bucket or a web server, and sync nodes can reach it."
             />
         }
         .into_any();
@@ -76,7 +77,8 @@ fn SourceTable(sources: Vec<Source>) -> impl IntoView {
             None => view! { <Badge tone=Tone::Warn>"No connection"</Badge> }.into_any(),
         };
         let glyph = match source.kind {
-            SourceKind::Mysql => Glyph::Database,
+            SourceKind::Mysql | SourceKind::Postgres => Glyph::Database,
+            SourceKind::S3 => Glyph::Bucket,
             SourceKind::HttpFile => Glyph::Globe,
         };
         view! {

@@ -34,6 +34,9 @@ pub fn NewSourcePage() -> impl IntoView {
     let name = RwSignal::new(String::new());
     let [dev, prod] = [(); 2].map(|()| Editing::new(Draft::new(SourceKind::Mysql)));
     let production = RwSignal::new(Production::Same);
+    let on_kind = Callback::new(move |kind| {
+        [dev, prod].iter().for_each(|editing| editing.draft.write().switch_to(kind));
+    });
 
     // Each environment's connection is a request of its own; production's follows development's.
     let prod_request = StoredValue::new(None::<AddConnection>);
@@ -92,13 +95,13 @@ pub fn NewSourcePage() -> impl IntoView {
             {move || add_prod.problem().get().map(half_saved)}
             <div hidden=move || add_prod.problem().read().is_some()>
                 <Form on_submit=submit problem=add_dev.problem()>
-                    <KindChoice dev prod />
+                    <KindChoice dev on_kind />
                     <Field label="Name" name="name" help="Sync nodes refer to it by this name.">
                         <TextInput value=name autofocus=true />
                     </Field>
                     <Card title=env_title(Env::Dev)>
                         <div class="card-body">
-                            <ConnectionEditor editing=dev env=Env::Dev />
+                            <ConnectionEditor editing=dev env=Env::Dev on_kind />
                         </div>
                     </Card>
                     <ProductionCard production editing=prod />
@@ -118,26 +121,10 @@ pub fn NewSourcePage() -> impl IntoView {
 }
 
 #[component]
-fn KindChoice(dev: Editing, prod: Editing) -> impl IntoView {
-    let switch = move |kind| {
-        for Editing { draft, problem } in [dev, prod] {
-            // A login typed for one kind of system must not go, unseen, to another.
-            if draft.read().kind != kind {
-                draft.update(|draft| {
-                    *draft = Draft {
-                        kind,
-                        user: String::new(),
-                        password: String::new(),
-                        ..draft.clone()
-                    };
-                });
-                problem.set(None);
-            }
-        }
-    };
+fn KindChoice(dev: Editing, on_kind: Callback<SourceKind>) -> impl IntoView {
     let options: Vec<_> =
         SourceKind::ALL.iter().map(|&kind| (kind, kind.label().to_owned())).collect();
-    let value = Bound::new(move || dev.draft.read().kind, switch);
+    let value = Bound::new(move || dev.draft.read().kind, move |kind| on_kind.run(kind));
     view! { <Segmented<SourceKind> label="Kind" value options /> }
 }
 

@@ -1,0 +1,49 @@
+//! A few rows of data, as previews show them. Their table goes in a `.preview`.
+
+use headrace_api::source::SourceColumn;
+use leptos::prelude::*;
+
+use super::{Glyph, Icon};
+
+#[component]
+pub fn SampleTable(columns: Vec<SourceColumn>, rows: Vec<Vec<Option<String>>>) -> impl IntoView {
+    let heading = |column| view! { <ColumnHeading column /> };
+    let cell = |value| view! {
+        <td>
+            <Value value />
+        </td>
+    };
+    let row = |row: Vec<_>| view! { <tr>{row.into_iter().map(cell).collect_view()}</tr> };
+    view! {
+        <table>
+            <thead>
+                <tr>{columns.into_iter().map(heading).collect_view()}</tr>
+            </thead>
+            <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
+        </table>
+    }
+}
+
+#[component]
+pub fn ColumnHeading(column: SourceColumn, #[prop(optional)] computed: bool) -> impl IntoView {
+    let mark =
+        if computed { Some(Glyph::Formula) } else { column.primary_key.then_some(Glyph::Key) };
+    view! {
+        <th class:computed=computed>
+            <span>{column.name}{mark.map(|glyph| view! { <Icon glyph /> })}</span>
+            <small>{column.source_type}</small>
+        </th>
+    }
+}
+
+/// A cell's value. NULL and the empty string each have a look that no text has.
+#[component]
+pub fn Value(value: Option<String>) -> impl IntoView {
+    match value {
+        None => view! { <span class="value-null">"NULL"</span> }.into_any(),
+        Some(text) if text.is_empty() => {
+            view! { <span class="value-empty">"empty"</span> }.into_any()
+        }
+        Some(text) => view! { <span title=text.clone()>{text.clone()}</span> }.into_any(),
+    }
+}
