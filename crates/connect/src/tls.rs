@@ -3,7 +3,7 @@
 use std::{io, sync::Arc};
 
 use headrace_api::{
-    OrInternal, Problem, Result,
+    Problem, Result,
     source::{DatabaseConnection, TlsMode},
 };
 use rustls::{
@@ -45,7 +45,7 @@ pub fn client_config(mode: TlsMode, ca_certificate: &str) -> Result<ClientConfig
         schemes: provider.signature_verification_algorithms.supported_schemes(),
     };
     let builder = ClientConfig::builder_with_provider(provider);
-    let builder = builder.with_safe_default_protocol_versions().or_internal()?;
+    let builder = builder.with_safe_default_protocol_versions().map_err(Problem::internal)?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
