@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ValueType, missing};
+use super::{DatePattern, ValueType, missing};
 use crate::{
     Problem, Result,
     params::{Params, expand_text},
@@ -195,7 +195,7 @@ impl FileFormat {
             let message = "The quote is one ASCII punctuation mark.";
             return Err(Problem::invalid(message).field("format.quote"));
         }
-        Ok(())
+        DatePattern::check_setting(&self.date_format, "format.date_format")
     }
 }
 
@@ -211,6 +211,7 @@ impl FileReader {
             return missing("file path", "paths");
         }
         self.format.check()?;
+        DatePattern::check_columns(self.columns.iter().map(|column| &column.date_format))?;
         self.check_no_secret()
     }
 

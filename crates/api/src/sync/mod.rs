@@ -1,6 +1,7 @@
 //! A batch sync: what to read, what to do to each row, where to write it, and how fast.
 
 mod channel;
+mod date_pattern;
 pub mod dirty;
 mod drift;
 mod file;
@@ -11,6 +12,7 @@ mod step;
 mod writer;
 
 pub use channel::{Channel, DEFAULT_RETRIES, DirtyLimit, MAX_CONCURRENCY, MAX_RETRIES};
+pub use date_pattern::{DatePattern, Moment};
 pub use drift::{Drift, Retyped};
 pub use file::{
     Compression, DecimalMark, Field, FileColumn, FileFormat, FileReader, FileType, Store,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FileReader, missing};
+use super::{DatePattern, FileReader, missing};
 use crate::{
     Problem, Result,
     params::{Dialect, Params, expand_sql, expand_text},
@@ -177,6 +177,9 @@ impl Reader {
             }
             Self::File(reader) => reader.check(),
             Self::Stream(reader) if reader.columns.is_empty() => missing("column", "columns"),
+            Self::Stream(reader) => {
+                DatePattern::check_columns(reader.columns.iter().map(|column| &column.date_format))
+            }
             _ if self.object().trim().is_empty() => missing("source table", "table"),
             _ => Ok(()),
         }
