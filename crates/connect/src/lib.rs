@@ -11,6 +11,7 @@ mod postgres;
 mod source;
 mod store;
 mod target;
+mod tls;
 
 pub use batch::{BATCH_ROWS, Batch, Cells, Origin, Reject};
 pub use control::Control;
@@ -21,7 +22,8 @@ use headrace_api::{
     sync::{Target, Writer},
 };
 pub use source::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
-pub use target::{Destination, Refusal, Staged};
+pub use store::local_files;
+pub use target::{Destination, Refusal, Staged, TakesOutlier};
 
 /// The connector that reads a place. Nothing is contacted yet.
 pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
@@ -33,7 +35,7 @@ pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
                 return Ok(Box::new(mysql::Mysql::new(name, at, credentials.password, control)));
             }
             Connection::Postgres(at) => {
-                return Ok(postgres::source(name, at, credentials.password, control));
+                return Ok(Box::new(postgres::Postgres::new(name, at, credentials.password, control)));
             }
             Connection::HttpFile(_) | Connection::S3(_) => {}
         }
@@ -59,7 +61,7 @@ pub fn destination(
                     Ok(mysql::Mysql::new(name, at, password, control).destination(target, columns))
                 }
                 (Connection::Postgres(at), Target::Postgres(target)) => {
-                    Ok(postgres::destination(name, at, password, control, target, columns))
+                    Ok(postgres::Postgres::new(name, at, password, control).destination(target, columns))
                 }
                 _ => Err(Problem::internal("a target and its data source are of different kinds")),
             }

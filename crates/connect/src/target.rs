@@ -2,7 +2,17 @@
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use headrace_api::{Result, job::LogEntry, source::SourceColumn, table::Column};
+use headrace_api::{
+    Result,
+    job::LogEntry,
+    source::SourceColumn,
+    table::{Column, ColumnType},
+};
+
+use crate::Cells;
+
+/// Whether a target has a value for this text, in a column that is otherwise of this type.
+pub type TakesOutlier = fn(ColumnType, &str) -> bool;
 
 /// A job's rows, all read and waiting on disk, so that a failed read never reaches the target.
 ///
@@ -19,6 +29,14 @@ pub trait Staged: Send {
     /// Each row counts as written unless it is refused. Batches are not empty, and come in the
     /// order in which they were read.
     async fn next(&mut self) -> Result<Option<RecordBatch>>;
+
+    /// Like `next`, for a target whose types go beyond the warehouse's. An outlier or a text that
+    /// doesn't fit its column's type, but that `takes` accepts for it, such as the DATE `infinity`,
+    /// comes as an outlier. Where this is not implemented, such a row is dirty.
+    async fn next_with_outliers(&mut self, _takes: TakesOutlier) -> Result<Option<Vec<Cells>>> {
+        let cells = |batch: RecordBatch| batch.columns().iter().cloned().map(Cells::from).collect();
+        Ok(self.next().await?.map(cells))
+    }
 
     /// Sets aside a row that the target won't take. Fails once there are too many.
     fn refuse(&mut self, refusal: Refusal) -> Result<()>;

@@ -1,13 +1,85 @@
 //! PostgreSQL.
 
-use headrace_api::{Secret, source::DatabaseConnection, sync::DatabaseTarget};
+mod check;
+mod decode;
+mod errors;
+mod explain;
+mod names;
+mod plan;
+mod ranges;
+mod read;
+mod select;
+mod server;
+mod snapshot;
+mod socket;
+mod table;
+mod tap;
+mod types;
+mod values;
+mod write;
 
-use crate::{Control, Destination, Source};
+use std::sync::Arc;
 
-pub fn source(_: String, _: DatabaseConnection, _: Secret, _: Control) -> Box<dyn Source> {
-    todo!()
+use async_trait::async_trait;
+use headrace_api::{
+    Result, Secret,
+    source::{Check, DatabaseConnection, PREVIEW_ROWS},
+    sync::{DatabaseReader, DatabaseTarget, Reader},
+    table::Column,
+};
+
+use self::{read::Rows, server::Server};
+use crate::{Control, Destination, Parallelism, Sample, Scan, Source, source::wrong_kind};
+
+pub struct Postgres(Arc<Server>);
+
+impl Postgres {
+    pub fn new(name: String, at: DatabaseConnection, password: Secret, control: Control) -> Self {
+        Self(Arc::new(Server { name, at, password, control }))
+    }
+
+    pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
+        Box::new(write::Writer { server: self.0, target, listed })
+    }
+
+    fn own<'a>(&self, reader: &'a Reader) -> Result<&'a DatabaseReader> {
+        match reader {
+            Reader::Postgres(reader) => Ok(reader),
+            other => Err(wrong_kind(&self.0.name, other)),
+        }
+    }
 }
 
-pub fn destination(_: String, _: DatabaseConnection, _: Secret, _: Control, _: DatabaseTarget, _columns: Vec<String>) -> Box<dyn Destination> {
-    todo!()
+#[async_trait]
+impl Source for Postgres {
+    async fn test(&self) -> Vec<Check> {
+        check::run(&self.0).await
+    }
+
+    async fn tables(&self) -> Result<Vec<String>> {
+        let server = &self.0;
+        let session = server.session().await?;
+        server.step(session.canceller(), names::tables(&session, &server.at.database)).await
+    }
+
+    async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
+        let (server, reader) = (&self.0, self.own(reader)?);
+        let session = server.session().await?;
+        let pin = snapshot::pin(&session, reader, false);
+        let (select, _) = server.step(session.canceller(), pin).await?;
+        let mut sample = Sample { columns: select.columns.clone(), ..Sample::default() };
+        let query = format!("{} LIMIT {PREVIEW_ROWS}", select.sql());
+        let keep = |batch| {
+            sample.batches.push(batch);
+            Ok(())
+        };
+        Rows::new(server.clone(), select, vec![query]).read(session, keep).await?;
+        Ok(sample)
+    }
+
+    async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
+        let (server, reader) = (&self.0, self.own(reader)?);
+        let session = server.session().await?;
+        server.step(session.canceller(), plan::scan(server, session, reader, most)).await
+    }
 }

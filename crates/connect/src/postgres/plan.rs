@@ -1,0 +1,135 @@
+//! Deciding how many readers a table gets.
+
+use std::sync::Arc;
+
+use headrace_api::{Result, job::LogEntry, sync::DatabaseReader};
+
+use super::{
+    errors,
+    explain::Plan,
+    ranges::{self, Ranges},
+    read::{PostgresSplit, Rows},
+    select::{Base, Listing},
+    server::{Server, Session},
+    snapshot,
+    table::TableColumn,
+};
+use crate::{Extent, Parallelism, Scan, Split};
+
+/// More ranges than readers, so that one that finishes early takes on another.
+const RANGES_PER_READER: usize = 8;
+
+/// Why one reader reads the whole table, as the end of a sentence.
+pub struct OneReader(String);
+
+impl From<&str> for OneReader {
+    fn from(reason: &str) -> Self {
+        Self(reason.into())
+    }
+}
+
+impl From<String> for OneReader {
+    fn from(reason: String) -> Self {
+        Self(reason)
+    }
+}
+
+/// If the session itself is lost, the read that follows fails and says so.
+impl From<tokio_postgres::Error> for OneReader {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self(match error.code().map(errors::sqlstate) {
+            Some(code) => format!("preparing more of them failed with SQLSTATE {code}."),
+            None => "a connection broke while more of them were prepared.".into(),
+        })
+    }
+}
+
+pub async fn scan(
+    server: &Arc<Server>,
+    session: Session,
+    reader: &DatabaseReader,
+    most: Parallelism,
+) -> Result<Scan> {
+    let (mut select, mut plan) = snapshot::pin(&session, reader, false).await?;
+    let shared = match &select.from {
+        Base::Query(_) => Err("a query can't be divided.".into()),
+        Base::Table(listing) => {
+            let key = match reader.split_key.trim() {
+                "" => listing.table.primary_key().first().copied(),
+                name => Some(listing.table.require(name, "split_key")?),
+            };
+            let share = async {
+                let Ranges { of, conditions } = divide(&session, listing, key, &plan, most).await?;
+                let others = most.readers_for(plan.rows()).min(conditions.len()) - 1;
+                let sessions = snapshot::share(server, &session, reader, &select, others).await?;
+                let queries: Vec<_> = conditions.iter().map(|range| listing.sql(range)).collect();
+                Ok((sessions, queries, of))
+            };
+            share.await
+        }
+    };
+    let (mut sessions, queries, how) = match shared {
+        Ok((sessions, queries, of)) => {
+            let (readers, ranges) = (sessions.len() + 1, queries.len());
+            let how = format!("{readers} readers in one snapshot, over {ranges} ranges of {of}.");
+            (sessions, queries, how)
+        }
+        Err(OneReader(reason)) => {
+            // A failed statement has ended the transaction.
+            if session.client.batch_execute("SELECT").await.is_err() {
+                (select, plan) = snapshot::pin(&session, reader, true).await?;
+            }
+            (Vec::new(), vec![select.sql()], format!("one reader, because {reason}"))
+        }
+    };
+    sessions.push(session);
+    let available = match &select.from {
+        Base::Table(listing) => listing.table.columns.iter().map(TableColumn::describe).collect(),
+        Base::Query(_) => Vec::new(),
+    };
+    let notes = vec![LogEntry::info(format!("Reading `{}` with {how}", select.object))];
+    let columns = select.columns.clone();
+    let rows = Arc::new(Rows::new(server.clone(), select, queries));
+    let split = |session| Box::new(PostgresSplit { rows: rows.clone(), session }) as Box<dyn Split>;
+    let splits = sessions.into_iter().map(split).collect();
+    Ok(Scan { columns, splits, notes, available, extent: Extent::Rows(plan.rows()), head: None })
+}
+
+async fn divide(
+    session: &Session,
+    listing: &Listing,
+    key: Option<&TableColumn>,
+    plan: &Plan,
+    most: Parallelism,
+) -> Result<Ranges, OneReader> {
+    if most.readers < 2 {
+        return Err("the concurrency is 1.".into());
+    }
+    if let Some(step) = plan.indivisible_step() {
+        return Err(format!("the server's plan for it has a step `{step}`.").into());
+    }
+    let readers = most.readers_for(plan.rows());
+    if readers < 2 {
+        return Err("there are few rows.".into());
+    }
+    for expression in &listing.expressions {
+        // One like `a FROM b UNION ALL SELECT c` would be repeated in each range.
+        let bracketed = listing.sql_for(&format!("({}\n)", without_alias(expression)), "true");
+        if session.client.prepare(&bracketed).await.is_err() {
+            return Err(format!("`{expression}` is not a plain expression of one row.").into());
+        }
+    }
+    let wanted = readers * RANGES_PER_READER;
+    if let Some(ranges) = ranges::by_page(session, listing, wanted).await? {
+        return Ok(ranges);
+    }
+    let key = key.ok_or("it has no primary key. Set an indexed column as the split key.")?;
+    ranges::by_key(session, listing, key, plan, wanted).await
+}
+
+fn without_alias(item: &str) -> &str {
+    let is_name =
+        |text: &str| text.trim().chars().all(|c| c.is_alphanumeric() || "_\"".contains(c));
+    let start = item.to_ascii_lowercase().rfind(" as ");
+    start.filter(|start| is_name(&item[start + 4..])).map_or(item, |start| &item[..start])
+}
