@@ -14,6 +14,7 @@ use crate::{
         account::AccountPage,
         audit::{InstallationAuditPage, WorkspaceAuditPage},
         catalog::{CatalogPage, NewTablePage, TablePage},
+        files::{FilePage, FilesPage},
         not_found::NotFoundPage,
         overview::OverviewPage,
         query::QueryPage,
@@ -80,6 +81,8 @@ fn WorkspaceRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("sources") view=SourcesPage />
             <Route path=path!("sources/:source") view=SourcePage />
             <Route path=path!("new-source") view=NewSourcePage />
+            <Route path=path!("files") view=FilesPage />
+            <Route path=path!("files/:file") view=FilePage />
             <ParentRoute path=path!("settings") view=SettingsLayout>
                 <Route path=path!("") view=GeneralPage />
                 <Route path=path!("members") view=MembersPage />

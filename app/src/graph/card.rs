@@ -147,15 +147,29 @@ fn Face(card: Memo<Option<Card>>) -> impl IntoView {
             (None, NodeKind::Sync) => "No target yet".into(),
             (None, kind) => kind_label(kind).into(),
         };
+    let progress = move || card.read().as_ref().map(|card| card.progress).unwrap_or_default();
+    let dirty = move || {
+        let title = count(Some(progress().rows_dirty).filter(|rows| *rows > 0)?, "dirty row");
+        Some(view! {
+            <span class="node-dirty" role="img" aria-label=title.clone() title=title>
+                <Icon glyph=Glyph::Warning />
+            </span>
+        })
+    };
+    let done = move || {
+        let share = progress().share_done().filter(|_| state.get() == Some(State::Running))?;
+        Some(format!("--done:{:.0}%", share * 100.0))
+    };
     view! {
         <span class="node-line">
             <Icon glyph=Signal::derive(move || kind_glyph(kind.get())) />
             <span class="node-name" title=name>
                 {name}
             </span>
+            {dirty}
             {move || state.get().map(|state| view! { <StateIcon state /> })}
         </span>
-        <span class="node-line node-detail" data-tone=tone>
+        <span class="node-line node-detail" data-tone=tone style=done>
             <Show when=move || kind.get() == NodeKind::Sync>
                 <Icon glyph=Glyph::Table />
             </Show>

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use headrace_api::{
-    run::{NodeRun, State},
+    run::{NodeRun, Progress, State},
     workflow::{Node, NodeKind, Point},
 };
 
@@ -25,12 +25,13 @@ pub struct Card {
     /// Absent unless the node is part of the run on show.
     pub state: Option<State>,
     pub rows: Option<u64>,
+    pub progress: Progress,
 }
 
 impl Card {
     /// A node as it is defined, with how it fared in a run.
     pub fn defined(node: &Node, run: Option<&NodeRun>) -> Self {
-        let table = node.task.sync_job().map(|job| job.writer.table.clone());
+        let table = node.task.sync_job().map(|job| job.writer.target.object().to_owned());
         Self {
             name: node.name.clone(),
             kind: node.task.kind(),
@@ -39,6 +40,7 @@ impl Card {
             position: node.position,
             state: run.map(|run| run.state),
             rows: run.and_then(rows_to_show),
+            progress: run.map(|run| run.progress).unwrap_or_default(),
         }
     }
 
@@ -52,6 +54,7 @@ impl Card {
             position: node.position,
             state: Some(node.state),
             rows: rows_to_show(node),
+            progress: node.progress,
         }
     }
 }

@@ -20,13 +20,14 @@ use crate::{
     },
 };
 
-const SECTIONS: [(&str, Glyph, &str); 7] = [
+const SECTIONS: [(&str, Glyph, &str); 8] = [
     ("Overview", Glyph::Home, ""),
     ("Studio", Glyph::Workflow, "studio"),
     ("Runs", Glyph::Runs, "runs"),
     ("Query", Glyph::Query, "query"),
     ("Catalog", Glyph::Table, "catalog"),
     ("Data sources", Glyph::Database, "sources"),
+    ("Files", Glyph::File, "files"),
     ("Settings", Glyph::Settings, "settings"),
 ];
 

@@ -8,10 +8,12 @@ use super::{Glyph, Icon};
 #[component]
 pub fn SampleTable(columns: Vec<SourceColumn>, rows: Vec<Vec<Option<String>>>) -> impl IntoView {
     let heading = |column| view! { <ColumnHeading column /> };
-    let cell = |value| view! {
-        <td>
-            <Value value />
-        </td>
+    let cell = |value| {
+        view! {
+            <td>
+                <Value value />
+            </td>
+        }
     };
     let row = |row: Vec<_>| view! { <tr>{row.into_iter().map(cell).collect_view()}</tr> };
     view! {

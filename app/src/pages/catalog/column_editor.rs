@@ -8,10 +8,10 @@ use web_sys::HtmlElement;
 use super::{
     draft::{ColumnDraft, Draft, List, split_type},
     editing::Editing,
-    paging::{Pager, Paging},
 };
 use crate::ui::{
-    Bound, Button, Card, Checkbox, Field, Glyph, IconButton, Select, TextInput, Variant,
+    Bound, Button, Card, Checkbox, Field, Glyph, IconButton, Pager, Paging, Select, TextInput,
+    Variant,
 };
 
 #[derive(Clone, Copy)]

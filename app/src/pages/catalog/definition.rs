@@ -6,13 +6,10 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{
-    paging::{Pager, Paging},
-    standing,
-};
+use super::standing;
 use crate::{
     editor::{SqlEditor, SqlText},
-    ui::{Badge, Card, CopyButton, RelativeTime, Tone, use_workspace},
+    ui::{Badge, Card, CopyButton, Pager, Paging, RelativeTime, Tone, use_workspace},
 };
 
 #[component]

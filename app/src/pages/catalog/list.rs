@@ -8,15 +8,12 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{
-    paging::{Pager, Paging},
-    standing,
-};
+use super::standing;
 use crate::{
     client::use_load,
     ui::{
-        Bound, Button, Empty, Glyph, Icon, LinkButton, Live, PageHeader, RelativeTime, TextInput,
-        Variant, use_url_state, use_workspace,
+        Bound, Button, Empty, Glyph, Icon, LinkButton, Live, PageHeader, Pager, Paging,
+        RelativeTime, TextInput, Variant, use_url_state, use_workspace,
     },
 };
 

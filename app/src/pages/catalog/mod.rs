@@ -11,7 +11,6 @@ mod form;
 mod line_diff;
 mod list;
 mod new_table;
-mod paging;
 mod partitions;
 mod plan;
 mod table;

@@ -7,11 +7,10 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::paging::{Pager, Paging};
 use crate::{
     client::use_load,
     pages::query::query_href,
-    ui::{Card, Empty, Glyph, Loaded, RelativeTime, use_workspace},
+    ui::{Card, Empty, Glyph, Loaded, Pager, Paging, RelativeTime, use_workspace},
 };
 
 #[component]

@@ -3,14 +3,17 @@
 use headrace_api::{
     Env, ProblemKind, Uuid,
     access::Activity,
-    upload::{ListFileDependents, MAX_UPLOAD_BYTES, SavedFile},
+    upload::{MAX_UPLOAD_BYTES, SavedFile},
     words::size,
 };
 use leptos::{ev::DragEvent, html, prelude::*};
 
-use super::queue::{Queue, Stage, Transfer};
+use super::{
+    detail::use_dependents,
+    queue::{Queue, Stage, Transfer},
+};
 use crate::{
-    client::{files_of, use_load},
+    client::files_of,
     ui::{Button, ConfirmDialog, Glyph, Icon, IconButton, ProgressBar, Prose, use_workspace},
 };
 
@@ -142,11 +145,14 @@ fn TransferRow(queue: Queue, transfer: Transfer) -> impl IntoView {
             if !matches!(problem.kind, ProblemKind::Invalid | ProblemKind::TooLarge) =>
         {
             let retry = move |_| queue.retry(&transfer.get_value());
-            Some(view! {
-                <Button small=true on:click=retry>
-                    "Retry"
-                </Button>
-            }.into_any())
+            Some(
+                view! {
+                    <Button small=true on:click=retry>
+                        "Retry"
+                    </Button>
+                }
+                .into_any(),
+            )
         }
         _ => None,
     };
@@ -179,12 +185,11 @@ fn TransferRow(queue: Queue, transfer: Transfer) -> impl IntoView {
 fn ReplaceDialog(queue: Queue, transfer: Transfer, upload: Uuid) -> impl IntoView {
     let workspace = use_workspace();
     let (env, id, name) = (workspace.env(), transfer.id, transfer.name.clone());
-    let request = ListFileDependents { workspace: workspace.name(), env, file: name.clone() };
     view! {
         <ConfirmDialog
             title=format!("Replace {name}?")
             action=format!("Replace in {}", env.label())
-            dependents=use_load(move || request.clone())
+            dependents=use_dependents(name.clone())
             type_name=(env == Env::Prod).then_some(name)
             on_confirm=move || queue.save(transfer.clone(), upload, true)
             on_close=move || queue.remove(id)

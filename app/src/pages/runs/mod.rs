@@ -1,5 +1,6 @@
 //! Runs: their list, and one run with its graph and logs. Studio shows runs with the same parts.
 
+mod dirty;
 mod list;
 mod log;
 mod node_table;

@@ -8,7 +8,10 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::Elapsed;
-use crate::{graph::Links, ui::StateIcon};
+use crate::{
+    graph::Links,
+    ui::{Badge, StateIcon, Tone},
+};
 
 #[component]
 pub fn NodeTable(
@@ -31,6 +34,7 @@ pub fn NodeTable(
                     <tr>
                         <th>"Node"</th>
                         <th class="number">"Rows written"</th>
+                        <th class="number">"Dirty"</th>
                         <th class="number">"Duration"</th>
                     </tr>
                 </thead>
@@ -54,6 +58,10 @@ fn NodeRow(
         }
         _ => "–".into(),
     };
+    let dirty = move || match node.read().progress.rows_dirty {
+        0 => view! { <span class="muted">"–"</span> }.into_any(),
+        rows => view! { <Badge tone=Tone::Warn>{grouped(rows)}</Badge> }.into_any(),
+    };
     let elapsed = move || {
         let NodeRun { started_at, finished_at, .. } = node.get();
         view! { <Elapsed start=started_at end=finished_at /> }
@@ -73,6 +81,7 @@ fn NodeRow(
                 </button>
             </td>
             <td class="number">{rows}</td>
+            <td class="number">{dirty}</td>
             <td class="number">{elapsed}</td>
         </tr>
     }

@@ -3,6 +3,7 @@
 mod feed;
 mod figures;
 mod lines;
+mod source_changed;
 mod splitter;
 mod text;
 
@@ -16,11 +17,15 @@ use leptos::{html, prelude::*};
 
 use self::{
     feed::Feed,
-    figures::Figures,
+    figures::{Figures, Headway},
+    source_changed::SourceChanged,
     splitter::Splitter,
     text::{LogText, Options},
 };
-use crate::ui::{Bound, Glyph, Icon, IconButton, ProblemBox, Select, TextInput, use_workspace};
+use super::dirty::{DIRTY_PARAM, DirtyRows};
+use crate::ui::{
+    Bound, Glyph, Icon, IconButton, ProblemBox, Select, TextInput, use_url_state, use_workspace,
+};
 
 /// Shows the selected node's log or, without one, that of the node most worth a look.
 #[component]
@@ -83,12 +88,35 @@ pub fn LogPanel(
                 </button>
                 <Show when=move || name.read().is_some()>
                     <Select value=picked options=names attr:aria-label="Node" />
-                    {move || name.get().map(|_| view! { <Figures node /> })}
+                    <Figures node />
                     <Tools options feed name />
                 </Show>
             </header>
-            <div class="log-body">{body}</div>
+            <Headway node />
+            <div class="log-body">
+                <SourceChanged run node feed />
+                {body}
+            </div>
         </section>
+        <OpenDirtyRows run />
+    }
+}
+
+/// The dirty rows of the node that the URL names, if it names one.
+#[component]
+fn OpenDirtyRows(run: Signal<Option<Run>>) -> impl IntoView {
+    let url = use_url_state();
+    let name = url.value::<String>(DIRTY_PARAM);
+    let node = move || {
+        let name = name.get()?;
+        run.read().as_ref()?.nodes.iter().find(|node| node.name == name).cloned()
+    };
+    let shown = Memo::new(move |_| Some((run.read().as_ref()?.summary.id, node()?.name)));
+    let on_close = Callback::new(move |()| url.replace([(DIRTY_PARAM, None)]));
+    move || {
+        let ((run, _), first) = (shown.get()?, untrack(node)?);
+        let node = Memo::new(move |_| node().unwrap_or_else(|| first.clone()));
+        Some(view! { <DirtyRows run node on_close /> })
     }
 }
 

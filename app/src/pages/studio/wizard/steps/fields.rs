@@ -94,7 +94,8 @@ impl Place {
             <Field label name=self.path(field)>
                 {untrack(select)}
             </Field>
-        }.into_any()
+        }
+        .into_any()
     }
 
     /// A list to choose from once the columns are known, and until then a name to type.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use headrace_api::words::grouped;
 use leptos::prelude::*;
 
-use crate::ui::{Glyph, IconButton};
+use super::{Glyph, IconButton};
 
 const PAGE_SIZE: usize = 100;
 

@@ -1,0 +1,48 @@
+//! The way from a run that met a changed source to the place where that is settled.
+
+use headrace_api::{
+    Env,
+    endpoint::path_segment,
+    run::{Level, LogLine, NodeRun, Run},
+};
+use leptos::prelude::*;
+
+use super::feed::Feed;
+use crate::ui::{Glyph, Icon, LinkButton, use_workspace};
+
+fn failed_over_it(node: &NodeRun) -> bool {
+    node.problem.as_ref().and_then(|problem| problem.field.as_deref()) == Some("source_columns")
+}
+
+#[component]
+pub fn SourceChanged(
+    run: Signal<Option<Run>>,
+    node: Memo<Option<NodeRun>>,
+    feed: RwSignal<Option<Feed>>,
+) -> impl IntoView {
+    let workspace = use_workspace();
+    let warned = move || {
+        let says_so =
+            |line: &LogLine| line.level == Level::Warn && line.message.contains("new column");
+        feed.get().and_then(|feed| feed.lines.try_with(|all| all.iter().any(says_so))) == Some(true)
+    };
+    let href = Memo::new(move |_| {
+        let node = node.get().filter(|node| failed_over_it(node) || warned())?;
+        let summary = run.read().as_ref()?.summary.clone();
+        let (workflow, node) = (path_segment(&summary.workflow?), path_segment(&node.name));
+        let page = format!("studio/{workflow}?run={}&node={node}&configure=mapping", summary.id);
+        Some(workspace.href_in(Env::Dev, &page))
+    });
+    let notice = |href| {
+        view! {
+            <div class="notice log-notice" data-tone="warn">
+                <Icon glyph=Glyph::Warning />
+                <p class="spacer">"This run found that the source's columns had changed."</p>
+                <LinkButton href small=true>
+                    "Review the changes"
+                </LinkButton>
+            </div>
+        }
+    };
+    move || href.get().map(notice)
+}
