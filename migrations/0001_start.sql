@@ -160,15 +160,20 @@ CREATE TABLE jobs (
   run_id TEXT REFERENCES runs (id) ON DELETE CASCADE,
   node_name TEXT,
   node TEXT,
-  -- For other jobs, until they end. Sealed, because it may hold credentials.
+  -- For other jobs and lone syncs, until they end. Sealed, because it may hold credentials.
   sealed_work TEXT,
   runner_id TEXT,
   lease_digest TEXT UNIQUE,
   lease_expires_at BIGINT,
   -- Its files are in the catalog, so it can only succeed.
   published BIGINT NOT NULL DEFAULT 0,
+  -- It has leave to change another system, so it is not stopped.
+  committing BIGINT NOT NULL DEFAULT 0,
   rows_read BIGINT NOT NULL DEFAULT 0,
   rows_written BIGINT NOT NULL DEFAULT 0,
+  rows_dirty BIGINT NOT NULL DEFAULT 0,
+  rows_filtered BIGINT NOT NULL DEFAULT 0,
+  rows_expected BIGINT,
   bytes_read BIGINT NOT NULL DEFAULT 0,
   log_lines BIGINT NOT NULL DEFAULT 0,
   problem TEXT,
@@ -196,6 +201,27 @@ CREATE TABLE statement_results (
   ordinal BIGINT NOT NULL,
   result TEXT NOT NULL,
   PRIMARY KEY (job_id, ordinal)
+);
+
+-- The id names the file in the data directory.
+CREATE TABLE saved_files (
+  id TEXT PRIMARY KEY,
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
+  env TEXT NOT NULL,
+  name TEXT NOT NULL,
+  bytes BIGINT NOT NULL,
+  saved_by TEXT NOT NULL,
+  saved_at BIGINT NOT NULL,
+  UNIQUE (workspace_id, env, name)
+);
+
+-- What a lone sync first found in its source, by a digest of that source and its target.
+CREATE TABLE source_columns (
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
+  env TEXT NOT NULL,
+  pairing TEXT NOT NULL,
+  columns TEXT NOT NULL,
+  PRIMARY KEY (workspace_id, env, pairing)
 );
 
 -- Table folders in which a job may have left files that it never published.

@@ -3,13 +3,14 @@
 use std::{
     io::IsTerminal,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use axum::serve::ListenerExt;
 use clap::Args;
-use headrace_api::{Problem, Result, Secret, problem::OrInternal};
+use headrace_api::{Problem, Result, Secret, job::Storage, problem::OrInternal};
 use headrace_control::{Control, Settings, identity::users, random_token, sources, upkeep};
 use tokio::{
     net::TcpListener,
@@ -38,6 +39,12 @@ pub struct Options {
     #[arg(long, value_name = "MIB", default_value_t = 2048)]
     #[arg(value_parser = clap::value_parser!(u64).range(64..=1 << 24))]
     job_memory: u64,
+    /// A folder whose files every workspace's jobs may read. Repeat it for more
+    #[arg(long, value_name = "DIR")]
+    allow_read: Vec<PathBuf>,
+    /// A folder in which every workspace's jobs may write, replace and read files
+    #[arg(long, value_name = "DIR")]
+    allow_write: Vec<PathBuf>,
 }
 
 /// What the request handlers share.
@@ -67,7 +74,10 @@ pub async fn run(options: Options) -> Result<()> {
             .fix("Choose another address with --listen, such as 127.0.0.1:3001.")
     })?;
     let local_url = local_url(listener.local_addr().or_internal()?);
+    let writable = allowed(&options.allow_write, &storage)?;
     let settings = Settings {
+        readable: [allowed(&options.allow_read, &storage)?, writable.clone()].concat(),
+        writable,
         storage,
         write_log_entry: headrace_warehouse::delta::write_commit,
         slots: options.slots,
@@ -105,6 +115,23 @@ pub async fn run(options: Options) -> Result<()> {
         _ = tokio::signal::ctrl_c() => Ok(()),
         _ = terminate.recv() => Ok(()),
     }
+}
+
+/// The folders without links. The data directory has every workspace's rows, and the secrets' key.
+fn allowed(folders: &[PathBuf], storage: &Storage) -> Result<Vec<PathBuf>> {
+    let resolve = |folder: &PathBuf| {
+        let refuse = |cause: &str| {
+            Problem::invalid(format!("Jobs can't be allowed {}: {cause}.", folder.display()))
+        };
+        match folder.canonicalize().map_err(|cause| refuse(&cause.to_string()))? {
+            real if !real.is_dir() => Err(refuse("it is not a folder")),
+            real if real.starts_with(&storage.root) || storage.root.starts_with(&real) => {
+                Err(refuse("it overlaps the data directory").fix("Allow a folder beside it."))
+            }
+            real => Ok(real),
+        }
+    };
+    folders.iter().map(resolve).collect()
 }
 
 fn local_url(mut address: SocketAddr) -> String {

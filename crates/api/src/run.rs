@@ -168,7 +168,7 @@ endpoints! {
         params: BTreeMap<String, String>,
         /// Read in place of the server's folders, by a job that names local paths.
         #[serde(default)]
-        files: Vec<crate::upload::Attachment>,
+        files: Option<Vec<crate::upload::Attachment>>,
         /// Takes the source's columns as they are now, whatever they were when this job last ran.
         #[serde(default)]
         accept_source_changes: bool,

@@ -2,6 +2,8 @@
 //!
 //! The program installs a rustls provider before it makes a client.
 
+mod transfer;
+
 use std::{error::Error, net::IpAddr, sync::Arc, time::Duration};
 
 use eventsource_stream::Eventsource;
@@ -13,11 +15,13 @@ use headrace_api::{
     words::size,
 };
 use reqwest::{
-    Response, Url,
+    RequestBuilder, Response, Url,
     header::{ACCEPT, CONTENT_TYPE},
     redirect::Policy,
 };
+use serde::de::DeserializeOwned;
 
+const JSON: &str = "application/json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Clones share their connections.
@@ -58,9 +62,12 @@ impl Client {
 
     /// Sends a request once, and waits for its reply however long that takes.
     pub async fn call<E: Endpoint>(&self, request: &E) -> Result<E::Response> {
-        let reply = self.send(request, "application/json").await?;
-        let status = reply.status().as_u16();
-        decode_reply(status, &self.body_of(reply).await?)
+        self.answer(self.request(request, JSON)?).await
+    }
+
+    async fn answer<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let reply = self.send(request).await?;
+        decode_reply(reply.status().as_u16(), &self.body_of(reply).await?)
     }
 
     /// The response to a `GET` as it is now, and again whenever it changes.
@@ -70,12 +77,7 @@ impl Client {
         &self,
         request: &E,
     ) -> Result<impl Stream<Item = Result<E::Response>> + Send + Unpin + use<E>> {
-        let reply = self.send(request, "text/event-stream").await?;
-        let status = reply.status();
-        if !status.is_success() {
-            let refusal = decode_reply::<()>(status.as_u16(), &self.body_of(reply).await?);
-            return Err(refusal.expect_err("a failure decodes to its problem"));
-        }
+        let reply = self.send(self.request(request, "text/event-stream")?).await?;
         let client = self.clone();
         Ok(reply.bytes_stream().eventsource().map(move |event| {
             let event = event.map_err(|cause| client.no_reply(&cause))?;
@@ -84,7 +86,18 @@ impl Client {
         }))
     }
 
-    async fn send<E: Endpoint>(&self, request: &E, accept: &'static str) -> Result<Response> {
+    /// Gives the reply if it is a success, and otherwise its problem.
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let reply = request.send().await.map_err(|cause| self.no_reply(&cause.without_url()))?;
+        let status = reply.status();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let refusal = decode_reply::<()>(status.as_u16(), &self.body_of(reply).await?);
+        Err(refusal.expect_err("a failure decodes to its problem"))
+    }
+
+    fn request<E: Endpoint>(&self, request: &E, accept: &'static str) -> Result<RequestBuilder> {
         let (call, limit) = (request.encode(), E::ACCESS.max_body_bytes());
         let method = match call.method {
             Method::Get => reqwest::Method::GET,
@@ -105,9 +118,9 @@ impl Client {
                 let message = format!("The request is larger than {limit}.");
                 return Err(Problem::new(ProblemKind::TooLarge, message));
             }
-            request = request.header(CONTENT_TYPE, "application/json").body(body);
+            request = request.header(CONTENT_TYPE, JSON).body(body);
         }
-        request.send().await.map_err(|cause| self.no_reply(&cause.without_url()))
+        Ok(request)
     }
 
     async fn body_of(&self, reply: Response) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use headrace_api::{
     Env, Problem, ProblemKind, Result,
     run::State,
-    sync::SyncJob,
+    sync::{Reader, SyncJob},
     words::count,
     workspace::{Dependent, DependentKind},
 };
@@ -19,9 +19,14 @@ fn dependent(kind: DependentKind, name: String, detail: String) -> Dependent {
 
 pub(crate) async fn of_source(db: &mut Db, scope: &Scope, source: &str) -> Result<Vec<Dependent>> {
     nodes(db, scope, |job| {
-        let object = Some(job.reader.object()).filter(|object| !object.is_empty());
-        let detail = || format!("reads {}", object.unwrap_or("this data source"));
-        job.reader.source().eq_ignore_ascii_case(source).then(detail)
+        let sides = [
+            ("reads", job.reader.source(), job.reader.object()),
+            ("writes", job.writer.target.source(), job.writer.target.object()),
+        ];
+        let (verb, _, object) = sides
+            .into_iter()
+            .find(|(_, used, _)| used.is_some_and(|(name, _)| name.eq_ignore_ascii_case(source)))?;
+        Some(format!("{verb} {}", if object.is_empty() { "this data source" } else { object }))
     })
     .await
 }
@@ -32,12 +37,24 @@ pub(crate) async fn of_table(
     env: Env,
     table: &str,
 ) -> Result<Vec<Dependent>> {
+    let is_it = |name: &str| catalog::bare_name(scope, env, name) == table;
+    nodes_in(db, scope, env, |job| match (&job.reader, job.writer.target.warehouse()) {
+        (_, Some(target)) if is_it(&target.table) => Some("writes this table".into()),
+        (Reader::Warehouse(reader), _) if is_it(&reader.table) => Some("reads this table".into()),
+        _ => None,
+    })
+    .await
+}
+
+/// The nodes of an environment whose job `uses` has something to say of.
+pub(crate) async fn nodes_in(
+    db: &mut Db,
+    scope: &Scope,
+    env: Env,
+    uses: impl Fn(&SyncJob) -> Option<String>,
+) -> Result<Vec<Dependent>> {
     // Workflows run in development alone.
-    if env == Env::Prod {
-        return Ok(Vec::new());
-    }
-    let writes_it = |job: &SyncJob| catalog::bare_name(scope, env, &job.writer.table) == table;
-    nodes(db, scope, |job| writes_it(job).then(|| "writes this table".into())).await
+    if env == Env::Prod { Ok(Vec::new()) } else { nodes(db, scope, uses).await }
 }
 
 async fn nodes(

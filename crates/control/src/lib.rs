@@ -16,12 +16,14 @@ pub mod members;
 pub mod queries;
 pub mod runs;
 pub mod sources;
+pub mod sync;
 pub mod upkeep;
+pub mod uploads;
 mod vault;
 pub mod workflows;
 pub mod workspaces;
 
-use std::{ops::Deref, sync::Arc};
+use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use headrace_api::{
     Result,
@@ -40,6 +42,10 @@ pub struct Settings {
     pub slots: u64,
     /// What one job's engine may hold in memory, in bytes.
     pub job_memory: u64,
+    /// The folders in which jobs may read files, as absolute paths without links.
+    pub readable: Vec<PathBuf>,
+    /// Those in which they may write files.
+    pub writable: Vec<PathBuf>,
 }
 
 /// A cheap handle on all that the services share.

@@ -1,14 +1,17 @@
 //! Tidying up after crashes, failures and time. Every step can be repeated safely.
 
-use std::{collections::HashSet, io, path::Path};
+use std::{collections::HashSet, io, path::Path, time::Duration};
 
 use chrono::TimeDelta;
-use headrace_api::{Result, Uuid, job::Storage, problem::OrInternal};
+use headrace_api::{
+    Result, Uuid, job::Storage, problem::OrInternal, sync::dirty::DIRTY_ROWS_KEPT_DAYS,
+};
 use tokio::fs;
 
-use crate::{Control, catalog::delta_log, identity::sessions, jobs::lease, store::now};
+use crate::{Control, catalog::delta_log, identity::sessions, jobs::lease, store::now, uploads};
 
 const KEEP_RESULTS: TimeDelta = TimeDelta::hours(24);
+const KEEP_UPLOADS: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Completes or ends all that an earlier server left half done. Call it before serving.
 pub async fn recover(control: &Control) -> Result<()> {
@@ -61,26 +64,60 @@ pub async fn remove_abandoned_files(control: &Control) -> Result<()> {
     Ok(())
 }
 
-/// Forgets expired sessions and query results, and retries Delta log entries that failed.
+/// Forgets expired sessions, results and files, and retries Delta log entries that failed.
 pub async fn expire(control: &Control) -> Result<()> {
+    let storage = &control.settings.storage;
+    // Listed first. Whatever made an entry has committed its row, if any, once the lock is ours.
+    let mut listings = Vec::new();
+    for folder in [storage.all_scratch(), storage.all_dirty_rows(), uploads::saved(storage)] {
+        listings.push((names_in(&folder).await.or_internal()?, folder));
+    }
     let mut db = control.store.write().await?;
     sessions::forget_expired(&mut db).await?;
     sql!("DELETE FROM jobs WHERE run_id IS NULL AND finished_at < $1", now() - KEEP_RESULTS)
         .run(&mut db)
         .await?;
+    let wanted: [Vec<String>; 3] = [
+        sql!("SELECT id FROM jobs WHERE run_id IS NULL OR finished_at IS NULL")
+            .column(&mut db)
+            .await?,
+        sql!(
+            "SELECT id FROM jobs WHERE finished_at IS NULL OR (rows_dirty > 0 AND finished_at > $1)",
+            now() - TimeDelta::days(DIRTY_ROWS_KEPT_DAYS.into())
+        )
+        .column(&mut db)
+        .await?,
+        sql!("SELECT id FROM saved_files").column(&mut db).await?,
+    ];
     db.commit().await?;
-    let storage = &control.settings.storage;
-    // Listed first: a job is in the store before it has a folder.
-    let folders = names_in(&storage.all_scratch()).await.or_internal()?;
-    let in_use = sql!("SELECT id FROM jobs WHERE run_id IS NULL OR finished_at IS NULL");
-    let in_use: Vec<Uuid> = in_use.column(&mut *control.store.read().await?).await?;
-    let in_use: HashSet<Uuid> = in_use.into_iter().collect();
-    for job in
-        folders.iter().filter_map(|name| name.parse().ok()).filter(|job| !in_use.contains(job))
-    {
-        unless_missing(fs::remove_dir_all(storage.scratch(job)).await).or_internal()?;
+    for ((names, folder), wanted) in listings.into_iter().zip(wanted) {
+        let wanted: HashSet<String> = wanted.into_iter().collect();
+        for name in names {
+            let id = name.split('.').next().unwrap_or_default();
+            if id.parse::<Uuid>().is_ok() && !wanted.contains(id) {
+                unless_missing(remove(&folder.join(name)).await).or_internal()?;
+            }
+        }
     }
+    remove_unused_uploads(&uploads::incoming(storage)).await.or_internal()?;
     delta_log::catch_up_all(control).await
+}
+
+async fn remove_unused_uploads(folder: &Path) -> io::Result<()> {
+    for path in names_in(folder).await?.into_iter().map(|name| folder.join(name)) {
+        let Some(details) = unless_missing(fs::metadata(&path).await)? else { continue };
+        if details.modified()?.elapsed().is_ok_and(|age| age > KEEP_UPLOADS) {
+            unless_missing(fs::remove_file(path).await)?;
+        }
+    }
+    Ok(())
+}
+
+async fn remove(path: &Path) -> io::Result<()> {
+    match fs::metadata(path).await?.is_dir() {
+        true => fs::remove_dir_all(path).await,
+        false => fs::remove_file(path).await,
+    }
 }
 
 async fn names_in(folder: &Path) -> io::Result<Vec<String>> {

@@ -68,13 +68,24 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 #[derive(Args)]
 pub struct Parameters {
-    /// A value for ${NAME}. Unless given, bizdate is yesterday in the workspace's time zone
-    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = pair)]
-    pairs: Vec<(String, String)>,
+    /// A value for ${NAME}. Unless given, bizdate is yesterday in the workspace's time zone.
+    /// DataX's "-Dname=value -Dother=value" works too
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = pairs)]
+    #[arg(allow_hyphen_values = true)]
+    pairs: Vec<Params>,
+}
+
+fn pairs(text: &str) -> Result<Params, &'static str> {
+    let Some(list) = text.trim().strip_prefix("-D") else { return Ok([pair(text)?].into()) };
+    let unquoted = |(name, value): (String, String)| {
+        let inside = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
+        (name, inside('\'').or(inside('"')).unwrap_or(&value).to_owned())
+    };
+    list.split(" -D").map(|one| pair(one.trim()).map(unquoted)).collect()
 }
 
 impl From<Parameters> for Params {
     fn from(parameters: Parameters) -> Self {
-        parameters.pairs.into_iter().collect()
+        parameters.pairs.into_iter().flatten().collect()
     }
 }

@@ -9,10 +9,11 @@ mod input;
 mod output;
 mod rows;
 mod saved;
+mod upload;
 
 use clap::{Args, Subcommand};
 use commands::{
-    account, audit, member, runs, source, sql, sync, table, token, user, workflow, workspace,
+    account, audit, file, member, runs, source, sql, sync, table, token, user, workflow, workspace,
 };
 use context::{Context, Options};
 use headrace_api::{Problem, ProblemKind, Result};
@@ -36,11 +37,13 @@ pub enum Command {
     Member(Group<member::Command>),
     /// Manage data sources
     Source(Group<source::Command>),
+    /// Manage uploaded files
+    File(Group<file::Command>),
     /// Commit, inspect and drop tables
     Table(Group<table::Command>),
     /// Run SQL statements, and print the last result
     Sql(Single<sql::Sql>),
-    /// Run or check a sync job
+    /// Run, check or preview a sync job
     Sync(Group<sync::Command>),
     /// List and run workflows
     Workflow(Group<workflow::Command>),
@@ -80,6 +83,7 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Workspace(it) => it.command.run(Context::new(it.options)?).await,
         Command::Member(it) => it.command.run(Context::new(it.options)?).await,
         Command::Source(it) => it.command.run(Context::new(it.options)?).await,
+        Command::File(it) => it.command.run(Context::new(it.options)?).await,
         Command::Table(it) => it.command.run(Context::new(it.options)?).await,
         Command::Sql(it) => it.arguments.run(Context::new(it.options)?).await,
         Command::Sync(it) => it.command.run(it.options).await,

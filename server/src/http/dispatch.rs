@@ -43,11 +43,14 @@ enum Input {
     Body(Map<String, Value>),
 }
 
-type Service = Box<dyn Fn(Grant, Call, Input) -> BoxFuture<'static, Result<String>> + Send + Sync>;
+/// The body is what is left of the request's: a file, or nothing.
+type Service<T> =
+    Arc<dyn Fn(Grant, Call, Input, Body) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
-struct Route {
-    endpoint: Declaration,
-    service: Service,
+#[derive(Clone)]
+enum Handler {
+    Json(Service<String>),
+    File(Service<Response>),
 }
 
 /// Pairs each declared endpoint with its service function.
@@ -90,21 +93,24 @@ impl Routes {
         C: Caller,
         F: Future<Output = Result<String>> + Send,
     {
-        let erased = move |grant, call: Call, input: Input| {
-            async move {
-                let control = call.server.control.clone();
-                let mismatch = || {
-                    Problem::internal(format!("{} takes a proof that it doesn't declare", E::NAME))
-                };
-                let caller = C::from_grant(grant, call).ok_or_else(mismatch)?;
-                service(control, caller, input.parse()?).await
-            }
-            .boxed()
-        };
-        self.add(E::NAME, Box::new(erased))
+        let service = move |control, caller, request, _| service(control, caller, request);
+        self.add(E::NAME, Handler::Json(erase(service)))
     }
 
-    fn add(mut self, name: &str, service: Service) -> Self {
+    /// For an endpoint that takes or gives a file.
+    pub fn on_file<E, C, F>(
+        self,
+        service: impl Fn(Control, C, E, Body) -> F + Copy + Send + Sync + 'static,
+    ) -> Self
+    where
+        E: Endpoint,
+        C: Caller,
+        F: Future<Output = Result<Response>> + Send,
+    {
+        self.add(E::NAME, Handler::File(erase(service)))
+    }
+
+    fn add(mut self, name: &str, handler: Handler) -> Self {
         let endpoint =
             self.unserved.remove(name).expect("an endpoint is declared, and served once");
         let filter = match endpoint.method {
@@ -113,10 +119,9 @@ impl Routes {
             Method::Put => MethodFilter::PUT,
             Method::Delete => MethodFilter::DELETE,
         };
-        let route = Arc::new(Route { endpoint, service });
         let handler = move |State(server), session, request| {
             // On a task of its own, so that a client that hangs up never cuts a change short.
-            tokio::spawn(respond(route.clone(), server, session, request))
+            tokio::spawn(respond(endpoint, handler.clone(), server, session, request))
                 .map(|served| served.or_internal().flatten().unwrap_or_else(reply_with))
         };
         self.router = self.router.route(endpoint.path, on(filter, handler));
@@ -129,8 +134,29 @@ impl Routes {
     }
 }
 
+fn erase<E, C, F, T>(
+    service: impl Fn(Control, C, E, Body) -> F + Copy + Send + Sync + 'static,
+) -> Service<T>
+where
+    E: Endpoint,
+    C: Caller,
+    F: Future<Output = Result<T>> + Send,
+{
+    Arc::new(move |grant, call: Call, input: Input, body| {
+        async move {
+            let control = call.server.control.clone();
+            let mismatch =
+                || Problem::internal(format!("{} takes a proof that it doesn't declare", E::NAME));
+            let caller = C::from_grant(grant, call).ok_or_else(mismatch)?;
+            service(control, caller, input.parse()?, body).await
+        }
+        .boxed()
+    })
+}
+
 async fn respond(
-    route: Arc<Route>,
+    endpoint: Declaration,
+    handler: Handler,
     server: Arc<Server>,
     session: Session,
     request: Request,
@@ -142,23 +168,31 @@ async fn respond(
     let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
     let address = peer.map_or(Ipv4Addr::LOCALHOST.into(), |peer| peer.ip());
     let call = Call { server, session, address, headers: parts.headers, path };
-    let grant = call.authorize(&route.endpoint).await?;
-    let input = match route.endpoint.method.has_body() {
-        true => Input::from_body(read(body, route.endpoint.access.max_body_bytes()).await?, &call)?,
-        false => Input::from_query(parts.uri.query().unwrap_or_default(), &call)?,
+    let grant = call.authorize(&endpoint).await?;
+    let query = parts.uri.query().unwrap_or_default();
+    let service = match handler {
+        Handler::Json(service) => service,
+        Handler::File(service) => {
+            let input = Input::from_query(query, &call)?;
+            return service(grant, call, input, body).await;
+        }
+    };
+    let input = match endpoint.method.has_body() {
+        true => Input::from_body(read(body, endpoint.access.max_body_bytes()).await?, &call)?,
+        false => Input::from_query(query, &call)?,
     };
     let wants_events =
         call.header(header::ACCEPT).is_some_and(|accept| accept.contains("text/event-stream"));
-    if route.endpoint.method == Method::Get && wants_events {
+    if endpoint.method == Method::Get && wants_events {
         // Tells nginx not to hold events back.
         let unbuffered = [("x-accel-buffering", "no")];
         return Ok((
             unbuffered,
-            Sse::new(watch(route, call, input)).keep_alive(KeepAlive::default()),
+            Sse::new(watch(endpoint, service, call, input)).keep_alive(KeepAlive::default()),
         )
             .into_response());
     }
-    let json = (route.service)(grant, call, input).await?;
+    let json = service(grant, call, input, Body::empty()).await?;
     Ok(([(header::CONTENT_TYPE, "application/json")], json).into_response())
 }
 
@@ -172,7 +206,8 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
 /// The response now and after each change. Access is checked again each time, so a stream ends
 /// with its session, token or role.
 fn watch(
-    route: Arc<Route>,
+    endpoint: Declaration,
+    service: Service<String>,
     call: Call,
     input: Input,
 ) -> impl Stream<Item = Result<Event, Infallible>> {
@@ -183,8 +218,13 @@ fn watch(
         loop {
             let started = Instant::now();
             let answer = async {
-                (route.service)(call.authorize(&route.endpoint).await?, call.clone(), input.clone())
-                    .await
+                service(
+                    call.authorize(&endpoint).await?,
+                    call.clone(),
+                    input.clone(),
+                    Body::empty(),
+                )
+                .await
             };
             match answer.await {
                 Ok(json) if json == last => {}

@@ -5,6 +5,7 @@ mod dispatch;
 mod openapi;
 mod routes;
 mod session;
+mod transfer;
 
 use std::sync::Arc;
 

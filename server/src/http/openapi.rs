@@ -3,7 +3,7 @@
 use headrace_api::{
     Env, Problem,
     access::Access,
-    endpoint::{Components, Declaration, Method, placeholders},
+    endpoint::{Components, Declaration, Method, Transfer, placeholders},
     words::either,
 };
 use utoipa::{
@@ -47,16 +47,17 @@ pub fn document() -> OpenApi {
 }
 
 fn operation(endpoint: &Declaration, schemas: &mut Components) -> Operation {
-    let reply = |description: &str, schema: RefOr<Schema>| {
-        ResponseBuilder::new().description(description).content(JSON, Content::new(Some(schema)))
+    let reply = |description: &str, media: &str, schema: RefOr<Schema>| {
+        ResponseBuilder::new().description(description).content(media, Content::new(Some(schema)))
     };
+    let media = if endpoint.transfer == Transfer::Download { "text/csv" } else { JSON };
     let mut operation = OperationBuilder::new()
         .operation_id(Some(endpoint.name))
         .tags(endpoint.module.rsplit("::").next().map(|subject| [subject]))
         .summary(Some(endpoint.description.trim()))
         .description(Some(format!("Who may call it: {}.", audience(endpoint.access))))
-        .response("200", reply("Success", (endpoint.response_schema)(schemas)))
-        .response("default", reply("Failure", Ref::from_schema_name(Problem::name()).into()));
+        .response("200", reply("Success", media, (endpoint.response_schema)(schemas)))
+        .response("default", reply("Failure", JSON, Ref::from_schema_name(Problem::name()).into()));
     if endpoint.access != Access::Anyone {
         operation = operation.security(SecurityRequirement::new(TOKEN, [] as [&str; 0]));
     }
@@ -83,13 +84,13 @@ fn operation(endpoint: &Declaration, schemas: &mut Components) -> Operation {
                 .schema(Some(schema)),
         );
     }
-    if !request.properties.is_empty() {
-        let body = RequestBodyBuilder::new()
-            .required(Some(Required::True))
-            .content(JSON, Content::new(Some(request)));
-        operation = operation.request_body(Some(body.build()));
-    }
-    operation.build()
+    let (media, content) = match endpoint.transfer {
+        Transfer::Upload => ("application/octet-stream", Content::default()),
+        _ if request.properties.is_empty() => return operation.build(),
+        _ => (JSON, Content::new(Some(request))),
+    };
+    let body = RequestBodyBuilder::new().required(Some(Required::True)).content(media, content);
+    operation.request_body(Some(body.build())).build()
 }
 
 fn audience(access: Access) -> String {

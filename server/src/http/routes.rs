@@ -18,10 +18,10 @@ use headrace_control::{
     jobs::lease,
     members, queries, runs,
     sources::{self, inspect},
-    workflows, workspaces,
+    sync, uploads, workflows, workspaces,
 };
 
-use super::{Call, dispatch::Routes, session};
+use super::{Call, dispatch::Routes, session, transfer};
 use crate::{runner::pool, sample, serve::Server};
 
 pub fn all() -> Router<Arc<Server>> {
@@ -74,6 +74,13 @@ pub fn all() -> Router<Arc<Server>> {
         .on(inspect::test_source)
         .on(inspect::list_tables)
         .on(inspect::preview)
+        .on_file(transfer::upload)
+        .on(uploads::list)
+        .on(uploads::save)
+        .on(uploads::list_dependents)
+        .on(uploads::delete)
+        .on(sync::preview)
+        .on(sync::import::import)
         .on(workflows::list)
         .on(workflows::create)
         .on(workflows::get)
@@ -85,6 +92,8 @@ pub fn all() -> Router<Arc<Server>> {
         .on(runs::get)
         .on(runs::stop)
         .on(runs::log)
+        .on(runs::dirty::list)
+        .on_file(transfer::dirty_rows)
         .on(queries::start)
         .on(queries::get)
         .on_json(queries::page)
@@ -93,6 +102,7 @@ pub fn all() -> Router<Arc<Server>> {
         .on(audit::list_in_workspace)
         .on(pool::claim)
         .on(lease::report)
+        .on(lease::begin_commit)
         .on(lease::finish)
         .on(statements::list_schema)
         .on(statements::open_table)

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use headrace_api::{
     Result,
     job::{
-        Applied, ApplyChange, CatalogChange, ListSchema, LogEntry, OpenTable, Report, TableName,
-        TableSnapshot,
+        Applied, ApplyChange, BeginCommit, CatalogChange, ListSchema, LogEntry, OpenTable, Report,
+        TableName, TableSnapshot,
     },
     query::StatementResult,
     run::Progress,
@@ -50,16 +50,17 @@ impl Host for ServerHost {
         self.unsent().log.push(entry);
     }
 
-    fn advance(&self, by: Progress) {
-        let progress = &mut self.unsent().progress;
-        progress.rows_read += by.rows_read;
-        progress.rows_written += by.rows_written;
-        progress.bytes_read += by.bytes_read;
+    fn progress(&self, now: Progress) {
+        self.unsent().progress = now;
     }
 
     fn statement_done(&self, result: StatementResult) {
         lock(&self.since_change).push(result.clone());
         self.unsent().results.push(result);
+    }
+
+    async fn begin_commit(&self) -> Result<()> {
+        self.client.call(&BeginCommit {}).await.map(drop)
     }
 
     async fn list_tables(&self, schema: &str) -> Result<Vec<String>> {

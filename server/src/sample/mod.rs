@@ -7,7 +7,10 @@ use headrace_api::{
     Env, Problem, ProblemKind, Result,
     access::Permission,
     source::{AddConnection, Connection, Credentials, HttpConnection},
-    sync::{FileColumn, FileFormat, FileType, HttpFileReader, Reader, SyncJob, WriteMode, Writer},
+    sync::{
+        Field, FileColumn, FileFormat, FileReader, FileType, Reader, SyncJob, Target,
+        WarehouseTarget, Writer,
+    },
     table::{CommitTable, PartitionPart, PromoteTable, TableDefinition},
     workflow::{CreateWorkflow, Node, Task},
     workspace::{CreateSampleWorkspace, CreateWorkspace, ListWorkspaces, Workspace},
@@ -81,7 +84,7 @@ async fn create(server: &Server, actor: Actor, timezone: Option<String>) -> Resu
     let access_log = commit_everywhere(control, &permit, &workspace, ACCESS_LOG).await?;
     let nodes = vec![
         Node { name: START.into(), task: Task::ZeroLoad, after: Vec::new(), position: None },
-        sync_node(&users, files::USERS, FileFormat { skip_header: true, ..FileFormat::default() }),
+        sync_node(&users, files::USERS, FileFormat { header: true, ..FileFormat::default() }),
         sync_node(
             &access_log,
             files::ACCESS_LOG,
@@ -141,23 +144,23 @@ async fn commit_everywhere(
 
 fn sync_node(table: &TableDefinition, path: &str, format: FileFormat) -> Node {
     let (fields, columns) = (0..)
-        .map(FileColumn::Field)
-        .zip(table.columns.iter().map(|column| column.name.clone()))
-        .unzip();
-    let reader = Reader::HttpFile(HttpFileReader {
+        .map(|index| Field::Index(index).into())
+        .zip(table.columns.iter().map(|column| Some(column.name.clone())))
+        .unzip::<_, _, Vec<FileColumn>, _>();
+    let reader = Reader::File(Box::new(FileReader {
         source: SOURCE.into(),
-        path: path.into(),
+        paths: vec![path.into()],
         format,
         columns: fields,
-    });
-    let writer = Writer {
+        ..FileReader::default()
+    }));
+    let target = Target::Warehouse(WarehouseTarget {
         table: table.name.clone(),
         partition: vec![PartitionPart { column: "dt".into(), value: "${bizdate}".into() }],
-        mode: WriteMode::Overwrite,
-        empty_as_null: false,
-        columns,
-    };
-    let job = Box::new(SyncJob { reader, writer, concurrency: None });
+        ..WarehouseTarget::default()
+    });
+    let job =
+        Box::new(SyncJob { reader, writer: Writer { target, columns }, ..SyncJob::default() });
     Node {
         name: table.name.clone(),
         task: Task::Sync { job },

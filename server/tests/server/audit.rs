@@ -16,7 +16,9 @@ use headrace_api::{
     source::{
         AddConnection, Credentials, DeleteSource, TestConnection, TestSource, UpdateConnection,
     },
+    sync::{ImportScript, script},
     table::{CommitTable, DropTable, PromoteTable},
+    upload::{DeleteFile, SaveFile},
     user::{CreateUser, CreateUserToken, ResetPassword, RevokeUserToken, UpdateUser, UserKind},
     workflow::{DeleteWorkflow, SaveWorkflow},
     workspace::{
@@ -25,7 +27,7 @@ use headrace_api::{
     },
 };
 
-use crate::support::{Shop, Store, User, daily_workflow, password_of, shop};
+use crate::support::{Shop, Store, User, daily_workflow, datax_job, password_of, shop};
 
 on_both_stores!(
     every_change_is_recorded_with_its_author,
@@ -34,11 +36,13 @@ on_both_stores!(
 
 /// Those that aren't a GET and yet change no object. A query's writes are recorded as they commit,
 /// and set-up is checked beside its link.
-const UNRECORDED: [&str; 8] = [
+const UNRECORDED: [&str; 10] = [
     "ParseDdl",
     "PlanTable",
     "ListSourceTables",
     "PreviewSource",
+    "PreviewSync",
+    "UploadBytes",
     "StartQuery",
     "StopQuery",
     "SignOut",
@@ -129,6 +133,18 @@ async fn change_sources(trail: &mut Trail<'_>, Shop { files, .. }: &Shop, owner:
     let delete = |confirm| DeleteSource { workspace: shop(), source: logs(), confirm };
     owner.refused(ProblemKind::NeedsConfirmation, delete(false)).await;
     trail.change(owner, delete(true), "source.delete logs").await;
+
+    let script = datax_job("mysql://reader:secret@127.0.0.1:1/depot", "stock").to_string();
+    let name = script::parse(&script, &Params::new()).unwrap().inline_sources.remove(0).name;
+    trail
+        .change(owner, ImportScript { workspace: shop(), script }, &format!("source.add {name}"))
+        .await;
+
+    let (name, upload) = (|| "prices.csv".to_owned(), owner.upload(env, "1\n").await);
+    let save = SaveFile { workspace: shop(), env, name: name(), upload, confirm: false };
+    trail.change(owner, save, "file.save prices.csv").await;
+    let delete = DeleteFile { workspace: shop(), env, file: name() };
+    trail.change(owner, delete, "file.delete prices.csv").await;
 }
 
 async fn develop(trail: &mut Trail<'_>, fixture @ Shop { server, admin, files, .. }: &Shop) {

@@ -1,6 +1,9 @@
 use std::collections::BTreeSet;
 
-use headrace_api::{endpoint::placeholders, endpoints};
+use headrace_api::{
+    endpoint::{Transfer, placeholders},
+    endpoints,
+};
 use serde_json::Value;
 
 use crate::support::{Browser, Server, Store};
@@ -26,7 +29,9 @@ async fn the_document_covers_every_endpoint_and_resolves_every_reference() {
     for endpoint in endpoints() {
         let operation = &document["paths"][endpoint.path][endpoint.method.as_str().to_lowercase()];
         assert_eq!(operation["operationId"], endpoint.name);
-        let response = &operation["responses"]["200"]["content"]["application/json"]["schema"];
+        let is_file = endpoint.transfer == Transfer::Download;
+        let media = if is_file { "text/csv" } else { "application/json" };
+        let response = &operation["responses"]["200"]["content"][media]["schema"];
         assert!(response.is_object(), "{}", endpoint.name);
         let parameters = operation["parameters"].as_array().into_iter().flatten();
         let in_path = parameters.filter(|it| it["in"] == "path" && it["required"] == true);

@@ -56,7 +56,11 @@ endpoints! {
         params: BTreeMap<String, String>,
         /// As in a run.
         #[serde(default)]
-        files: Vec<crate::upload::Attachment>,
+        files: Option<Vec<crate::upload::Attachment>>,
+        /// Connections that the job names in place of data sources. They need the right to manage
+        /// data sources.
+        #[serde(default)]
+        inline_sources: Vec<crate::job::OpenSource>,
     } -> SyncPreview;
 
     /// Reads a script-mode or DataX job for use in a node. Connections that are written into it

@@ -5,10 +5,11 @@ use headrace_api::{
     Done, Problem, ProblemKind, Result, Secret, Uuid,
     access::Activity,
     job::{
-        Assignment, FinishJob, LogEntry, Orders, Outcome, Output, Report, ReportJob, TableWrite,
-        Work,
+        Assignment, BeginCommit, FinishJob, LogEntry, Orders, Outcome, Output, Report, ReportJob,
+        TableWrite, Work,
     },
     run::State,
+    source::SourceColumn,
 };
 
 use super::{Ending, Job, UNFINISHED, end, end_all, lane, log, note_staging};
@@ -18,6 +19,7 @@ use crate::{
     catalog::{commit, delta_log, versions},
     queries, random_token, runs,
     store::{Db, now},
+    sync::memory,
     vault::digest,
 };
 
@@ -94,7 +96,12 @@ async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Resu
         None => runs::work_of_node(control, db, &permit, job).await?,
     };
     match &work {
-        Work::Sync(sync) => note_staging(db, job.id, sync.table.id).await?,
+        Work::Sync(sync) => {
+            permit.require(Activity::WriteData.permission(job.env))?;
+            if let Some(table) = &sync.table {
+                note_staging(db, job.id, table.id).await?;
+            }
+        }
         Work::Rewrite { snapshot, .. } => note_staging(db, job.id, snapshot.table.id).await?,
         _ => {}
     }
@@ -133,7 +140,8 @@ pub async fn report(control: Control, lease: Lease, request: ReportJob) -> Resul
 async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bool> {
     let Report { progress, log, results } = report;
     let renewed = sql!(
-        "UPDATE jobs SET lease_expires_at = $3, rows_read = $4, rows_written = $5, bytes_read = $6
+        "UPDATE jobs SET lease_expires_at = $3, rows_read = $4, rows_written = $5, bytes_read = $6,
+           rows_dirty = $7, rows_filtered = $8, rows_expected = $9
          WHERE id = $1 AND state = $2",
         job,
         State::Running,
@@ -141,6 +149,9 @@ async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bo
         progress.rows_read,
         progress.rows_written,
         progress.bytes_read,
+        progress.rows_dirty,
+        progress.rows_filtered,
+        progress.rows_expected,
     )
     .run(db)
     .await?;
@@ -154,29 +165,62 @@ async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bo
     Ok(true)
 }
 
+/// The check that closes another system to an ended job, and to a user who has lost the right.
+pub async fn begin_commit(control: Control, lease: Lease, _: BeginCommit) -> Result<Done> {
+    let mut db = control.store.write().await?;
+    let job = lease.running_job(&mut db).await?;
+    job.permit(&mut db).await?.require(Activity::WriteData.permission(job.env))?;
+    sql!("UPDATE jobs SET committing = 1 WHERE id = $1", job.id).run(&mut db).await?;
+    db.commit().await?;
+    Ok(Done {})
+}
+
 pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Result<Done> {
     let FinishJob { mut report, outcome } = request;
-    let mut answer = None;
-    let ending = match outcome {
-        Outcome::Failed(problem) => Ending::Failed(problem),
-        Outcome::Succeeded(Output::Queried) => Ending::Succeeded,
-        Outcome::Succeeded(Output::Synced(write) | Output::Rewritten(write)) => {
-            match publish(&control, lease, &mut report, &write).await {
-                Ok(()) => Ending::Succeeded,
-                Err(problem) => Ending::Failed(problem),
-            }
+    let (mut answer, mut found) = (None, Vec::new());
+    let write = match outcome {
+        Outcome::Failed(problem) => Err(problem),
+        Outcome::Succeeded(Output::Queried) => Ok(None),
+        Outcome::Succeeded(Output::Rewritten(write)) => Ok(Some(write)),
+        Outcome::Succeeded(Output::Synced { write, source_columns }) => {
+            found = source_columns;
+            Ok(write)
         }
         Outcome::Succeeded(output) => {
             answer = Some(control.vault.seal(&output)?);
-            Ending::Succeeded
+            Ok(None)
         }
+    };
+    let published = match write {
+        Ok(Some(write)) => publish(&control, lease, &mut report, &write).await,
+        outcome => outcome.map(drop),
     };
     let mut db = control.store.write().await?;
     record(&mut db, lease, &report).await?;
-    sql!("UPDATE jobs SET answer = $2 WHERE id = $1", lease.job, answer).run(&mut db).await?;
-    release(&mut db, lease.job, ending).await?;
+    let job = Job::load(&mut db, lease.job).await?;
+    if published.is_ok() {
+        remember_source(&control, &mut db, &job, &found).await?;
+    }
+    sql!("UPDATE jobs SET answer = $2 WHERE id = $1", job.id, answer).run(&mut db).await?;
+    release(&mut db, job.id, published.map_or_else(Ending::Failed, |()| Ending::Succeeded)).await?;
     db.commit().await?;
+    if job.run.is_some() {
+        // Uploads can be large. Upkeep removes the folder if this doesn't.
+        tokio::spawn(tokio::fs::remove_dir_all(control.settings.storage.scratch(job.id)));
+    }
     Ok(Done {})
+}
+
+async fn remember_source(
+    control: &Control,
+    db: &mut Db,
+    job: &Job,
+    found: &[SourceColumn],
+) -> Result<()> {
+    match job.sealed_work.as_ref().map(|sealed| control.vault.open(sealed)).transpose()? {
+        Some(Work::Sync(work)) => memory::remember(db, job.workspace, job.env, &work, found).await,
+        _ => Ok(()),
+    }
 }
 
 /// The commit. The job is marked as having published in the same transaction, and is ended only

@@ -62,20 +62,29 @@ fn summary(job: &Job) -> Option<LogEntry> {
     let progress = job.progress;
     let headline = match job.state {
         State::Succeeded => "Sync succeeded.".into(),
-        state => format!("Sync {state}. The table is as it was."),
+        state if job.committing => format!("Sync {state} while it was changing the target."),
+        state => format!("Sync {state}. The target is as it was."),
     };
     let speed = format!(
         "{} rows/s, {}/s",
         grouped(per_second(progress.rows_read)),
         size(per_second(progress.bytes_read))
     );
+    let settled = progress.rows_written + progress.rows_dirty + progress.rows_filtered;
+    let discarded = progress.rows_read.saturating_sub(settled);
     let figures = [
         ("Rows read", grouped(progress.rows_read)),
         ("Rows written", grouped(progress.rows_written)),
+        ("Rows dirty", grouped(progress.rows_dirty)),
+        ("Rows filtered", grouped(progress.rows_filtered)),
+        ("Rows discarded", grouped(discarded)),
         ("Data read", size(progress.bytes_read)),
         ("Elapsed", duration(millis)),
         ("Speed", speed),
     ];
-    let lines = figures.map(|(label, figure)| format!("\n  {label:<13} {figure}"));
-    Some(LogEntry::info(headline + &lines.concat()))
+    let lines = figures
+        .into_iter()
+        .filter(|(label, _)| discarded > 0 || *label != "Rows discarded")
+        .map(|(label, figure)| format!("\n  {label:<14} {figure}"));
+    Some(LogEntry::info(headline + &lines.collect::<String>()))
 }

@@ -42,9 +42,10 @@ fn lane_of(work: &Work) -> &'static str {
         Work::Sync(_) => lane::SYNC,
         Work::Rewrite { .. } => lane::REWRITE,
         Work::Sql { .. } => lane::QUERY,
-        Work::TestConnection { .. } | Work::ListSourceTables { .. } | Work::Preview { .. } => {
-            lane::INSPECT
-        }
+        Work::TestConnection { .. }
+        | Work::ListSourceTables { .. }
+        | Work::Preview { .. }
+        | Work::PreviewSync(_) => lane::INSPECT,
     }
 }
 
@@ -59,6 +60,8 @@ pub(crate) struct Job {
     pub is_queued: bool,
     pub sealed_work: Option<String>,
     pub published: bool,
+    /// It has leave to change another system, and has to be left to finish.
+    pub committing: bool,
     pub progress: Progress,
     pub log_lines: u64,
     pub problem: Option<Problem>,
@@ -79,10 +82,14 @@ impl Job {
             is_queued: row.get::<Option<String>>("lane")?.is_some(),
             sealed_work: row.get("sealed_work")?,
             published: row.get("published")?,
+            committing: row.get("committing")?,
             progress: Progress {
                 rows_read: row.get("rows_read")?,
                 rows_written: row.get("rows_written")?,
+                rows_dirty: row.get("rows_dirty")?,
+                rows_filtered: row.get("rows_filtered")?,
                 bytes_read: row.get("bytes_read")?,
+                rows_expected: row.get("rows_expected")?,
             },
             log_lines: row.get("log_lines")?,
             problem: row.optional_json("problem")?,
@@ -274,8 +281,8 @@ pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid, workspace: Option<Uuid>
 pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<()> {
     let ending = match ending {
         _ if job.state.is_final() => return Ok(()),
-        // Its own end is moments away, once the Delta log has the commit.
-        Ending::Stopped if job.published => return Ok(()),
+        // It is past the point at which it could leave its target as it was.
+        Ending::Stopped if job.published || job.committing => return Ok(()),
         _ if job.published => Ending::Succeeded,
         ending => ending,
     };

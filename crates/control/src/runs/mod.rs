@@ -1,5 +1,7 @@
 //! Starting, stopping and reading runs. A run has one job for each node.
 
+pub mod dirty;
+mod lone;
 mod progression;
 
 use headrace_api::{
@@ -9,11 +11,11 @@ use headrace_api::{
     problem::OrInternal,
     run::{
         GetLog, GetRun, LOG_PAGE_SIZE, ListRuns, LogLine, NodeRun, RUNS_PAGE_SIZE, Run, RunSummary,
-        RunSync, RunWorkflow, State, StopRun,
+        RunWorkflow, State, StopRun,
     },
-    sync::script,
-    workflow::{Node, Task},
+    workflow::Node,
 };
+pub use lone::run_sync;
 pub(crate) use progression::{advance, work_of_node};
 
 use crate::{
@@ -61,62 +63,43 @@ pub async fn run_workflow(control: Control, permit: Permit, request: RunWorkflow
     }
     check_given(&params, &serde_json::to_string(&nodes).or_internal()?)?;
     let params = permit.workspace.with_defaults(params);
-    launch(
-        &control,
-        &permit,
-        Launch { env: Env::Dev, workflow: Some(id), title: workflow.name, params, nodes },
-    )
-    .await
-}
-
-pub async fn run_sync(control: Control, permit: Permit, request: RunSync) -> Result<Run> {
-    let RunSync { env, script, params, .. } = request;
-    check_given(&params, &script)?;
-    let (job, params) = (script::parse(&script)?, permit.workspace.with_defaults(params));
-    // A job that can't start is refused at once, and leaves no run behind.
-    let mut db = control.store.read().await?;
-    let work =
-        progression::prepare(&control, &mut db, &permit.workspace, env, &job, &params).await?;
-    drop(db);
-    let name = work.table.definition.name;
-    let title = format!("Sync to {name}");
-    let nodes = vec![Node {
-        name,
-        task: Task::Sync { job: Box::new(job) },
-        after: Vec::new(),
-        position: None,
-    }];
-    launch(&control, &permit, Launch { env, workflow: None, title, params, nodes }).await
-}
-
-async fn launch(control: &Control, permit: &Permit, launch: Launch) -> Result<Run> {
-    let Launch { env, workflow, title, params, nodes } = launch;
-    let id = Uuid::now_v7();
+    let launch = Launch { env: Env::Dev, workflow: Some(id), title: workflow.name, params, nodes };
     let mut db = control.store.write().await?;
-    sql!(
-        "INSERT INTO runs
-         (id, workspace_id, env, workflow_id, title, params, state, user_id, started_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-        id,
-        permit.workspace.id,
-        env,
-        workflow,
-        title,
-        Json(&params),
-        State::Running,
-        permit.actor.id,
-        now(),
-    )
-    .run(&mut db)
-    .await?;
-    for node in &nodes {
-        jobs::insert(&mut db, permit, env, Some((id, node))).await?;
-    }
-    permit.did("run.start", &title).env(env).detail(id.to_string()).record(&mut db).await?;
-    advance(&mut db, id).await?;
-    let run = describe(&mut db, permit, env, id).await?;
+    let (run, _) = launch.insert(&mut db, &permit).await?;
+    advance(&mut db, run).await?;
+    let run = describe(&mut db, &permit, Env::Dev, run).await?;
     db.commit().await?;
     Ok(run)
+}
+
+impl Launch {
+    /// Adds the run and a job for each node, none of them queued yet.
+    async fn insert(self, db: &mut Db, permit: &Permit) -> Result<(Uuid, Vec<Uuid>)> {
+        let Self { env, workflow, title, params, nodes } = self;
+        let id = Uuid::now_v7();
+        sql!(
+            "INSERT INTO runs
+             (id, workspace_id, env, workflow_id, title, params, state, user_id, started_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            id,
+            permit.workspace.id,
+            env,
+            workflow,
+            title,
+            Json(&params),
+            State::Running,
+            permit.actor.id,
+            now(),
+        )
+        .run(db)
+        .await?;
+        let mut jobs = Vec::new();
+        for node in &nodes {
+            jobs.push(jobs::insert(db, permit, env, Some((id, node))).await?);
+        }
+        permit.did("run.start", &title).env(env).detail(id.to_string()).record(db).await?;
+        Ok((id, jobs))
+    }
 }
 
 pub async fn stop(control: Control, permit: Permit, request: StopRun) -> Result<Run> {
@@ -168,11 +151,7 @@ pub async fn get(control: Control, permit: Permit, request: GetRun) -> Result<Ru
 pub async fn log(control: Control, permit: Permit, request: GetLog) -> Result<Vec<LogLine>> {
     let GetLog { env, run, node, after, .. } = request;
     let db = &mut *control.store.read().await?;
-    find(db, &permit, env, run).await?;
-    let job: Uuid = sql!("SELECT id FROM jobs WHERE run_id = $1 AND node_name = $2", run, node)
-        .value(db)
-        .await?
-        .ok_or_else(|| Problem::not_found("node", &node))?;
+    let job = job_of_node(db, &permit, env, run, &node).await?;
     let may_read_rows = permit.has(Activity::ReadData.permission(env));
     sql!(
         "SELECT * FROM job_log WHERE job_id = $1 AND line > $2 ORDER BY line LIMIT {LOG_PAGE_SIZE}",
@@ -193,6 +172,20 @@ pub async fn log(control: Control, permit: Permit, request: GetLog) -> Result<Ve
     .await
 }
 
+async fn job_of_node(
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    run: Uuid,
+    node: &str,
+) -> Result<Uuid> {
+    find(db, permit, env, run).await?;
+    sql!("SELECT id FROM jobs WHERE run_id = $1 AND node_name = $2", run, node)
+        .value(db)
+        .await?
+        .ok_or_else(|| Problem::not_found("node", node))
+}
+
 async fn find(db: &mut Db, permit: &Permit, env: Env, run: Uuid) -> Result<RunSummary> {
     sql!(
         "{SUMMARIES} WHERE runs.workspace_id = $1 AND env = $2 AND runs.id = $3",
@@ -210,7 +203,7 @@ async fn describe(db: &mut Db, permit: &Permit, env: Env, run: Uuid) -> Result<R
     let may_read_logs = permit.has(Activity::ReadLogs.permission(env));
     let node_run = |job: Job| {
         let Node { name, task, after, position } = job.node?;
-        let table = task.sync_job().map(|sync| sync.writer.table.clone());
+        let table = task.sync_job().map(|sync| sync.writer.target.object().to_owned());
         Some(NodeRun {
             name,
             kind: task.kind(),

@@ -3,22 +3,18 @@
 use std::collections::{HashMap, VecDeque, hash_map::Entry};
 
 use headrace_api::{
-    Env, Problem, Result, Uuid,
-    access::Activity,
-    job::{SyncWork, Work},
-    params::Params,
+    Problem, Result, Uuid,
+    job::Work,
     run::State,
-    sync::SyncJob,
     workflow::{Node, Task},
 };
 
 use crate::{
     Control,
-    access::{Permit, Scope},
-    catalog,
+    access::Permit,
     jobs::{self, Ending, Job, lane},
-    sources,
     store::{Db, Json, now},
+    sync::Setting,
 };
 
 /// Does all that the nodes' states now call for. Zero-load nodes succeed here, without a runner.
@@ -99,31 +95,10 @@ pub(crate) async fn work_of_node(
     permit: &Permit,
     job: &Job,
 ) -> Result<Work> {
-    permit.require(Activity::WriteData.permission(job.env))?;
     let params = sql!("SELECT params FROM runs WHERE id = $1", job.run).value(db).await?;
     let sync = job.node.as_ref().and_then(|node| node.task.sync_job());
     let (Json(params), sync) =
         params.zip(sync).ok_or_else(|| Problem::internal("a job has no work"))?;
-    let work = prepare(control, db, &permit.workspace, job.env, sync, &params).await?;
+    let work = Setting::new(control, permit, job.env).prepare(db, sync, &params).await?;
     Ok(Work::Sync(Box::new(work)))
-}
-
-/// Checks a sync job against the catalog, and gathers all that a runner needs for it.
-pub(super) async fn prepare(
-    control: &Control,
-    db: &mut Db,
-    scope: &Scope,
-    env: Env,
-    job: &SyncJob,
-    params: &Params,
-) -> Result<SyncWork> {
-    job.check()?;
-    let job = job.clone().expand(params)?;
-    let source = sources::open_for(control, db, scope, env, &job.reader).await?;
-    let table =
-        catalog::find(db, scope, env, &catalog::bare_name(scope, env, &job.writer.table)).await;
-    let table = table.map_err(|problem| problem.field("writer.table"))?.reference(scope);
-    let partition = table.definition.resolve_partition(&job.writer.partition);
-    let partition = partition.map_err(|problem| problem.field("writer.partition"))?;
-    Ok(SyncWork { job, source, table, partition })
 }

@@ -6,7 +6,7 @@ use headrace_api::{
     source::{Check, ListSourceTables, Preview, PreviewSource, TestConnection, TestSource},
 };
 
-use crate::{Control, access::Permit, jobs};
+use crate::{Control, access::Permit, jobs, sync::Setting};
 
 pub async fn test_connection(
     control: Control,
@@ -24,7 +24,7 @@ pub async fn test_connection(
         (entered, _) => entered.unwrap_or_default(),
     };
     let name = source.unwrap_or_else(|| "new connection".into());
-    test(&control, &permit, env, OpenSource { name, connection, credentials }).await
+    test(&control, &permit, env, OpenSource::new(name, connection, credentials)).await
 }
 
 pub async fn test_source(
@@ -69,13 +69,13 @@ pub async fn list_tables(
 }
 
 pub async fn preview(control: Control, permit: Permit, request: PreviewSource) -> Result<Preview> {
-    let PreviewSource { env, reader, params, .. } = request;
+    let PreviewSource { env, reader, propose, params, .. } = request;
     let scope = &permit.workspace;
     reader.check().map_err(|problem| problem.within("reader"))?;
     let reader = reader.expand(&scope.with_defaults(params))?;
-    let source =
-        super::open_for(&control, &mut *control.store.read().await?, scope, env, &reader).await?;
-    match jobs::ask(&control, &permit, env, &Work::Preview { source, reader }).await? {
+    let setting = Setting::new(&control, &permit, env);
+    let from = setting.place_to_read(&mut *control.store.read().await?, &reader).await?;
+    match jobs::ask(&control, &permit, env, &Work::Preview { from, reader, propose }).await? {
         Output::Preview(preview) => Ok(preview),
         _ => Err(wrong_answer()),
     }
@@ -85,6 +85,6 @@ async fn open(control: &Control, permit: &Permit, env: Env, name: &str) -> Resul
     super::open(control, &mut *control.store.read().await?, &permit.workspace, env, name).await
 }
 
-fn wrong_answer() -> Problem {
+pub(crate) fn wrong_answer() -> Problem {
     Problem::internal("the runner answered another question")
 }

@@ -10,7 +10,6 @@ use headrace_api::{
         AddConnection, Connection, Credentials, DeleteSource, GetSource, HttpConnection,
         ListSourceDependents, ListSources, SavedConnection, Source, UpdateConnection,
     },
-    sync::Reader,
     workspace::Dependent,
 };
 
@@ -56,10 +55,25 @@ pub async fn add_connection(
     request: AddConnection,
 ) -> Result<Source> {
     let AddConnection { env, name, connection, credentials, .. } = request;
-    let (name, scope) = (name.trim(), &permit.workspace);
-    names::check_source(name)?;
     let connection = connection.checked()?;
     let mut db = control.store.write().await?;
+    let source =
+        add(&control, &mut db, &permit, env, name.trim(), &connection, &credentials).await?;
+    db.commit().await?;
+    Ok(source)
+}
+
+async fn add(
+    control: &Control,
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    name: &str,
+    connection: &Connection,
+    credentials: &Credentials,
+) -> Result<Source> {
+    let scope = &permit.workspace;
+    names::check_source(name)?;
     sql!(
         "INSERT INTO sources (id, workspace_id, name, kind)
          VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
@@ -68,9 +82,9 @@ pub async fn add_connection(
         name,
         connection.kind(),
     )
-    .run(&mut db)
+    .run(db)
     .await?;
-    let (id, source) = find(&mut db, scope, name).await?;
+    let (id, source) = find(db, scope, name).await?;
     if source.in_env(env).is_some() {
         let message = format!(
             "The data source `{}` already has a connection for {}.",
@@ -81,17 +95,15 @@ pub async fn add_connection(
             .fix("Edit it, or choose another name.")
             .field("name"));
     }
-    check_kind(&source, &connection)?;
-    put_connection(&control, &mut db, id, env, &connection, &credentials).await?;
+    check_kind(&source, connection)?;
+    put_connection(control, db, id, env, connection, credentials).await?;
     permit
         .did("source.add", &source.name)
         .env(env)
         .detail(connection.to_string())
-        .record(&mut db)
+        .record(db)
         .await?;
-    let (_, source) = find(&mut db, scope, name).await?;
-    db.commit().await?;
-    Ok(source)
+    Ok(find(db, scope, name).await?.1)
 }
 
 pub async fn update_connection(
@@ -206,7 +218,7 @@ async fn saved_credentials_for(
 }
 
 /// A source's connection for an environment, with its secrets.
-async fn open(
+pub(crate) async fn open(
     control: &Control,
     db: &mut Db,
     scope: &Scope,
@@ -230,36 +242,32 @@ async fn open(
     .value(db)
     .await?;
     let credentials = sealed.flatten().map(|sealed| control.vault.open(&sealed)).transpose()?;
-    Ok(OpenSource {
-        connection: saved.connection.clone(),
-        credentials: credentials.unwrap_or_default(),
-        name: source.name,
-    })
+    let connection = saved.connection.clone();
+    Ok(OpenSource::new(source.name, connection, credentials.unwrap_or_default()))
 }
 
-/// The source that a reader names. Problems name the field `reader.source`.
-pub(crate) async fn open_for(
+/// The name of a data source with just this connection, which is added if there is none.
+pub(crate) async fn adopt(
     control: &Control,
     db: &mut Db,
-    scope: &Scope,
+    permit: &Permit,
     env: Env,
-    reader: &Reader,
-) -> Result<OpenSource> {
-    let source = open(control, db, scope, env, reader.source()).await;
-    let source = source.map_err(|problem| problem.field("reader.source"))?;
-    let (is, needed) = (source.connection.kind(), reader.kind());
-    if is != needed {
-        let message = format!(
-            "`{}` is a {} data source, but the job reads {}.",
-            source.name,
-            is.label(),
-            needed.label()
-        );
-        return Err(Problem::invalid(message)
-            .fix("Choose a data source of that kind.")
-            .field("reader.source"));
+    source: &OpenSource,
+) -> Result<String> {
+    let OpenSource { name, connection, credentials, .. } = source;
+    let known = all(db, &permit.workspace).await?;
+    for source in &known {
+        if source.in_env(env).is_some_and(|saved| saved.connection == *connection)
+            && open(control, db, &permit.workspace, env, &source.name).await?.credentials
+                == *credentials
+        {
+            return Ok(source.name.clone());
+        }
     }
-    Ok(source)
+    let is_free = |name: &String| !known.iter().any(|other| other.name.eq_ignore_ascii_case(name));
+    let mut names = [name.clone()].into_iter().chain((2..).map(|n| format!("{name}_{n}")));
+    let name = names.find(is_free).unwrap_or_default();
+    Ok(add(control, db, permit, env, &name, connection, credentials).await?.name)
 }
 
 /// Follows the sample's files to `url`, in the connections that still point to where they were.

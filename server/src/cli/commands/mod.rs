@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod audit;
+pub mod file;
 pub mod member;
 mod run_log;
 pub mod runs;

@@ -1,10 +1,16 @@
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    io::IsTerminal,
+    time::{Duration, Instant},
+};
 
 use clap::Subcommand;
+use futures::{Stream, TryStreamExt};
 use headrace_api::{
     Endpoint, Problem, Result, Uuid,
-    run::{GetRun, ListRuns, RUNS_PAGE_SIZE, Run, RunSummary, State, StopRun},
-    words::{count, duration, size},
+    run::{GetRun, ListRuns, NodeRun, RUNS_PAGE_SIZE, Run, RunSummary, State, StopRun},
+    sync::dirty::DownloadDirtyRows,
+    words::{count, duration, grouped, size},
 };
 use indicatif::ProgressBar;
 
@@ -12,9 +18,12 @@ use super::{first_items, run_log::RunLog};
 use crate::cli::{
     context::Context,
     follow::Follower,
-    output::{note, result},
+    output::{harmless_lines, note, result, write},
     rows::{Cell, Format},
 };
+
+/// How often progress is printed where it can't be redrawn.
+const STATUS_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -34,6 +43,13 @@ pub enum Command {
     Log {
         id: Uuid,
         /// Only this node's
+        #[arg(long, value_name = "NAME")]
+        node: Option<String>,
+    },
+    /// Print a sync's dirty rows as CSV, each with its position, column and reason
+    Dirty {
+        id: Uuid,
+        /// Needed if several nodes have some
         #[arg(long, value_name = "NAME")]
         node: Option<String>,
     },
@@ -76,6 +92,14 @@ impl Command {
                 let lines = RunLog::new(&context, &workspace).new_lines(&run).await?;
                 lines.iter().try_for_each(|line| result(line))
             }
+            Self::Dirty { id, node } => {
+                let node = match node {
+                    Some(name) => name,
+                    None => node_with_dirty_rows(context.call(get(id)).await?)?,
+                };
+                let request = DownloadDirtyRows { workspace, env, run: id, node };
+                print_download(context.client.download(&request).await?).await
+            }
             Self::Stop { id } => {
                 let stop = StopRun { workspace: workspace.clone(), env, run: id };
                 context.client.call(&stop).await?;
@@ -87,6 +111,33 @@ impl Command {
             }
         }
     }
+}
+
+fn node_with_dirty_rows(mut run: Run) -> Result<String> {
+    run.nodes.sort_by_key(|node| node.progress.rows_dirty == 0);
+    match run.nodes.as_slice() {
+        [_, second, ..] if second.progress.rows_dirty > 0 => {
+            Err(Problem::invalid("Several nodes have dirty rows.").fix("Choose one with --node."))
+        }
+        nodes => Ok(nodes.first().map(|node| node.name.clone()).unwrap_or_default()),
+    }
+}
+
+async fn print_download(mut pieces: impl Stream<Item = Result<String>> + Unpin) -> Result<()> {
+    let on_terminal = std::io::stdout().is_terminal();
+    let mut is_first = true;
+    while let Some(piece) = pieces.try_next().await? {
+        let text = if std::mem::take(&mut is_first) {
+            piece.trim_start_matches('\u{feff}')
+        } else {
+            &piece
+        };
+        let text = if on_terminal { harmless_lines(text) } else { text.into() };
+        if write(&text)?.is_break() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Starts a run and follows it, with its log on standard error. Fails unless the run succeeds.
@@ -104,10 +155,21 @@ pub async fn run_to_end(
         spinner.enable_steady_tick(Duration::from_millis(120));
     }
     let mut log = RunLog::new(context, &workspace);
+    let (mut since, mut last_status) = (HashMap::<String, Instant>::new(), Instant::now());
+    let is_running = |node: &NodeRun| node.state == State::Running;
     let show = async |run: &Run| {
         let lines = log.new_lines(run).await?;
         spinner.suspend(|| lines.iter().for_each(note));
-        spinner.set_message(progress(run, spinner.elapsed()));
+        since.retain(|name, _| run.nodes.iter().any(|node| is_running(node) && node.name == *name));
+        let running = run.nodes.iter().filter(|node| is_running(node)).map(|node| {
+            progress(node, since.entry(node.name.clone()).or_insert_with(Instant::now).elapsed())
+        });
+        let status = running.collect::<Vec<_>>().join("\n  ");
+        if spinner.is_hidden() && last_status.elapsed() >= STATUS_EVERY && !status.is_empty() {
+            note(&status);
+            last_status = Instant::now();
+        }
+        spinner.set_message(if status.is_empty() { "Waiting for a runner".into() } else { status });
         Ok(run.summary.state.is_final())
     };
     let watch = GetRun { workspace: workspace.clone(), env, run: id };
@@ -115,6 +177,9 @@ pub async fn run_to_end(
     let run = follower.follow(&context.client, watch, stop, show).await?;
     spinner.finish_and_clear();
     print_nodes(context.format, &run)?;
+    if run.nodes.iter().any(|node| node.progress.rows_dirty > 0) {
+        note(format!("See the dirty rows with: headrace run dirty {id} --env {env}"));
+    }
     match run.summary.state {
         State::Succeeded => Ok(()),
         _ => {
@@ -124,13 +189,17 @@ pub async fn run_to_end(
     }
 }
 
-fn progress(run: &Run, elapsed: Duration) -> String {
-    if run.nodes.iter().all(|node| node.state != State::Running && node.progress.rows_read == 0) {
-        return "Waiting for a runner".into();
-    }
-    let rows = count(run.nodes.iter().map(|node| node.progress.rows_read).sum(), "row");
-    let bytes = size(run.nodes.iter().map(|node| node.progress.bytes_read).sum());
-    format!("Read {rows}, {bytes}, in {}", duration(elapsed.as_millis() as u64))
+fn progress(NodeRun { name, progress, .. }: &NodeRun, elapsed: Duration) -> String {
+    let millis = elapsed.as_millis() as u64;
+    let (rows, bytes) = (count(progress.rows_read, "row"), size(progress.bytes_read));
+    let parts = [
+        progress.share_done().map(|share| format!("{:.0}%", (share * 100.0).min(99.0))),
+        Some(format!("read {rows} ({bytes})")),
+        (progress.rows_dirty > 0).then(|| format!("{} dirty", grouped(progress.rows_dirty))),
+        (millis >= 500).then(|| format!("{} rows/s", grouped(progress.rate(millis)))),
+        progress.time_left(millis).map(|left| format!("about {} left", duration(left))),
+    ];
+    format!("{name}: {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 fn print_nodes(format: Format, run: &Run) -> Result<()> {
@@ -143,6 +212,8 @@ fn print_nodes(format: Format, run: &Run) -> Result<()> {
             Cell::optional("table", node.table.as_ref()),
             Cell::number("rows_read", node.progress.rows_read),
             Cell::number("rows_written", node.progress.rows_written),
+            Cell::number("rows_dirty", node.progress.rows_dirty),
+            Cell::number("rows_filtered", node.progress.rows_filtered),
             Cell::number("elapsed_ms", elapsed),
         ]
     })

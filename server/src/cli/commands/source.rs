@@ -47,10 +47,11 @@ pub enum Command {
 #[derive(Args)]
 pub struct Definition {
     name: String,
-    /// mysql://user:password@host/database or https://host/path. `-` reads it from standard input
+    /// mysql://user:password@host/database, postgres://…, https://host/path or
+    /// s3://key:secret@bucket/folder?endpoint=URL. `-` reads it from standard input
     #[arg(value_name = "URL")]
     address: String,
-    /// MySQL: the certificate, in PEM, of the authority that signed the server's
+    /// A database: the certificate, in PEM, of the authority that signed the server's
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// HTTP: `Name: value` lines to send with each request, kept as secrets
@@ -66,13 +67,15 @@ impl Definition {
         };
         match (&mut connection, &self.ca_file, &self.headers_file) {
             (_, None, None) => {}
-            (Connection::Mysql(mysql), Some(file), None) => mysql.ca_certificate = text_file(file)?,
+            (Connection::Mysql(server) | Connection::Postgres(server), Some(file), None) => {
+                server.ca_certificate = text_file(file)?;
+            }
             (Connection::HttpFile(_), None, Some(file)) => {
                 credentials.headers = text_file(file)?.into();
             }
             _ => {
                 return Err(Problem::invalid(
-                    "--ca-file is for MySQL, and --headers-file for HTTP.",
+                    "--ca-file is for databases, and --headers-file for HTTP.",
                 ));
             }
         }

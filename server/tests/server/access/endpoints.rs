@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use headrace_api::{
     Env, Problem, Secret, Uuid,
     access::Role::{self, Admin, Analyst, Deployer, Developer, Operator},
-    endpoint::{Call, Declaration, Method, placeholders},
+    endpoint::{Call, Declaration, Method, Transfer, placeholders},
     endpoints,
     run::State,
     user::UpdateUser,
@@ -45,7 +45,8 @@ const RULES: &[(Open, &str)] = &[
     (
         Open::ToMembers,
         "GetWorkspace ListMembers ListTables GetTable PlanPromotion ListTableDependents
-         ListSources GetSource ListSourceDependents ListWorkflows GetWorkflow ListRuns GetRun",
+         ListSources GetSource ListSourceDependents ListWorkflows GetWorkflow ListRuns GetRun
+         ListFiles ListFileDependents",
     ),
     // The workspace itself, its members and its data sources.
     (
@@ -57,7 +58,8 @@ const RULES: &[(Open, &str)] = &[
     (
         Open::To(&[Developer], &[]),
         "ParseDdl PlanTable CommitTable CreateWorkflow SaveWorkflow DeleteWorkflow RunWorkflow
-         RunSync TestSource ListSourceTables PreviewSource",
+         RunSync TestSource ListSourceTables PreviewSource PreviewSync ImportScript
+         UploadBytes SaveFile DeleteFile",
     ),
     (Open::To(&[Deployer], &[Deployer]), "PromoteTable"),
     (Open::To(&[Developer], &[Deployer]), "DropTable"),
@@ -65,9 +67,10 @@ const RULES: &[(Open, &str)] = &[
     (Open::To(&[Developer], &[Developer, Operator]), "GetLog"),
     (
         Open::To(&[Developer], &[Analyst]),
-        "StartQuery GetQuery GetResultPage StopQuery ListPartitions",
+        "StartQuery GetQuery GetResultPage StopQuery ListPartitions
+         ListDirtyRows DownloadDirtyRows",
     ),
-    (Open::ToRunners, "ClaimJob ReportJob ListSchema OpenTable ApplyChange FinishJob"),
+    (Open::ToRunners, "ClaimJob ReportJob ListSchema OpenTable ApplyChange BeginCommit FinishJob"),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -148,6 +151,7 @@ fn path_of(endpoint: &Declaration, env: Env, run: Uuid) -> String {
             "env" => env.as_str(),
             "table" | "node" => "orders",
             "source" => "database",
+            "file" => "orders.csv",
             "workflow" => "daily",
             "user" => "the-viewer",
             "run" | "query" | "token" => &run.to_string(),
@@ -158,8 +162,8 @@ fn path_of(endpoint: &Declaration, env: Env, run: Uuid) -> String {
 }
 
 /// Access is checked before the input is read, so this shows who gets in and changes nothing.
-fn with_unknown_field(method: Method, path: &str) -> Call {
-    match method.has_body() {
+fn with_unknown_field(&Declaration { method, transfer, .. }: &Declaration, path: &str) -> Call {
+    match method.has_body() && transfer == Transfer::Json {
         true => Call { method, target: path.into(), body: Some(r#"{"unknown": 1}"#.into()) },
         false => Call { method, target: format!("{path}?unknown=1"), body: None },
     }
@@ -168,12 +172,12 @@ fn with_unknown_field(method: Method, path: &str) -> Call {
 async fn check(endpoint: &Declaration, path: &str, caller: &Caller, refusal: Option<u16>) {
     let Declaration { name, method, .. } = *endpoint;
     let case = format!("{name} at {path} as {:?}, token: {}", caller.who, caller.token.is_some());
-    let (status, body) = caller.send(&with_unknown_field(method, path)).await;
+    let (status, body) = caller.send(&with_unknown_field(endpoint, path)).await;
     assert_eq!(status, refusal.unwrap_or(400), "{case}: {body}");
     let problem: Problem = serde_json::from_str(&body).unwrap();
     assert_eq!(problem.message.contains("unknown field"), refusal.is_none(), "{case}: {body}");
     if refusal == Some(404) {
-        let elsewhere = with_unknown_field(method, &path.replace("/shop", "/nowhere"));
+        let elsewhere = with_unknown_field(endpoint, &path.replace("/shop", "/nowhere"));
         let absent = (404, body.replace("shop", "nowhere"));
         assert_eq!(caller.send(&elsewhere).await, absent, "{case} shows that the workspace exists");
     }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use headrace_api::{
     Env, Problem, Uuid,
+    params::Params,
     run::{Run, State},
+    source::{Connection, from_url},
     sync::script,
     workflow::{CreateWorkflow, Node, Task},
 };
@@ -122,8 +124,22 @@ pub fn mysql_job(table: &str, partition: &str) -> Value {
     )
 }
 
+/// A DataX job that carries a MySQL URL's credentials, and overwrites the table of the same name.
+pub fn datax_job(url: &str, table: &str) -> Value {
+    let (Connection::Mysql(at), credentials) = from_url(url).unwrap() else { panic!("not MySQL") };
+    let jdbc = format!("jdbc:mysql://{}:{}/{}", at.host, at.port, at.database);
+    json!({"job": {"content": [{
+        "reader": {"name": "mysqlreader", "parameter": {
+            "username": at.user, "password": credentials.password.expose(), "column": ["*"],
+            "connection": [{"jdbcUrl": [jdbc], "table": [table]}]}},
+        "writer": {"name": "odpswriter", "parameter":
+            {"table": table, "column": ["*"], "truncate": true}},
+    }]}})
+}
+
 pub fn sync_node(name: &str, job: &Value, after: &[&str]) -> Node {
-    let task = Task::Sync { job: Box::new(script::parse(&job.to_string()).unwrap()) };
+    let task =
+        Task::Sync { job: Box::new(script::parse(&job.to_string(), &Params::new()).unwrap().job) };
     let after = after.iter().map(|&parent| parent.into()).collect();
     Node { name: name.into(), task, after, position: None }
 }

@@ -25,7 +25,7 @@ pub struct Launch {
     pub store: Store,
     /// Starts without an admin.
     pub needs_setup: bool,
-    pub arguments: &'static [&'static str],
+    pub arguments: Vec<String>,
     pub variables: Vec<(&'static str, String)>,
     /// A program and its arguments, which ends by becoming the server.
     pub wrapper: Vec<String>,
@@ -62,7 +62,7 @@ impl Server {
         let mut words = self.launch.wrapper.iter().map(String::as_str).chain([PROGRAM]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args(["serve", "--listen", "127.0.0.1:0"]);
-        command.args(self.data_arguments()).args(self.launch.arguments);
+        command.args(self.data_arguments()).args(&self.launch.arguments);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.envs(self.launch.variables.clone());
         if !self.launch.needs_setup {

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use headrace_api::{
-    Endpoint, Env, Problem, ProblemKind, Result, Secret,
+    Endpoint, Env, Problem, ProblemKind, Result, Secret, Uuid,
     access::Role,
     params::Params,
     query::{GetQuery, GetResultPage, Query, StartQuery},
     run::{GetLog, GetRun, LogLine, Run, RunSync, State},
     source::{AddConnection, from_url},
     table::{CommitTable, GetTable, ParseDdl, PromoteTable, Table, TableDefinition},
+    upload::UploadBytes,
     user::{CreateUser, UserKind},
     workspace::{AddMember, CreateWorkspace},
 };
@@ -100,6 +101,13 @@ impl User {
         self.call(AddConnection { workspace, env, name, connection, credentials }).await;
     }
 
+    pub async fn upload(&self, env: Env, content: &str) -> Uuid {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        let request = UploadBytes { workspace: self.workspace.clone(), env };
+        self.client.upload(&request, file.path(), drop).await.unwrap().id
+    }
+
     pub async fn definition(&self, ddl: &str) -> TableDefinition {
         self.call(ParseDdl { workspace: self.workspace.clone(), ddl: ddl.into() }).await
     }
@@ -145,7 +153,14 @@ impl User {
 
     pub fn sync_request(&self, env: Env, job: &serde_json::Value) -> RunSync {
         let (workspace, script) = (self.workspace.clone(), job.to_string());
-        RunSync { workspace, env, script, params: Params::new() }
+        RunSync {
+            workspace,
+            env,
+            script,
+            params: Params::new(),
+            files: None,
+            accept_source_changes: false,
+        }
     }
 
     /// Runs a sync job, which has to end in this state.
