@@ -5,14 +5,14 @@ usage() {
   cat <<'TEXT'
 ./x run [--release] [serve options]   build, then serve the console
 ./x test                              install what is missing, then run every check and test
-./x bench [options]                   time a MySQL load beside the peers
+./x bench [options]                   time loads beside the peers
 
 ./x fmt                               format all code
 ./x lint                              check formatting, lints and types
 ./x clippy CRATE|server|wasm          lint one part
 ./x unit CRATE|server [FILTER]        run one part's Rust tests
 ./x e2e [playwright options]          run the browser tests
-./x servers COMMAND...                run a command with private MySQL and PostgreSQL servers
+./x servers COMMAND...                run a command with private MySQL, PostgreSQL and S3 servers
 ./x cargo ARGUMENTS...                run cargo with this script's cache and flags
 TEXT
 }
@@ -119,6 +119,7 @@ case $command in
     need_python_env bench bench/requirements.txt
     cargo build --locked --release
     start_mysql --innodb-buffer-pool-size=3G
+    start_postgres -c shared_buffers=1GB -c max_wal_size=4GB
     "$cache/python-bench/bin/python" bench/run.py --binary "$CARGO_TARGET_DIR/release/headrace" "$@"
     ;;
   fmt)
@@ -140,7 +141,7 @@ case $command in
   e2e)
     need_wasm_target
     [[ -n ${HEADRACE_BIN:-} ]] || dev_cargo build
-    start_mysql
+    start_servers
     browser_tests "$@"
     ;;
   servers)

@@ -9,29 +9,33 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import deltalake
 
 from measure import Cost, Load, cpu_seconds, family, peak_bytes
-from orders import COLUMNS
+from tables import Column
 
-JOB = {
-    "type": "job",
-    "version": "2.0",
-    "steps": [
-        {
-            "stepType": "mysql",
-            "category": "reader",
-            "parameter": {"datasource": "shop", "table": "orders", "column": ["*"]},
-        },
-        {
-            "stepType": "odps",
-            "category": "writer",
-            "parameter": {"table": "orders", "column": ["*"], "truncate": True},
-        },
-    ],
-}
+Step = tuple[str, dict[str, object]]
+"""A script-mode step's type and parameters."""
+
+FROM_WAREHOUSE: Step = ("odps", {"table": "loaded"})
+TO_WAREHOUSE: Step = ("odps", {"table": "loaded", "truncate": True})
+
+
+@dataclass(frozen=True)
+class Job:
+    columns: list[Column]
+    reader: Step
+    writer: Step = TO_WAREHOUSE
+    source_url: str = ""
+    """That of the data source `shop`."""
+    partitioned_by: str = ""
+    server_folder: Path | None = None
+    """Where the server reads the files, in place of an upload."""
+    before: list[tuple[Step, Step]] = field(default_factory=list)
+    """Syncs to run off the clock."""
 
 
 class Client:
@@ -48,24 +52,35 @@ class Client:
             raise SystemExit(f"`headrace {arguments[0]}` failed:\n{done.stderr}")
         return done.stdout.strip()
 
+    def sync(self, reader: Step, writer: Step, *options: str) -> None:
+        steps = [
+            {"stepType": kind, "category": side, "parameter": {"column": ["*"], **parameters}}
+            for side, (kind, parameters) in [("reader", reader), ("writer", writer)]
+        ]
+        job = json.dumps({"type": "job", "version": "2.0", "steps": steps})
+        self.run("sync", "run", "-", *options, stdin=job)
+
     def log_in(self, password: str) -> None:
         self.environment["HEADRACE_TOKEN"] = self.run(
             "login", "--user", "admin", "--password-stdin", "--print-token", stdin=password
         )
 
 
-def load(binary: Path, url: str, folder: Path) -> Load:
-    job = folder / "job.json"
-    job.write_text(json.dumps(JOB))
-    with _serving(binary, folder / "data") as (server, client):
+def load(binary: Path, job: Job, folder: Path) -> Load:
+    allowed = ["--allow-read", str(job.server_folder)] if job.server_folder else []
+    with _serving(binary, folder / "data", allowed) as (server, client):
         client.run("workspace", "create", "bench")
-        client.run("source", "add", "shop", f"{url}?ssl-mode=disabled")
-        columns = ", ".join(f"{column.name} {column.warehouse_type}" for column in COLUMNS)
-        client.run("sql", f"CREATE TABLE orders ({columns})")
+        if job.source_url:
+            client.run("source", "add", "shop", job.source_url)
+        columns = ", ".join(f"{column.name} {column.warehouse_type}" for column in job.columns)
+        levels = f"PARTITIONED BY ({job.partitioned_by} STRING)" if job.partitioned_by else ""
+        client.run("sql", f"CREATE TABLE loaded ({columns}) {levels}")
+        for reader, writer in job.before:
+            client.sync(reader, writer)
 
         cpu_before = _all_cpu_seconds(server)
         started = time.perf_counter()
-        client.run("sync", "run", str(job))
+        client.sync(job.reader, job.writer, *(["--server-files"] if allowed else []))
         seconds = time.perf_counter() - started
         cpu = _all_cpu_seconds(server) - cpu_before
         cost = Cost(seconds, cpu, sum(map(peak_bytes, family(server))))
@@ -82,7 +97,7 @@ def _all_cpu_seconds(server: int) -> float:
 
 
 @contextmanager
-def _serving(binary: Path, data: Path) -> Iterator[tuple[int, Client]]:
+def _serving(binary: Path, data: Path, options: list[str]) -> Iterator[tuple[int, Client]]:
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = placeholder.getsockname()[1]
     password = secrets.token_hex(16)
@@ -92,7 +107,7 @@ def _serving(binary: Path, data: Path) -> Iterator[tuple[int, Client]]:
     log = data.with_name("server.log")
     with (
         log.open("w") as output,
-        subprocess.Popen(command, env=environment, stderr=output) as server,
+        subprocess.Popen(command + options, env=environment, stderr=output) as server,
     ):
         try:
             deadline = time.monotonic() + 60
