@@ -58,15 +58,40 @@ export class Api {
     await this.post(`/workspaces/${workspace}/tables`, { definition });
   }
 
+  /** Uploads a file that the environment keeps, in place of any of that name. */
+  async saveFile(
+    workspace: string,
+    name: string,
+    content: string | Buffer,
+    env: Env = "dev",
+  ): Promise<void> {
+    const base = `/workspaces/${workspace}/envs/${env}`;
+    const { id } = await this.post<{ id: string }>(`${base}/uploads`, Buffer.from(content));
+    await this.post(`${base}/files`, { name, upload: id, confirm: true });
+  }
+
+  /** Creates a workflow whose one node, `load`, runs a sync job. */
+  async createSync(workspace: string, workflow: string, job: object): Promise<void> {
+    const nodes = [{ name: "load", task: { kind: "sync", job } }];
+    await this.post(`/workspaces/${workspace}/workflows`, { name: workflow, nodes });
+  }
+
+  /** Starts a workflow, and gives the run's id. */
+  async startRun(workspace: string, workflow: string): Promise<string> {
+    const path = `/workspaces/${workspace}/workflows/${workflow}/runs`;
+    return (await this.post<{ summary: { id: string } }>(path)).summary.id;
+  }
+
   private async call<T>(method: string, path: string, body?: object): Promise<T> {
+    const json = Buffer.isBuffer(body) ? undefined : body && JSON.stringify(body);
     const reply = await fetch(`${this.url}/api${path}`, {
       method,
       headers: {
         ...CSRF_HEADER,
         ...(this.token && { authorization: `Bearer ${this.token}` }),
-        ...(body && { "content-type": "application/json" }),
+        ...(json && { "content-type": "application/json" }),
       },
-      body: body && JSON.stringify(body),
+      body: json ?? (body as Buffer<ArrayBuffer> | undefined),
     });
     if (!reply.ok) throw new Error(`${method} ${path}: ${reply.status} ${await reply.text()}`);
     return (await reply.json()) as T;

@@ -6,13 +6,15 @@ import { collectErrors, open, signIn } from "./browser";
 import { Cli } from "./cli";
 import { FileServer } from "./files";
 import { MysqlDatabase } from "./mysql";
+import { PostgresDatabase } from "./postgres";
+import { Bucket } from "./s3";
 import { Server, type ServerOptions } from "./server";
 
 export { Api, type Env, type Role, passwordOf } from "./api";
 export { hydrated, open, signIn } from "./browser";
 export { ADMIN_PASSWORD } from "./server";
 export { button, field } from "./studio";
-export { Cli, FileServer, MysqlDatabase, Server, expect };
+export { Bucket, Cli, FileServer, MysqlDatabase, PostgresDatabase, Server, expect };
 
 interface Fixtures {
   /** Set with `test.use({ serverOptions: { demo: true } })`. */
@@ -23,6 +25,8 @@ interface Fixtures {
   /** The command line, as the installation's admin. */
   cli: Cli;
   mysql: MysqlDatabase;
+  postgres: PostgresDatabase;
+  bucket: Bucket;
   files: FileServer;
   /** Signs `page` in, as `admin` unless told otherwise. */
   signIn: (user?: string, password?: string) => Promise<void>;
@@ -56,6 +60,18 @@ export const test = base.extend<Fixtures>({
     const database = await MysqlDatabase.create();
     await use(database);
     await database.drop();
+  },
+
+  postgres: async ({}, use) => {
+    const database = await PostgresDatabase.create();
+    await use(database);
+    await database.drop();
+  },
+
+  bucket: async ({}, use) => {
+    const bucket = await Bucket.create();
+    await use(bucket);
+    await bucket.remove();
   },
 
   files: async ({}, use) => {
