@@ -96,3 +96,15 @@ need_postgres() {
   [[ -x $(find_initdb) ]] || install_debian postgresql
   postgres_bin=$(dirname "$(readlink -f "$(find_initdb)")")
 }
+
+# Sets `minio` to a MinIO server.
+need_minio() {
+  local conda=(micromamba create -y -q -p "$cache/minio" -c conda-forge minio-server)
+  find_minio() {
+    local PATH=$PATH:$cache/minio/bin
+    command -v minio
+  }
+  find_minio >/dev/null || { have micromamba && "${conda[@]}" >&2; } ||
+    stop_with_fix "MinIO is missing: install it, or set HEADRACE_TEST_S3_URL" "${conda[*]}"
+  minio=$(find_minio)
+}

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Private database servers on free loopback ports. They stop, and their files go, when ./x ends.
-# A server named by HEADRACE_TEST_MYSQL_URL or HEADRACE_TEST_POSTGRES_URL is used as it is.
+# A server named by HEADRACE_TEST_MYSQL_URL, _POSTGRES_URL or _S3_URL is used as it is.
 # HEADRACE_TEST_CA then names the PEM file of the authority that signed its TLS certificate.
 
 servers_dir=
@@ -115,7 +115,22 @@ start_postgres() {
   export HEADRACE_TEST_POSTGRES_URL=postgres://tester:$password@127.0.0.1:$port/postgres
 }
 
+start_minio() {
+  make_servers_dir
+  [[ -z ${HEADRACE_TEST_S3_URL:-} ]] || return 0
+  need_minio
+  local home=$servers_dir/minio log=$servers_dir/minio.log port password
+  port=$(free_port) password=$(random_password)
+  mkdir -m 700 "$home"
+  env -i HOME="$home" MINIO_ROOT_USER=tester MINIO_ROOT_PASSWORD="$password" \
+    MINIO_BROWSER=off MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_DRIVE_SYNC=off \
+    "${minio:?}" server --address "127.0.0.1:$port" "$home/data" >"$log" 2>&1 &
+  await_server "$log" "API: http"
+  export HEADRACE_TEST_S3_URL=http://tester:$password@127.0.0.1:$port
+}
+
 start_servers() {
+  start_minio
   start_mysql
   start_postgres
 }

@@ -8,6 +8,7 @@ mod listener;
 mod mysql;
 mod postgres;
 mod proxy;
+mod s3;
 
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ pub use listener::{Gate, Listener};
 pub use mysql::TestMysql;
 pub use postgres::TestPostgres;
 pub use proxy::{Fault, Proxy};
+pub use s3::TestS3;
 
 /// Waits for a condition, and panics if it is still false after a minute.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {

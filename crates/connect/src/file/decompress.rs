@@ -1,42 +1,50 @@
-//! Undoing a file's compression as it streams.
+//! Undoing a file's compression as it streams, and telling files apart by their first bytes.
 
 use std::io::{BufRead, Cursor, Read};
 
-use headrace_api::{Problem, Result, sync::Compression};
+use headrace_api::{
+    Problem, Result,
+    problem::OrInternal,
+    sync::{Compression, FileType},
+};
 
-use super::{unreadable, zip::Zip};
+use super::unreadable;
+
+type Input = Box<dyn BufRead + Send>;
 
 /// Every decoder reads all the members or frames that follow each other, and fails on a cut one.
-pub fn open(
-    mut input: Box<dyn BufRead + Send>,
-    setting: Compression,
-    name: &str,
-) -> Result<Box<dyn Read + Send>> {
-    let mut start = Vec::new();
-    input.by_ref().take(10).read_to_end(&mut start).map_err(|error| unreadable(error, name))?;
-    let found = signature(&start);
-    if found != setting {
-        let cause = match found {
-            Compression::None => format!("`{name}` is not a {setting} file."),
-            _ => format!("`{name}` is a {found} file, but the compression is set to `{setting}`."),
-        };
-        return Err(Problem::invalid(cause)
-            .fix(format!("Set the compression to `{found}`."))
-            .field("format.compression"));
-    }
-    let input = Cursor::new(start).chain(input);
-    Ok(match setting {
-        Compression::None => Box::new(input),
+pub fn decoder(input: Input, compression: Compression) -> Result<Box<dyn Read + Send>> {
+    Ok(match compression {
+        Compression::None => input,
         Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        Compression::Zstd => {
-            Box::new(zstd::Decoder::with_buffer(input).map_err(Problem::internal)?)
-        }
-        Compression::Zip => Box::new(Zip::open(input, name).map_err(|e| unreadable(e, name))?),
+        Compression::Zstd => Box::new(zstd::Decoder::with_buffer(input).or_internal()?),
+        Compression::Zip => return Err(Problem::internal("an archive was not unpacked")),
     })
 }
 
-fn signature(start: &[u8]) -> Compression {
+/// The first bytes, and the input with those still in it.
+pub fn peek(mut input: Input, name: &str) -> Result<(Vec<u8>, Input)> {
+    let mut start = Vec::new();
+    input.by_ref().take(10).read_to_end(&mut start).map_err(|error| unreadable(error, name))?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(input))))
+}
+
+pub fn check(start: &[u8], setting: Compression, name: &str) -> Result<()> {
+    let found = signature(start);
+    let cause = match found {
+        _ if found == setting => return Ok(()),
+        Compression::None => format!("`{name}` is not a {setting} file."),
+        _ => format!("`{name}` is a {found} file, but the compression is set to `{setting}`."),
+    };
+    let or =
+        if found == Compression::Zip { ", or for a workbook the file type to `xlsx`" } else { "" };
+    Err(Problem::invalid(cause)
+        .fix(format!("Set the compression to `{found}`{or}."))
+        .field("format.compression"))
+}
+
+pub fn signature(start: &[u8]) -> Compression {
     match start {
         [0x1f, 0x8b, ..] => Compression::Gzip,
         // Text may start with `BZh` too, so the mark of a block or of the end has to follow.
@@ -45,5 +53,20 @@ fn signature(start: &[u8]) -> Compression {
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Compression::Zstd,
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Compression::Zip,
         _ => Compression::None,
+    }
+}
+
+/// The container of `.xls` files, and of workbooks that have a password.
+pub const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
+
+/// The type of a file that is not text.
+pub fn binary_type(start: &[u8], name: &str) -> Option<FileType> {
+    let is_named_workbook = [".xlsx", ".xlsm"].iter().any(|end| name.to_lowercase().ends_with(end));
+    match start {
+        // Thrift's mark of a first field follows, which no text has.
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Some(FileType::Parquet),
+        _ if start.starts_with(COMPOUND_FILE) => Some(FileType::Xlsx),
+        _ if is_named_workbook && signature(start) == Compression::Zip => Some(FileType::Xlsx),
+        _ => None,
     }
 }

@@ -1,192 +1,171 @@
-//! The one file in a zip archive, read front to back, without the directory at the archive's end.
+//! The files in zip archives, each as an object of its own.
 
-use std::io::{self, BufRead, ErrorKind::InvalidData, Read};
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    sync::Arc,
+};
 
-use flate2::{Crc, Decompress, FlushDecompress, Status};
-use headrace_api::Problem;
+use flate2::{CrcReader, read::DeflateDecoder};
+use headrace_api::{Problem, Result, sync::Compression, words::grouped};
+use zip::{CompressionMethod, ZipArchive};
 
-const ENTRY: [u8; 4] = *b"PK\x03\x04";
-const DESCRIPTOR: [u8; 4] = *b"PK\x07\x08";
-const DIRECTORY: [u8; 4] = *b"PK\x01\x02";
-const END: [u8; 4] = *b"PK\x05\x06";
-const END_LENGTH: usize = 22;
-const MAX_DIRECTORY: u64 = 1 << 20;
+use super::{Files, Object, damaged, decompress, scratch::Scratch, window::Window};
 
-const FLAG_ENCRYPTED: u16 = 1;
-const FLAG_DESCRIPTOR: u16 = 1 << 3;
-const STORED: u16 = 0;
-const DEFLATED: u16 = 8;
-const EXTRA_ZIP64: u16 = 1;
+const MAX_ENTRIES: usize = 100_000;
+/// What every workbook holds, and no archive of data.
+const WORKBOOK_PART: &str = "[Content_Types].xml";
 
-pub struct Zip<R> {
-    input: R,
-    name: String,
-    /// Absent once the archive has been read to its end.
-    entry: Option<Entry>,
+/// Puts each archive's files in its place, if the compression is zip.
+///
+/// An archive's directory is at its end, so those that are not on this machine are fetched whole.
+pub fn unpack(mut files: Files) -> Result<Files> {
+    if files.reader.format.compression != Compression::Zip {
+        return Ok(files);
+    }
+    let (mut scratch, mut inside) = (Scratch::new()?, Vec::new());
+    for archive in &files.objects {
+        files.check_stop()?;
+        let name = archive.name();
+        let (start, bytes) = decompress::peek(archive.stream()?, &name)?;
+        decompress::check(&start, Compression::Zip, &name)?;
+        let holder = match archive.local() {
+            Some(_) => Holder::Local(archive.clone()),
+            None => Holder::Fetched(scratch.append(bytes, &name)?),
+        };
+        inside.extend(entries(archive, holder)?);
+        if inside.len() > MAX_ENTRIES {
+            return Err(refusal(&name, &format!("is past {} files", grouped(MAX_ENTRIES as u64))));
+        }
+    }
+    files.objects = inside;
+    files.reader.format.compression = Compression::None;
+    Ok(files)
+}
+
+pub fn is_workbook(archive: Window) -> bool {
+    ZipArchive::new(BufReader::new(archive))
+        .is_ok_and(|zip| zip.index_for_name(WORKBOOK_PART).is_some())
+}
+
+#[derive(Clone)]
+enum Holder {
+    /// Opened when needed, as a process may have only so many files open.
+    Local(Arc<dyn Object>),
+    Fetched(Window),
+}
+
+impl Holder {
+    fn open(&self) -> Result<Window> {
+        match self {
+            Self::Fetched(window) => Ok(window.clone()),
+            Self::Local(object) => {
+                let file: File = object.local().ok_or_else(|| damaged(&object.name()))??;
+                Ok(Window::new(file.into(), 0..object.size().unwrap_or_default()))
+            }
+        }
+    }
+}
+
+fn entries(archive: &Arc<dyn Object>, holder: Holder) -> Result<Vec<Arc<dyn Object>>> {
+    let (name, window) = (archive.name(), holder.open()?);
+    let mut zip = ZipArchive::new(BufReader::new(window.clone())).map_err(|_| damaged(&name))?;
+    if zip.index_for_name(WORKBOOK_PART).is_some() {
+        return Ok(vec![archive.clone()]);
+    }
+    // The directory is kept by name, so of two files with one name only the last would be read.
+    let listed = directory_length(window.part(zip.central_directory_start(), u64::MAX));
+    if listed != zip.len() {
+        return Err(refusal(&name, "holds two files of one name"));
+    }
+    let mut entries = Vec::<Arc<dyn Object>>::new();
+    for index in 0..zip.len() {
+        let file = zip.by_index_raw(index).map_err(|_| damaged(&name))?;
+        let is_clutter = |part: &str| matches!(part, "__MACOSX" | ".DS_Store");
+        if !file.is_file() || file.name().split('/').any(is_clutter) {
+            continue;
+        }
+        if file.encrypted() {
+            return Err(refusal(&name, "is encrypted"));
+        }
+        let is_deflated = file.compression() == CompressionMethod::DEFLATE;
+        if !is_deflated && file.compression() != CompressionMethod::STORE {
+            return Err(refusal(&name, "is packed by another method than deflate"));
+        }
+        entries.push(Arc::new(Entry {
+            name: format!("{name}/{}", file.name()).into(),
+            holder: holder.clone(),
+            start: file.data_start().ok_or_else(|| damaged(&name))?,
+            stored: file.compressed_size(),
+            is_deflated,
+            size: file.size(),
+            crc: file.crc32(),
+        }));
+    }
+    if entries.is_empty() { Err(refusal(&name, "holds no file")) } else { Ok(entries) }
+}
+
+/// Counts the records of an archive's directory.
+fn directory_length(directory: Window) -> usize {
+    let (mut directory, mut record, mut count) = (BufReader::new(directory), [0; 46], 0);
+    while directory.read_exact(&mut record).is_ok() && record.starts_with(b"PK\x01\x02") {
+        let lengths = [28, 30, 32].map(|at| u16::from_le_bytes([record[at], record[at + 1]]));
+        if directory.seek_relative(lengths.map(i64::from).iter().sum()).is_err() {
+            break;
+        }
+        count += 1;
+    }
+    count
+}
+
+fn refusal(name: &str, cause: &str) -> Problem {
+    Problem::invalid(format!("The zip archive `{name}` {cause}."))
+        .fix("Pack the files again, deflated and without a password, or use gzip.")
+        .field("format.compression")
 }
 
 struct Entry {
-    body: Body,
-    /// Absent if it follows the data, in a descriptor.
-    promised_crc: Option<u32>,
-    crc: Crc,
+    name: Arc<str>,
+    holder: Holder,
+    start: u64,
+    stored: u64,
+    is_deflated: bool,
     size: u64,
-    zip64: bool,
-    /// A folder, or the attributes that macOS adds.
-    is_clutter: bool,
+    crc: u32,
 }
 
-enum Body {
-    Stored { left: u64 },
-    Deflated(Decompress),
-    Ended,
-}
-
-impl<R: BufRead> Zip<R> {
-    pub fn open(input: R, name: &str) -> io::Result<Self> {
-        let mut zip = Self { input, name: name.into(), entry: None };
-        zip.entry = Some(zip.next_file()?.ok_or_else(|| zip.refuse("holds no file"))?);
-        Ok(zip)
+impl Object for Entry {
+    fn name(&self) -> Arc<str> {
+        self.name.clone()
     }
 
-    fn refuse(&self, cause: &str) -> io::Error {
-        io::Error::other(
-            Problem::invalid(format!("The zip archive `{}` {cause}.", self.name))
-                .fix("Put exactly one file in it, deflated and without a password, or use gzip.")
-                .field("format.compression"),
-        )
+    fn size(&self) -> Option<u64> {
+        Some(self.size)
     }
 
-    fn next_file(&mut self) -> io::Result<Option<Entry>> {
-        loop {
-            match take(&mut self.input)? {
-                ENTRY => {}
-                DIRECTORY => return self.read_directory().map(|()| None),
-                END => return Ok(None),
-                _ => return Err(InvalidData.into()),
-            }
-            let mut entry = self.read_header()?;
-            if !entry.is_clutter {
-                return Ok(Some(entry));
-            }
-            while entry.read(&mut self.input, &mut [0; 1024])? > 0 {}
-        }
-    }
-
-    fn read_header(&mut self) -> io::Result<Entry> {
-        let header: [u8; 26] = take(&mut self.input)?;
-        let short = |at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
-        let long = |at: usize| u32::from(short(at)) | u32::from(short(at + 2)) << 16;
-        let (flags, method, crc, size) = (short(2), short(4), long(10), long(14));
-        let (mut path, mut extra) = (vec![0; short(22).into()], vec![0; short(24).into()]);
-        self.input.read_exact(&mut path)?;
-        self.input.read_exact(&mut extra)?;
-        let (is_folder, has_descriptor) = (path.ends_with(b"/"), flags & FLAG_DESCRIPTOR != 0);
-        let zip64 = extra_field(&extra, EXTRA_ZIP64);
-        let size = match zip64.and_then(<[u8]>::first_chunk) {
-            Some(wide) if size == u32::MAX => u64::from_le_bytes(*wide),
-            _ => size.into(),
-        };
-        let body = match method {
-            _ if flags & FLAG_ENCRYPTED != 0 => return Err(self.refuse("is encrypted")),
-            DEFLATED => Body::Deflated(Decompress::new(false)),
-            STORED if size > 0 || is_folder || !has_descriptor => Body::Stored { left: size },
-            _ => return Err(self.refuse("is packed in a way that can't be read as a stream")),
-        };
-        Ok(Entry {
-            body,
-            promised_crc: (!has_descriptor).then_some(crc),
-            crc: Crc::new(),
-            size: 0,
-            zip64: zip64.is_some(),
-            is_clutter: is_folder || path.starts_with(b"__MACOSX/"),
-        })
-    }
-
-    /// Reads the rest only to see that the archive is whole.
-    fn read_directory(&mut self) -> io::Result<()> {
-        let mut rest = Vec::new();
-        let length = self.input.by_ref().take(MAX_DIRECTORY).read_to_end(&mut rest)?;
-        match memchr::memmem::rfind(&rest, &END) {
-            Some(end) if length - end >= END_LENGTH => Ok(()),
-            _ => Err(InvalidData.into()),
-        }
+    fn stream(&self) -> Result<Box<dyn BufRead + Send>> {
+        let stored = self.holder.open()?.part(self.start, self.stored);
+        let bytes: Box<dyn Read + Send> =
+            if self.is_deflated { Box::new(DeflateDecoder::new(stored)) } else { Box::new(stored) };
+        let checked = Checked { bytes: CrcReader::new(bytes), left: self.size, crc: self.crc };
+        Ok(Box::new(BufReader::new(checked)))
     }
 }
 
-impl<R: BufRead> Read for Zip<R> {
+/// Ends only if the size and the checksum are those that the directory has.
+struct Checked {
+    bytes: CrcReader<Box<dyn Read + Send>>,
+    left: u64,
+    crc: u32,
+}
+
+impl Read for Checked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(entry) = self.entry.as_mut().filter(|_| !buffer.is_empty()) else { return Ok(0) };
-        let length = entry.read(&mut self.input, buffer)?;
-        if length == 0 {
-            if self.next_file()?.is_some() {
-                return Err(self.refuse("holds more than one file"));
-            }
-            self.entry = None;
+        let length = self.bytes.read(buffer)?;
+        self.left = self.left.checked_sub(length as u64).ok_or(io::ErrorKind::InvalidData)?;
+        if length == 0 && (self.left > 0 || self.bytes.crc().sum() != self.crc) {
+            return Err(io::ErrorKind::InvalidData.into());
         }
         Ok(length)
-    }
-}
-
-impl Entry {
-    /// Gives 0 once the entry has ended and its checksum is right.
-    fn read(&mut self, input: &mut impl BufRead, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let available = input.fill_buf()?;
-            let (used, length) = match &mut self.body {
-                Body::Ended | Body::Stored { left: 0 } => return self.verify(input).map(|()| 0),
-                _ if available.is_empty() => return Err(InvalidData.into()),
-                Body::Stored { left } => {
-                    let length = available.take(*left).read(buffer)?;
-                    *left -= length as u64;
-                    (length, length)
-                }
-                Body::Deflated(stream) => {
-                    let (read, written) = (stream.total_in(), stream.total_out());
-                    let status = stream.decompress(available, buffer, FlushDecompress::None)?;
-                    let step = (stream.total_in() - read, stream.total_out() - written);
-                    if status == Status::StreamEnd {
-                        self.body = Body::Ended;
-                    }
-                    (step.0 as usize, step.1 as usize)
-                }
-            };
-            input.consume(used);
-            if length > 0 {
-                self.crc.update(&buffer[..length]);
-                self.size += length as u64;
-                return Ok(length);
-            }
-        }
-    }
-
-    fn verify(&self, input: &mut impl Read) -> io::Result<()> {
-        let promised = match self.promised_crc {
-            Some(crc) => crc,
-            None => {
-                let first = take(input)?;
-                let crc = if first == DESCRIPTOR { take(input)? } else { first };
-                let sizes = if self.zip64 || self.size >= u32::MAX.into() { 16 } else { 8 };
-                input.read_exact(&mut [0; 16][..sizes])?;
-                u32::from_le_bytes(crc)
-            }
-        };
-        if promised == self.crc.sum() { Ok(()) } else { Err(InvalidData.into()) }
-    }
-}
-
-fn take<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    input.read_exact(&mut bytes).map(|()| bytes)
-}
-
-fn extra_field(mut extra: &[u8], wanted: u16) -> Option<&[u8]> {
-    loop {
-        let (&[a, b, c, d], rest) = extra.split_first_chunk()?;
-        let (field, rest) = rest.split_at_checked(u16::from_le_bytes([c, d]).into())?;
-        if u16::from_le_bytes([a, b]) == wanted {
-            return Some(field);
-        }
-        extra = rest;
     }
 }

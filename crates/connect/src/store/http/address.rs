@@ -31,7 +31,7 @@ pub fn of_file(base_url: &str, path: &str) -> Result<Url> {
     if climbs || path.contains("://") || !url.path().starts_with(&folder) {
         return Err(Problem::invalid("The file path leads outside the data source's base URL.")
             .fix("Enter just the part that follows the base URL, such as /logs/access.log.")
-            .field("path"));
+            .field("paths"));
     }
     Ok(url)
 }

@@ -1,80 +1,75 @@
 //! Files on a web server.
 
 mod address;
-mod download;
+mod body;
 mod request;
+
+use std::{
+    io::BufRead,
+    sync::{Arc, Mutex},
+};
 
 use async_trait::async_trait;
 use headrace_api::{
-    Problem, Result,
-    job::LogEntry,
+    Problem, ProblemKind, Result,
     problem::OrInternal,
     source::{Check, Credentials, HttpConnection},
-    sync::{Compression, HttpFileReader, Reader},
+    sync::FileReader,
 };
-use reqwest::{Response, StatusCode, header::TRANSFER_ENCODING};
-use tokio::task::spawn_blocking;
+use reqwest::{Client, Response, StatusCode};
+use tokio::runtime::Handle;
+use url::Url;
 
-use self::download::Download;
+use super::{
+    download::Download,
+    source::{Found, Store},
+    web,
+};
 use crate::{
-    Control, Parallelism, Sample, Scan, Source,
-    file::{Format, Input},
-    source::{failed, of_source, passed, wrong_kind},
+    Control,
+    file::Object,
+    source::{failed, of_source, passed},
 };
 
 const REACH: &str = "Reach the server";
 const SIGN_IN: &str = "Sign in";
 
-pub struct HttpFile {
+#[derive(Clone)]
+pub struct WebServer {
     /// The data source's name.
-    pub name: String,
-    pub connection: HttpConnection,
-    pub credentials: Credentials,
-    pub control: Control,
+    name: String,
+    connection: HttpConnection,
+    credentials: Credentials,
+    control: Control,
+    client: Client,
 }
 
-impl HttpFile {
-    fn own<'a>(&self, reader: &'a Reader) -> Result<&'a HttpFileReader> {
-        match reader {
-            Reader::HttpFile(reader) => Ok(reader),
-            other => Err(wrong_kind(&self.name, other)),
-        }
+impl WebServer {
+    pub fn new(
+        name: String,
+        connection: HttpConnection,
+        credentials: Credentials,
+        control: Control,
+    ) -> Result<Self> {
+        Ok(Self { name, connection, credentials, control, client: web::client()? })
     }
 
-    /// Asks for the file, and accepts only the whole of it. `name` is its path without secrets.
-    async fn fetch(&self, path: &str, name: &str) -> Result<Response> {
-        let url = address::of_file(&self.connection.base_url, path)?;
-        let reply = request::get(url, &self.connection.user, &self.credentials);
-        let reply = self.control.wait(&self.name, reply).await?;
-        let response = reply.map_err(|problem| of_source(&self.name, problem))?;
-        let (field, fix) = match response.status().as_u16() {
-            200 => return Ok(response),
-            401 | 403 => ("source", "Check the path, and the data source's credentials."),
-            429 | 500.. => ("source", "Try again when the server has recovered."),
-            _ => ("path", "Check the path, and the data source's base URL."),
-        };
-        let (source, status) = (&self.name, response.status());
-        Err(Problem::unavailable(format!(
-            "The file `{name}` can't be read from `{source}`: the server answered {status}."
-        ))
-        .fix(fix)
-        .field(field))
-    }
-
-    fn input(&self, response: Response, name: &str) -> Input {
-        let size = response.content_length();
-        let download = Download::new(response, &self.name, name, self.control.clone());
-        Input { name: name.into(), size, bytes: Box::new(download) }
+    async fn get(&self, url: Url) -> Result<Result<Response>> {
+        let reply = request::get(&self.client, url, &self.connection.user, &self.credentials);
+        self.control.wait(&self.name, reply).await
     }
 }
 
 #[async_trait]
-impl Source for HttpFile {
+impl Store for WebServer {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
     async fn test(&self) -> Vec<Check> {
         let reply = async {
             let url = address::base(&self.connection.base_url)?;
-            let reply = request::get(url, &self.connection.user, &self.credentials);
-            self.control.wait(&self.name, reply).await.map_err(|p| p.field("base_url"))?
+            self.get(url).await.map_err(|problem| problem.field("base_url"))?
         };
         let status = match reply.await {
             Ok(response) => response.status(),
@@ -100,36 +95,91 @@ impl Source for HttpFile {
         vec![reached, access]
     }
 
-    async fn tables(&self) -> Result<Vec<String>> {
-        Err(Problem::invalid(format!("The data source `{}` has files, not tables.", self.name))
-            .fix("Enter a file's path.")
-            .field("source"))
-    }
-
-    async fn preview(&self, reader: &Reader) -> Result<Sample> {
-        let (name, reader) = (reader.object(), self.own(reader)?);
-        let format = Format::check(&reader.format)?;
-        let input = self.input(self.fetch(&reader.path, name).await?, name);
-        spawn_blocking(move || format.preview(input)).await.or_internal()?
-    }
-
-    async fn scan(&self, reader: &Reader, parallelism: Parallelism) -> Result<Scan> {
-        let (name, reader) = (reader.object(), self.own(reader)?);
-        let format = Format::check(&reader.format)?;
-        let response = self.fetch(&reader.path, name).await?;
-        let marks_its_end = response.content_length().is_some()
-            || response.headers().contains_key(TRANSFER_ENCODING)
-            || response.version() >= reqwest::Version::HTTP_2
-            || reader.format.compression != Compression::None;
-        let (input, columns) = (self.input(response, name), reader.columns.clone());
-        let scan = spawn_blocking(move || format.scan(input, &columns, parallelism));
-        let mut scan = scan.await.or_internal()??;
-        if !marks_its_end {
-            scan.notes.push(LogEntry::warn(
-                "The server marks the file's end only by closing the connection, so a download \
-                 that it cuts short looks whole. Have it send Content-Length, or compress the file.",
-            ));
+    async fn find(&self, reader: &FileReader) -> Result<Vec<Arc<dyn Object>>> {
+        let (server, mut found) = (Arc::new(self.clone()), Found::new(reader));
+        for path in &reader.paths {
+            let url = address::of_file(&self.connection.base_url, path)?;
+            let name = path.split('?').next().unwrap_or_default().into();
+            let link = Link { server: server.clone(), url, name };
+            // The others are asked for when their turn comes, or a server would tire of waiting.
+            let is_first = found.objects.is_empty();
+            let reply = match is_first || reader.allow_no_match {
+                true => match link.fetch().await {
+                    Err(gone) if gone.kind == ProblemKind::NotFound && reader.allow_no_match => {
+                        continue;
+                    }
+                    reply => Some(reply?),
+                },
+                false => None,
+            };
+            let size = reply.as_ref().and_then(Response::content_length);
+            let reply = Mutex::new(reply.filter(|_| is_first));
+            let address = link.url.to_string();
+            found.add(
+                path,
+                [(address, WebFile { link, size, reply, runtime: Handle::current() })],
+            )?;
         }
-        Ok(scan)
+        Ok(found.objects)
+    }
+}
+
+#[derive(Clone)]
+struct Link {
+    server: Arc<WebServer>,
+    url: Url,
+    /// The path without its query string.
+    name: Arc<str>,
+}
+
+impl Link {
+    /// Asks for the file, and accepts only the whole of it.
+    async fn fetch(&self) -> Result<Response> {
+        let (source, name) = (&self.server.name, &self.name);
+        let reply = self.server.get(self.url.clone()).await?;
+        let response = reply.map_err(|problem| of_source(source, problem))?;
+        let status = response.status();
+        let check_path = "Check the path, and the data source's base URL.";
+        let (kind, field, fix) = match status.as_u16() {
+            200 => return Ok(response),
+            _ if web::is_passing(status) => {
+                (ProblemKind::Interrupted, "source", "Try again when the server has recovered.")
+            }
+            401 | 403 => (
+                ProblemKind::Unavailable,
+                "source",
+                "Check the path, and the data source's credentials.",
+            ),
+            404 | 410 => (ProblemKind::NotFound, "paths", check_path),
+            _ => (ProblemKind::Unavailable, "paths", check_path),
+        };
+        let message = format!(
+            "The file `{name}` can't be read from `{source}`: the server answered {status}."
+        );
+        Err(Problem::new(kind, message).fix(fix).field(field))
+    }
+}
+
+struct WebFile {
+    link: Link,
+    size: Option<u64>,
+    /// One that has arrived already, for the first reading.
+    reply: Mutex<Option<Response>>,
+    runtime: Handle,
+}
+
+impl Object for WebFile {
+    fn name(&self) -> Arc<str> {
+        self.link.name.clone()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.size
+    }
+
+    fn stream(&self) -> Result<Box<dyn BufRead + Send>> {
+        let waiting = self.reply.lock().or_internal()?.take();
+        let reply = waiting.map_or_else(|| self.runtime.block_on(self.link.fetch()), Ok)?;
+        Ok(Box::new(Download::new(body::chunks(self.link.clone(), reply), &self.runtime)))
     }
 }

@@ -1,0 +1,89 @@
+//! Sharing files out among readers: each takes a file of its own, and at the end joins another.
+
+use std::sync::{Arc, Mutex};
+
+use headrace_api::{Result, job::LogEntry, problem::OrInternal};
+
+use super::Files;
+use crate::{Sink, Split};
+
+/// One scan of files in some format.
+pub trait Reading: Send + Sync + 'static {
+    type File: Send + Sync;
+
+    fn files(&self) -> &Files;
+
+    fn open(&self, index: usize) -> Result<Self::File>;
+
+    /// Reads a part that no other reader has taken, or gives false if there is none.
+    fn read_part(&self, file: &Self::File, sink: Sink) -> Result<bool>;
+
+    /// For the log, once all is read.
+    fn closing_notes(&self) -> Vec<LogEntry>;
+}
+
+/// `first` is the first file, which was opened to learn the columns.
+pub fn splits<R: Reading>(reading: R, first: R::File, readers: usize) -> Vec<Box<dyn Split>> {
+    let first = Arc::new(first);
+    let work = Work { first: Some(first.clone()), next: 1, open: vec![first], readers };
+    let shared = Arc::new((reading, Mutex::new(work)));
+    (0..readers).map(|_| Box::new(Share(shared.clone())) as _).collect()
+}
+
+struct Work<F> {
+    first: Option<Arc<F>>,
+    next: usize,
+    open: Vec<Arc<F>>,
+    /// How many have not finished.
+    readers: usize,
+}
+
+struct Share<R: Reading>(Arc<(R, Mutex<Work<R::File>>)>);
+
+impl<R: Reading> Share<R> {
+    fn take_file(&self) -> Result<Option<Arc<R::File>>> {
+        let (reading, shared) = &*self.0;
+        let mut work = shared.lock().or_internal()?;
+        if work.first.is_some() || work.next >= reading.files().objects.len() {
+            return Ok(work.first.take().or_else(|| work.open.last().cloned()));
+        }
+        let index = work.next;
+        work.next += 1;
+        drop(work);
+        let file = Arc::new(reading.open(index)?);
+        shared.lock().or_internal()?.open.push(file.clone());
+        Ok(Some(file))
+    }
+}
+
+impl<R: Reading> Split for Share<R> {
+    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
+        let (reading, work) = &*self.0;
+        while let Some(file) = self.take_file()? {
+            while reading.files().check_stop().and_then(|()| reading.read_part(&file, sink))? {}
+            work.lock().or_internal()?.open.retain(|other| !Arc::ptr_eq(other, &file));
+        }
+        let mut work = work.lock().or_internal()?;
+        work.readers -= 1;
+        Ok(if work.readers == 0 { reading.closing_notes() } else { Vec::new() })
+    }
+}
+
+/// Notes from many files, of which a log can take only so many.
+#[derive(Default)]
+pub struct Notes(Mutex<Vec<LogEntry>>);
+
+impl Notes {
+    const MOST: usize = 20;
+
+    pub fn add(&self, notes: impl IntoIterator<Item = LogEntry>) {
+        if let Ok(mut all) = self.0.lock() {
+            all.extend(notes);
+            all.truncate(Self::MOST);
+        }
+    }
+
+    pub fn all(&self) -> Vec<LogEntry> {
+        self.0.lock().map(|all| all.clone()).unwrap_or_default()
+    }
+}
