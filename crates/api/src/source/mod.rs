@@ -7,6 +7,7 @@ pub use connection::{
     Connection, Credentials, DatabaseConnection, HttpConnection, S3Connection, SourceKind, TlsMode,
 };
 pub use from_url::from_url;
+pub(crate) use from_url::{DatabaseUrl, web_address};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

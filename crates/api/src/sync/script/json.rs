@@ -1,55 +1,19 @@
 //! Loose JSON whose values know where they stand, so that every refusal can point at its cause.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, str::FromStr};
 
 use jsonc_parser::{
-    CollectOptions, ParseOptions, Scanner, ScannerOptions,
     ast::{ObjectProp, Value},
     common::Ranged,
-    errors::ParseError,
-    parse_to_ast,
-    tokens::Token,
 };
 
-use crate::{Problem, Result, problem::Position};
+use super::document::{Document, Origin};
+use crate::{Problem, Result};
 
-const MAX_DEPTH: usize = 32;
 const MAX_QUOTED_CHARS: usize = 64;
 
-/// Parses JSON that may have comments and trailing commas.
-pub fn document(text: &str) -> Result<Value<'_>> {
-    let unreadable = |error: ParseError| {
-        Problem::invalid(format!("The job is not valid JSON. {}.", error.kind()))
-            .at(position(text, error.range().start))
-    };
-    // The parser recurses, so depth is measured first.
-    let mut scanner = Scanner::new(text, &ScannerOptions::default());
-    let mut depth = 0usize;
-    while let Some(token) = scanner.scan().map_err(unreadable)? {
-        match token {
-            Token::OpenBrace | Token::OpenBracket => depth += 1,
-            Token::CloseBrace | Token::CloseBracket => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            let message = format!("The job is nested more than {MAX_DEPTH} levels deep.");
-            return Err(Problem::invalid(message).at(position(text, scanner.token_start())));
-        }
-    }
-    let options = ParseOptions {
-        allow_missing_commas: false,
-        allow_hexadecimal_numbers: false,
-        ..ParseOptions::default()
-    };
-    let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(unreadable)?;
-    parsed.value.ok_or_else(|| Problem::invalid("The job is empty."))
-}
-
-fn position(text: &str, offset: usize) -> Position {
-    let lines = text[..offset].split('\n');
-    let column = lines.clone().next_back().unwrap_or_default().chars().count() + 1;
-    Position { line: lines.count() as u32, column: column as u32 }
-}
+/// `{"verbatim": "…"}` stands for a string in which nothing is trimmed, unquoted or filled in.
+pub const VERBATIM: &str = "verbatim";
 
 /// As much of the user's text as a message should repeat.
 pub fn excerpt(text: &str) -> &str {
@@ -59,7 +23,7 @@ pub fn excerpt(text: &str) -> &str {
 /// A value and its place in the document.
 #[derive(Clone)]
 pub struct Json<'a> {
-    document: &'a str,
+    pub document: &'a Document<'a>,
     value: &'a Value<'a>,
     /// Such as `steps[0].parameter`.
     path: String,
@@ -68,31 +32,54 @@ pub struct Json<'a> {
 }
 
 impl<'a> Json<'a> {
-    pub fn root(document: &'a str, value: &'a Value<'a>) -> Self {
+    pub fn root(document: &'a Document<'a>, value: &'a Value<'a>) -> Self {
         Self { document, value, path: String::new(), offset: value.start() }
     }
 
     /// Points a problem at this value.
     pub fn locate(&self, problem: Problem) -> Problem {
-        let field = (!self.path.is_empty()).then(|| self.path.replace('[', ".").replace(']', ""));
-        Problem { field, ..problem }.at(position(self.document, self.offset))
+        self.document.locate(problem, &self.path, self.offset)
+    }
+
+    /// Records that a field of the job comes from here.
+    pub fn becomes(&self, field: impl Into<String>) {
+        let origin = Origin { field: field.into(), path: self.path.clone(), offset: self.offset };
+        self.document.found.borrow_mut().origins.push(origin);
     }
 
     /// A problem whose message is this value's path, followed by `predicate`.
     pub fn refuse(&self, predicate: &str) -> Problem {
-        self.locate(Problem::invalid(match self.path.as_str() {
-            "" => format!("The job {predicate}."),
-            path => format!("`{path}` {predicate}."),
-        }))
+        self.locate(Problem::invalid(self.sentence(predicate)))
     }
 
     /// Refuses something that DataWorks does and Headrace doesn't.
     pub fn unsupported(&self, what: &str) -> Problem {
-        self.refuse(&format!("asks for {what}, which is not supported yet"))
+        self.refuse(&format!("asks for {what}, which is not supported"))
+    }
+
+    /// Refuses the value by quoting it, so not for one that may be a secret.
+    pub fn unsupported_choice(&self, fix: &str) -> Problem {
+        let choice = excerpt(self.text().unwrap_or_default()).escape_debug();
+        self.unsupported(&format!("`{choice}`")).fix(fix)
+    }
+
+    pub fn several(&self, what: &str) -> Problem {
+        self.unsupported(&format!("several {what}")).fix("Write a job for each.")
+    }
+
+    pub fn note(&self, predicate: &str) {
+        self.document.found.borrow_mut().notes.push(self.sentence(predicate));
+    }
+
+    fn sentence(&self, predicate: &str) -> String {
+        match self.path.as_str() {
+            "" => format!("The job {predicate}."),
+            path => format!("`{path}` {predicate}."),
+        }
     }
 
     /// DataWorks writes out the keys that its form left empty.
-    fn is_unset(&self) -> bool {
+    pub fn is_unset(&self) -> bool {
         match self.value {
             Value::NullKeyword(_) => true,
             Value::StringLit(text) => text.value.is_empty(),
@@ -102,29 +89,61 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A string, or a number or boolean as it is written.
+    pub fn is_null(&self) -> bool {
+        matches!(self.value, Value::NullKeyword(_))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.value, Value::Array(_))
+    }
+
+    pub fn is_object(&self) -> bool {
+        matches!(self.value, Value::Object(_)) && self.verbatim().is_none()
+    }
+
+    pub fn verbatim(&self) -> Option<&'a str> {
+        let [only] = &self.value.as_object()?.properties[..] else { return None };
+        let text = only.value.as_string_lit().filter(|_| only.name.as_str() == VERBATIM)?;
+        Some(&text.value)
+    }
+
+    /// A string, or a number, a boolean or an unquoted parameter as it is written.
     pub fn text(&self) -> Result<&'a str> {
         match self.value {
             Value::StringLit(text) => Ok(&text.value),
-            Value::NumberLit(number) => Ok(number.value),
+            Value::NumberLit(number) => Ok(&self.document.text[number.start()..number.end()]),
             Value::BooleanLit(flag) => Ok(if flag.value { "true" } else { "false" }),
-            _ => Err(self.refuse("must be a string")),
+            _ => self.verbatim().ok_or_else(|| self.refuse("must be a string")),
         }
     }
 
     /// Text for which case and surrounding spaces don't count, in lower case.
     pub fn word(&self) -> Result<String> {
-        Ok(self.text()?.trim().to_lowercase())
+        Ok(self.setting()?.trim().to_lowercase())
     }
 
     pub fn flag(&self) -> Result<bool> {
-        let flag = self.word().ok().and_then(|word| word.parse().ok());
-        flag.ok_or_else(|| self.refuse("must be true or false"))
+        self.parsed("true or false")
     }
 
-    pub fn whole_number(&self) -> Result<u32> {
-        let number = self.word().ok().and_then(|word| word.parse().ok());
-        number.ok_or_else(|| self.refuse(&format!("must be a whole number from 0 to {}", u32::MAX)))
+    pub fn whole_number<T: FromStr>(&self) -> Result<T> {
+        self.parsed("a whole number, from 0 and not too large")
+    }
+
+    pub fn number(&self) -> Result<f64> {
+        let number = Some(self.parsed::<f64>("a number")?).filter(|number| number.is_finite());
+        number.ok_or_else(|| self.refuse("must be a number"))
+    }
+
+    fn parsed<T: FromStr>(&self, what: &str) -> Result<T> {
+        let refusal = || self.refuse(&format!("must be {what}"));
+        self.text().map_err(|_| refusal())?;
+        self.word()?.parse().map_err(|_| refusal())
+    }
+
+    pub fn keyword<T: FromStr<Err = Problem>>(&self) -> Result<T> {
+        let refuse = |problem: Problem| self.unsupported_choice(&problem.fix.unwrap_or_default());
+        self.word()?.parse().map_err(refuse)
     }
 
     /// A list's items. Any other value is a list of one.
@@ -145,10 +164,6 @@ impl<'a> Json<'a> {
         Ok(item)
     }
 
-    pub fn several(&self, what: &str) -> Problem {
-        self.unsupported(&format!("several {what}")).fix("Write a job for each.")
-    }
-
     pub fn fields(&self) -> Result<Fields<'a>> {
         let Value::Object(object) = self.value else {
             return Err(self.refuse("must be an object"));
@@ -157,7 +172,12 @@ impl<'a> Json<'a> {
         if let Some(twice) = object.properties.iter().find(|it| !keys.insert(it.name.as_str())) {
             return Err(self.child(twice).refuse("is given twice").fix("Remove one."));
         }
-        Ok(Fields { object: self.clone(), properties: &object.properties, known: Vec::new() })
+        Ok(Fields { properties: &object.properties, ..self.no_fields() })
+    }
+
+    /// Stands for an object that is left out of this one.
+    fn no_fields(&self) -> Fields<'a> {
+        Fields { object: self.clone(), properties: &[], known: Vec::new() }
     }
 
     fn child(&self, property: &'a ObjectProp<'a>) -> Self {
@@ -173,7 +193,7 @@ impl<'a> Json<'a> {
 
 /// An object that remembers which keys were asked for, so that no other passes unnoticed.
 pub struct Fields<'a> {
-    object: Json<'a>,
+    pub object: Json<'a>,
     properties: &'a [ObjectProp<'a>],
     known: Vec<&'static str>,
 }
@@ -192,21 +212,64 @@ impl<'a> Fields<'a> {
     }
 
     pub fn required(&mut self, key: &'static str) -> Result<Json<'a>> {
-        self.get(key).ok_or_else(|| self.object.refuse(&format!("needs `{key}`")))
+        self.get(key).ok_or_else(|| {
+            let problem = self.object.refuse(&format!("needs `{key}`"));
+            let keys = self.properties.iter().map(|property| property.name.as_str());
+            let is_slip = |other: &&str| problem.clone().suggest(other, [key]).fix.is_some();
+            match keys.filter(|other| !self.known.contains(other)).find(is_slip) {
+                Some(slip) => problem.fix(format!("Is `{}` meant to be it?", excerpt(slip))),
+                None => problem,
+            }
+        })
     }
 
-    pub fn text(&mut self, key: &'static str) -> Result<Option<&'a str>> {
-        self.get(key).map(|value| value.text()).transpose()
+    /// Like `required`, except in a step that is still blank.
+    pub fn required_if(&mut self, needed: bool, key: &'static str) -> Result<Option<Json<'a>>> {
+        if needed { self.required(key).map(Some) } else { Ok(self.get(key)) }
     }
 
-    /// False unless set.
-    pub fn flag(&mut self, key: &'static str) -> Result<bool> {
-        self.get(key).map_or(Ok(false), |value| value.flag())
+    /// The keys of an inner object, which may be left out.
+    pub fn inner(&mut self, key: &'static str) -> Result<Self> {
+        self.get(key).map_or_else(|| Ok(self.object.no_fields()), |value| value.fields())
+    }
+
+    pub fn optional<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&Json<'a>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.get(key).as_ref().map(read).transpose()
+    }
+
+    /// The type's default unless set.
+    pub fn read<T: Default>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&Json<'a>) -> Result<T>,
+    ) -> Result<T> {
+        Ok(self.optional(key, read)?.unwrap_or_default())
+    }
+
+    /// The items that are not blank.
+    pub fn list<T>(
+        &mut self,
+        key: &'static str,
+        read: impl Fn(&Json<'a>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let items = self.get(key).map(|list| list.items()).unwrap_or_default();
+        items.iter().filter(|item| !item.is_unset()).map(read).collect()
     }
 
     /// Accepts keys that have no bearing on the rows written.
     pub fn ignore(&mut self, keys: &[&'static str]) {
         self.known.extend(keys);
+    }
+
+    /// Like `ignore`, for keys from which a user might expect an effect.
+    pub fn excuse(&mut self, keys: &[&'static str], why: &str) {
+        for value in keys.iter().filter_map(|key| self.get(key)) {
+            value.note(&format!("has no effect: {why}"));
+        }
     }
 
     /// Refuses the first of `keys` that is set, as they ask for `what`.
@@ -218,11 +281,9 @@ impl<'a> Fields<'a> {
     /// Refuses a key that is set to anything but the `supported` words.
     pub fn allow_only(&mut self, key: &'static str, supported: &[&str], fix: &str) -> Result<()> {
         let Some(value) = self.get(key) else { return Ok(()) };
-        let text = value.text()?;
-        if supported.iter().any(|word| word.eq_ignore_ascii_case(text)) {
-            return Ok(());
-        }
-        Err(value.unsupported(&format!("`{}`", excerpt(text).escape_debug())).fix(fix))
+        let word = value.word()?;
+        let is_supported = supported.iter().any(|choice| choice.eq_ignore_ascii_case(&word));
+        if is_supported { Ok(()) } else { Err(value.unsupported_choice(fix)) }
     }
 
     /// Refuses a key that is set and was never asked for.
@@ -231,7 +292,7 @@ impl<'a> Fields<'a> {
             let (key, value) = (property.name.as_str(), self.object.child(property));
             if !self.known.contains(&key) && !value.is_unset() {
                 return Err(value
-                    .refuse("is not a key that Headrace knows, and might change the result")
+                    .refuse("is not a key that Headrace knows here, and might change the result")
                     .fix("Remove it.")
                     .suggest(key, self.known));
             }

@@ -1,77 +1,202 @@
-//! The `odps` writer, which stands for the built-in warehouse whatever its data source.
+//! The `odps` plugins, which stand for the built-in warehouse whatever project they name.
+
+use serde_json::{Value, json};
 
 use super::{
-    columns,
+    columns, inline,
     json::{Fields, Json},
-    name,
+    text::{self, Keys},
 };
 use crate::{
     Result,
-    sync::{Target, WarehouseTarget, WriteMode, Writer},
+    sync::{Target, WarehouseReader, WarehouseTarget, WriteMode, Writer},
     table::PartitionPart,
 };
 
-pub fn writer(parameters: &mut Fields) -> Result<Writer> {
-    parameters.ignore(&["datasource", "tunnelQuota", "isCompress", "consistencyCommit"]);
-    parameters.allow_only("schema", &["default"], "A job writes to its own environment.")?;
-    parameters.allow_only("overLengthRule", &["keepOn"], "Long strings are stored whole.")?;
-    parameters.forbid(
-        &["preSql", "postSql"],
-        "SQL around the load",
-        "Run it with `headrace sql`.",
-    )?;
-    let table = name(&parameters.required("table")?.only("tables")?)?;
-    let truncate = parameters.required("truncate").map_err(|problem| {
-        problem.fix("Set it to true to replace the partition's rows, or to false to add to them.")
-    })?;
-    Ok(Writer {
-        target: Target::Warehouse(WarehouseTarget {
-            dynamic_partitions: false,
-            table,
-            partition: match parameters.get("partition") {
-                Some(list) => partition(&list.only("partitions")?)?,
-                None => Vec::new(),
-            },
-            mode: if truncate.flag()? { WriteMode::Overwrite } else { WriteMode::Append },
-            empty_as_null: parameters.flag("emptyAsNull")?,
-        }),
-        columns: columns(parameters, name)?.into_iter().map(Some).collect(),
-    })
+/// Reads the table's name, and drops all that leads to MaxCompute.
+fn table(parameters: &mut Fields) -> Result<String> {
+    for key in ["accessId", "accessKey", "securityToken"] {
+        parameters.get(key).iter().for_each(inline::keep_secret);
+    }
+    parameters.excuse(&["project"], "`odps` is the warehouse of the job's own environment");
+    parameters.ignore(&["datasource", "odpsServer", "tunnelServer", "endpoint", "accountType"]);
+    parameters.ignore(&["packageAuthorizedProject", "isCompress", "maxRetryTime"]);
+    parameters.allow_only("schema", &["default"], "A job works in its own environment.")?;
+    parameters.allow_only("tunnelQuota", &["default"], "Remove it, and set `setting.speed`.")?;
+    let fix = "Run it with `headrace sql`.";
+    parameters.forbid(&["preSql", "postSql"], "SQL around the sync", fix)?;
+    parameters.read("table", |list| list.only("tables")?.table())
 }
 
-fn partition(value: &Json) -> Result<Vec<PartitionPart>> {
-    partition_parts(value.text()?).ok_or_else(|| {
+pub fn reader(parameters: &mut Fields) -> Result<WarehouseReader> {
+    let table = table(parameters)?;
+    parameters.ignore(&["splitMode"]);
+    let fix = "Select the partitions with `where`, which may match none.";
+    parameters.allow_only("successOnNoPartition", &["false"], fix)?;
+    let mut reader = WarehouseReader {
+        partitions: parameters.list("partition", partition_pattern)?,
+        columns: columns::selected(parameters, !table.is_empty())?,
+        filter: parameters.read("where", Json::template)?,
+        table,
+    };
+    match parameters.optional("enableWhere", Json::flag)? {
+        Some(true) => {
+            parameters.excuse(&["partition"], "with `enableWhere`, `where` takes its place");
+            reader.partitions.clear();
+        }
+        Some(false) => {
+            parameters.excuse(&["where"], "`enableWhere` is false");
+            reader.filter.clear();
+        }
+        None => {}
+    }
+    Ok(reader)
+}
+
+const QUERY_MARK: &str = "/*query*/";
+
+fn partition_pattern(item: &Json) -> Result<String> {
+    if item.verbatim().is_none() && item.text()?.contains(QUERY_MARK) {
+        return Err(item.unsupported("a query").fix("Put the condition in `where`."));
+    }
+    item.template()
+}
+
+pub fn writer(parameters: &mut Fields) -> Result<Writer> {
+    let table = table(parameters)?;
+    parameters.ignore(&["consistencyCommit", "blockSizeInMB", "writeTimeoutInMs"]);
+    parameters.ignore(&["maxFieldLength", "enableOverLengthOutput", "maxOverLengthOutputCount"]);
+    parameters.allow_only("overLengthRule", &["keepOn"], "Remove it: strings are stored whole.")?;
+    let fix = "Make the value with a `compute` transformer.";
+    parameters.forbid(&["partitionColumnMapping"], "a reformatted partition value", fix)?;
+    let truncate = parameters.required_if(!table.is_empty(), "truncate").map_err(|problem| {
+        problem.fix("Set it to true to replace the partition's rows, or to false to add to them.")
+    })?;
+    let overwrites = truncate.map_or(Ok(true), |truncate| truncate.flag())?;
+    let mut columns = columns::written(parameters, !table.is_empty())?;
+    let Levels { fixed, dynamic } = parameters.read("partition", levels)?;
+    let is_dynamic = parameters.read("supportDynamicPartition", Json::flag)? || !dynamic.is_empty();
+    for level in dynamic {
+        let is_listed = columns.iter().flatten().any(|name| name.eq_ignore_ascii_case(&level));
+        if !columns.is_empty() && !is_listed {
+            columns.push(Some(level));
+        }
+    }
+    let target = WarehouseTarget {
+        table,
+        partition: fixed,
+        dynamic_partitions: is_dynamic,
+        mode: if overwrites { WriteMode::Overwrite } else { WriteMode::Append },
+        empty_as_null: parameters.read("emptyAsNull", Json::flag)?,
+    };
+    Ok(Writer { target: Target::Warehouse(target), columns })
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Levels {
+    fixed: Vec<PartitionPart>,
+    /// Those that take their values from the rows.
+    dynamic: Vec<String>,
+}
+
+fn levels(value: &Json) -> Result<Levels> {
+    let items = value.items();
+    if items.iter().all(Json::is_object) {
+        let fixed = items.iter().map(level).collect::<Result<_>>()?;
+        return Ok(Levels { fixed, dynamic: Vec::new() });
+    }
+    let value = value.only("partitions")?;
+    // A parameter that holds the names too can't wait for the run.
+    let text = if value.text()?.contains('=') { value.template() } else { value.setting() }?;
+    split_levels(&text).ok_or_else(|| {
         value.refuse("does not name a partition").fix("Write it like dt=${bizdate},site='eu/west'.")
     })
 }
 
-/// Reads `column=value` pairs joined by `,` or `/`. A quoted value may hold either.
-fn partition_parts(text: &str) -> Option<Vec<PartitionPart>> {
-    const SEPARATORS: [char; 2] = [',', '/'];
-    const QUOTES: [char; 2] = ['\'', '"'];
-    let mut parts = Vec::new();
+fn level(item: &Json) -> Result<PartitionPart> {
+    let mut level = item.fields()?;
+    let column = level.read("name", Json::name)?;
+    let value = level.read("value", Json::template)?;
+    level.finish().map(|()| PartitionPart { column, value })
+}
+
+const SEPARATORS: [char; 2] = [',', '/'];
+const QUOTES: [char; 2] = ['\'', '"'];
+
+/// Reads levels joined by `,` or `/`, which a quoted value may hold. `dt` and `dt=*` are dynamic.
+fn split_levels(text: &str) -> Option<Levels> {
+    let mut levels = Levels::default();
     let mut rest = text.trim();
     while !rest.is_empty() {
-        let (column, after) = rest.split_once('=')?;
-        let (column, after) = (column.trim(), after.trim_start());
-        let (value, after) = match after.chars().next().filter(|first| QUOTES.contains(first)) {
-            Some(quote) => after[1..].split_once(quote)?,
-            None => {
-                let (bare, after) = after.split_at(after.find(SEPARATORS).unwrap_or(after.len()));
-                // A wildcard, or a second pair that lacks its separator, would become the value.
-                (Some(bare.trim_end()).filter(|bare| !bare.contains(['\'', '"', '=', '*']))?, after)
-            }
+        let (column, after) = rest.split_at(rest.find([',', '/', '=']).unwrap_or(rest.len()));
+        let column = column.trim().to_owned();
+        let (value, after) = match after.strip_prefix('=') {
+            Some(after) => split_value(after.trim_start())?,
+            None => (None, after),
         };
-        if column.is_empty() || column.contains(SEPARATORS) || value.is_empty() {
-            return None;
+        let is_name = column.starts_with(|first: char| !first.is_ascii_digit())
+            && column.chars().all(|c| c.is_alphanumeric() || c == '_');
+        match value {
+            _ if !is_name => return None,
+            Some("") => return None,
+            Some(value) => levels.fixed.push(PartitionPart { column, value: value.into() }),
+            None => levels.dynamic.push(column),
         }
-        parts.push(PartitionPart { column: column.into(), value: value.into() });
         rest = match after.trim_start() {
             "" => "",
             more => more.strip_prefix(SEPARATORS)?,
         };
     }
-    Some(parts)
+    Some(levels)
+}
+
+/// The value with which `text` starts, unless that is `*`, and what follows it.
+fn split_value(text: &str) -> Option<(Option<&str>, &str)> {
+    if let Some(quote) = text.chars().next().filter(|first| QUOTES.contains(first)) {
+        return text[1..].split_once(quote).map(|(value, after)| (Some(value), after));
+    }
+    let (bare, after) = text.split_at(text.find(SEPARATORS).unwrap_or(text.len()));
+    match bare.trim_end() {
+        "*" => Some((None, after)),
+        // A wildcard, or a second pair that lacks its separator, would become the value.
+        bare => (!bare.contains(['\'', '"', '=', '*'])).then_some((Some(bare), after)),
+    }
+}
+
+pub fn render_reader(keys: &mut Keys, reader: &WarehouseReader) {
+    let WarehouseReader { table, partitions, columns, filter } = reader;
+    keys.set("table", text::table(table));
+    keys.list("partition", partitions, |pattern| {
+        if pattern.contains(QUERY_MARK) { text::verbatim(pattern) } else { text::template(pattern) }
+    });
+    columns::render_selected(keys, columns);
+    keys.unless("enableWhere", partitions.is_empty() && !filter.is_empty(), false);
+    keys.text("where", filter, text::template);
+}
+
+pub fn render_writer(keys: &mut Keys, target: &WarehouseTarget, columns: &[Option<String>]) {
+    keys.set("table", text::table(&target.table));
+    if !target.partition.is_empty() {
+        keys.set("partition", render_levels(&target.partition));
+    }
+    keys.unless("supportDynamicPartition", target.dynamic_partitions, false);
+    columns::render_written(keys, columns);
+    keys.set("truncate", target.mode == WriteMode::Overwrite);
+    keys.unless("emptyAsNull", target.empty_as_null, false);
+}
+
+/// As one string if that reads back the same.
+fn render_levels(parts: &[PartitionPart]) -> Value {
+    let pair = |PartitionPart { column, value }: &PartitionPart| {
+        let is_bare = split_value(value) == Some((Some(value.trim()), "")) && value.trim() == value;
+        if is_bare { format!("{column}={value}") } else { format!("{column}='{value}'") }
+    };
+    let joined = parts.iter().map(pair).collect::<Vec<_>>().join(",");
+    if split_levels(&joined).is_some_and(|read| read.fixed == parts && read.dynamic.is_empty()) {
+        return text::template(&joined);
+    }
+    let level = |part: &PartitionPart| json!({"name": text::name(&part.column), "value": text::template(&part.value)});
+    parts.iter().map(level).collect()
 }
 
 #[cfg(test)]
@@ -82,13 +207,15 @@ mod tests {
     fn a_partition_is_read_however_it_is_joined_and_quoted() {
         let read = |text| {
             let pair = |part: PartitionPart| format!("{}:{}", part.column, part.value);
-            partition_parts(text).map(|parts| parts.into_iter().map(pair).collect::<Vec<_>>())
+            let Levels { fixed, dynamic } = split_levels(text)?;
+            Some(fixed.into_iter().map(pair).chain(dynamic).collect::<Vec<_>>())
         };
         for text in ["dt=${d},hh=01", "dt=${d}/hh=01/", " dt = '${d}' , hh = \"01\" "] {
             assert_eq!(read(text).unwrap(), ["dt:${d}", "hh:01"], "{text}");
         }
         assert_eq!(read(r#"a='x/y,z=1',b="it's""#).unwrap(), ["a:x/y,z=1", "b:it's"]);
-        for text in ["dt", "dt=", "=1", "dt='1", "dt='1'2", "dt=a/b", "dt,hh=1", "a=1 b=2", "dt=*"]
+        assert_eq!(read("dt, hh=*,site='*'").unwrap(), ["site:*", "dt", "hh"]);
+        for text in ["20270101", "dt=", "=1", "dt='1", "dt='1'2", "dt=2027/01", "a=1 b=2", "dt=2*"]
         {
             assert_eq!(read(text), None, "{text}");
         }

@@ -1,0 +1,197 @@
+//! The `mysql` and `postgresql` plugins.
+
+use super::{
+    columns, inline,
+    json::{Fields, Json},
+    text::{self, Keys},
+};
+use crate::{
+    Result,
+    source::SourceKind,
+    sync::{DatabaseReader, DatabaseTarget, LoadMode, Target, Writer},
+};
+
+pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReader> {
+    let mut place = Place::of(parameters)?;
+    let (source, session_sql) = place.source(kind)?;
+    let table = place.table()?;
+    let query = place.single("querySql", "queries")?;
+    let query = query.as_ref().map(Json::template).transpose()?.unwrap_or_default();
+    place.finish()?;
+    parameters.ignore(&["splitFactor", "splitMode", "samplePercentage", "fetchSize", "checkSlave"]);
+    let fix = "Text is read in each column's own character set. Use CONVERT in `column`.";
+    parameters.forbid(&["mandatoryEncoding"], "another encoding", fix)?;
+    let fix = "A reader changes nothing. SET statements go in `session`.";
+    parameters.forbid(&["preSql", "postSql"], "SQL around the read", fix)?;
+    let reader = DatabaseReader {
+        columns: columns::selected(parameters, query.is_empty() && !table.is_empty())?,
+        filter: parameters.read("where", Json::template)?,
+        split_key: parameters.read("splitPk", Json::name)?,
+        source,
+        table,
+        query,
+        session_sql,
+    };
+    if reader.has_query() {
+        parameters.excuse(&["table", "where", "splitPk"], "`querySql` takes its place");
+    }
+    Ok(reader)
+}
+
+pub fn writer(parameters: &mut Fields, kind: SourceKind) -> Result<Writer> {
+    let mut place = Place::of(parameters)?;
+    let (source, session_sql) = place.source(kind)?;
+    let table = place.table()?;
+    place.finish()?;
+    parameters.ignore(&["batchSize", "batchByteSize", "pgType"]);
+    let fix = "Remove it. Empty text stays in a text column, and is NULL in any other.";
+    parameters.allow_only("emptyAsNull", &["true"], fix)?;
+    let columns = columns::written(parameters, !table.is_empty())?;
+    let (mode, mut key) = parameters.read("writeMode", |mode| load_mode(mode, kind))?;
+    key.extend(parameters.list("conflictColumn", Json::name)?);
+    let target = DatabaseTarget {
+        update_columns: parameters.list("updateColumn", Json::name)?,
+        default_for_null: default_for_null(parameters)?,
+        pre_sql: parameters.list("preSql", Json::template)?,
+        post_sql: parameters.list("postSql", Json::template)?,
+        source,
+        table,
+        mode,
+        key,
+        session_sql,
+    };
+    let target = match kind {
+        SourceKind::Postgres => Target::Postgres(target),
+        _ => Target::Mysql(target),
+    };
+    Ok(Writer { target, columns })
+}
+
+/// The mode, and the key in Addax's `update(a, b)`.
+fn load_mode(value: &Json, kind: SourceKind) -> Result<(LoadMode, Vec<String>)> {
+    let text = value.setting()?;
+    let with_key = text.trim().strip_suffix(')').and_then(|text| text.split_once('('));
+    let (word, key) = with_key.unwrap_or((&text, ""));
+    let mode = match word.trim().to_lowercase().as_str() {
+        "insert" | "insert into" | "copy" if key.is_empty() => LoadMode::Insert,
+        "replace" | "replace into" => LoadMode::Replace,
+        "update" | "upsert" | "on duplicate key update" => LoadMode::Upsert,
+        _ => return Err(value.unsupported_choice("Use insert, replace or update.")),
+    };
+    if kind == SourceKind::Mysql && !key.is_empty() {
+        value.note("names a key, but MySQL matches rows by all the table's unique keys");
+        return Ok((mode, Vec::new()));
+    }
+    let key = key.split(',').map(text::unquoted).filter(|name| !name.is_empty());
+    Ok((mode, key.map(Into::into).collect()))
+}
+
+fn default_for_null(parameters: &mut Fields) -> Result<Vec<String>> {
+    parameters.allow_only("nullMode", &["writeNull", "skipNull"], "Use writeNull or skipNull.")?;
+    if parameters.read("nullMode", Json::word)? != "skipnull" {
+        parameters.excuse(&["skipNullColumn"], "`nullMode` is not skipNull");
+        return Ok(Vec::new());
+    }
+    let columns = parameters.list("skipNullColumn", Json::name)?;
+    Ok(if columns.is_empty() { vec!["*".into()] } else { columns })
+}
+
+/// The keys that may stand among the parameters, in their `connection`, or in both.
+struct Place<'p, 'a> {
+    parameters: &'p mut Fields<'a>,
+    connection: Option<Fields<'a>>,
+}
+
+impl<'p, 'a> Place<'p, 'a> {
+    fn of(parameters: &'p mut Fields<'a>) -> Result<Self> {
+        let connection = parameters.get("connection").map(|list| list.only("connections"));
+        let mut connection = connection.map(|one| one?.fields()).transpose()?;
+        for fields in connection.iter_mut().chain([&mut *parameters]) {
+            fields.ignore(&["encoding", "driver", "socketTimeout", "queryTimeout"]);
+            fields.excuse(&["selectedDatabase"], "the data source's own database is used");
+        }
+        Ok(Self { parameters, connection })
+    }
+
+    fn get(&mut self, key: &'static str) -> Result<Option<Json<'a>>> {
+        let inner = self.connection.as_mut().and_then(|connection| connection.get(key));
+        let texts = |value: &Json<'a>| value.items().iter().map(|it| it.text().ok()).collect();
+        let differ = |a: Vec<_>, b: Vec<_>| a != b || a.contains(&None);
+        match (inner, self.parameters.get(key)) {
+            (Some(inner), Some(outer)) if differ(texts(&inner), texts(&outer)) => {
+                Err(outer.refuse("differs from the one in `connection`").fix("Remove one."))
+            }
+            (inner, outer) => Ok(inner.or(outer)),
+        }
+    }
+
+    fn single(&mut self, key: &'static str, what: &str) -> Result<Option<Json<'a>>> {
+        self.get(key)?.map(|list| list.only(what)).transpose()
+    }
+
+    fn table(&mut self) -> Result<String> {
+        self.single("table", "tables")?.map_or(Ok(String::new()), |table| table.table())
+    }
+
+    /// The data source's name, and the statements that set up each connection.
+    fn source(&mut self, kind: SourceKind) -> Result<(String, Vec<String>)> {
+        let mut session_sql = self.parameters.list("session", Json::template)?;
+        let name = self.single("datasource", "data sources")?;
+        let (user, password) = (self.get("username")?, self.get("password")?);
+        let source = match (name, self.get("jdbcUrl")?, user.clone().or(password.clone())) {
+            (Some(_), Some(key), _) | (Some(_), None, Some(key)) => {
+                return Err(inline::beside_datasource(&key));
+            }
+            (Some(name), None, None) => name.name()?,
+            (None, Some(urls), _) => {
+                let database = inline::database(kind, &urls, user, password)?;
+                session_sql.splice(..0, database.session_sql);
+                database.source
+            }
+            (None, None, Some(login)) => {
+                let fix = format!("Add \"connection\": [{{\"jdbcUrl\": \"jdbc:{kind}://…\"}}].");
+                return Err(login.refuse("is given without a `jdbcUrl`").fix(fix));
+            }
+            (None, None, None) => String::new(),
+        };
+        Ok((source, session_sql))
+    }
+
+    fn finish(self) -> Result<()> {
+        self.connection.map_or(Ok(()), Fields::finish)
+    }
+}
+
+pub fn render_reader(keys: &mut Keys, reader: &DatabaseReader) {
+    let DatabaseReader { source, table, columns, filter, split_key, query, session_sql } = reader;
+    keys.set("datasource", text::name(source));
+    if query.is_empty() || !table.is_empty() {
+        keys.set("table", text::table(table));
+    }
+    if query.is_empty() || !columns.is_empty() {
+        columns::render_selected(keys, columns);
+    }
+    keys.text("where", filter, text::template);
+    keys.text("splitPk", split_key, text::name);
+    keys.text("querySql", query, text::template);
+    keys.list("session", session_sql, text::template);
+}
+
+pub fn render_writer(keys: &mut Keys, target: &DatabaseTarget, columns: &[Option<String>]) {
+    keys.set("datasource", text::name(&target.source));
+    keys.set("table", text::table(&target.table));
+    columns::render_written(keys, columns);
+    let mode = if target.mode == LoadMode::Upsert { "update" } else { target.mode.as_str() };
+    keys.unless("writeMode", mode, "insert");
+    keys.list("conflictColumn", &target.key, text::name);
+    keys.list("updateColumn", &target.update_columns, text::name);
+    if !target.default_for_null.is_empty() {
+        keys.set("nullMode", "skipNull");
+    }
+    if target.default_for_null != ["*"] {
+        keys.list("skipNullColumn", &target.default_for_null, text::name);
+    }
+    keys.list("session", &target.session_sql, text::template);
+    keys.list("preSql", &target.pre_sql, text::template);
+    keys.list("postSql", &target.post_sql, text::template);
+}
