@@ -1,5 +1,5 @@
-// The SQL editor. `app/src/editor` loads this module on demand and calls `mount`; colours and
-// spacing are in `style/editor.css`.
+// The SQL and JSON editor. `app/src/editor` loads this module on demand and calls `mount`; colours
+// and spacing are in `style/editor.css`.
 
 import {
   acceptCompletion,
@@ -36,6 +36,7 @@ import { tagHighlighter, tags } from "@lezer/highlight";
 
 interface Options {
   text: string;
+  language: "sql" | "json";
   label: string;
   placeholder: string;
   readOnly: boolean;
@@ -83,19 +84,32 @@ const highlighter = tagHighlighter([
   { tag: tags.comment, class: "sql-comment" },
 ]);
 
-const parameterMatcher = new MatchDecorator({
-  regexp: /\$\{\w+\}/g,
-  decoration: Decoration.mark({ class: "sql-parameter" }),
-});
+function marksOf(matcher: MatchDecorator): Extension {
+  return ViewPlugin.define(
+    (view: EditorView) => ({
+      marks: matcher.createDeco(view),
+      update(update: ViewUpdate): void {
+        this.marks = matcher.updateDeco(update, this.marks);
+      },
+    }),
+    { decorations: (plugin): DecorationSet => plugin.marks },
+  );
+}
 
-const parameterMarks: Extension = ViewPlugin.define(
-  (view: EditorView) => ({
-    marks: parameterMatcher.createDeco(view),
-    update(update: ViewUpdate): void {
-      this.marks = parameterMatcher.updateDeco(update, this.marks);
-    },
+const parameterMarks: Extension = marksOf(
+  new MatchDecorator({
+    regexp: /\$\{\w+\}/g,
+    decoration: Decoration.mark({ class: "sql-parameter" }),
   }),
-  { decorations: (plugin): DecorationSet => plugin.marks },
+);
+
+/** No token of JSON spans lines, so a pattern finds them as well as a parser would. */
+const jsonMarks: Extension = marksOf(
+  new MatchDecorator({
+    regexp: /("(?:[^"\\]|\\.)*"?)(\s*:)?|-?\d[\d.eE+-]*|\b(?:true|false|null)\b/g,
+    decoration: ([, text, colon]: RegExpExecArray): Decoration =>
+      Decoration.mark({ class: colon ? "json-key" : text ? "json-string" : "json-constant" }),
+  }),
 );
 
 /** Where no name is being typed, or where the table before a dot decides what is offered. */
@@ -183,6 +197,7 @@ class Editor {
         [...state.sliceDoc(line.from, from)].length + 1,
       );
     };
+    const isSql = options.language === "sql";
     const editing: Extension = [
       history(),
       drawSelection(),
@@ -191,7 +206,7 @@ class Editor {
       bracketMatching(),
       closeBrackets(),
       placeholder(options.placeholder),
-      this.completions.of(completion([])),
+      isSql ? this.completions.of(completion([])) : [],
       // Tab only accepts a completion, so otherwise it moves on to the next control.
       keymap.of([
         { key: "Mod-Enter", run },
@@ -204,9 +219,8 @@ class Editor {
       parent,
       doc: options.text,
       extensions: [
-        dialect.language,
-        syntaxHighlighting(highlighter),
         parameterMarks,
+        isSql ? [dialect.language, syntaxHighlighting(highlighter)] : jsonMarks,
         lineNumbers(),
         highlightSpecialChars(),
         EditorView.lineWrapping,

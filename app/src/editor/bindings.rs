@@ -49,10 +49,10 @@ extern "C" {
     pub fn destroy(this: &Editor);
 }
 
-/// Fetches the editor's code, which only the pages that show SQL need.
+/// Fetches the editor's code, which only the pages that show SQL or JSON need.
 pub async fn load() -> Result<Module> {
     let failed = || {
-        Problem::unavailable("The SQL editor could not be loaded.")
+        Problem::unavailable("The editor could not be loaded.")
             .fix("Check your connection, then reload the page.")
     };
     let meta = document().query_selector("meta[name=editor-script]").ok().flatten();
@@ -60,10 +60,19 @@ pub async fn load() -> Result<Module> {
     import_module(&url).await.map(JsCast::unchecked_into).map_err(|_| failed())
 }
 
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    Sql,
+    Json,
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Options {
     pub text: String,
+    pub language: Language,
     pub label: &'static str,
     pub placeholder: &'static str,
     pub read_only: bool,

@@ -1,4 +1,4 @@
-//! The SQL editor: CodeMirror, driven by signals.
+//! The SQL and JSON editor: CodeMirror, driven by signals.
 
 mod bindings;
 mod saved;
@@ -9,18 +9,18 @@ use leptos::{html::Div, prelude::*, task::spawn_local};
 use send_wrapper::SendWrapper;
 use wasm_bindgen::prelude::Closure;
 
-pub use self::saved::SavedDraft;
+pub use self::{bindings::Language, saved::SavedDraft};
 use crate::ui::ProblemBox;
 
 /// The text in an editor, and what is selected in it.
 #[derive(Clone, Copy)]
-pub struct SqlText {
+pub struct CodeText {
     pub text: RwSignal<String>,
     selection: RwSignal<Option<(Position, String)>>,
     editor: RwSignal<Option<SendWrapper<Editor>>>,
 }
 
-impl SqlText {
+impl CodeText {
     pub fn new(text: impl Into<String>) -> Self {
         let text = RwSignal::new(text.into());
         Self { text, selection: RwSignal::new(None), editor: RwSignal::new(None) }
@@ -57,8 +57,9 @@ impl SqlText {
 }
 
 #[component]
-pub fn SqlEditor(
-    sql: SqlText,
+pub fn CodeEditor(
+    code: CodeText,
+    #[prop(optional)] language: Language,
     /// The accessible name.
     label: &'static str,
     #[prop(optional)] placeholder: &'static str,
@@ -80,22 +81,22 @@ pub fn SqlEditor(
     let mount = move |module: bindings::Module| {
         // The page may have been left while the code was loading.
         let Some(parent) = host.try_get_untracked().flatten() else { return };
-        let text = sql.text.get_untracked();
-        let on_change = Closure::<dyn Fn(String)>::new(move |text| sql.text.set(text));
+        let text = code.text.get_untracked();
+        let on_change = Closure::<dyn Fn(String)>::new(move |text| code.text.set(text));
         let on_select =
             Closure::<dyn Fn(String, u32, u32)>::new(move |text: String, line, column| {
-                sql.selection
+                code.selection
                     .set((!text.trim().is_empty()).then_some((Position { line, column }, text)));
             });
         let on_run = Closure::<dyn Fn()>::new(move || on_run.iter().for_each(|run| run.run(())));
         let editor = module.mount(
             &parent,
-            &json(&Options { text, label, placeholder, read_only, autofocus }),
+            &json(&Options { text, language, label, placeholder, read_only, autofocus }),
             on_change.into_js_value(),
             on_select.into_js_value(),
             on_run.into_js_value(),
         );
-        sql.editor.set(Some(SendWrapper::new(editor)));
+        code.editor.set(Some(SendWrapper::new(editor)));
     };
     Effect::new(move || {
         spawn_local(async move {
@@ -106,17 +107,17 @@ pub fn SqlEditor(
         });
     });
     on_cleanup(move || {
-        if let Some(editor) = sql.editor.try_update_untracked(Option::take).flatten() {
+        if let Some(editor) = code.editor.try_update_untracked(Option::take).flatten() {
             editor.destroy();
         }
     });
 
-    sql.keep(move |editor| editor.set_text(&sql.text.get()));
-    sql.keep(move |editor| {
+    code.keep(move |editor| editor.set_text(&code.text.get()));
+    code.keep(move |editor| {
         let known = json(&tables.read().iter().map(bindings::Table::from).collect::<Vec<_>>());
         editor.set_tables(&known);
     });
-    sql.keep(move |editor| match problem.get() {
+    code.keep(move |editor| match problem.get() {
         Some(Problem { position: Some(at), message, .. }) => {
             editor.underline(at.line, at.column, &message)
         }
@@ -124,10 +125,10 @@ pub fn SqlEditor(
     });
 
     view! {
-        <div class="sql-editor" class:read-only=read_only>
+        <div class="code-editor" class:read-only=read_only>
             <ProblemBox problem=load_problem />
-            <div class="sql-editor-host" node_ref=host></div>
-            <pre class="sql-editor-preview">{sql.text.get_untracked()}</pre>
+            <div class="code-editor-host" node_ref=host></div>
+            <pre class="code-editor-preview">{code.text.get_untracked()}</pre>
         </div>
     }
 }

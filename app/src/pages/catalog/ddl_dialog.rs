@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use super::{draft::Draft, editing::Editing};
 use crate::{
     client::use_action,
-    editor::{SqlEditor, SqlText},
+    editor::{CodeEditor, CodeText},
     ui::{Button, ConfirmDialog, Dialog, DialogActions, ProblemBox, Variant, use_workspace},
 };
 
@@ -25,7 +25,7 @@ pub fn DdlDialog(
     let workspace = use_workspace();
     let Editing { draft, base, .. } = editing;
     let edited = || draft.read_untracked().checked().map(|table| table.to_ddl()).ok();
-    let sql = SqlText::new(unapplied.get_value().or_else(edited).unwrap_or_default());
+    let sql = CodeText::new(unapplied.get_value().or_else(edited).unwrap_or_default());
     Effect::watch(
         move || sql.text.get(),
         move |text, _, _| unapplied.set_value(Some(text.clone())),
@@ -75,8 +75,8 @@ pub fn DdlDialog(
                 " statement. It fills in the editor, and commits nothing."
             </p>
             <div class="ddl-input">
-                <SqlEditor
-                    sql
+                <CodeEditor
+                    code=sql
                     label="DDL"
                     placeholder=EXAMPLE
                     autofocus=true

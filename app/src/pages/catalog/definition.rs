@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use super::standing;
 use crate::{
-    editor::{SqlEditor, SqlText},
+    editor::{CodeEditor, CodeText},
     ui::{Badge, Card, CopyButton, Pager, Paging, RelativeTime, Tone, use_workspace},
 };
 
@@ -114,13 +114,13 @@ pub fn ColumnList(table: TableDefinition) -> impl IntoView {
 
 #[component]
 pub fn Ddl(table: TableDefinition) -> impl IntoView {
-    let sql = SqlText::new(table.to_ddl());
+    let sql = CodeText::new(table.to_ddl());
     view! {
         <Card
             title=format!("As committed to {}", use_workspace().env().label())
             actions=move || view! { <CopyButton text=sql.text label="Copy the DDL" /> }
         >
-            <SqlEditor sql label="Committed DDL" read_only=true />
+            <CodeEditor code=sql label="Committed DDL" read_only=true />
         </Card>
     }
 }

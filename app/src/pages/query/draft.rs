@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    editor::{SavedDraft, SqlText},
+    editor::{CodeText, SavedDraft},
     ui::{Button, Glyph, Icon, IconButton, use_url_state},
 };
 
@@ -29,7 +29,7 @@ impl Saved {
 
 #[derive(Clone, Copy)]
 pub struct QueryDraft {
-    pub sql: SqlText,
+    pub sql: CodeText,
     pub query: RwSignal<Option<Uuid>>,
     earlier: RwSignal<Option<String>>,
     store: SavedDraft,
@@ -39,7 +39,7 @@ pub struct QueryDraft {
 pub fn use_query_draft() -> QueryDraft {
     let url = use_url_state();
     let link = url.value::<String>("sql");
-    let sql = SqlText::new(link.get_untracked().unwrap_or_default());
+    let sql = CodeText::new(link.get_untracked().unwrap_or_default());
     let (query, earlier, linked) =
         (RwSignal::new(None), RwSignal::new(None), StoredValue::new(None));
     let store = SavedDraft::new("query");

@@ -22,7 +22,7 @@ use tables::TableList;
 
 use crate::{
     client::{use_action, use_load, use_watch},
-    editor::SqlEditor,
+    editor::CodeEditor,
     ui::{
         Button, Empty, Glyph, LinkButton, ProblemBox, StateBadge, Variant, WorkspaceContext,
         use_workspace,
@@ -187,8 +187,8 @@ fn Workbench() -> impl IntoView {
                     {bizdate.field()}
                 </div>
                 {draft.notices()}
-                <SqlEditor
-                    sql
+                <CodeEditor
+                    code=sql
                     label="SQL"
                     placeholder="SELECT count(*) FROM orders WHERE dt = '${bizdate}';"
                     autofocus=true

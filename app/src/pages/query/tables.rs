@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use crate::{
     client::Loader,
-    editor::SqlText,
+    editor::CodeText,
     pages::catalog::find_in_table,
     ui::{Glyph, Icon, ProblemBox, TextInput, use_workspace},
 };
@@ -17,7 +17,7 @@ const MAX_LISTED: usize = 300;
 pub fn TableList(
     loader: Loader<Vec<TablePair>>,
     tables: Memo<Vec<TableDefinition>>,
-    sql: SqlText,
+    sql: CodeText,
 ) -> impl IntoView {
     let workspace = use_workspace();
     let filter = RwSignal::new(String::new());
@@ -63,7 +63,7 @@ pub fn TableList(
 }
 
 #[component]
-fn TableItem(name: String, tables: Memo<Vec<TableDefinition>>, sql: SqlText) -> impl IntoView {
+fn TableItem(name: String, tables: Memo<Vec<TableDefinition>>, sql: CodeText) -> impl IntoView {
     let name = StoredValue::new(name);
     let open = RwSignal::new(false);
     let columns = move || {
@@ -100,7 +100,7 @@ fn TableItem(name: String, tables: Memo<Vec<TableDefinition>>, sql: SqlText) -> 
     }
 }
 
-fn column_item(column: &Column, is_partition: bool, sql: SqlText) -> impl IntoView + use<> {
+fn column_item(column: &Column, is_partition: bool, sql: CodeText) -> impl IntoView + use<> {
     let spelling = column.sql_name();
     let kind = if is_partition { "partition".into() } else { column.column_type.to_string() };
     view! {

@@ -135,14 +135,11 @@ fn RunChip(bench: Bench) -> impl IntoView {
 
 #[component]
 fn Notices(bench: Bench) -> impl IntoView {
-    let unreviewed = move || {
-        let mut nodes = bench.unreviewed.get();
+    let present = move |mut nodes: Vec<String>| {
         nodes.retain(|node| bench.draft.node(node).is_some());
         nodes
     };
-    let review = move |node: String| {
-        let text =
-            format!("The source or target of `{node}` has changed since its columns were mapped.");
+    let notice = move |node: String, text: String, action: &'static str| {
         view! {
             <div class="alert-row">
                 <p class="notice" data-tone="warn">
@@ -153,9 +150,20 @@ fn Notices(bench: Bench) -> impl IntoView {
                 </p>
                 <Button on:click=move |_| {
                     bench.configure(node.clone(), Step::Mapping)
-                }>"Review mapping"</Button>
+                }>{action}</Button>
             </div>
         }
+    };
+    let unreviewed = move || present(bench.unreviewed.get());
+    let review = move |node: String| {
+        let text =
+            format!("The source or target of `{node}` has changed since its columns were mapped.");
+        notice(node, text, "Review mapping")
+    };
+    let unapplied = move || present(bench.unapplied.get().into_keys().collect());
+    let resume = move |node: String| {
+        let text = format!("Your edits to the JSON of `{node}` are neither applied nor saved.");
+        notice(node, text, "Open JSON")
     };
     view! {
         <SaveProblem draft=bench.draft />
@@ -170,5 +178,6 @@ fn Notices(bench: Bench) -> impl IntoView {
             on_retry=move || bench.run.refetch()
         />
         <For each=unreviewed key=String::clone children=review />
+        <For each=unapplied key=String::clone children=resume />
     }
 }

@@ -170,7 +170,7 @@ fn AddNodeDialog(bench: Bench, on_close: Callback<()>) -> impl IntoView {
         NodeKind::ZeroLoad => {
             "Succeeds at once. It gives the workflow one place to start.".to_owned()
         }
-        NodeKind::Sync => "Copies a MySQL table or a file into a table.".to_owned(),
+        NodeKind::Sync => "Copies rows between databases, files and the warehouse.".to_owned(),
     });
     let after = RwSignal::new(bench.selected.get_untracked());
     let parents = nodes.into_iter().map(|node| (Some(node.name.clone()), node.name));

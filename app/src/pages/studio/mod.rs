@@ -7,7 +7,7 @@ mod edit;
 mod properties;
 mod toolbar;
 mod tree;
-mod wizard;
+pub(super) mod wizard;
 mod workbench;
 
 use headrace_api::{

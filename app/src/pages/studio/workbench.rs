@@ -1,5 +1,7 @@
 //! An open workflow: what its panels share, and how they are arranged.
 
+use std::collections::BTreeMap;
+
 use headrace_api::{
     Problem, Result, Uuid,
     access::Permission,
@@ -7,7 +9,7 @@ use headrace_api::{
     run::{NodeRun, Run, RunWorkflow},
     workflow::{Workflow, WorkflowSummary},
 };
-use leptos::{prelude::*, task::spawn_local};
+use leptos::{ev, prelude::*, task::spawn_local};
 
 use super::{
     board::Board,
@@ -20,6 +22,7 @@ use super::{
 };
 use crate::{
     client::{Loader, call},
+    editor::SavedDraft,
     pages::runs::{LogPanel, use_run},
     ui::{UrlState, WorkspaceContext, use_url_state, use_workspace},
 };
@@ -44,6 +47,8 @@ pub struct Bench {
     pub refusal: RwSignal<Option<Problem>>,
     /// The sync nodes whose source or target has changed since their mapping was last looked at.
     pub unreviewed: RwSignal<Vec<String>>,
+    /// By node, the JSON that was typed and could not be applied. It may hold passwords.
+    pub unapplied: RwSignal<BTreeMap<String, String>>,
     pub prompt: RwSignal<Option<Prompt>>,
     pub log_folded: RwSignal<bool>,
 }
@@ -76,7 +81,8 @@ impl Bench {
             bizdate: RwSignal::new(yesterday.to_string()),
             starting: RwSignal::new(false),
             refusal: RwSignal::new(None),
-            unreviewed: RwSignal::default(),
+            unreviewed: remembered_list(&format!("unreviewed/{}", name.read_value())),
+            unapplied: guarded_texts(),
             prompt: RwSignal::new(None),
             log_folded: RwSignal::new(false),
         }
@@ -94,8 +100,18 @@ impl Bench {
             .iter_mut()
             .filter(|old| **old == node)
             .for_each(|old| old.clone_from(&name));
+        self.unapplied.update(|texts| {
+            let text = texts.remove(&node);
+            texts.extend(text.map(|text| (name.clone(), text)));
+        });
         self.select(Some(name));
         Ok(())
+    }
+
+    pub fn mark_reviewed(self, node: &str, is_reviewed: bool) {
+        let mut nodes = self.unreviewed.write();
+        nodes.retain(|other| other != node);
+        nodes.extend((!is_reviewed).then(|| node.into()));
     }
 
     pub fn select(self, node: Option<String>) {
@@ -151,6 +167,32 @@ impl Bench {
             }
         });
     }
+}
+
+/// A list that the browser keeps over a reload.
+fn remembered_list(subject: &str) -> RwSignal<Vec<String>> {
+    let (saved, list) = (SavedDraft::new(subject), RwSignal::new(Vec::new()));
+    Effect::new(move |earlier: Option<()>| {
+        if earlier.is_none() {
+            list.set(saved.load().unwrap_or_default());
+        }
+        list.with(|list| if list.is_empty() { saved.forget() } else { saved.save(list) });
+    });
+    list
+}
+
+/// Texts that are nowhere else, so the browser asks before it leaves them.
+fn guarded_texts() -> RwSignal<BTreeMap<String, String>> {
+    let texts = RwSignal::new(BTreeMap::new());
+    Effect::new(move || {
+        let listener = window_event_listener(ev::beforeunload, move |event| {
+            if !texts.read_untracked().is_empty() {
+                event.prevent_default();
+            }
+        });
+        on_cleanup(move || listener.remove());
+    });
+    texts
 }
 
 #[component]

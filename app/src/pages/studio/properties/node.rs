@@ -2,6 +2,7 @@
 
 use headrace_api::{
     access::Permission,
+    sync::SyncJob,
     workflow::{Node, NodeKind},
 };
 use leptos::prelude::*;
@@ -34,7 +35,7 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
     let task = move || {
         match job.get() {
         None => view! { <p class="muted">"It succeeds at once, and gives the workflow one place to start."</p> }.into_any(),
-        Some(job) if job.reader.source().is_empty() => {
+        Some(job) if job == SyncJob::default() => {
             view! { <p class="muted">"Configure it to choose what it reads and where it writes."</p> }.into_any()
         }
         Some(job) => view! { <JobSummary job /> }.into_any(),

@@ -1,18 +1,18 @@
 //! The job in the wizard, with what is known about its source and its target.
 
 use headrace_api::{
-    Problem, Result,
+    Problem,
     params::Params,
     source::{ListSources, Source},
-    sync::{Reader, SyncJob},
-    table::{ListTables, TableDefinition, TablePair},
+    sync::{PreviewSync, Reader, SyncJob},
 };
 use leptos::prelude::*;
 
 use super::{
     Step, findings,
-    pairs::{Pair, Sides},
-    preview::{SourcePreview, rows_of},
+    pairs::{Input, Pair, Sides, TargetColumn, is_fixed},
+    preview::{SourcePreview, columns_of},
+    target::{Shape, TargetInfo},
 };
 use crate::{
     client::{Loader, use_load},
@@ -20,18 +20,33 @@ use crate::{
     ui::Bound,
 };
 
+/// What the mapping does once the columns of a changed source or target are known.
+#[derive(Clone, Copy, PartialEq)]
+enum Upkeep {
+    /// Neither has changed. Merely opening the wizard changes nothing.
+    None,
+    /// It was made by hand. No pair is dropped, and one that has lost a column shows as broken.
+    KeepPairs,
+    PairByName,
+    /// As by name, or by position if no names match.
+    Suggest,
+}
+
 #[derive(Clone, Copy)]
 pub struct JobForm {
     pub bench: Bench,
-    node: StoredValue<String>,
+    pub node: StoredValue<String>,
     pub job: Memo<SyncJob>,
     pub params: Memo<Params>,
     pub sources: Loader<Vec<Source>>,
-    pub tables: Loader<Vec<TablePair>>,
-    pub target: Memo<Option<TableDefinition>>,
     pub preview: SourcePreview,
-    /// Absent until there is a target.
-    pub sides: Memo<Option<Sides>>,
+    pub target: TargetInfo,
+    pub sides: Memo<Sides>,
+    /// Whether the dialog that creates the target table is open.
+    pub creating: RwSignal<bool>,
+    upkeep: StoredValue<Upkeep>,
+    /// Whether the job has been able to run, so that a change to it deserves a second look.
+    was_whole: StoredValue<bool>,
     /// The steps whose Next has been pressed. Before that, an empty field is no fault.
     confirmed: RwSignal<Vec<Step>>,
     /// Why this very job failed in the run on show.
@@ -47,102 +62,150 @@ impl JobForm {
             current.or_else(|| last.cloned()).unwrap_or_default()
         });
         let params = Memo::new(move |_| bench.params().unwrap_or_default());
-        let tables = use_load(move || ListTables { workspace: workspace.name() });
-        let target = Memo::new(move |_| {
-            let name = job.read().writer.table.to_lowercase();
-            let table =
-                tables.with(|all| all.iter().find(|table| table.name == name)?.dev.clone())??;
-            Some(table.definition)
-        });
         let preview = SourcePreview::new(bench, job, params);
-        let kind = Memo::new(move |_| job.read().reader.kind());
-        let sides = Memo::new(move |_| {
-            let target = target.get()?.columns;
-            Some(match preview.columns.get().filter(|(of_kind, _)| *of_kind == kind.get()) {
-                Some((kind, source)) => Sides { kind, source, target, assumed: false },
-                None => {
-                    kind.track();
-                    Sides::assumed(&job.read_untracked().reader, target)
-                }
-            })
-        });
+        let target = TargetInfo::new(bench, job, params);
+        let sides = Memo::new(move |_| sides_of(&job.get(), preview, target));
         let form = Self {
             bench,
             node,
             job,
             params,
             sources: use_load(move || ListSources { workspace: workspace.name() }),
-            tables,
-            target,
             preview,
+            target,
             sides,
+            creating: RwSignal::new(false),
+            upkeep: StoredValue::new(Upkeep::None),
+            was_whole: StoredValue::new(job.read_untracked().check().is_ok()),
             confirmed: RwSignal::default(),
             failure: RwSignal::new(untrack(|| last_failure(bench, &node.read_value()))),
         };
-        form.keep_mapping_current();
+        Effect::new(move || {
+            let sides = sides.get();
+            untrack(|| form.keep_up(&sides));
+        });
+        Effect::new(move || {
+            if let Some(format) = preview.take_proposal() {
+                untrack(|| {
+                    form.change(|job| {
+                        if let Reader::File(reader) = &mut job.reader {
+                            reader.format = format;
+                        }
+                    })
+                });
+            }
+        });
         form
     }
 
-    pub fn change(self, change: impl FnOnce(&mut SyncJob)) {
-        let mut job = self.job.get_untracked();
-        change(&mut job);
-        if self.bench.editable && job != *self.job.read_untracked() {
+    fn save(self, job: SyncJob) {
+        if self.bench.editable && job != self.job.get_untracked() {
             self.failure.set(None);
             self.bench.edit(Edit::Configure { node: self.node.get_value(), job: Box::new(job) });
         }
     }
 
-    /// Binds a control to a part of the job. `part` gives none while the job has no such part.
-    pub fn bind<T>(self, part: fn(&mut SyncJob) -> Option<&mut T>) -> Bound<T>
-    where
-        T: Clone + Default + Send + Sync,
-    {
-        Bound::new(
-            move || part(&mut self.job.get()).cloned().unwrap_or_default(),
-            move |value| {
-                self.change(|job| part(job).into_iter().for_each(|part| part.clone_from(&value)))
-            },
-        )
+    /// Takes a whole job as it is, mapping included.
+    pub fn replace(self, job: SyncJob) {
+        self.upkeep.set_value(Upkeep::None);
+        self.preview.stop_proposing();
+        self.was_whole.set_value(job.check().is_ok());
+        self.bench.mark_reviewed(&self.node.read_value(), true);
+        self.save(job);
     }
 
-    pub fn pairs(self) -> Vec<Pair> {
-        self.sides.read().as_ref().map(|sides| sides.pairs_of(&self.job.read())).unwrap_or_default()
+    pub fn change(self, change: impl FnOnce(&mut SyncJob)) {
+        let before = self.job.get_untracked();
+        let mut job = before.clone();
+        change(&mut job);
+        if subject_of(&job) != subject_of(&before) {
+            self.carry_mapping(&before, &mut job);
+        }
+        self.save(job);
+    }
+
+    /// Ties the pairs to their columns' names before the source or the target changes under them,
+    /// so that they can't cross over even if the wizard is closed this instant.
+    fn carry_mapping(self, before: &SyncJob, job: &mut SyncJob) {
+        let sides = self.sides.get_untracked();
+        let (pairs, is_paired) = (sides.pairs_of(before), sides.are_paired_in(before));
+        if self.upkeep.get_value() == Upkeep::None {
+            self.upkeep.set_value(match is_paired {
+                false => Upkeep::Suggest,
+                true if sides.assumed || pairs != sides.suggested() => Upkeep::KeepPairs,
+                true if sides.by_name().is_empty() => Upkeep::Suggest,
+                true => Upkeep::PairByName,
+            });
+        }
+        if is_paired && !(sides.fixed && is_fixed(&job.reader)) {
+            sides.store(&pairs, before, job);
+        }
+        if self.was_whole.get_value() {
+            self.bench.mark_reviewed(&self.node.read_value(), false);
+        }
+    }
+
+    fn keep_up(self, sides: &Sides) {
+        let before = self.job.get();
+        // A guess is better than "all, in order", but no match for pairs that were once checked.
+        let is_guess =
+            sides.assumed && (sides.fixed || sides.free || !before.source_columns.is_empty());
+        if is_guess || self.target.shape.get() == Shape::Unknown {
+            return;
+        }
+        let is_found = |pair: &Pair| !matches!(pair.input, Input::Missing(_));
+        let (pairs, is_remade) = match self.upkeep.get_value() {
+            Upkeep::Suggest => (sides.suggested(), true),
+            Upkeep::PairByName => (sides.by_name(), true),
+            Upkeep::KeepPairs if sides.fixed => (sides.pairs_of(&before), false),
+            Upkeep::KeepPairs | Upkeep::None => return,
+        };
+        if !pairs.is_empty() && pairs.iter().all(is_found) {
+            self.save(mapped(sides, &pairs, &before, is_remade));
+        }
     }
 
     /// Stores a mapping that the user has chosen or accepted.
-    pub fn accept_pairs(self, mut pairs: Vec<Pair>) {
-        let Some(sides) = self.sides.get_untracked() else { return };
-        pairs.retain(|pair| sides.has_target(&pair.target));
-        self.change(|job| sides.store(&pairs, job));
-        self.bench.unreviewed.write().retain(|node| *node != *self.node.read_value());
+    pub fn accept_pairs(self, pairs: &[Pair]) {
+        self.replace(mapped(&self.sides.get_untracked(), pairs, &self.job.get_untracked(), true));
+    }
+
+    /// Leaves a target column out of the mapping, if it is listed there.
+    pub fn unpair(self, target: &str) {
+        let (sides, job) = (self.sides.get_untracked(), self.job.get_untracked());
+        if job.writer.listed().any(|name| name.to_lowercase() == target) {
+            self.save(mapped(&sides, &sides.with(sides.pairs_of(&job), target, None), &job, false));
+        }
+    }
+
+    /// Takes the job with its steps changed.
+    pub fn take_steps(self, mut job: SyncJob) {
+        let sides = untrack(|| sides_of(&job, self.preview, self.target));
+        sides.serve_steps(&self.job.get_untracked().steps, &mut job);
+        self.save(job);
+    }
+
+    /// Binds a control to a part of the job. `part` gives none while the job has no such part.
+    pub fn bind<T>(self, part: fn(&mut SyncJob) -> Option<&mut T>) -> Bound<T>
+    where
+        T: Clone + Default + PartialEq + Send + Sync,
+    {
+        let value = Memo::new(move |_| part(&mut self.job.get()).cloned().unwrap_or_default());
+        Bound::new(
+            move || value.get(),
+            move |value| self.change(|job| _ = part(job).map(|part| *part = value)),
+        )
+    }
+
+    /// The request that takes the first rows through a job.
+    pub fn trial_of(self, job: SyncJob) -> PreviewSync {
+        let (workspace, env) = (self.bench.workspace.name(), self.bench.workspace.env());
+        let params = self.params.get();
+        PreviewSync { workspace, env, job, params, files: None, inline_sources: Vec::new() }
     }
 
     pub fn needs_review(self) -> bool {
         self.bench.unreviewed.read().contains(&self.node.read_value())
-    }
-
-    /// Once the user has changed the source or the target, the mapping follows their columns and
-    /// asks for a review. Merely opening the wizard changes nothing.
-    fn keep_mapping_current(self) {
-        let subject = Memo::new(move |_| subject_of(&self.job.read()));
-        let touched = StoredValue::new(false);
-        Effect::new(move |last: Option<((Reader, String), Option<Sides>)>| {
-            let (subject, sides) = (subject.get(), self.sides.get());
-            let Some((old_subject, old_sides)) = last else { return (subject, sides) };
-            untrack(|| {
-                if old_subject != subject {
-                    touched.set_value(true);
-                    let was_whole = old_subject.0.check().is_ok() && !old_subject.1.is_empty();
-                    if was_whole && !self.needs_review() {
-                        self.bench.unreviewed.write().push(self.node.get_value());
-                    }
-                }
-                if let (true, Some(sides)) = (touched.get_value(), &sides) {
-                    self.change(|job| sides.remap(job, old_sides.as_ref()));
-                }
-            });
-            (subject, sides)
-        });
     }
 
     pub fn go(self, step: Step) {
@@ -152,12 +215,14 @@ impl JobForm {
     /// Whether the user may go on from a step. If not, its problem now shows.
     pub fn confirm(self, step: Step) -> bool {
         self.confirmed.write().push(step);
-        let is_sound = self.problem(step).is_none();
-        // Columns that are only assumed must not replace a job's "all of them".
-        let is_known =
-            self.sides.read().as_ref().is_some_and(|sides| !sides.assumed || self.needs_review());
-        if step == Step::Mapping && is_sound && is_known {
-            self.accept_pairs(self.pairs());
+        let (is_sound, sides) = (self.problem(step).is_none(), self.sides.get());
+        if step == Step::Mapping && is_sound && self.bench.editable {
+            // Columns that are only assumed must not replace a job's "all of them".
+            if sides.assumed || sides.target.is_empty() {
+                self.bench.mark_reviewed(&self.node.read_value(), true);
+            } else {
+                self.accept_pairs(&sides.pairs_of(&self.job.get()));
+            }
         }
         is_sound || !self.bench.editable
     }
@@ -165,39 +230,21 @@ impl JobForm {
     /// What is wrong with the fields of a step.
     pub fn problem(self, step: Step) -> Option<Problem> {
         let job = self.job.get();
-        let own = match step {
-            Step::Source => job.reader.check().map_err(|problem| problem.within("reader")),
-            Step::Destination => self.check_destination(&job),
-            Step::Mapping => self
-                .sides
-                .read()
-                .as_ref()
-                .map_or(Ok(()), |sides| findings::check_mapping(sides, &job)),
-            Step::Settings | Step::Check => Ok(()),
-        };
-        own.err().or_else(|| job.check().err().filter(|problem| Step::of(problem) == Some(step)))
-    }
-
-    fn check_destination(self, job: &SyncJob) -> Result<()> {
-        let name = &job.writer.table;
-        match &*self.target.read() {
-            Some(table) => findings::check_partition(&job.writer, table, &self.params.read()),
-            None if name.is_empty() => {
-                Err(Problem::invalid("No target table is chosen.").field("writer.table"))
-            }
-            None if name.contains("${") || self.tables.with(|_| ()).is_none() => Ok(()),
-            None => Err(Problem::not_found("table in development named", name)
-                .fix("Choose another, or create it in the catalog.")
-                .field("writer.table")),
-        }
-    }
-
-    /// The problem that a step shows: its own once confirmed, or else the source's or the run's.
-    pub fn problem_shown(self, step: Step) -> Option<Problem> {
-        let own = self.problem(step).filter(|_| self.confirmed.read().contains(&step));
         let in_step = |problem: &Problem| Step::of(problem) == Some(step);
-        own.or_else(|| self.preview.problem.get().filter(in_step))
-            .or_else(|| self.failure.get().filter(in_step))
+        let own = match step {
+            Step::Destination => self.target.check(&job, &self.params.get()).err(),
+            Step::Mapping => findings::check_mapping(&self.sides.get(), &job).err(),
+            Step::Source | Step::Settings | Step::Check => None,
+        };
+        let of_writer = || job.writer.check().err().map(|problem| problem.within("writer"));
+        job.check().err().filter(in_step).or_else(|| of_writer().filter(in_step)).or(own)
+    }
+
+    /// The problem that a step shows: its own once confirmed, or else the server's or the run's.
+    pub fn problem_shown(self, step: Step) -> Option<Problem> {
+        let own = self.confirmed.read().contains(&step).then(|| self.problem(step)).flatten();
+        let others = [self.preview.problem.get(), self.target.problem(), self.failure.get()];
+        own.or_else(|| others.into_iter().flatten().find(|problem| Step::of(problem) == Some(step)))
     }
 
     /// For a step's `Fields`, which move the focus whenever this changes.
@@ -206,14 +253,32 @@ impl JobForm {
     }
 }
 
-/// What a mapping is made for: the rows' source, whichever rows are chosen, and the target.
-fn subject_of(job: &SyncJob) -> (Reader, String) {
-    let mut reader = rows_of(&job.reader);
-    match &mut reader {
-        Reader::Mysql(reader) => reader.filter.clear(),
-        Reader::HttpFile(reader) => reader.format.null_text = None,
+fn sides_of(job: &SyncJob, preview: SourcePreview, target: TargetInfo) -> Sides {
+    let target = match target.shape.get() {
+        Shape::Any => None,
+        Shape::Columns(columns) => Some(columns),
+        Shape::Unknown => Some(job.writer.listed().map(TargetColumn::untyped).collect()),
+    };
+    Sides::new(job, preview.columns.get(), target)
+}
+
+/// The job with these pairs and, if they are `checked` against the source, its columns of today.
+pub fn mapped(sides: &Sides, pairs: &[Pair], before: &SyncJob, checked: bool) -> SyncJob {
+    let mut job = before.clone();
+    sides.store(pairs, before, &mut job);
+    if checked && !sides.assumed {
+        job.source_columns.clone_from(&sides.source);
     }
-    (reader, job.writer.table.clone())
+    job
+}
+
+/// What a mapping is made for: what decides the columns on either side.
+fn subject_of(job: &SyncJob) -> (Reader, [&str; 3], Option<(usize, bool)>) {
+    let target = &job.writer.target;
+    let source = target.source().map_or("", |(name, _)| name);
+    let table = if TargetInfo::takes_any(target) { "" } else { target.object() };
+    let partition = target.warehouse().map(|to| (to.partition.len(), to.dynamic_partitions));
+    (columns_of(&job.reader), [target.label(), source, table], partition)
 }
 
 fn last_failure(bench: Bench, node: &str) -> Option<Problem> {

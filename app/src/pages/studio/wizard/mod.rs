@@ -1,64 +1,122 @@
 //! The wizard that configures a batch sync node. Each change goes straight into the draft.
 
+mod channel;
 mod check;
+mod controls;
+mod create_table;
 mod destination;
+mod drift;
 mod findings;
 mod form;
+mod format;
+mod json;
 mod mapping;
 mod pairs;
 mod preview;
-mod settings;
 mod source;
 mod step;
+mod steps;
 mod summary;
+mod target;
+pub mod words;
 
 use leptos::prelude::*;
 
 use self::{
-    check::CheckStep, destination::DestinationStep, form::JobForm, mapping::MappingStep,
-    settings::SettingsStep, source::SourceStep,
+    channel::ChannelSettings,
+    check::CheckStep,
+    create_table::CreateTableDialog,
+    destination::DestinationStep,
+    form::JobForm,
+    json::{JsonView, Script},
+    mapping::MappingStep,
+    source::SourceStep,
 };
 pub use self::{step::Step, summary::JobSummary};
 use super::{
     draft::{SaveProblem, SaveStatus},
     workbench::Bench,
 };
-use crate::ui::{Badge, Button, Dialog, Glyph, Icon, Variant};
+use crate::ui::{Badge, Bound, Button, Dialog, Glyph, Icon, Segmented, Tone, Variant};
 
 #[component]
 pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl IntoView {
     let title = format!("Configure {node}");
     let form = JobForm::new(bench, node);
+    let script = Script::new(form);
     let step = Memo::new(move |last| step.get().or(last.copied()).unwrap_or(Step::Source));
-    let close = move || bench.url.replace([("configure", None)]);
+    let view = bench.url.value::<String>("view");
+    // The form would not show what the JSON says.
+    let is_json =
+        Memo::new(move |_| view.get().as_deref() == Some("json") || script.is_unapplied());
+    let switch = move |to_json: bool| {
+        if to_json || script.apply() {
+            bench.url.replace([("view", to_json.then(|| "json".into()))]);
+        }
+    };
+    let close = move || {
+        script.apply();
+        bench.url.replace([("configure", None), ("view", None)]);
+    };
+    let next = move || step.get().next().filter(|_| !is_json.get());
     let advance = move |_| {
-        if form.confirm(step.get()) {
-            step.get().next().map_or_else(close, |next| form.go(next));
+        let is_sound = if is_json.get() { script.apply() } else { form.confirm(step.get()) };
+        if is_sound {
+            next().map_or_else(close, |next| form.go(next));
         }
     };
     let body = move || {
-        let step = step.get();
+        let step = (!is_json.get()).then(|| step.get());
         untrack(|| match step {
-            Step::Source => view! { <SourceStep form /> }.into_any(),
-            Step::Destination => view! { <DestinationStep form /> }.into_any(),
-            Step::Mapping => view! { <MappingStep form /> }.into_any(),
-            Step::Settings => view! { <SettingsStep form /> }.into_any(),
-            Step::Check => view! { <CheckStep form /> }.into_any(),
+            None => view! { <JsonView script /> }.into_any(),
+            Some(Step::Source) => view! { <SourceStep form /> }.into_any(),
+            Some(Step::Destination) => view! { <DestinationStep form /> }.into_any(),
+            Some(Step::Mapping) => view! { <MappingStep form /> }.into_any(),
+            Some(Step::Settings) => view! {
+                <div class="wizard-split">
+                    <ChannelSettings
+                        channel=form.bind(|job| Some(&mut job.channel))
+                        problem=form.problem_signal(Step::Settings)
+                    />
+                </div>
+            }
+            .into_any(),
+            Some(Step::Check) => view! { <CheckStep form /> }.into_any(),
         })
     };
-    let status = if bench.editable {
-        view! { <SaveStatus draft=bench.draft /> }.into_any()
-    } else {
-        view! { <Badge>"Read-only"</Badge> }.into_any()
+    let is_held_up = Memo::new(move |_| script.is_held_up());
+    let status = move || match (bench.editable, is_held_up.get()) {
+        (false, _) => view! { <Badge>"Read-only"</Badge> }.into_any(),
+        (true, true) => view! { <Badge tone=Tone::Warn>"Not applied"</Badge> }.into_any(),
+        (true, false) => view! { <SaveStatus draft=bench.draft /> }.into_any(),
     };
+    let views = vec![(false, "Form".to_owned()), (true, "JSON".to_owned())];
     view! {
         <Dialog title on_close=close>
             <div class="wizard">
-                <Steps form current=step />
+                <header>
+                    <Show
+                        when=move || !is_json.get()
+                        fallback=|| {
+                            view! {
+                                <p class="muted">
+                                    "Edit the job, or paste one from DataWorks or DataX."
+                                </p>
+                            }
+                        }
+                    >
+                        <Stepper form current=step />
+                    </Show>
+                    <Segmented
+                        label="View"
+                        value=Bound::new(move || is_json.get(), switch)
+                        options=views
+                    />
+                </header>
                 <fieldset
                     class="wizard-step"
                     disabled=!bench.editable
-                    aria-label=move || step.get().label()
+                    aria-label=move || if is_json.get() { "Script" } else { step.get().label() }
                 >
                     {body}
                 </fieldset>
@@ -66,6 +124,7 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
                 <footer>
                     {status}
                     <Button
+                        attr:hidden=is_json
                         disabled=Signal::derive(move || step.get().previous().is_none())
                         on:click=move |_| {
                             step.get().previous().into_iter().for_each(|back| form.go(back))
@@ -73,16 +132,19 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
                     >
                         "Back"
                     </Button> <Button variant=Variant::Primary on:click=advance>
-                        {move || if step.get().next().is_some() { "Next" } else { "Done" }}
+                        {move || if next().is_some() { "Next" } else { "Done" }}
                     </Button>
                 </footer>
             </div>
         </Dialog>
+        <Show when=move || form.creating.get()>
+            <CreateTableDialog form />
+        </Show>
     }
 }
 
 #[component]
-fn Steps(form: JobForm, current: Memo<Step>) -> impl IntoView {
+fn Stepper(form: JobForm, current: Memo<Step>) -> impl IntoView {
     let item = move |(step, number): (Step, u8)| {
         let mark = Memo::new(move |_| {
             let needs_review = step == Step::Mapping && form.needs_review();

@@ -1,12 +1,10 @@
 //! The source's first rows, fetched again whenever typing pauses.
 
-use std::time::Duration;
-
 use headrace_api::{
     Problem,
     params::Params,
-    source::{Preview, PreviewSource, SourceColumn, SourceKind},
-    sync::{Reader, SyncJob},
+    source::{Preview, PreviewSource, SourceColumn},
+    sync::{FileFormat, Reader, SyncJob},
     words::count,
 };
 use leptos::prelude::*;
@@ -15,10 +13,8 @@ use super::{Step, form::JobForm};
 use crate::{
     client::{Loader, use_load_if},
     pages::studio::workbench::Bench,
-    ui::{Glyph, Icon, IconButton, ProblemBox, Skeleton},
+    ui::{ColumnHeading, Glyph, IconButton, ProblemBox, Prose, Skeleton, Value, use_settled},
 };
-
-const PAUSE: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy)]
 pub struct SourcePreview {
@@ -27,46 +23,80 @@ pub struct SourcePreview {
     pub pending: Memo<bool>,
     /// Stays while the next reply is awaited, so that it doesn't flicker.
     pub problem: Memo<Option<Problem>>,
-    /// From the last preview that could be read.
-    pub columns: Memo<Option<(SourceKind, Vec<SourceColumn>)>>,
+    /// Absent until this very table, query or file has been read.
+    pub columns: Memo<Option<Vec<SourceColumn>>>,
+    /// Whether the next preview works out the file's format.
+    proposing: RwSignal<bool>,
+    /// The format that was last worked out.
+    pub proposed: RwSignal<Option<FileFormat>>,
 }
 
 impl SourcePreview {
     pub fn new(bench: Bench, job: Memo<SyncJob>, params: Memo<Params>) -> Self {
+        let proposing = RwSignal::new(false);
         let typed = Memo::new(move |_| {
-            Some(rows_of(&job.read().reader))
-                .filter(|reader| bench.editable && reader.check().is_ok())
+            let reader = rows_of(&job.read().reader);
+            let propose = proposing.get() && matches!(reader, Reader::File(_));
+            (bench.editable && reader.check().is_ok()).then_some((reader, propose))
         });
-        let settled = RwSignal::new(typed.get_untracked());
-        Effect::new(move || {
-            let reader = typed.get();
-            let timer = set_timeout_with_handle(move || settled.set(reader), PAUSE);
-            on_cleanup(move || timer.iter().for_each(TimeoutHandle::clear));
-        });
+        let settled = use_settled(typed);
         let (workspace, env) = (bench.workspace, bench.workspace.env());
         let loader = use_load_if(move || {
+            let (reader, propose) = settled.get()?;
             Some(PreviewSource {
                 workspace: workspace.name(),
                 env,
-                reader: settled.get()?,
+                reader,
+                propose,
                 params: params.get(),
             })
         });
-        let pending = Memo::new(move |_| typed.get() != settled.get() || loader.pending());
+        // The loader keeps its old reply for a moment after the request has changed.
+        let answered = RwSignal::new(None);
+        Effect::new(move || {
+            loader.with(|_| ());
+            answered.set(settled.get_untracked().filter(|_| !loader.pending()));
+        });
+        let pending = Memo::new(move |_| typed.get() != answered.get() || loader.pending());
         let problem =
             Memo::new(
                 move |last: Option<&Option<Problem>>| {
                     if pending.get() { last.cloned().flatten() } else { loader.problem() }
                 },
             );
-        let columns = Memo::new(move |last: Option<&Option<_>>| {
-            let read = loader
-                .with(|preview| preview.columns.clone())
-                .filter(|columns| !columns.is_empty());
-            let kind = settled.read_untracked().as_ref().map(Reader::kind);
-            kind.zip(read).or_else(|| last.cloned().flatten())
+        let known = Memo::new(move |last: Option<&Option<(Reader, Vec<SourceColumn>)>>| {
+            let read = || {
+                let Preview { columns, proposed, .. } = loader.get().filter(|_| !pending.get())?;
+                let (mut reader, _) = answered.get()?;
+                if let (Reader::File(file), Some(format)) = (&mut reader, proposed) {
+                    file.format = format;
+                }
+                (!columns.is_empty()).then(|| (columns_of(&reader), columns))
+            };
+            read().or_else(|| last.cloned().flatten())
         });
-        Self { loader, pending, problem, columns }
+        let columns = Memo::new(move |_| {
+            let (known, reader) = (known.get(), columns_of(&job.read().reader));
+            known.filter(|(of, _)| *of == reader).map(|(_, columns)| columns)
+        });
+        Self { loader, pending, problem, columns, proposing, proposed: RwSignal::new(None) }
+    }
+
+    pub fn propose(self) {
+        self.proposing.set(true);
+    }
+
+    pub fn stop_proposing(self) {
+        self.proposing.set(false);
+    }
+
+    /// The format that the preview has worked out, once.
+    pub fn take_proposal(self) -> Option<FileFormat> {
+        let is_due = self.proposing.get() && !self.pending.get();
+        let format = self.loader.with(|preview| preview.proposed.clone())?.filter(|_| is_due)?;
+        self.stop_proposing();
+        self.proposed.set(Some(format.clone()));
+        Some(format)
     }
 }
 
@@ -74,8 +104,27 @@ impl SourcePreview {
 pub fn rows_of(reader: &Reader) -> Reader {
     let mut reader = reader.clone();
     match &mut reader {
-        Reader::Mysql(reader) => (reader.columns, reader.split_key) = Default::default(),
-        Reader::HttpFile(reader) => reader.columns.clear(),
+        Reader::Mysql(reader) | Reader::Postgres(reader) => {
+            (reader.columns, reader.split_key) = Default::default();
+        }
+        Reader::File(reader) => reader.columns.clear(),
+        Reader::Warehouse(reader) => reader.columns.clear(),
+        Reader::Stream(_) => {}
+    }
+    reader
+}
+
+/// The reader without what has no bearing on which columns there are.
+pub fn columns_of(reader: &Reader) -> Reader {
+    let mut reader = rows_of(reader);
+    match &mut reader {
+        Reader::Mysql(reader) | Reader::Postgres(reader) => reader.filter.clear(),
+        Reader::File(reader) => {
+            let FileFormat { null_text, date_format, decimal_mark, .. } = &mut reader.format;
+            (*null_text, *date_format, *decimal_mark, reader.allow_no_match) = Default::default();
+        }
+        Reader::Warehouse(reader) => (reader.filter, reader.partitions) = Default::default(),
+        Reader::Stream(_) => {}
     }
     reader
 }
@@ -83,8 +132,11 @@ pub fn rows_of(reader: &Reader) -> Reader {
 #[component]
 pub fn PreviewPane(form: JobForm) -> impl IntoView {
     let SourcePreview { loader, pending, problem, .. } = form.preview;
+    let shown = Memo::new(move |last: Option<&Option<Preview>>| {
+        loader.get().or_else(|| last.cloned().flatten().filter(|_| pending.get()))
+    });
     let note = |text| view! { <p class="preview-note">{text}</p> }.into_any();
-    let body = move || match (loader.get(), problem.get()) {
+    let body = move || match (shown.get(), problem.get()) {
         _ if !form.bench.editable => note("Previewing rows needs the admin or developer role."),
         (Some(preview), _) if preview.columns.is_empty() => note("The source is empty."),
         (Some(preview), _) => view! { <PreviewTable preview /> }.into_any(),
@@ -97,13 +149,22 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
         (None, None) => note("The first rows appear here once a table or a file is chosen."),
     };
     let size = move || {
-        loader.with(|Preview { rows, columns }| {
-            format!(
-                "{} · {}",
-                count(rows.len() as u64, "row"),
-                count(columns.len() as u64, "column")
-            )
-        })
+        let Preview { rows, columns, .. } = shown.get()?;
+        Some(format!(
+            "{} · {}",
+            count(rows.len() as u64, "row"),
+            count(columns.len() as u64, "column")
+        ))
+    };
+    let notes = move || {
+        let note = |text: String| {
+            view! {
+                <li>
+                    <Prose text />
+                </li>
+            }
+        };
+        shown.get().into_iter().flat_map(|preview| preview.notes).map(note).collect_view()
     };
     view! {
         <section class="preview" aria-label="Preview" aria-busy=move || pending.get().to_string()>
@@ -120,38 +181,22 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
             <div class="preview-body" tabindex="0">
                 {body}
             </div>
+            <ul class="preview-notes">{notes}</ul>
         </section>
     }
 }
 
 #[component]
 fn PreviewTable(preview: Preview) -> impl IntoView {
-    let heading = |column: SourceColumn| {
+    let heading = |column| view! { <ColumnHeading column /> };
+    let cell = |value| {
         view! {
-            <th>
-                <span>
-                    {column.name}{column.primary_key.then(|| view! { <Icon glyph=Glyph::Key /> })}
-                </span>
-                <small>{column.source_type}</small>
-            </th>
+            <td>
+                <Value value />
+            </td>
         }
     };
-    let row = |row: Vec<Option<String>>| {
-        view! {
-            <tr>
-                {row
-                    .into_iter()
-                    .map(|value| {
-                        view! {
-                            <td>
-                                <Value value />
-                            </td>
-                        }
-                    })
-                    .collect_view()}
-            </tr>
-        }
-    };
+    let row = move |row: Vec<Option<String>>| view! { <tr>{row.into_iter().map(cell).collect_view()}</tr> };
     view! {
         <table>
             <thead>
@@ -159,17 +204,5 @@ fn PreviewTable(preview: Preview) -> impl IntoView {
             </thead>
             <tbody>{preview.rows.into_iter().map(row).collect_view()}</tbody>
         </table>
-    }
-}
-
-/// A cell's value. NULL and the empty string each have a look that no text has.
-#[component]
-pub fn Value(value: Option<String>) -> impl IntoView {
-    match value {
-        None => view! { <span class="value-null">"NULL"</span> }.into_any(),
-        Some(text) if text.is_empty() => {
-            view! { <span class="value-empty">"empty"</span> }.into_any()
-        }
-        Some(text) => view! { <span title=text.clone()>{text.clone()}</span> }.into_any(),
     }
 }

@@ -37,12 +37,18 @@ impl Step {
 
     /// The step that holds the field which a problem names.
     pub fn of(problem: &Problem) -> Option<Self> {
-        let mut path = problem.field.as_deref()?.split('.');
+        Self::with_field(problem.field.as_deref()?)
+    }
+
+    pub fn with_field(path: &str) -> Option<Self> {
+        let mut path = path.split('.');
         match (path.next()?, path.next()) {
-            ("reader" | "writer", Some("columns")) => Some(Self::Mapping),
+            ("reader" | "writer", Some("columns")) | ("steps" | "source_columns", _) => {
+                Some(Self::Mapping)
+            }
             ("reader", _) => Some(Self::Source),
             ("writer", _) => Some(Self::Destination),
-            ("concurrency", _) => Some(Self::Settings),
+            ("channel", _) => Some(Self::Settings),
             _ => None,
         }
     }
@@ -73,8 +79,9 @@ mod tests {
             ("reader.format.encoding", Some(Step::Source)),
             ("reader.columns.2", Some(Step::Mapping)),
             ("writer.columns", Some(Step::Mapping)),
-            ("writer.partition", Some(Step::Destination)),
-            ("concurrency", Some(Step::Settings)),
+            ("steps.0.condition", Some(Step::Mapping)),
+            ("writer.target.partition", Some(Step::Destination)),
+            ("channel.concurrency", Some(Step::Settings)),
             ("host", None),
         ] {
             assert_eq!(Step::of(&Problem::invalid("Wrong.").field(field)), step, "{field}");

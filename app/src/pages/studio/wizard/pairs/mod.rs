@@ -1,24 +1,30 @@
 //! Which source column fills which target column.
 
+mod spelling;
+mod store;
+
 use headrace_api::{
-    params::sql_string,
-    source::{SourceColumn, SourceKind},
-    sync::{FileColumn, Reader, SyncJob},
-    table::{Column, ColumnType, MAX_COLUMNS},
+    source::SourceColumn,
+    sync::{Field, Reader, Step, SyncJob},
+    table::{ColumnType, MAX_COLUMNS},
 };
+
+use self::spelling::{column_name, constant, sql_columns, unnamed_field};
 
 /// What fills a target column.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Input {
     /// The source's column in this position.
     Column(usize),
+    /// The column in this position among those that steps compute.
+    Computed(usize),
     Constant(String),
-    /// A MySQL expression, from a job that was written as JSON.
+    /// In the source's own SQL.
     Expression(String),
-    /// A column or field that the source doesn't have.
     Missing(Missing),
 }
 
+/// A column or field that the job reads and the source doesn't have.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Missing {
     Column(String),
@@ -31,72 +37,119 @@ pub struct Pair {
     pub target: String,
 }
 
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TargetColumn {
+    pub name: String,
+    /// The target's own name for the type.
+    pub type_label: String,
+    /// Absent where any value will do, or the type is not known.
+    pub column_type: Option<ColumnType>,
+    pub vacancy: Vacancy,
+}
+
+/// What becomes of a target column that nothing fills.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Vacancy {
+    #[default]
+    LeftOut,
+    Null,
+    Default,
+    /// It is NOT NULL.
+    Refused,
+    /// It takes its values from the rows, so it needs some.
+    Partition,
+}
+
+impl TargetColumn {
+    pub fn untyped(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
 /// The columns on both sides of a sync.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sides {
-    pub kind: SourceKind,
     pub source: Vec<SourceColumn>,
-    /// Without the partition columns.
-    pub target: Vec<Column>,
-    /// Whether the source's columns are a guess.
+    pub computed: Vec<String>,
+    pub target: Vec<TargetColumn>,
+    /// Whether the source can't be read now, so that its columns are remembered or guessed.
     pub assumed: bool,
+    /// Whether the source decides what is read, so that each column fills at most one other.
+    pub fixed: bool,
+    /// Whether the target takes any columns, as a file does.
+    pub free: bool,
 }
 
 impl Sides {
-    /// For a source that can't be read now, such as a file that arrives tomorrow: it is taken to
-    /// have the columns that the job names, and one for each of the target's.
-    pub fn assumed(reader: &Reader, target: Vec<Column>) -> Self {
-        let names: Vec<String> = match reader {
-            Reader::Mysql(reader) => {
-                let is_target = |name: &str| target.iter().any(|column| same(&column.name, name));
-                let listed = reader.columns.iter().filter_map(|item| column_name(item));
-                let targets = target.iter().map(|column| column.name.as_str());
-                targets.chain(listed.filter(|name| !is_target(name))).map(Into::into).collect()
-            }
-            Reader::HttpFile(reader) => {
-                let listed = reader.columns.iter().filter_map(|column| match column {
-                    FileColumn::Field(index) => Some(*index as usize + 1),
-                    FileColumn::Constant(_) => None,
-                });
-                let fields = listed.fold(target.len(), usize::max);
-                (0..fields.min(MAX_COLUMNS)).map(unnamed_field).collect()
-            }
+    /// `source` is absent if it can't be read now, and `target` if it takes any columns.
+    pub fn new(
+        job: &SyncJob,
+        source: Option<Vec<SourceColumn>>,
+        target: Option<Vec<TargetColumn>>,
+    ) -> Self {
+        let mut sides = Self {
+            assumed: source.is_none(),
+            source: source.unwrap_or_else(|| assume(job, target.as_deref().unwrap_or_default())),
+            computed: computed_names(&job.steps),
+            target: Vec::new(),
+            fixed: is_fixed(&job.reader),
+            free: target.is_none(),
         };
-        let column = |name| SourceColumn {
-            name,
-            source_type: String::new(),
-            column_type: ColumnType::String,
-            primary_key: false,
-        };
-        Self {
-            kind: reader.kind(),
-            source: names.into_iter().map(column).collect(),
-            target,
-            assumed: true,
+        sides.target = target.unwrap_or_else(|| sides.free_target(job));
+        sides
+    }
+
+    /// A file can take every column under its own name. An order that the job gives is kept.
+    fn free_target(&self, job: &SyncJob) -> Vec<TargetColumn> {
+        let offered: Vec<&str> = self.offered().map(|(_, name)| name).collect();
+        let mut rest = offered.iter();
+        let mut names: Vec<&str> = job.writer.listed().collect();
+        if names.iter().all(|name| rest.any(|other| other == name)) {
+            names.clear();
         }
+        for name in offered {
+            if !name.is_empty() && !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names.into_iter().map(TargetColumn::untyped).collect()
     }
 
-    fn source_named(&self, name: &str) -> Option<usize> {
-        self.source.iter().position(|column| same(&column.name, name))
+    /// The source's columns and then the computed ones, each with its name.
+    pub fn offered(&self) -> impl Iterator<Item = (Input, &str)> {
+        let read = self.source.iter().enumerate().map(|(at, c)| (Input::Column(at), &*c.name));
+        read.chain(
+            self.computed.iter().enumerate().map(|(at, name)| (Input::Computed(at), &**name)),
+        )
     }
 
-    pub fn has_target(&self, name: &str) -> bool {
-        self.target.iter().any(|column| same(&column.name, name))
+    fn source_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.source.iter().map(|column| column.name.as_str())
+    }
+
+    pub fn target_position(&self, name: &str) -> Option<usize> {
+        find(self.target.iter().map(|column| column.name.as_str()), name)
+    }
+
+    /// A computed column comes before a source column of the same name.
+    pub fn input_named(&self, name: &str) -> Option<Input> {
+        let computed = find_alike(self.computed.iter().map(String::as_str), name);
+        computed
+            .map(Input::Computed)
+            .or_else(|| find_alike(self.source_names(), name).map(Input::Column))
     }
 
     pub fn by_name(&self) -> Vec<Pair> {
-        let pair = |Column { name, .. }: &Column| {
-            Some(Pair { input: Input::Column(self.source_named(name)?), target: name.clone() })
+        let pair = |TargetColumn { name, .. }: &TargetColumn| {
+            Some(Pair { input: self.input_named(name)?, target: name.clone() })
         };
-        self.target.iter().filter_map(pair).collect()
+        let is_offered = |to: &&TargetColumn| self.offered().any(|(_, name)| name == to.name);
+        self.target.iter().filter(|to| !self.free || is_offered(to)).filter_map(pair).collect()
     }
 
     pub fn by_position(&self) -> Vec<Pair> {
-        let inputs = (0..self.source.len()).map(Input::Column);
-        inputs
-            .zip(&self.target)
-            .map(|(input, to)| Pair { input, target: to.name.clone() })
-            .collect()
+        let pair = |((input, _), to): (_, &TargetColumn)| Pair { input, target: to.name.clone() };
+        self.offered().zip(&self.target).map(pair).collect()
     }
 
     /// By name, or by position where no names match.
@@ -104,162 +157,173 @@ impl Sides {
         Some(self.by_name()).filter(|pairs| !pairs.is_empty()).unwrap_or_else(|| self.by_position())
     }
 
-    /// The job's pairs. An empty list on either side stands for all of that side's columns.
+    /// Whether the job says which columns go where, rather than "all, in order".
+    pub fn are_paired_in(&self, job: &SyncJob) -> bool {
+        let lists_reads = job.reader.column_count() != 0 && !self.fixed;
+        !job.writer.columns.is_empty() || (lists_reads && !self.target.is_empty())
+    }
+
+    /// The job's pairs in the target's order, and then those whose target column is gone.
     pub fn pairs_of(&self, job: &SyncJob) -> Vec<Pair> {
-        let inputs: Vec<Input> = match &job.reader {
-            reader if reader.column_count() == 0 => {
-                (0..self.source.len()).map(Input::Column).collect()
-            }
-            Reader::Mysql(reader) => {
-                reader.columns.iter().map(|item| self.sql_input(item)).collect()
-            }
-            Reader::HttpFile(reader) => {
-                reader.columns.iter().map(|item| self.file_input(item)).collect()
-            }
+        let computed = (0..self.computed.len()).map(Input::Computed);
+        let inputs = self.reads_of(job).into_iter().chain(computed);
+        let pair = |(input, target): (_, Option<_>)| Some(Pair { input, target: target? });
+        self.in_order(inputs.zip(self.writes_of(job)).filter_map(pair).collect())
+    }
+
+    fn writes_of(&self, job: &SyncJob) -> Vec<Option<String>> {
+        let spelled = |name: &String| match self.target_position(name) {
+            Some(at) => self.target[at].name.clone(),
+            None => name.clone(),
         };
-        let targets: Vec<String> = match job.writer.columns.as_slice() {
-            [] => self.target.iter().map(|column| column.name.clone()).collect(),
-            listed => listed.iter().map(|name| name.to_lowercase()).collect(),
+        match job.writer.columns.as_slice() {
+            [] => self.target.iter().map(|column| Some(column.name.clone())).collect(),
+            listed => listed.iter().map(|name| name.as_ref().map(spelled)).collect(),
+        }
+    }
+
+    /// What the job reads, in its own order.
+    fn reads_of(&self, job: &SyncJob) -> Vec<Input> {
+        match (&job.reader, sql_columns(&job.reader)) {
+            (reader, _) if reader.column_count() == 0 => self.unlisted_reads(job),
+            (Reader::File(reader), _) => {
+                reader.columns.iter().map(|column| self.file_input(&column.field)).collect()
+            }
+            (reader, Some(items)) => {
+                items.iter().map(|item| self.sql_input(item, reader)).collect()
+            }
+            (_, None) => (0..self.source.len()).map(Input::Column).collect(),
+        }
+    }
+
+    /// The writer's list was made for the columns of that time, which may have moved since.
+    fn unlisted_reads(&self, job: &SyncJob) -> Vec<Input> {
+        let then = &job.source_columns;
+        if then.is_empty() || then.len() + self.computed.len() != job.writer.columns.len() {
+            return (0..self.source.len()).map(Input::Column).collect();
+        }
+        let input = |(at, SourceColumn { name, .. }): (usize, &SourceColumn)| {
+            let unmoved = self.source.get(at).filter(|now| now.name == *name).map(|_| at);
+            column_or_missing(unmoved.or_else(|| find(self.source_names(), name)), name)
         };
-        inputs.into_iter().zip(targets).map(|(input, target)| Pair { input, target }).collect()
+        then.iter().enumerate().map(input).collect()
     }
 
-    fn sql_input(&self, item: &str) -> Input {
-        let name = column_name(item);
-        match (self.source_named(name.unwrap_or(item)), name, constant(item)) {
-            (Some(index), ..) => Input::Column(index),
-            (None, Some(name), _) => Input::Missing(Missing::Column(name.into())),
-            (None, None, Some(text)) => Input::Constant(text),
-            (None, None, None) => Input::Expression(item.into()),
+    fn sql_input(&self, item: &str, reader: &Reader) -> Input {
+        let name = column_name(item, reader);
+        match (find(self.source_names(), name.unwrap_or(item)), name) {
+            (None, None) => constant(item, reader)
+                .map_or_else(|| Input::Expression(item.into()), Input::Constant),
+            (found, name) => column_or_missing(found, name.unwrap_or(item)),
         }
     }
 
-    fn file_input(&self, column: &FileColumn) -> Input {
-        match *column {
-            FileColumn::Field(index) if (index as usize) < self.source.len() => {
-                Input::Column(index as usize)
-            }
-            FileColumn::Field(index) => Input::Missing(Missing::Field(index)),
-            FileColumn::Constant(ref text) => Input::Constant(text.clone()),
+    fn file_input(&self, field: &Field) -> Input {
+        match field {
+            &Field::Index(at) if (at as usize) < self.source.len() => Input::Column(at as usize),
+            &Field::Index(at) => Input::Missing(Missing::Field(at)),
+            Field::Name(name) => column_or_missing(find_alike(self.source_names(), name), name),
+            Field::Constant(text) => Input::Constant(text.clone()),
         }
     }
 
-    /// Writes the pairs into the job as two explicit lists.
-    pub fn store(&self, pairs: &[Pair], job: &mut SyncJob) {
-        job.writer.columns.clear();
-        match &mut job.reader {
-            Reader::Mysql(reader) => reader.columns.clear(),
-            Reader::HttpFile(reader) => reader.columns.clear(),
-        }
-        for Pair { input, target } in pairs {
-            match (&mut job.reader, input) {
-                (Reader::Mysql(reader), Input::Column(index)) => {
-                    reader.columns.push(self.source[*index].name.clone());
-                }
-                (Reader::Mysql(reader), Input::Constant(text)) => {
-                    reader.columns.push(sql_string(text))
-                }
-                (
-                    Reader::Mysql(reader),
-                    Input::Expression(sql) | Input::Missing(Missing::Column(sql)),
-                ) => {
-                    reader.columns.push(sql.clone());
-                }
-                (Reader::HttpFile(reader), Input::Column(index)) => {
-                    reader.columns.push(FileColumn::Field(*index as u32));
-                }
-                (Reader::HttpFile(reader), Input::Constant(text)) => {
-                    reader.columns.push(FileColumn::Constant(text.clone()));
-                }
-                (Reader::HttpFile(reader), Input::Missing(Missing::Field(index))) => {
-                    reader.columns.push(FileColumn::Field(*index));
-                }
-                // The input belongs to the other kind of source.
-                _ => continue,
-            }
-            job.writer.columns.push(target.clone());
-        }
-    }
-
-    /// The pairs with `target` filled by `input`, or by nothing, in the table's order.
+    /// The pairs with `target` filled by `input`, or by nothing.
     pub fn with(&self, mut pairs: Vec<Pair>, target: &str, input: Option<Input>) -> Vec<Pair> {
-        pairs.retain(|pair| pair.target != target);
+        let moves = self.fixed || matches!(input, Some(Input::Computed(_)));
+        pairs.retain(|pair| {
+            pair.target != target && !(moves && input.as_ref() == Some(&pair.input))
+        });
         pairs.extend(input.map(|input| Pair { input, target: target.into() }));
         self.in_order(pairs)
     }
 
-    pub fn in_order(&self, mut pairs: Vec<Pair>) -> Vec<Pair> {
-        pairs.sort_by_key(|pair| self.target.iter().position(|column| column.name == pair.target));
+    fn in_order(&self, mut pairs: Vec<Pair>) -> Vec<Pair> {
+        pairs.sort_by_cached_key(|pair| self.target_position(&pair.target).unwrap_or(usize::MAX));
         pairs
     }
+}
 
-    /// Brings a job's mapping, which was made for `old` sides or for none, up to date.
-    pub fn remap(&self, job: &mut SyncJob, old: Option<&Self>) {
-        let pairs = match old {
-            Some(old) if old == self && !job.writer.columns.is_empty() => self.pairs_of(job),
-            Some(old) => self.carried_over(&old.pairs_of(job), old),
-            None if job.writer.columns.is_empty() => self.suggested(),
-            None => self.carried_over(&self.pairs_of(job), self),
-        };
-        self.store(&pairs, job);
+pub fn is_fixed(reader: &Reader) -> bool {
+    match reader {
+        Reader::Mysql(reader) | Reader::Postgres(reader) => reader.has_query(),
+        Reader::Stream(_) => true,
+        Reader::File(_) | Reader::Warehouse(_) => false,
     }
+}
 
-    /// What becomes of pairs made for `old` sides. Suggested ones are suggested again. Of those
-    /// made by hand, each stays while both its ends do, and new target columns pair by name.
-    fn carried_over(&self, pairs: &[Pair], old: &Self) -> Vec<Pair> {
-        if self.kind != old.kind || old.in_order(pairs.to_vec()) == old.suggested() {
-            return self.suggested();
+fn computed_names(steps: &[Step]) -> Vec<String> {
+    let name = |step: &Step| match step {
+        Step::Compute { name, .. } => Some(name.clone()),
+        _ => None,
+    };
+    steps.iter().filter_map(name).collect()
+}
+
+/// A source that can't be read now, such as a file that arrives tomorrow, is taken to have the
+/// columns that it had. Failing that, it has those that the job reads and those of the target.
+fn assume(job: &SyncJob, target: &[TargetColumn]) -> Vec<SourceColumn> {
+    if !job.source_columns.is_empty() {
+        return job.source_columns.clone();
+    }
+    let targets = target.iter().map(|column| column.name.as_str());
+    let (fields, named): (usize, Vec<&str>) = match &job.reader {
+        Reader::File(reader) => {
+            let (mut fields, mut named) = (0, Vec::new());
+            for column in &reader.columns {
+                match &column.field {
+                    Field::Index(at) => fields = fields.max((*at as usize).saturating_add(1)),
+                    Field::Name(name) => named.push(name.as_str()),
+                    Field::Constant(_) => {}
+                }
+            }
+            if fields == 0 && spelling::has_names(&reader.format) {
+                (0, named.into_iter().chain(targets).collect())
+            } else {
+                (fields.max(target.len()), named)
+            }
         }
-        let carry = |Pair { input, target }: &Pair| {
-            let input = match input {
-                Input::Column(index) => Input::Column(self.successor(*index, old)?),
-                Input::Missing(_) => return None,
-                other => other.clone(),
-            };
-            self.has_target(target).then(|| Pair { input, target: target.clone() })
-        };
-        let added = self.by_name().into_iter().filter(|pair| !old.has_target(&pair.target));
-        let carried = self.in_order(pairs.iter().filter_map(carry).chain(added).collect());
-        if carried.is_empty() { self.suggested() } else { carried }
+        Reader::Stream(reader) => (reader.columns.len(), Vec::new()),
+        reader if is_fixed(reader) => match job.writer.columns.len() {
+            0 => (target.len(), Vec::new()),
+            written => (written.saturating_sub(computed_names(&job.steps).len()), Vec::new()),
+        },
+        reader => {
+            let items = sql_columns(reader).into_iter().flatten();
+            (0, items.filter_map(|item| column_name(item, reader)).chain(targets).collect())
+        }
+    };
+    let mut names: Vec<String> = (0..fields.min(MAX_COLUMNS)).map(unnamed_field).collect();
+    for name in named {
+        if find(names.iter().map(String::as_str), name).is_none() {
+            names.push(name.into());
+        }
     }
+    names.into_iter().map(|name| SourceColumn::new(name, "", ColumnType::String)).collect()
+}
 
-    /// The column that continues one of `old`: its namesake or, when a file's header has just
-    /// been turned on or off, the field in the same position.
-    fn successor(&self, index: usize, old: &Self) -> Option<usize> {
-        let name = &old.source[index].name;
-        self.source_named(name).or_else(|| {
-            let names = [name, &self.source.get(index)?.name];
-            names.contains(&&unnamed_field(index)).then_some(index)
-        })
+fn column_or_missing(found: Option<usize>, name: &str) -> Input {
+    found.map_or_else(|| Input::Missing(Missing::Column(name.into())), Input::Column)
+}
+
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_lowercase)
+}
+
+/// In any case. PostgreSQL may have both `id` and `ID`, so the same spelling comes first.
+fn find<'a>(mut names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    let same = names.clone().position(|other| other == name);
+    same.or_else(|| names.position(|other| folded(other).eq(folded(name))))
+}
+
+/// Also with other spaces and underscores between its words, if only one name is like that.
+fn find_alike<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        folded(name).filter(|c| !c.is_whitespace() && *c != '_')
     }
-}
-
-fn same(name: &str, other: &str) -> bool {
-    name.to_lowercase() == other.to_lowercase()
-}
-
-fn unnamed_field(index: usize) -> String {
-    format!("_c{index}")
-}
-
-/// The column that a MySQL select item names, if it is just a name.
-fn column_name(item: &str) -> Option<&str> {
-    let quoted = item.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
-    let is_word = item.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && item.chars().all(|c| c.is_alphanumeric() || c == '_')
-        && !["null", "true", "false", "current_date", "current_timestamp"]
-            .contains(&&*item.to_lowercase());
-    quoted.filter(|name| !name.contains('`')).or(is_word.then_some(item))
-}
-
-/// The text that `sql_string` turns into this select item, if there is one.
-fn constant(item: &str) -> Option<String> {
-    let mut rest = item.strip_prefix('\'')?.strip_suffix('\'')?.chars();
-    let mut text = String::new();
-    while let Some(next) = rest.next() {
-        text.push(if next == '\\' { rest.next()? } else { next });
-    }
-    (sql_string(&text) == item).then_some(text)
+    find(names.clone(), name).or_else(|| {
+        let mut alike = names.enumerate().filter(|(_, other)| letters(other).eq(letters(name)));
+        alike.next().filter(|_| alike.next().is_none()).map(|(at, _)| at)
+    })
 }
 
 #[cfg(test)]

@@ -1,99 +1,154 @@
-use headrace_api::{
-    source::SourceKind::{HttpFile, Mysql},
-    sync::{HttpFileReader, DatabaseReader},
-};
+use headrace_api::sync::{DatabaseReader, FileColumn, FileFormat, FileReader, ValueType};
 
 use super::*;
 
-fn sides(kind: SourceKind, source: &[&str], target: &[&str]) -> Sides {
-    let source_column = |&name: &&str| SourceColumn {
-        name: name.into(),
-        source_type: "text".into(),
-        column_type: ColumnType::String,
-        primary_key: false,
-    };
-    Sides {
-        kind,
-        source: source.iter().map(source_column).collect(),
-        target: target.iter().map(|&name| Column::new(name, ColumnType::String)).collect(),
-        assumed: false,
-    }
+fn columns(names: &[&str]) -> Vec<SourceColumn> {
+    names.iter().map(|&name| SourceColumn::new(name, "text", ColumnType::String)).collect()
+}
+
+fn targets(names: &[&str]) -> Option<Vec<TargetColumn>> {
+    Some(names.iter().map(|name| TargetColumn::untyped(name)).collect())
+}
+
+fn sides(job: &SyncJob, source: &[&str], target: &[&str]) -> Sides {
+    Sides::new(job, Some(columns(source)), targets(target))
+}
+
+fn pair(input: Input, target: &str) -> Pair {
+    Pair { input, target: target.into() }
 }
 
 fn from(index: usize, target: &str) -> Pair {
-    Pair { input: Input::Column(index), target: target.into() }
+    pair(Input::Column(index), target)
 }
 
-fn fixed(text: &str, target: &str) -> Pair {
-    Pair { input: Input::Constant(text.into()), target: target.into() }
+fn table(read: &[&str]) -> DatabaseReader {
+    DatabaseReader { columns: read.iter().map(|&name| name.into()).collect(), ..Default::default() }
+}
+
+fn file(columns: Vec<FileColumn>) -> Reader {
+    let format = FileFormat { header: true, ..FileFormat::default() };
+    Reader::File(Box::new(FileReader { columns, format, ..FileReader::default() }))
+}
+
+/// An empty name stands for a column that is not written.
+fn job(reader: Reader, written: &[&str], steps: Vec<Step>) -> SyncJob {
+    let mut job = SyncJob { reader, steps, ..SyncJob::default() };
+    job.writer.columns = written.iter().map(|&n| (!n.is_empty()).then(|| n.into())).collect();
+    job
 }
 
 fn mysql_job(read: &[&str], written: &[&str]) -> SyncJob {
-    let list = |names: &[&str]| names.iter().map(|&name| name.into()).collect();
-    let reader = Reader::Mysql(DatabaseReader { columns: list(read), ..DatabaseReader::default() });
-    let mut job = SyncJob { reader, ..SyncJob::default() };
-    job.writer.columns = list(written);
+    job(Reader::Mysql(table(read)), written, Vec::new())
+}
+
+fn stored(sides: &Sides, pairs: &[Pair], before: &SyncJob) -> SyncJob {
+    let mut job = before.clone();
+    sides.store(pairs, before, &mut job);
     job
+}
+
+fn compute(name: &str, expression: &str) -> Step {
+    Step::Compute { name: name.into(), expression: expression.into() }
 }
 
 #[test]
 fn names_pair_in_any_case_and_order_and_position_is_the_last_resort() {
-    let named = sides(Mysql, &["Zodiac", "extra", "UID"], &["uid", "gender", "zodiac"]);
-    assert_eq!(named.suggested(), [from(2, "uid"), from(0, "zodiac")]);
-    assert_eq!(sides(HttpFile, &["_c0", "_c1"], &["col"]).suggested(), [from(0, "col")]);
+    let job = SyncJob::default();
+    let named = sides(&job, &["Unit Price", "UID", "id", "ID"], &["uid", "a", "unit_price", "ID"]);
+    assert_eq!(named.suggested(), [from(1, "uid"), from(0, "unit_price"), from(3, "ID")]);
+    assert_eq!(sides(&job, &["_c0", "_c1"], &["col"]).suggested(), [from(0, "col")]);
 }
 
 #[test]
-fn pairs_are_stored_as_two_lists_and_read_back() {
-    let pairs = [from(1, "a"), fixed(r"it's \ ${bizdate}", "b")];
-    let table = sides(Mysql, &["id", "order id"], &["a", "b", "c"]);
-    let mut job = SyncJob::default();
-    table.store(&pairs, &mut job);
-    assert_eq!(job, mysql_job(&["order id", r"'it\'s \\ ${bizdate}'"], &["a", "b"]));
-    assert_eq!(table.pairs_of(&job), pairs);
-
-    let file = sides(HttpFile, &["_c0", "_c1"], &["a", "b", "c"]);
-    job.reader = Reader::HttpFile(HttpFileReader::default());
-    file.store(&pairs, &mut job);
-    assert_eq!(file.pairs_of(&job), pairs);
+fn each_reader_lists_the_pairs_in_its_own_way_and_reads_them_back() {
+    let pairs = [from(1, "a"), pair(Input::Constant(r"it's \".into()), "b")];
+    let fields = [Field::Name("order id".into()), Field::Constant(r"it's \".into())];
+    for (blank, listed) in [
+        (Reader::Mysql(table(&[])), Reader::Mysql(table(&["`order id`", r"'it\'s \\'"]))),
+        (Reader::Postgres(table(&[])), Reader::Postgres(table(&["\"order id\"", r"'it''s \'"]))),
+        (file(Vec::new()), file(fields.map(Into::into).to_vec())),
+    ] {
+        let blank = job(blank, &[], Vec::new());
+        let sides = sides(&blank, &["id", "order id"], &["a", "b", "c"]);
+        let mapped = stored(&sides, &pairs, &blank);
+        assert_eq!(mapped, job(listed, &["a", "b"], Vec::new()));
+        assert_eq!(sides.pairs_of(&mapped), pairs);
+    }
 }
 
 #[test]
 fn a_job_written_as_json_keeps_its_meaning() {
-    let table = sides(Mysql, &["b", "a"], &["a", "b", "c"]);
-    assert_eq!(table.pairs_of(&mysql_job(&[], &[])), [from(0, "a"), from(1, "b")]);
-    let job = mysql_job(&["`a`", "concat('x', 'y')", "gone"], &["A", "b", "c"]);
-    let inputs: Vec<_> = table.pairs_of(&job).into_iter().map(|pair| pair.input).collect();
-    let (expression, gone) = ("concat('x', 'y')".into(), Missing::Column("gone".into()));
-    assert_eq!(inputs, [Input::Column(1), Input::Expression(expression), Input::Missing(gone)]);
-    assert_eq!(constant("'a' + 'b'"), None);
+    let all = mysql_job(&[], &[]);
+    let sides = sides(&all, &["b", "a"], &["a", "b", "c"]);
+    assert_eq!(sides.pairs_of(&all), [from(0, "a"), from(1, "b")]);
+    let listed = mysql_job(&["`a`", "'x' + 'y'", "gone"], &["A", "b", "c"]);
+    let (expression, gone) = ("'x' + 'y'".into(), Missing::Column("gone".into()));
+    let pairs =
+        [from(1, "a"), pair(Input::Expression(expression), "b"), pair(Input::Missing(gone), "c")];
+    assert_eq!(sides.pairs_of(&listed), pairs);
+    assert_eq!(stored(&sides, &pairs, &listed).reader, listed.reader);
 }
 
 #[test]
-fn suggested_pairs_are_suggested_again_for_another_source() {
-    let old = sides(HttpFile, &["_c0", "_c1"], &["a", "b"]);
-    let new = sides(HttpFile, &["b", "a"], &["a", "b"]);
-    assert_eq!(new.carried_over(&old.suggested(), &old), [from(1, "a"), from(0, "b")]);
+fn a_field_gains_its_name_and_keeps_its_type() {
+    let typed = |field| FileColumn { value_type: Some(ValueType::Long), ..FileColumn::from(field) };
+    let before =
+        job(file(vec![typed(Field::Index(1)), Field::Index(2).into()]), &["a", "b"], vec![]);
+    let sides = sides(&before, &["x", "y", "x"], &["a", "b"]);
+    let expected = file(vec![typed(Field::Name("y".into())), Field::Index(2).into()]);
+    assert_eq!(stored(&sides, &sides.pairs_of(&before), &before).reader, expected);
 }
 
 #[test]
-fn a_pair_made_by_hand_follows_its_column_or_goes_with_it() {
-    let old = sides(HttpFile, &["x", "y", "z"], &["a", "b", "c", "d"]);
-    let new = sides(HttpFile, &["e", "w", "x", "z"], &["a", "b", "c", "e"]);
-    let pairs = [from(0, "a"), from(1, "b"), fixed("web", "c"), from(2, "d")];
-    assert_eq!(new.carried_over(&pairs, &old), [from(2, "a"), fixed("web", "c"), from(0, "e")]);
+fn a_datax_transformer_stays_on_its_column() {
+    let cut = |column| Step::DxSubstr { column, start: 0, length: 1 };
+    let before = job(Reader::Mysql(table(&["x", "y"])), &["a", "b"], vec![cut(0), cut(1)]);
+    let after = stored(&sides(&before, &["x", "y"], &["a", "b"]), &[from(1, "a")], &before);
+    assert_eq!(after, job(Reader::Mysql(table(&["y", "x"])), &["a", ""], vec![cut(1), cut(0)]));
 }
 
 #[test]
-fn turning_the_header_on_keeps_fields_chosen_by_hand() {
-    let old = sides(HttpFile, &["_c0", "_c1"], &["a"]);
-    let new = sides(HttpFile, &["x", "y"], &["a"]);
-    assert_eq!(new.carried_over(&[from(1, "a")], &old), [from(1, "a")]);
+fn a_column_is_read_for_as_long_as_a_step_names_it() {
+    let (source, target) = (["id", "price", "qty", "q"], ["id", "total"]);
+    let steps = |sql| vec![compute("total", sql)];
+    let mut mapped = job(Reader::Mysql(table(&["id"])), &["id", "total"], Vec::new());
+    for (sql, read, written) in [
+        ("Price * qty", &["id", "price", "qty"][..], &["id", "", "", "total"][..]),
+        ("qty", &["id", "qty"], &["id", "", "total"]),
+    ] {
+        mapped.steps = steps(sql);
+        sides(&mapped, &source, &target).serve_steps(&[], &mut mapped);
+        assert_eq!(mapped, job(Reader::Mysql(table(read)), written, steps(sql)));
+    }
+}
+
+#[test]
+fn a_query_s_pairs_follow_its_columns_when_they_move() {
+    let query = Reader::Mysql(DatabaseReader { query: "SELECT …".into(), ..Default::default() });
+    let blank = job(query, &[], Vec::new());
+    let mapped = stored(&sides(&blank, &["x", "y"], &["a"]), &[from(1, "a")], &blank);
+    assert_eq!(mapped.writer.columns, [None, Some("a".into())]);
+    let moved = sides(&mapped, &["y", "x"], &["a"]);
+    assert_eq!(moved.pairs_of(&mapped), [from(0, "a")]);
+    let gone = Input::Missing(Missing::Column("y".into()));
+    assert_eq!(sides(&mapped, &["x", "z"], &["a"]).pairs_of(&mapped), [pair(gone, "a")]);
+}
+
+#[test]
+fn a_file_takes_every_column_and_keeps_the_order_that_the_job_gives() {
+    let names = |written: &[&str]| {
+        let sides = Sides::new(&mysql_job(written, written), Some(columns(&["a", "b", "c"])), None);
+        sides.target.into_iter().map(|column| column.name).collect::<Vec<_>>()
+    };
+    assert_eq!(names(&["a", "c"]), ["a", "b", "c"]);
+    assert_eq!(names(&["c", "a"]), ["c", "a", "b"]);
 }
 
 #[test]
 fn an_unreadable_source_is_assumed_to_fit_the_job() {
-    let target = sides(Mysql, &[], &["a", "b"]).target;
     let job = mysql_job(&["other", "b"], &["a", "b"]);
-    assert_eq!(Sides::assumed(&job.reader, target).pairs_of(&job), [from(2, "a"), from(1, "b")]);
+    let sides = Sides::new(&job, None, targets(&["a", "b"]));
+    assert_eq!(sides.source_names().collect::<Vec<_>>(), ["other", "b", "a"]);
+    assert_eq!(sides.pairs_of(&job), [from(0, "a"), from(1, "b")]);
 }

@@ -151,6 +151,6 @@ pub fn Steps(
     .into_any()
 }
 
-fn is_of_a_step(problem: &Problem) -> bool {
+pub(super) fn is_of_a_step(problem: &Problem) -> bool {
     problem.field.as_deref().is_some_and(|field| field.split('.').next() == Some("steps"))
 }
