@@ -3,6 +3,7 @@
 mod host;
 mod inspect;
 mod rewrite;
+mod sources;
 mod sql;
 mod sync;
 
@@ -25,7 +26,7 @@ pub async fn run(
 ) -> Result<Output> {
     let context = Context::new(&assignment, host, stop)?;
     match assignment.work {
-        Work::Sync(work) => sync::run(&context, *work).await,
+        Work::Sync(work) => sync::run(&context, &work).await,
         Work::Sql { script, schema } => {
             sql::run(&context, &script, &schema).await.map(|()| Output::Queried)
         }
@@ -33,14 +34,16 @@ pub async fn run(
             rewrite::run(&context, *snapshot, definition).await.map(Output::Rewritten)
         }
         Work::TestConnection { source } => {
-            inspect::test(&context, &source).await.map(Output::Checks)
+            inspect::test(&context, source).await.map(Output::Checks)
         }
         Work::ListSourceTables { source } => {
-            inspect::list_tables(&context, &source).await.map(Output::SourceTables)
+            inspect::list_tables(&context, source).await.map(Output::SourceTables)
         }
         Work::Preview { from, reader, propose } => {
-            inspect::preview(&context, &from, reader, propose).await.map(Output::Preview)
+            sync::preview_source(&context, &from, &reader, propose).await.map(Output::Preview)
         }
-        Work::PreviewSync(_) => todo!(),
+        Work::PreviewSync(work) => {
+            sync::preview_job(&context, &work).await.map(Output::SyncPreview)
+        }
     }
 }

@@ -1,155 +1,114 @@
-//! A source's columns as a table's.
+//! From a source's batch to the target's rows: declared types, then steps, then conversion.
 
-use arrow::{
-    array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array},
-    compute::{is_not_null, kernels::zip::zip, nullif},
-};
 use chrono_tz::Tz;
 use headrace_api::{
-    Problem, Result,
+    Result,
     job::LogEntry,
-    problem::OrInternal,
     source::SourceColumn,
-    sync::SyncJob,
+    sync::{Reader, SyncJob},
     table::{Column, ColumnType},
 };
-use headrace_connect::{Batch, Cells, Origin};
-use headrace_warehouse::{
-    convert::{Misfit, convert},
-    text,
-    types::arrow_type,
+use headrace_connect::Batch;
+
+use super::{
+    conversion::Conversion,
+    declared::Declared,
+    drift::{self, Selection},
+    lane::Lane,
+    pairing::Targets,
+    rows::Rows,
+    steps::Steps,
 };
 
-use super::targets::{FIELD, Targets};
+/// What a source says of itself before it is read.
+pub struct Shape<'a> {
+    pub columns: &'a [SourceColumn],
+    pub available: &'a [SourceColumn],
+    pub head: Option<&'a Batch>,
+    /// For a job that has no target yet, the type that each of `columns` would be given.
+    pub proposed: &'a [ColumnType],
+}
 
+/// The same batch always gives the same rows.
 pub struct Mapping {
-    /// The source's table or file.
-    object: String,
-    sources: Vec<SourceColumn>,
-    targets: Targets,
-    empty_as_null: bool,
-    zone: Tz,
+    /// The columns that the job takes from the source.
+    pub read: Vec<SourceColumn>,
+    /// Where they are among the source's.
+    pub picks: Vec<usize>,
+    /// Those read and then those computed, as the steps leave them.
+    pub lanes: Vec<Lane>,
+    pub targets: Targets,
+    pub conversion: Conversion,
+    pub warnings: Vec<LogEntry>,
+    declared: Declared,
+    steps: Steps,
 }
 
 impl Mapping {
-    pub fn new(
-        job: &SyncJob,
-        targets: Targets,
-        sources: Vec<SourceColumn>,
-        zone: Tz,
-    ) -> Result<Self> {
-        let object = job.reader.object().to_owned();
-        if !sources.is_empty() {
-            targets.check_pairs(job, &sources)?;
+    pub fn new(job: &SyncJob, targets: Targets, source: &Shape, zone: Tz) -> Result<Self> {
+        if source.columns.is_empty() {
+            return Self::of_nothing(targets, zone);
         }
+        let Selection { picks, warnings } =
+            drift::select(job, &targets, source.columns, source.available)?;
+        let read: Vec<_> = picks.iter().map(|&index| source.columns[index].clone()).collect();
+        targets.check_pairs(job, &read)?;
+        let lane = |(&index, column): (&usize, &SourceColumn)| match &job.reader {
+            Reader::File(file) => {
+                let head = source.head.and_then(|head| head.columns.get(index));
+                Lane::of_file(column.clone(), file, index, head)
+            }
+            _ => Lane::plain(column.clone()),
+        };
+        let mut lanes: Vec<_> = picks.iter().zip(&read).map(lane).collect();
+        let proposal = |&index: &usize| Some(Column::new("", *source.proposed.get(index)?));
+        let proposed: Vec<_> = picks.iter().map(proposal).collect();
+        let bound_for = if targets.has_types { &targets.slots } else { &proposed };
+        let declared = Declared::new(&mut lanes, bound_for, zone)?;
+        let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone)?;
+        let conversion = Conversion::new(&lanes, &targets, zone)?;
+        Ok(Self { read, picks, lanes, targets, conversion, warnings, declared, steps })
+    }
+
+    /// An empty file tells no columns and gives no rows, but its target is still written.
+    fn of_nothing(targets: Targets, zone: Tz) -> Result<Self> {
+        let lane = |slot: &Option<Column>| {
+            let name = slot.as_ref().map_or("", |column| &column.name);
+            Lane::plain(SourceColumn::new(name, "text", ColumnType::String))
+        };
         Ok(Self {
-            object,
-            sources,
+            read: Vec::new(),
+            picks: Vec::new(),
+            lanes: targets.slots.iter().map(lane).collect(),
+            conversion: Conversion::new(&[], &targets, zone)?,
             targets,
-            empty_as_null: job.writer.target.warehouse().is_some_and(|target| target.empty_as_null),
-            zone,
+            warnings: Vec::new(),
+            declared: Declared::new(&mut [], &[], zone)?,
+            steps: Steps::default(),
         })
     }
 
-    /// Names the columns that stay NULL, if there are any.
-    pub fn note(&self) -> Option<LogEntry> {
-        let unmapped = self.targets.columns.iter().filter(|(_, source)| source.is_none());
-        let names: Vec<String> = unmapped.map(|(column, _)| format!("`{}`", column.name)).collect();
-        let note = || LogEntry::info(format!("Not mapped, and so NULL: {}.", names.join(", ")));
-        (!names.is_empty()).then(note)
+    /// Takes a batch as its source gave it all the way.
+    pub fn apply(&self, mut batch: Batch) -> Result<Rows> {
+        if batch.rows > 0 {
+            batch.columns = self.picks.iter().map(|&index| batch.columns[index].clone()).collect();
+        }
+        self.apply_picked(batch, &self.conversion)
     }
 
-    /// The batch in the table's columns and types, or the first value that doesn't fit.
-    pub fn apply(&self, batch: &Batch) -> Result<RecordBatch> {
-        let column = |(target, source): &(Column, Option<usize>)| {
-            let Some(source) = *source else {
-                return Ok(new_null_array(&arrow_type(target.column_type), batch.rows));
-            };
-            let mut values = filled_in(&batch.columns[source], self.zone)?;
-            if self.empty_as_null {
-                values = without_empty_text(values)?;
-            }
-            convert(&values, target, self.zone)
-                .map_err(|misfit| self.misfit(batch, source, &values, target, misfit))
-        };
-        let columns = self.targets.columns.iter().map(column).collect::<Result<_>>()?;
-        RecordBatch::try_new(self.targets.schema.clone(), columns).or_internal()
+    /// Takes a batch of the columns in `read`.
+    pub fn apply_picked(&self, batch: Batch, conversion: &Conversion) -> Result<Rows> {
+        let mut rows = Rows::new(batch);
+        if rows.remaining > 0 {
+            self.declared.apply(&mut rows)?;
+            self.steps.apply(&mut rows)?;
+            conversion.apply(&mut rows)?;
+        }
+        Ok(rows)
     }
 
-    fn misfit(
-        &self,
-        batch: &Batch,
-        source: usize,
-        values: &ArrayRef,
-        target: &Column,
-        Misfit { row, cause }: Misfit,
-    ) -> Problem {
-        let SourceColumn { name: from, column_type: natural, .. } = &self.sources[source];
-        let Column { name, column_type, .. } = target;
-        let (object, place, table) =
-            (&self.object, batch.origin.describe(row), &self.targets.table);
-        let outliers = batch.columns[source].outliers.as_ref();
-        let wants_time = matches!(column_type, ColumnType::DateTime | ColumnType::Timestamp);
-        let fix = match &batch.origin {
-            _ if values.is_null(row) => "Fill in the value, or let the column hold NULL.".into(),
-            _ if outliers.is_some_and(|outliers| outliers.is_valid(row)) => format!(
-                "Make the column a STRING to keep such values, or read an expression that \
-                 replaces them, such as NULLIF({from}, '0000-00-00')."
-            ),
-            Origin::Lines { lines, .. } if lines[row] == 1 => {
-                "If this line is a header, turn on Skip header. Otherwise correct the value, or \
-                 change the column's type."
-                    .into()
-            }
-            _ if natural.is_text() && *column_type == ColumnType::Date => {
-                "Write it as 2027-01-31, or make the column a DATETIME or a STRING.".into()
-            }
-            _ if natural.is_text() && wants_time => {
-                "Write it as 2027-01-31 or 2027-01-31 23:59:59, or make the column a STRING.".into()
-            }
-            Origin::Lines { .. } if !column_type.is_text() => {
-                "Correct the value, set it as the NULL text if it stands for none, or make the \
-                 column a STRING. A title above the header has to be removed."
-                    .into()
-            }
-            _ if natural == column_type => "Correct the value, or leave the column out.".into(),
-            _ => format!("Correct the value, or change the column's type: {natural} holds it."),
-        };
-        Problem::invalid(format!(
-            "In `{object}`, {place}: `{from}` doesn't fit the {column_type} column `{name}` of \
-             `{table}`. The value {cause}."
-        ))
-        .fix(fix)
-        .field(FIELD)
-        .row_data(text::excerpt(values, row, self.zone) + &self.key_of(batch, row))
+    /// The positions in `lanes` of the columns that are written.
+    pub fn written(&self) -> Vec<usize> {
+        self.targets.written(self.lanes.len())
     }
-
-    /// A database's rows have no fixed order, so it takes the key to find one.
-    fn key_of(&self, batch: &Batch, row: usize) -> String {
-        let keys = self.sources.iter().zip(&batch.columns).filter(|(column, _)| column.primary_key);
-        let part = |(column, cells): (&SourceColumn, &Cells)| {
-            let values = filled_in(cells, self.zone).ok()?;
-            Some(format!("{} = {}", column.name, text::excerpt(&values, row, self.zone)))
-        };
-        let parts: Vec<String> = keys.filter_map(part).collect();
-        if parts.is_empty() { String::new() } else { format!(" (where {})", parts.join(", ")) }
-    }
-}
-
-/// A column's values in one array, which is text if there are outliers among them.
-pub fn filled_in(cells: &Cells, zone: Tz) -> Result<ArrayRef> {
-    let Some(outliers) = &cells.outliers else { return Ok(cells.values.clone()) };
-    let text = convert(&cells.values, &Column::new("", ColumnType::String), zone)
-        .map_err(|misfit| Problem::internal(misfit.cause))?;
-    zip(&is_not_null(outliers).or_internal()?, outliers, &text).or_internal()
-}
-
-/// Puts a connector's problem in its place in the job.
-pub fn in_reader(problem: Problem) -> Problem {
-    if problem.field.is_some() { problem.within("reader") } else { problem }
-}
-
-fn without_empty_text(values: ArrayRef) -> Result<ArrayRef> {
-    let Some(text) = values.as_string_opt::<i32>() else { return Ok(values) };
-    nullif(text, &BooleanArray::from_unary(text, str::is_empty)).or_internal()
 }

@@ -6,10 +6,12 @@
 mod errors;
 mod functions;
 mod plan;
+mod row_wise;
 mod run;
 mod scan;
 mod syntax;
 mod typing;
 
+pub use row_wise::{Compiler, Expression, Input, Meaning, find_column};
 pub use run::{Catalog, Session};
 pub use syntax::parse_create_table;

@@ -64,6 +64,16 @@ pub(super) fn find(name: &str) -> Result<(Class, &'static Function)> {
     })
 }
 
+/// Whether the function works on its arguments' text.
+pub(super) fn takes_text(name: &str) -> bool {
+    name == "to_date" || text::FUNCTIONS.iter().chain(pattern::FUNCTIONS).any(|it| it.name == name)
+}
+
+/// Whether the function compares its arguments, or gives one of them.
+pub(super) fn chooses(name: &str) -> bool {
+    conditional::FUNCTIONS.iter().any(|function| function.name == name)
+}
+
 impl Function {
     pub fn check_arity(&self, given: usize) -> Result<()> {
         let wanted = match (*self.arity.start(), *self.arity.end()) {

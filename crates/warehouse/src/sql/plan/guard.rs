@@ -28,11 +28,15 @@ pub(in crate::sql) fn guard_conditions(plan: LogicalPlan) -> Result<LogicalPlan>
         let names = NamePreserver::new(&node);
         let node = node.map_expressions(|expr| {
             let name = names.save(&expr);
-            Ok(expr.transform_up(guard_branches)?.update_data(|expr| name.restore(expr)))
+            Ok(guard_expression(expr)?.update_data(|expr| name.restore(expr)))
         })?;
         Ok(Transformed::yes(node.data))
     });
     Ok(guarded_plan?.data)
+}
+
+pub(in crate::sql) fn guard_expression(expr: Expr) -> Result<Transformed<Expr>> {
+    expr.transform_up(guard_branches)
 }
 
 fn guard_branches(mut expr: Expr) -> Result<Transformed<Expr>> {

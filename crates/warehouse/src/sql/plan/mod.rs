@@ -15,14 +15,15 @@ mod relations;
 use std::{collections::HashMap, sync::Arc};
 
 use datafusion::{
+    common::DFSchema,
     config::ConfigOptions,
-    logical_expr::LogicalPlan,
+    logical_expr::{Expr, LogicalPlan},
     sql::{
-        planner::SqlToRel,
-        sqlparser::ast::{Query, Statement},
+        planner::{PlannerContext, SqlToRel},
+        sqlparser::ast::{self, Query, Statement},
     },
 };
-pub(super) use guard::{guard_conditions, guarded};
+pub(super) use guard::{guard_conditions, guard_expression, guarded};
 use headrace_api::{Result, job::TableName, table::Column};
 pub(super) use naming::result_name;
 
@@ -59,4 +60,14 @@ impl Prepared {
         membership::check(&plan)?;
         Ok(plan)
     }
+}
+
+/// Plans an expression that stands by itself, over the columns of `schema`.
+pub(super) fn plan_expression(
+    mut expr: ast::Expr,
+    scope: Scope,
+    schema: &DFSchema,
+) -> Result<Expr> {
+    let provider = provider::Provider::new(scope, prepare::prepare_expression(&mut expr)?);
+    SqlToRel::new(&provider).sql_to_expr(expr, schema, &mut PlannerContext::new()).planned()
 }

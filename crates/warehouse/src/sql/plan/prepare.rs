@@ -35,6 +35,11 @@ pub(super) fn prepare(
     }
 }
 
+pub(super) fn prepare_expression(expr: &mut Expr) -> Result<Vec<Mark>> {
+    let mut walk = Walk::default();
+    expr.visit(&mut walk).break_value().map_or(Ok(walk.marks), Err)
+}
+
 #[derive(Default)]
 struct Walk {
     marks: Vec<Mark>,

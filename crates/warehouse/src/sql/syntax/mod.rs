@@ -8,7 +8,11 @@ mod lexer;
 mod limits;
 mod statement;
 
-use datafusion::sql::sqlparser::{ast::Query, tokenizer::Location};
+use datafusion::sql::sqlparser::{
+    ast::{Expr, Query},
+    parser::Parser,
+    tokenizer::Location,
+};
 use headrace_api::{
     Problem, Result,
     job::TableName,
@@ -107,6 +111,20 @@ pub(super) fn parse_script(script: &str) -> Result<Vec<Statement>> {
         Ok(Statement { sql: shortened(lexed.text), at, action })
     };
     statements.into_iter().map(parse).collect()
+}
+
+pub(super) fn parse_expression(sql: &str) -> Result<Expr> {
+    let Ok([lexed]) = <[_; 1]>::try_from(lexer::statements(sql)?) else {
+        return Err(Problem::invalid("One expression is needed here.").fix("Write it without `;`."));
+    };
+    limits::check_nesting(&lexed.tokens)?;
+    let grammar = Grammar::for_tokens(lexed.tokens.len());
+    let mut cursor = Cursor::new(&grammar, lexed.tokens);
+    if cursor.word(0) == Some("where") {
+        return Err(cursor.expected("an expression").fix("Leave out WHERE."));
+    }
+    let expr = cursor.parse(Parser::parse_expr)?;
+    if cursor.at_end() { Ok(expr) } else { Err(cursor.expected("the end of the expression")) }
 }
 
 /// Reads one `CREATE TABLE` statement into a checked definition. It never recurses.

@@ -1,0 +1,90 @@
+//! Opens what a job reads: a connector, or one of the two sources that need no other system.
+
+mod generated;
+mod partitions;
+mod stream;
+mod warehouse;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::array::{Array, ArrayRef};
+use headrace_api::{
+    Problem, ProblemKind, Result, Uuid,
+    job::{LogEntry, OpenSource, Place, TableName},
+    sync::{Channel, Reader},
+};
+use headrace_connect::{Batch, Control, Origin, Source};
+
+use crate::Context;
+
+pub struct Opened {
+    pub source: Box<dyn Source>,
+    /// A warehouse table's id, and the version that is read.
+    pub table: Option<(Uuid, u64)>,
+}
+
+pub async fn open(
+    context: &Context,
+    place: Place,
+    reader: &Reader,
+    channel: &Channel,
+    control: &Control,
+) -> Result<Opened> {
+    let (source, table): (Box<dyn Source>, _) = match (reader, place) {
+        (Reader::Stream(_), _) => {
+            let readers = channel.concurrency.unwrap_or(1).into();
+            (Box::new(stream::Stream { readers, zone: context.timezone }), None)
+        }
+        (Reader::Warehouse(reader), Place::Warehouse { schema }) => {
+            let name =
+                TableName { schema, table: reader.table.trim().trim_matches('`').to_lowercase() };
+            let snapshot =
+                context.host.open_table(name, false).await.map_err(|it| it.field("table"))?;
+            let table = (snapshot.table.id, snapshot.version);
+            (Box::new(warehouse::Table { context: context.clone(), snapshot }), Some(table))
+        }
+        (_, place) => (headrace_connect::open(&place, control.clone())?, None),
+    };
+    Ok(Opened { source, table })
+}
+
+/// Tries a data source's addresses in turn, until one answers.
+pub async fn first_answer<T, F: Future<Output = Result<T>>>(
+    context: &Context,
+    place: &Place,
+    ask: impl Fn(Place) -> F,
+) -> Result<T> {
+    let mut outcome = ask(place.clone()).await;
+    let Place::Source(source) = place else { return outcome };
+    for connection in source.alternatives.iter().cloned() {
+        match &outcome {
+            Err(Problem {
+                kind: ProblemKind::Interrupted | ProblemKind::Unavailable,
+                message,
+                ..
+            }) => {
+                context.host.log(LogEntry::warn(format!("{message} Trying the next address.")));
+            }
+            _ => break,
+        }
+        outcome = ask(OpenSource { connection, ..(**source).clone() }.into()).await;
+    }
+    outcome
+}
+
+/// Numbers rows in the order in which a scan's splits come by them.
+#[derive(Default)]
+struct Numbering(AtomicU64);
+
+impl Numbering {
+    fn batch(&self, columns: Vec<ArrayRef>, rows: usize) -> Batch {
+        let bytes = columns.iter().filter_map(|it| it.to_data().get_slice_memory_size().ok()).sum();
+        let origin = Origin::RowsFrom(self.0.fetch_add(rows as u64, Relaxed) + 1);
+        let columns = columns.into_iter().map(Into::into).collect();
+        Batch { columns, rows, bytes, origin, rejects: Vec::new() }
+    }
+}
+
+fn wrong_reader() -> Problem {
+    Problem::internal("a reader and its source are of different kinds")
+}

@@ -1,0 +1,275 @@
+//! Reads one version of a warehouse table, file by file.
+
+use std::{
+    cell::LazyCell,
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use arrow::{
+    array::{ArrayRef, AsArray, StringArray},
+    compute::{cast, filter},
+};
+use async_trait::async_trait;
+use headrace_api::{
+    Problem, ProblemKind, Result,
+    job::{DataFile, LogEntry, TableRef, TableSnapshot},
+    problem::OrInternal,
+    source::{Check, PREVIEW_ROWS, SourceColumn},
+    sync::{Reader, WarehouseReader},
+    table::Column,
+    words::count,
+};
+use headrace_connect::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
+use headrace_warehouse::{
+    DataFileReader,
+    sql::{Compiler, Expression, Input},
+    types::arrow_type,
+};
+use tokio::task::spawn_blocking;
+
+use super::{Numbering, partitions::Pattern, wrong_reader};
+use crate::Context;
+
+pub struct Table {
+    pub context: Context,
+    pub snapshot: TableSnapshot,
+}
+
+/// Positions here are among all the table's columns, the partition columns last.
+enum Item {
+    Column(usize),
+    Computed(Expression),
+}
+
+struct Plan {
+    context: Context,
+    table: TableRef,
+    files: Vec<DataFile>,
+    /// The first file that no split has taken.
+    next_file: AtomicUsize,
+    columns: Vec<SourceColumn>,
+    items: Vec<Item>,
+    filter: Option<Expression>,
+    /// The table's columns that the items and the filter use, in order.
+    needed: Vec<usize>,
+    numbering: Numbering,
+}
+
+impl Table {
+    fn plan(&self, reader: &WarehouseReader) -> Result<Plan> {
+        let table = &self.snapshot.table;
+        let all: Vec<&Column> = table.definition.all_columns().collect();
+        let input =
+            |it: &&Column| Input { name: it.name.clone(), kind: it.column_type, meaning: None };
+        let inputs: Vec<Input> = all.iter().map(input).collect();
+        let compiler = LazyCell::new(|| Compiler::new(self.context.timezone));
+
+        let mut items: Vec<Item> = Vec::new();
+        for (index, sql) in reader.columns.iter().enumerate() {
+            let name = sql.trim().trim_matches('`').to_lowercase();
+            items.push(match all.iter().position(|column| column.name == name) {
+                Some(column) => Item::Column(column),
+                None => Item::Computed(
+                    compiler
+                        .value(sql, &inputs)
+                        .map_err(|it| it.field(format!("columns.{index}")))?,
+                ),
+            });
+        }
+        if items.is_empty() {
+            items = (0..table.definition.columns.len()).map(Item::Column).collect();
+        }
+        let column = |(index, item): (usize, &Item)| match item {
+            Item::Column(column) => described(all[*column]),
+            Item::Computed(value) => {
+                described(&Column::new(reader.columns[index].trim(), value.kind))
+            }
+        };
+        let columns = items.iter().enumerate().map(column).collect();
+
+        let (mut files, mut filter) = (self.files(&reader.partitions)?, None);
+        if !reader.filter.trim().is_empty() {
+            let in_filter = |problem: Problem| problem.field("filter");
+            filter = Some(compiler.condition(&reader.filter, &inputs).map_err(in_filter)?);
+            let parts = compiler.parts(&reader.filter, &inputs).map_err(in_filter)?;
+            files.retain(|file| !parts.iter().any(|part| rules_out(part, table, file)));
+        }
+        let used = items.iter().flat_map(|item| match item {
+            Item::Column(column) => std::slice::from_ref(column),
+            Item::Computed(value) => &value.inputs,
+        });
+        let used: HashSet<_> = used.chain(filter.iter().flat_map(|it| &it.inputs)).collect();
+        let needed = (0..all.len()).filter(|column| used.contains(column)).collect();
+        let (context, table) = (self.context.clone(), table.clone());
+        let (next_file, numbering) = Default::default();
+        Ok(Plan { context, table, files, next_file, columns, items, filter, needed, numbering })
+    }
+
+    /// The files of the partitions that match, partition by partition.
+    fn files(&self, patterns: &[String]) -> Result<Vec<DataFile>> {
+        let TableSnapshot { table, partitions, files, .. } = &self.snapshot;
+        let (name, mut chosen) = (table.full_name(), HashSet::new());
+        for (index, text) in patterns.iter().enumerate() {
+            let at = |problem: Problem| problem.field(format!("partitions.{index}"));
+            if table.definition.partition_columns.is_empty() {
+                let problem = Problem::invalid(format!("`{name}` is not partitioned."));
+                return Err(at(problem.fix("Leave the partitions out.")));
+            }
+            let pattern = Pattern::new(text, table).map_err(at)?;
+            let mut matching = partitions.iter().filter(|it| pattern.matches(it)).peekable();
+            if matching.peek().is_none() {
+                let message = format!("No partition of `{name}` matches `{text}`.");
+                let problem = Problem::new(ProblemKind::NotFound, message);
+                return Err(at(problem.fix("SHOW PARTITIONS lists them.")));
+            }
+            chosen.extend(matching);
+        }
+        let is_chosen = |file: &&DataFile| patterns.is_empty() || chosen.contains(&file.partition);
+        let mut files: Vec<_> = files.iter().filter(is_chosen).cloned().collect();
+        files.sort_by(|one, other| {
+            (&one.partition, &one.name).cmp(&(&other.partition, &other.name))
+        });
+        Ok(files)
+    }
+}
+
+/// Whether a condition on partition columns alone is false for the file.
+fn rules_out(condition: &Expression, table: &TableRef, file: &DataFile) -> bool {
+    let value = |column: &usize| {
+        let level = column.checked_sub(table.definition.columns.len())?;
+        let kind = arrow_type(table.definition.partition_columns[level].column_type);
+        cast(&StringArray::from_iter_values([&file.partition[level]]), &kind).ok()
+    };
+    let values: Option<Vec<_>> = condition.inputs.iter().map(value).collect();
+    // One that fails is left to the whole filter, whose other parts may guard it.
+    let holds = values.and_then(|values| condition.evaluate(values, 1).ok());
+    holds.is_some_and(|holds| holds.as_boolean().true_count() == 0)
+}
+
+fn described(column: &Column) -> SourceColumn {
+    let kind = column.column_type;
+    SourceColumn {
+        comment: column.comment.clone(),
+        ..SourceColumn::new(&column.name, kind.to_string(), kind)
+    }
+}
+
+impl Plan {
+    /// Reads the files that no other split takes, until it has given `most` rows. It blocks.
+    fn read(&self, mut most: usize, sink: Sink) -> Result<()> {
+        let all: Vec<&Column> = self.table.definition.all_columns().collect();
+        while most > 0
+            && let Some(file) = self.files.get(self.next_file.fetch_add(1, Relaxed))
+        {
+            let needed = self.needed.iter().map(|&column| all[column]).collect();
+            let mut reader =
+                DataFileReader::open(&self.context.storage, &self.table, file, needed)?;
+            while most > 0
+                && let Some((stored, rows)) = reader.next_rows()?
+            {
+                if self.context.stop.is_cancelled() {
+                    return Err(Problem::cancelled());
+                }
+                let (stored, rows) = self.matching(stored, rows)?;
+                let rows = rows.min(most);
+                if rows > 0 {
+                    most -= rows;
+                    sink(self.numbering.batch(self.values(&stored, rows)?, rows))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn matching(&self, stored: Vec<ArrayRef>, rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
+        let Some(condition) = &self.filter else { return Ok((stored, rows)) };
+        let keep = self.evaluate(condition, &stored, rows).map_err(|it| it.field("filter"))?;
+        let kept = stored.iter().map(|values| filter(values, keep.as_boolean()).or_internal());
+        Ok((kept.collect::<Result<_>>()?, keep.as_boolean().true_count()))
+    }
+
+    fn values(&self, stored: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+        let values = self.items.iter().enumerate().map(|(index, item)| match item {
+            Item::Column(column) => Ok(self.column(stored, *column, rows)),
+            Item::Computed(value) => self
+                .evaluate(value, stored, rows)
+                .map_err(|it| it.field(format!("columns.{index}"))),
+        });
+        values.collect()
+    }
+
+    fn evaluate(&self, sql: &Expression, stored: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        sql.evaluate(sql.inputs.iter().map(|&it| self.column(stored, it, rows)).collect(), rows)
+    }
+
+    fn column(&self, stored: &[ArrayRef], column: usize, rows: usize) -> ArrayRef {
+        stored[self.needed.partition_point(|&needed| needed < column)].slice(0, rows)
+    }
+}
+
+struct Share(Arc<Plan>);
+
+impl Split for Share {
+    fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
+        self.0.read(usize::MAX, sink).map(|()| Vec::new())
+    }
+}
+
+#[async_trait]
+impl Source for Table {
+    async fn test(&self) -> Vec<Check> {
+        Vec::new()
+    }
+
+    async fn tables(&self) -> Result<Vec<String>> {
+        self.context.host.list_tables(&self.snapshot.table.schema).await
+    }
+
+    async fn preview(&self, reader: &Reader, _: bool) -> Result<Sample> {
+        let Reader::Warehouse(reader) = reader else { return Err(wrong_reader()) };
+        let plan = self.plan(reader)?;
+        let first_rows = move || {
+            let mut batches = Vec::new();
+            plan.read(PREVIEW_ROWS, &mut |batch| {
+                batches.push(batch);
+                Ok(())
+            })?;
+            Ok(Sample { columns: plan.columns, batches, ..Sample::default() })
+        };
+        spawn_blocking(first_rows).await.or_internal()?
+    }
+
+    async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
+        let Reader::Warehouse(reader) = reader else { return Err(wrong_reader()) };
+        let TableSnapshot { table, version, .. } = &self.snapshot;
+        let name = table.full_name();
+        if let Some(level) = table.definition.partition_columns.first()
+            && reader.partitions.is_empty()
+            && reader.filter.trim().is_empty()
+        {
+            return Err(Problem::invalid(format!(
+                "`{name}` is partitioned, and no partition is chosen."
+            ))
+            .fix(format!("Name some, or give {}=* to read all.", level.name))
+            .field("partitions"));
+        }
+        let plan = Arc::new(self.plan(reader)?);
+        let rows: u64 = plan.files.iter().map(|file| file.rows).sum();
+        let splits = most.readers.min(plan.files.len()).min((rows / most.rows_per_reader) as usize);
+        let files = count(plan.files.len() as u64, "file");
+        Ok(Scan {
+            columns: plan.columns.clone(),
+            splits: (0..splits.max(1)).map(|_| Box::new(Share(plan.clone())) as _).collect(),
+            notes: vec![LogEntry::info(format!(
+                "Reading {files} of `{name}` at version {version}."
+            ))],
+            available: table.definition.columns.iter().map(described).collect(),
+            extent: Extent::Rows(rows),
+            head: None,
+        })
+    }
+}

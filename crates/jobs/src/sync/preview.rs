@@ -1,0 +1,178 @@
+//! A source's first rows, as they are or as a job would leave them. Nothing is written.
+
+use arrow::{
+    array::{Array, AsArray},
+    compute::concat,
+};
+use headrace_api::{
+    Result,
+    job::{Place, SyncWork},
+    problem::OrInternal,
+    source::{PREVIEW_ROWS, Preview, SourceColumn},
+    sync::{Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType},
+    table::ColumnType,
+    words::count,
+};
+use headrace_connect::{Batch, Cells, Origin, Sample};
+use headrace_warehouse::spelling::propose_type;
+
+use super::{
+    in_reader,
+    lane::{Lane, Spelling},
+    mapping::{Mapping, Shape},
+    pairing::Targets,
+    rows::{row_text, shortened, slice},
+    target,
+};
+use crate::{Context, inspect, sources};
+
+/// A preview shows this much of a value.
+const MAX_CELL_CHARS: usize = 2000;
+
+pub async fn preview_source(
+    context: &Context,
+    from: &Place,
+    reader: &Reader,
+    propose: bool,
+) -> Result<Preview> {
+    let mut sample = sample(context, from, reader, propose).await?;
+    let head = joined(&sample)?;
+    for index in 0..sample.columns.len() {
+        let Reader::File(file) = reader else { break };
+        let mut file = file.clone();
+        file.format = sample.proposed.clone().unwrap_or(file.format);
+        let lane =
+            Lane::of_file(sample.columns[index].clone(), &file, index, head.columns.get(index));
+        sample.columns[index].column_type = suggested_type(&lane);
+    }
+    let rejects: Vec<_> = sample.batches.iter().flat_map(|batch| &batch.rejects).collect();
+    if let Some(first) = rejects.first() {
+        let (rows, position) = (count(rejects.len() as u64, "row"), &first.position);
+        let (reason, fix) = (&first.reason, &first.fix);
+        sample.notes.push(format!("{rows} can't be read, first in {position}: {reason} {fix}"));
+    }
+    let rows = first_rows(&sample).map(|row| shown(row_text(&row.columns, 0, context.timezone)));
+    let rows = rows.collect();
+    let Sample { columns, proposed, sheets, notes, .. } = sample;
+    Ok(Preview { columns, rows, proposed, sheets, notes })
+}
+
+pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPreview> {
+    let (job, zone) = (&work.job, context.timezone);
+    let (sample, targets) =
+        tokio::join!(sample(context, &work.from, &job.reader, false), targets(context, work));
+    let (sample, targets) = (sample?, targets?);
+    let head = joined(&sample)?;
+    let proposal = |(index, column): (usize, &SourceColumn)| match &job.reader {
+        Reader::File(file) if targets.is_none() => {
+            suggested_type(&Lane::of_file(column.clone(), file, index, head.columns.get(index)))
+        }
+        _ => ColumnType::String,
+    };
+    let proposed: Vec<_> = sample.columns.iter().enumerate().map(proposal).collect();
+    let tells_all = match &job.reader {
+        Reader::Mysql(reader) | Reader::Postgres(reader) if reader.has_query() => false,
+        reader => reader.column_count() == 0,
+    };
+    let available = if tells_all { sample.columns.as_slice() } else { &[] };
+    let shape =
+        Shape { columns: &sample.columns, available, head: Some(&head), proposed: &proposed };
+    let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone)?;
+
+    let mut rows = Vec::new();
+    for row in first_rows(&sample) {
+        let mut row = mapping.apply(row)?;
+        let fate = match (row.dirty.pop_first(), row.filtered_by) {
+            (Some((_, fault)), _) => Fate::Dirty { column: fault.column, reason: fault.reason },
+            (None, Some(step)) => Fate::Filtered { step: step as u32 },
+            (None, None) => Fate::Written,
+        };
+        rows.push(MappedRow { values: row_text(&row.columns, 0, zone), fate });
+    }
+    for reject in sample.batches.iter().flat_map(|batch| &batch.rejects).take(PREVIEW_ROWS) {
+        let fate = Fate::Dirty {
+            column: None,
+            reason: format!("In {}: {}", reject.position, reject.reason),
+        };
+        rows.push(MappedRow { values: vec![Some(reject.text.clone())], fate });
+    }
+    for row in &mut rows {
+        row.values = shown(std::mem::take(&mut row.values));
+        row.values.resize(mapping.lanes.len(), None);
+    }
+    let column = |(index, lane): (usize, &Lane)| {
+        let mut lane = lane.clone();
+        // Its digits are text by now, in the spelling that the file had for them.
+        if let (Some(ValueType::Double), Reader::File(file)) = (lane.declared, &job.reader) {
+            let index = mapping.picks[index];
+            lane = Lane::of_file(lane.column, file, index, head.columns.get(index));
+        }
+        SourceColumn { column_type: suggested_type(&lane), ..lane.column }
+    };
+    Ok(SyncPreview { columns: mapping.lanes.iter().enumerate().map(column).collect(), rows })
+}
+
+async fn sample(context: &Context, from: &Place, reader: &Reader, propose: bool) -> Result<Sample> {
+    let (control, channel) = (inspect::control(context), Channel::default());
+    let preview = |place| async {
+        let opened = sources::open(context, place, reader, &channel, &control).await?;
+        opened.source.preview(reader, propose).await
+    };
+    sources::first_answer(context, from, preview).await.map_err(in_reader)
+}
+
+/// `None` if the job has no target yet, or it can't be reached.
+async fn targets(context: &Context, work: &SyncWork) -> Result<Option<Targets>> {
+    let writer = &work.job.writer;
+    Ok(match (&writer.target, &work.table, &work.to) {
+        (Target::Warehouse(_), Some(table), _) => {
+            Some(Targets::of_table(writer, table, &work.partition)?)
+        }
+        (Target::Stream(_), ..) => Some(Targets::elsewhere(writer, None)),
+        (Target::Warehouse(_), ..) | (.., Place::None) => None,
+        _ => target::connect(context, work, &inspect::control(context)).await.ok().map(|it| it.1),
+    })
+}
+
+/// The type that a column's first values suggest, if it holds a file's text. Otherwise its own.
+fn suggested_type(lane: &Lane) -> ColumnType {
+    let Some(Spelling { head, date_format, decimal_mark }) = lane.spelling.clone() else {
+        return lane.kind();
+    };
+    let proposed =
+        propose_type(&head, &FileFormat { date_format, decimal_mark, ..Default::default() });
+    match lane.declared {
+        None | Some(ValueType::Double) => proposed,
+        Some(ValueType::String) => ColumnType::String,
+        Some(ValueType::Long) => ColumnType::BigInt,
+        Some(ValueType::Boolean) => ColumnType::Boolean,
+        Some(ValueType::Date) => ColumnType::DateTime,
+        Some(ValueType::Bytes) => ColumnType::Binary,
+    }
+}
+
+/// All the sample's values in one batch, to judge types and spellings by.
+fn joined(sample: &Sample) -> Result<Batch> {
+    let batches: Vec<_> = sample.batches.iter().filter(|batch| batch.rows > 0).collect();
+    let column = |index: usize| {
+        let parts: Vec<&dyn Array> =
+            batches.iter().map(|it| it.columns[index].values.as_ref()).collect();
+        // Only text is judged, and the other types may differ from file to file.
+        let is_text = parts.iter().all(|part| part.as_string_opt::<i32>().is_some());
+        concat(if is_text { &parts } else { &parts[..1] }).map(Cells::from).or_internal()
+    };
+    let count = batches.first().map_or(0, |batch| batch.columns.len());
+    let columns = (0..count).map(column).collect::<Result<_>>()?;
+    let rows = batches.iter().map(|batch| batch.rows).sum();
+    Ok(Batch { columns, rows, bytes: 0, origin: Origin::RowsFrom(1), rejects: Vec::new() })
+}
+
+/// Each as a batch of its own.
+fn first_rows(sample: &Sample) -> impl Iterator<Item = Batch> {
+    let rows = sample.batches.iter().flat_map(|it| (0..it.rows).map(|row| slice(it, row..row + 1)));
+    rows.take(PREVIEW_ROWS)
+}
+
+fn shown(row: Vec<Option<String>>) -> Vec<Option<String>> {
+    row.into_iter().map(|value| value.map(|text| shortened(text, MAX_CELL_CHARS))).collect()
+}

@@ -1,0 +1,132 @@
+//! Reads a source through a job's mapping, each split on a thread of its own.
+
+use std::{num::NonZero, sync::Arc, thread::available_parallelism};
+
+use futures::future::join_all;
+use headrace_api::{
+    Problem, ProblemKind, Result, job::SyncWork, problem::OrInternal, source::SourceColumn,
+};
+use headrace_connect::{Control, Parallelism, Split};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    PATIENCE,
+    mapping::{Mapping, Shape},
+    pace::Pace,
+    pairing::Targets,
+    rows::Rows,
+    tally::Tally,
+};
+use crate::{Context, sources};
+
+/// The most that a split holds: a batch, its conversion and the row group being encoded.
+const BYTES_PER_SPLIT: u64 = 48 << 20;
+
+/// Takes one split's rows, and may block.
+pub trait Outlet: Send + 'static {
+    /// At least one row remains in `rows`.
+    fn write(&mut self, rows: &Rows) -> Result<()>;
+}
+
+/// A source that has been checked against the job, and not yet read.
+pub struct Reading {
+    pub mapping: Arc<Mapping>,
+    pub tally: Arc<Tally>,
+    pub available: Vec<SourceColumn>,
+    /// The version that is read, if the source is also the target.
+    pub own_version: Option<u64>,
+    /// Ends the source's work, and every thread's.
+    pub stop: CancellationToken,
+    splits: Vec<Box<dyn Split>>,
+    pace: Arc<Pace>,
+    context: Context,
+}
+
+impl Reading {
+    pub async fn start(context: &Context, work: &SyncWork, targets: Targets) -> Result<Self> {
+        let (job, stop) = (&work.job, context.stop.child_token());
+        let control = Control { stop: stop.clone(), patience: PATIENCE };
+        let most = Parallelism::up_to(most_splits(job.channel.concurrency, context.memory_limit));
+        let expected = targets.expected(job);
+        let scan = |place| async {
+            let opened = sources::open(context, place, &job.reader, &job.channel, &control).await?;
+            Ok((opened.source.scan(&job.reader, most, &expected).await?, opened.table))
+        };
+        let (scan, table) =
+            sources::first_answer(context, &work.from, scan).await.map_err(in_reader)?;
+        scan.notes.into_iter().for_each(|note| context.host.log(note));
+        let (columns, available, head) = (&scan.columns, &scan.available, scan.head.as_ref());
+        let shape = Shape { columns, available, head, proposed: &[] };
+        let mapping = Mapping::new(job, targets, &shape, context.timezone)?;
+        mapping.warnings.iter().for_each(|warning| context.host.log(warning.clone()));
+        let target = work.table.as_ref().map(|table| table.id);
+        Ok(Self {
+            tally: Arc::new(Tally::new(context, job, &mapping.read, scan.extent)),
+            mapping: Arc::new(mapping),
+            available: scan.available,
+            own_version: table.filter(|(id, _)| Some(*id) == target).map(|(_, version)| version),
+            stop,
+            splits: scan.splits,
+            pace: Arc::new(Pace::new(&job.channel)),
+            context: context.clone(),
+        })
+    }
+
+    /// Reads every split to its end into an outlet of its own, and gives those back.
+    pub async fn drain<O: Outlet>(&mut self, outlet: impl Fn() -> O) -> Result<Vec<O>> {
+        let pipes = std::mem::take(&mut self.splits).into_iter().map(|split| {
+            let (mapping, tally, pace) =
+                (self.mapping.clone(), self.tally.clone(), self.pace.clone());
+            let (host, stop, mut outlet) = (self.context.host.clone(), self.stop.clone(), outlet());
+            move || {
+                let mut ours = None;
+                let outcome = split.read(&mut |batch| {
+                    let passed = pace.pass(batch, &stop, |batch| {
+                        let rows = mapping.apply(batch)?;
+                        tally.read(&rows)?;
+                        if rows.remaining == 0 { Ok(()) } else { outlet.write(&rows) }
+                    });
+                    passed.inspect_err(|problem| ours = Some(problem.clone()))
+                });
+                ours.map_or(outcome.map_err(in_reader), Err)?
+                    .into_iter()
+                    .for_each(|note| host.log(note));
+                Ok(outlet)
+            }
+        });
+        let outcome = on_threads(pipes.collect(), &self.stop).await;
+        let outcome = outcome.and_then(|outlets| self.tally.check_limit().map(|()| outlets));
+        let flushed = self.tally.flush();
+        outcome.and_then(|outlets| flushed.map(|()| outlets))
+    }
+}
+
+fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
+    let cores = || available_parallelism().map_or(1, NonZero::get);
+    let wanted = concurrency.map_or_else(cores, |readers| readers as usize);
+    wanted.min((memory_limit / BYTES_PER_SPLIT) as usize).max(1)
+}
+
+/// Puts a connector's problem in its place in the job.
+pub fn in_reader(problem: Problem) -> Problem {
+    if problem.field.is_some() { problem.within("reader") } else { problem }
+}
+
+/// Runs blocking tasks side by side. One that fails stops the others, and all have ended on return.
+pub async fn on_threads<T: Send + 'static>(
+    tasks: Vec<impl FnOnce() -> Result<T> + Send + 'static>,
+    stop: &CancellationToken,
+) -> Result<Vec<T>> {
+    let run = |task| async move {
+        spawn_blocking(task).await.or_internal().flatten().inspect_err(|_| stop.cancel())
+    };
+    let mut outcomes = join_all(tasks.into_iter().map(run)).await;
+    // A lasting cause comes before a passing one, and both before the stops that they brought about.
+    outcomes.sort_by_key(|outcome| match outcome {
+        Err(Problem { kind: ProblemKind::Cancelled, .. }) => 2,
+        Err(Problem { kind: ProblemKind::Interrupted, .. }) => 1,
+        _ => 0,
+    });
+    outcomes.into_iter().collect()
+}

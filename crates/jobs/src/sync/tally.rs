@@ -1,0 +1,193 @@
+//! What has become of each row, and whether too many are dirty.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::Ordering::Relaxed};
+
+use headrace_api::{
+    Problem, Result,
+    job::LogEntry,
+    run::{Level, Progress},
+    source::SourceColumn,
+    sync::{DirtyLimit, SyncJob, dirty::MAX_DIRTY_BYTES},
+    words::{count, grouped, size},
+};
+use headrace_connect::Extent;
+
+use super::{
+    dirty::{Describer, Dirt, DirtyFile},
+    rows::Rows,
+};
+use crate::{Context, Host};
+
+const LOGGED_DIRTY_ROWS: u64 = 10;
+
+/// The counts of one attempt, shared by its threads.
+pub struct Tally {
+    pub describer: Describer,
+    host: Arc<dyn Host>,
+    limit: DirtyLimit,
+    state: Mutex<State>,
+}
+
+struct State {
+    counts: Progress,
+    extent: Extent,
+    file: DirtyFile,
+    first_dirty: Option<Problem>,
+    /// Set once a count limit is passed, so that every thread fails alike.
+    failure: Option<Problem>,
+}
+
+impl Tally {
+    pub fn new(context: &Context, job: &SyncJob, columns: &[SourceColumn], extent: Extent) -> Self {
+        let file = DirtyFile::new(context.storage.dirty_rows(context.job), columns);
+        let (object, zone) = (job.reader.object().into(), context.timezone);
+        let counts = Progress::default();
+        Self {
+            describer: Describer { object, columns: columns.into(), zone },
+            host: context.host.clone(),
+            limit: match job.channel.dirty_limit {
+                DirtyLimit::Share(0.0) => DirtyLimit::Rows(0),
+                limit => limit,
+            },
+            state: Mutex::new(State { counts, extent, file, first_dirty: None, failure: None }),
+        }
+    }
+
+    /// Counts a batch as read, and settles the rows that have left it.
+    pub fn read(&self, rows: &Rows) -> Result<()> {
+        let batch = &rows.read;
+        self.count(|counts| {
+            counts.rows_read += (batch.rows + batch.rejects.len()) as u64;
+            counts.bytes_read += batch.bytes as u64;
+            counts.rows_filtered += rows.filtered as u64;
+        });
+        batch.rejects.iter().try_for_each(|reject| self.dirty(reject.into()))?;
+        rows.dirty.iter().try_for_each(|(&row, fault)| {
+            self.dirty(self.describer.row(&batch.columns, row, &batch.origin, row, fault.clone()))
+        })
+    }
+
+    pub fn written(&self, rows: usize) {
+        self.count(|counts| counts.rows_written += rows as u64);
+    }
+
+    /// Settles a row that was counted as written.
+    pub fn refused(&self, dirt: Dirt) -> Result<()> {
+        self.state().counts.rows_written -= 1;
+        self.dirty(dirt)
+    }
+
+    /// Fails as soon as a count limit is passed.
+    pub fn dirty(&self, dirt: Dirt) -> Result<()> {
+        let mut state = self.state();
+        state.failure.clone().map_or(Ok(()), Err)?;
+        state.counts.rows_dirty += 1;
+        let dirty = state.counts.rows_dirty;
+        match self.limit {
+            DirtyLimit::Rows(most) if dirty > most => {
+                state.failure = Some(past_count(most, dirt.problem()))
+            }
+            _ if dirty <= LOGGED_DIRTY_ROWS => {
+                let problem = dirt.problem();
+                let message = format!("A dirty row is set aside. {}", problem.message);
+                let row_data = problem.row_data.clone();
+                self.host.log(LogEntry { level: Level::Warn, message, row_data });
+                state.first_dirty.get_or_insert(problem);
+            }
+            _ => {}
+        }
+        if !state.file.is_full() {
+            state.file.push(dirt)?;
+            if state.file.is_full() {
+                let kept = size(MAX_DIRTY_BYTES);
+                let message = format!("Dirty rows take up {kept}. Further ones are only counted.");
+                self.host.log(LogEntry::warn(message));
+            }
+        }
+        state.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether this many more dirty rows would fail the job at once.
+    pub fn would_fail(&self, more: usize) -> bool {
+        let dirty = self.state().counts.rows_dirty + more as u64;
+        matches!(self.limit, DirtyLimit::Rows(most) if dirty > most)
+    }
+
+    /// Call it once all rows are read, and again if more have turned out dirty.
+    pub fn check_limit(&self) -> Result<()> {
+        let mut state = self.state();
+        state.extent = Extent::Rows(state.counts.rows_read);
+        let Progress { rows_read: read, rows_dirty: dirty, .. } = state.counts;
+        match (self.limit, &state.first_dirty) {
+            (DirtyLimit::Share(most), Some(first)) if dirty as f64 / read as f64 > most => {
+                let percent = (most * 1e8).round() / 1e6;
+                let (dirty, read) = (grouped(dirty), count(read, "row"));
+                let head =
+                    format!("Dirty: {dirty} of {read}, and the limit is {percent}%. The first:");
+                Err(past_limit(&head, first.clone()))
+            }
+            _ => state.failure.clone().map_or(Ok(()), Err),
+        }
+    }
+
+    /// What has to hold before anything is committed.
+    pub fn check_all(&self) -> Result<()> {
+        self.check_limit()?;
+        self.flush()?;
+        let Progress { rows_read, rows_written, rows_dirty, rows_filtered, .. } =
+            self.state().counts;
+        if rows_read == rows_written + rows_dirty + rows_filtered {
+            return Ok(());
+        }
+        Err(Problem::internal(format!(
+            "{rows_read} rows were read, but {rows_written} written, {rows_dirty} dirty and \
+             {rows_filtered} filtered."
+        )))
+    }
+
+    /// Reports the counts, and puts the dirty rows on disk.
+    pub fn flush(&self) -> Result<()> {
+        self.count(|_| {});
+        self.state().file.sync()
+    }
+
+    fn count(&self, change: impl FnOnce(&mut Progress)) {
+        let mut state = self.state();
+        change(&mut state.counts);
+        let read = state.counts.rows_read;
+        state.counts.rows_expected = match &state.extent {
+            Extent::Unknown => None,
+            Extent::Rows(rows) => Some(read.max(*rows)),
+            Extent::Bytes { total, taken } => {
+                // A reader takes bytes ahead of the rows that it hands on. Those of a compressed
+                // file are fewer than its rows' own.
+                let done = taken.load(Relaxed).min(state.counts.bytes_read);
+                (done > 0).then(|| read.max((read as f64 * *total as f64 / done as f64) as u64))
+            }
+        };
+        self.host.progress(state.counts);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn past_count(most: u64, last: Problem) -> Problem {
+    if most > 0 {
+        return past_limit(&format!("More than {} dirty. The last:", rows_are(most)), last);
+    }
+    let allow = "To set such rows aside instead, raise the dirty-row limit (in JSON `errorLimit`).";
+    let fix = last.fix.as_ref().map_or(allow.into(), |fix| format!("{fix} {allow}"));
+    last.fix(fix)
+}
+
+fn rows_are(rows: u64) -> String {
+    format!("{} {}", count(rows, "row"), if rows == 1 { "is" } else { "are" })
+}
+
+fn past_limit(head: &str, example: Problem) -> Problem {
+    Problem { message: format!("{head} {}", example.message), ..example }
+        .fix("Look at the run's dirty rows and correct their cause, or raise the dirty-row limit.")
+        .field("channel.dirty_limit")
+}

@@ -1,0 +1,96 @@
+//! Streams the rows of one of a table's files, without the engine.
+
+use std::{fs::File, iter::repeat_n, sync::Arc};
+
+use arrow::{
+    array::{ArrayRef, RecordBatch, StringArray, new_null_array},
+    compute::cast,
+};
+use headrace_api::{
+    Problem, Result,
+    job::{DataFile, Storage, TableRef},
+    problem::OrInternal,
+    table::Column,
+};
+use parquet::{
+    arrow::{
+        ProjectionMask,
+        arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
+    },
+    errors::ParquetError,
+    file::metadata::RowGroupMetaData,
+};
+
+use crate::types::arrow_type;
+
+const BATCH_ROWS: i64 = 8192;
+const BATCH_BYTES: i64 = 4 << 20;
+
+/// Its calls block.
+pub struct DataFileReader<'a> {
+    table: &'a TableRef,
+    file: &'a DataFile,
+    columns: Vec<&'a Column>,
+    batches: ParquetRecordBatchReader,
+}
+
+impl<'a> DataFileReader<'a> {
+    /// `columns` are any of the table's, its partition columns included.
+    pub fn open(
+        storage: &Storage,
+        table: &'a TableRef,
+        file: &'a DataFile,
+        columns: Vec<&'a Column>,
+    ) -> Result<Self> {
+        let open = || -> Result<_, ParquetError> {
+            let stored = File::open(storage.table(table.id).join(&file.name))?;
+            let builder = ParquetRecordBatchReaderBuilder::try_new(stored)?;
+            let index = |column: &&Column| builder.schema().index_of(&column.name).ok();
+            let mask =
+                ProjectionMask::roots(builder.parquet_schema(), columns.iter().filter_map(index));
+            let widest = builder.metadata().row_groups().iter().map(row_bytes).max();
+            let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
+            builder.with_projection(mask).with_batch_size(rows as usize).build()
+        };
+        let batches = open().map_err(|error| unreadable(table, error))?;
+        Ok(Self { table, file, columns, batches })
+    }
+
+    /// The next rows' values, column by column, and how many rows they are.
+    pub fn next_rows(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
+        let batch = self.batches.next().transpose();
+        let Some(batch) = batch.map_err(|error| unreadable(self.table, error))? else {
+            return Ok(None);
+        };
+        let columns = self.columns.iter().map(|column| self.values(&batch, column));
+        Ok(Some((columns.collect::<Result<_>>()?, batch.num_rows())))
+    }
+
+    fn values(&self, batch: &RecordBatch, column: &Column) -> Result<ArrayRef> {
+        let (rows, data_type) = (batch.num_rows(), arrow_type(column.column_type));
+        let level = self.table.definition.partition_columns.iter().position(|it| it == column);
+        let values = match (level, batch.column_by_name(&column.name)) {
+            (Some(level), _) => {
+                Arc::new(StringArray::from_iter_values(repeat_n(&self.file.partition[level], rows)))
+            }
+            (None, Some(stored)) => stored.clone(),
+            // The column was added after the file was written.
+            (None, None) => new_null_array(&data_type, rows),
+        };
+        cast(&values, &data_type).or_internal()
+    }
+}
+
+/// A row's average size once decoded, which for repeated text is far above the stored one.
+fn row_bytes(group: &RowGroupMetaData) -> i64 {
+    let rows = group.num_rows().max(1);
+    let sizes = group.columns().iter().map(|chunk| chunk.unencoded_byte_array_data_bytes());
+    sizes
+        .map(|bytes| 8 + bytes.unwrap_or(0) / rows)
+        .sum::<i64>()
+        .max(group.total_byte_size() / rows)
+}
+
+fn unreadable(table: &TableRef, error: impl std::error::Error) -> Problem {
+    Problem::internal(format!("can't read a file of `{}`: {error}.", table.full_name()))
+}
