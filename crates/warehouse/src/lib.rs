@@ -4,6 +4,7 @@ mod cell;
 pub mod convert;
 pub mod delta;
 mod disk;
+mod reader;
 mod rewrite;
 pub mod spelling;
 pub mod sql;
@@ -12,6 +13,7 @@ pub mod text;
 pub mod types;
 mod writer;
 
+pub use reader::DataFileReader;
 pub use rewrite::Rewrite;
 pub use table_writer::TableWriter;
 pub use writer::PartitionWriter;
