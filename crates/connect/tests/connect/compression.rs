@@ -6,7 +6,8 @@ use flate2::{
     Crc,
     write::{DeflateEncoder, GzEncoder},
 };
-use headrace_api::sync::{Compression, FileFormat};
+use headrace_api::sync::{Compression, FileFormat, FileType};
+use headrace_testkit::HttpMock;
 
 use crate::support::*;
 
@@ -17,7 +18,7 @@ fn packed_as(compression: Compression) -> FileFormat {
     FileFormat { compression, ..FileFormat::default() }
 }
 
-fn gzip(text: &[u8]) -> Vec<u8> {
+pub fn gzip(text: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Default::default());
     encoder.write_all(text).unwrap();
     encoder.finish().unwrap()
@@ -82,6 +83,7 @@ fn samples() -> Vec<(Compression, Vec<u8>)> {
         (Compression::Zstd, [zstd(FIRST), zstd(SECOND)].concat()),
         (Compression::Zip, zip(&[("a.csv", &both)], Packing::Stored)),
         (Compression::Zip, zip(&[("a.csv", &both)], Packing::Deflated)),
+        (Compression::Zip, zip(&[("a.csv", FIRST), ("b.csv", SECOND)], Packing::Deflated)),
         (Compression::Zip, zip(&cluttered, Packing::Streamed)),
     ]
 }
@@ -119,13 +121,14 @@ async fn the_wrong_setting_is_named_with_the_right_one() {
 }
 
 #[tokio::test]
-async fn a_zip_holds_one_sound_file() {
+async fn a_zip_holds_sound_files() {
     let mut altered = zip(&[("a.csv", FIRST)], Packing::Stored);
     altered[35] = b'7';
     let mut encrypted = zip(&[("a.csv", FIRST)], Packing::Deflated);
-    encrypted[6] = 1;
+    let directory = encrypted.windows(4).position(|mark| mark == b"PK\x01\x02").unwrap();
+    (encrypted[6], encrypted[directory + 8]) = (1, 1);
     for (bytes, words) in [
-        (zip(&[("a.csv", FIRST), ("b.csv", SECOND)], Packing::Deflated), "more than one file"),
+        (zip(&[("a.csv", FIRST), ("a.csv", SECOND)], Packing::Deflated), "of one name"),
         (zip(&[], Packing::Deflated), "holds no file"),
         (encrypted, "is encrypted"),
         (altered, "damaged"),
@@ -135,5 +138,37 @@ async fn a_zip_holds_one_sound_file() {
             "format.compression",
             words,
         );
+    }
+}
+
+#[tokio::test]
+async fn each_file_in_a_zip_has_a_header_of_its_own() {
+    let mock = HttpMock::start();
+    let files = [("a.csv", &b"id,name\n1,a\n"[..]), ("b.csv", b"name,id\nb,2\n")];
+    mock.file("/data", zip(&files, Packing::Deflated));
+    let format = FileFormat { header: true, ..packed_as(Compression::Zip) };
+
+    let read = read(&*web(&mock), &file("/data", format), ONE_READER).await.unwrap();
+
+    assert_eq!(read.rows(), rows(&[["1", "a"], ["2", "b"]]));
+    assert_eq!(read.batches[1].origin.describe(0), "/data/b.csv, line 2");
+}
+
+#[tokio::test]
+async fn compression_and_type_are_proposed_from_the_bytes() {
+    let mock = HttpMock::start();
+    let as_csv =
+        samples().into_iter().map(|(compression, bytes)| (compression, FileType::Csv, bytes));
+    let json = br#"{"id": 1, "name": "a"}"#;
+    for (compression, file_type, bytes) in as_csv.chain([
+        (Compression::None, FileType::Jsonl, json.into()),
+        (Compression::Gzip, FileType::Jsonl, gzip(json)),
+        (Compression::Zip, FileType::Jsonl, zip(&[("a", json)], Packing::Deflated)),
+    ]) {
+        mock.file("/data", bytes);
+        let sample = web(&mock).preview(&file("/data", FileFormat::default()), true).await.unwrap();
+        let proposed = sample.proposed.unwrap();
+        assert_eq!((proposed.compression, proposed.file_type), (compression, file_type));
+        assert_eq!(rows_of(&sample.batches)[..1], rows(&[["1", "a"]]));
     }
 }
