@@ -42,9 +42,15 @@ pub struct Cutter {
     /// Whether the job reads every field, so that one in the padding would be lost.
     reads_all: bool,
     pub skipped: Skipped,
-    /// Each column's bytes in the batch before, as a guess for the next.
-    sizes: Vec<usize>,
-    rows_before: usize,
+    before: Sizes,
+}
+
+/// The batch before, by which the next one's buffers are made large enough from the start.
+#[derive(Default)]
+struct Sizes {
+    rows: usize,
+    text_bytes: usize,
+    column_bytes: Vec<usize>,
 }
 
 enum Verdict {
@@ -67,8 +73,7 @@ impl Cutter {
             null_text: reader.format.null_text.clone(),
             reads_all: reader.columns.is_empty(),
             skipped: Skipped::default(),
-            sizes: Vec::new(),
-            rows_before: 0,
+            before: Sizes::default(),
         }
     }
 
@@ -93,13 +98,14 @@ impl Cutter {
         splitter: &mut Splitter,
     ) -> Result<Batch> {
         let (feeds, start) = (&plan.layout.feeds, splitter.at);
-        let mut columns = self.empty_columns(feeds, text.len() - start);
         let constant_bytes =
             |feed: &Feed| if let Feed::Constant(text) = feed { text.len() } else { 0 };
         // Empty fields take room too, as offsets.
         let row_overhead = feeds.iter().map(|feed| constant_bytes(feed) + 4).sum::<usize>();
         let most_rows = (BATCH_BYTES / row_overhead.max(1)).clamp(1, BATCH_ROWS);
-        let (mut lines, mut rejects) = (Vec::with_capacity(self.rows_before), Vec::new());
+        let likely_rows = self.before.rows_in(text.len() - start).min(most_rows);
+        let mut columns = self.before.empty_columns(feeds, likely_rows);
+        let (mut lines, mut rejects) = (Vec::with_capacity(likely_rows), Vec::new());
         while lines.len() + rejects.len() < most_rows
             && splitter.at - start < BATCH_BYTES
             && let Some(row) = splitter.next_row()
@@ -128,8 +134,8 @@ impl Cutter {
             lines.push(line);
         }
         let rows = lines.len();
-        self.rows_before = rows;
-        self.sizes = columns.iter().map(|column| column.values.len()).collect();
+        let column_bytes = columns.iter().map(|column| column.values.len()).collect();
+        self.before = Sizes { rows, text_bytes: splitter.at - start, column_bytes };
         let mut arrays = columns.into_iter().map(Column::finish);
         let cells = |feed: &Feed| {
             let values = match feed {
@@ -141,26 +147,6 @@ impl Cutter {
         let columns = feeds.iter().filter_map(cells).collect::<Result<_>>()?;
         let origin = Origin::Lines { file: plan.name.clone(), lines };
         Ok(Batch { columns, rows, bytes: splitter.at - start, origin, rejects })
-    }
-
-    fn empty_columns(&self, feeds: &[Feed], bytes_left: usize) -> Vec<Column> {
-        let fields = feeds
-            .iter()
-            .filter_map(|feed| if let Feed::Field(field) = feed { Some(*field) } else { None });
-        let column = |(index, field)| {
-            let size =
-                self.sizes.get(index).map_or(0, |size: &usize| size + size / 16).min(bytes_left);
-            let rows = self.rows_before + self.rows_before / 16;
-            let mut offsets = Vec::with_capacity(rows.min(bytes_left) + 1);
-            offsets.push(0);
-            Column {
-                field,
-                values: Vec::with_capacity(size + SHORT),
-                offsets,
-                null_rows: Vec::new(),
-            }
-        };
-        fields.enumerate().map(column).collect()
     }
 
     #[cold]
@@ -246,6 +232,29 @@ fn is_ordinary(plan: &Plan, text: &str, row: &Row, fields: &[Span]) -> bool {
             .iter()
             .find(|span| span.start != span.end)
             .is_some_and(|first| is_data(&text[first.range()]))
+}
+
+impl Sizes {
+    fn rows_in(&self, text_bytes: usize) -> usize {
+        with_spare(text_bytes.min(BATCH_BYTES) * self.rows / self.text_bytes.max(1))
+    }
+
+    fn empty_columns(&self, feeds: &[Feed], rows: usize) -> Vec<Column> {
+        let field = |feed: &Feed| if let Feed::Field(field) = feed { Some(*field) } else { None };
+        let column = |(index, field)| {
+            let bytes =
+                self.column_bytes.get(index).map_or(0, |bytes| bytes * rows / self.rows.max(1));
+            let mut offsets = Vec::with_capacity(rows + 1);
+            offsets.push(0);
+            let values = Vec::with_capacity(with_spare(bytes) + SHORT);
+            Column { field, values, offsets, null_rows: Vec::new() }
+        };
+        feeds.iter().filter_map(field).enumerate().map(column).collect()
+    }
+}
+
+fn with_spare(size: usize) -> usize {
+    size + size / 32
 }
 
 impl Column {

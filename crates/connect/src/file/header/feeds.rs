@@ -20,6 +20,14 @@ pub(super) fn choose(
     wanted: Wanted,
     first: Option<&Layout>,
 ) -> Result<Vec<Feed>> {
+    // As in a file that was cut into parts, of which only the first has the header.
+    let continued = first.filter(|first| {
+        first.header.is_some() && layout.header.is_none() && first.fields == layout.fields
+    });
+    if let Some(first) = continued {
+        layout.width = first.width;
+        return Ok(first.feeds.clone());
+    }
     let file = File::new(name, layout);
     let feeds = match first {
         Some(first) if first.header.is_some() && layout.header.is_some() => {

@@ -172,14 +172,30 @@ impl Layout {
 
     /// Notes a first row that stands like a header above the others, yet names no column.
     fn doubt(&mut self, name: &str, data: &[&Row], wanted: Wanted) {
-        let Some((top, below)) = data.split_first().filter(|(top, _)| find::is_labels(top)) else {
+        let Some((top, below)) = data.split_first() else { return };
+        let null_text = wanted.reader.format.null_text.as_ref();
+        if top.len() != self.fields
+            || !find::is_labels(top)
+            || null_text.is_some_and(|null| top.contains(null))
+        {
             return;
-        };
+        }
         let contrasts = |field: usize| find::contrasts(top, below, field);
-        let is_misfit = |(feed, column): (&Feed, &Column)| {
-            !column.column_type.is_text() && matches!(feed, Feed::Field(field) if contrasts(*field))
+        let typed = |(feed, column): (&Feed, &Column)| match (feed, column.column_type) {
+            (_, kind)
+                if kind.is_text() || matches!(kind, ColumnType::Boolean | ColumnType::Binary) =>
+            {
+                None
+            }
+            (Feed::Field(field), _) => Some(*field),
+            (Feed::Constant(_), _) => None,
         };
-        if self.feeds.iter().zip(wanted.expected).any(is_misfit) {
+        let typed: Vec<usize> = self.feeds.iter().zip(wanted.expected).filter_map(typed).collect();
+        // A word with digits in it may be a date, such as `Jan 31, 2027`.
+        let is_misfit = |field: &usize| {
+            contrasts(*field) && !top[*field].contains(|c: char| c.is_ascii_digit())
+        };
+        if !typed.is_empty() && typed.iter().all(is_misfit) {
             self.doubted = Some((*top).clone());
         } else if (0..top.len()).any(contrasts) {
             let message = format!(

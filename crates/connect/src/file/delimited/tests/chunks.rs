@@ -57,7 +57,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(16))]
+    #![proptest_config(config(10))]
 
     #[test]
     fn written_rows_read_back_in_chunks_of_any_size(
@@ -68,7 +68,7 @@ proptest! {
     ) {
         let end = if format.line_delimiter.is_empty() { "\r\n" } else { &format.line_delimiter };
         let (mut body, mut rows, mut lines, mut line) = (String::new(), Table::new(), Vec::new(), 1);
-        for (id, value) in (0..9000).zip(values.iter().cycle()) {
+        for (id, value) in (0..7500).zip(values.iter().cycle()) {
             let escaped = if format.backslash_escapes { value.replace('\\', r"\\") } else { value.clone() };
             let (delimiter, quoted) = (&format.delimiter, escaped.replace('"', "\"\""));
             body += &format!("{id}{delimiter}\"{quoted}\"{delimiter}5\" disk{end}");

@@ -108,6 +108,12 @@ fn a_row_that_is_not_data_is_dirty() {
 }
 
 #[test]
+fn parts_without_a_header_follow_the_first_part() {
+    let found = orders().read_all(&["amount,name,order_id\n10,a,1\n", "20,b,2\n"]).unwrap();
+    assert_eq!(found.rows, clean());
+}
+
+#[test]
 fn totals_are_told_from_a_name_by_their_sum() {
     let rows =
         |job: Job, last: &str| job.read(format!("Shell,10\nBP,20\n{last}\n")).unwrap().rows.len();
