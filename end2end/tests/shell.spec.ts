@@ -2,9 +2,15 @@ import { button, expect, field, test } from "../support";
 
 const PAGES = [
   ...["/", "/account", "/admin/users", "/admin/audit"],
-  ...["", "/sources", "/new-source", "/settings", "/settings/members", "/settings/audit"].map(
-    (page) => `/w/shop/dev${page}`,
-  ),
+  ...[
+    "",
+    "/sources",
+    "/new-source",
+    "/files",
+    "/settings",
+    "/settings/members",
+    "/settings/audit",
+  ].map((page) => `/w/shop/dev${page}`),
 ];
 
 test.use({ timezoneId: "Asia/Shanghai" });

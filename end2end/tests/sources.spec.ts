@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import type { Locator, Page } from "@playwright/test";
 
 import { type Api, button, expect, field, test } from "../support";
+import { choose } from "../support/studio";
 
 const DEV = "/w/shop/dev";
 const SECRET = "c@nary:/#1";
@@ -20,6 +21,27 @@ async function expectChecks(scope: Locator, outcomes: string[]): Promise<void> {
   const shown = (): Promise<(string | null)[]> =>
     marks.evaluateAll((all) => all.map((mark) => mark.ariaLabel));
   await expect.poll(shown).toEqual(outcomes);
+}
+
+/** Tests the connection, which has to pass every step. */
+async function expectSound(scope: Locator): Promise<void> {
+  await button(scope, "Test connection").click();
+  await expect(scope.getByRole("img", { name: "Succeeded" }).first()).toBeVisible();
+  await expect(scope.getByRole("img", { name: "Failed" })).toBeHidden();
+}
+
+/** A wrong value is blamed on its field, and the right one mends the connection. */
+async function expectFault(
+  scope: Locator,
+  label: string,
+  wrong: string,
+  right: string,
+): Promise<void> {
+  await field(scope, label).fill(wrong);
+  await button(scope, "Test connection").click();
+  await expect(field(scope, label)).toHaveAttribute("aria-invalid", "true");
+  await field(scope, label).fill(right);
+  await expectSound(scope);
 }
 
 /** A web server that notes the headers of each request. */
@@ -77,6 +99,78 @@ test("a MySQL source is tested, each fault beside its field", async ({ page, ope
   await expect(page).toHaveURL(`${DEV}/sources/user_behavior_analysis_mysql`);
   await expect(card(page, "Production")).toContainText(mysql.database);
   await expectChecks(card(page, "Production"), ["Succeeded", "Succeeded", "Succeeded"]);
+});
+
+test("a pasted URL makes a PostgreSQL source, and is not kept", async ({
+  page,
+  open,
+  postgres,
+}) => {
+  await open(`${DEV}/new-source`);
+  const dev = card(page, "Development");
+  const url = field(dev, "Paste a URL");
+  await field(page, "Name").fill("reports");
+  await url.fill("oracle://reader@db.invalid/reports");
+  await url.press("Enter");
+  await expect(url).toHaveAccessibleDescription(/oracle/);
+
+  await url.fill(postgres.url);
+  await button(dev, "Fill in").click();
+  await expect(page.getByRole("radio", { name: "PostgreSQL" })).toBeChecked();
+  await expect(url).toHaveValue("");
+  await expect(field(dev, "Port")).toHaveValue(String(postgres.port));
+  await expectFault(dev, "Password", "not the password", postgres.password);
+  await expectFault(dev, "Database", "no_such_database", postgres.database);
+
+  await button(page, "Add data source").click();
+  await expect(page.getByText("PostgreSQL data source")).toBeVisible();
+  await expectSound(card(page, "Production"));
+  expect(await page.content()).not.toContain(postgres.password);
+
+  await button(dev, "Edit").click();
+  const other = field(page.getByRole("dialog"), "Paste a URL");
+  await other.fill("mysql://reader@db.invalid/reports");
+  await other.press("Enter");
+  await expect(other).toHaveAccessibleDescription(/for MySQL, but this data source is PostgreSQL/);
+});
+
+test("an S3 source on MinIO is tested, each fault beside its field", async ({
+  page,
+  open,
+  bucket,
+}) => {
+  await open(`${DEV}/new-source`);
+  const dev = card(page, "Development");
+  await choose(page, "S3");
+  await field(page, "Name").fill("exports");
+  await expect(field(dev, "Endpoint")).toBeHidden();
+  await choose(dev, "MinIO or other");
+  await field(dev, "Bucket").fill(bucket.name);
+  await button(page, "Add data source").click();
+  await expect(field(dev, "Endpoint")).toHaveAccessibleDescription(/endpoint is missing/);
+
+  await field(dev, "Endpoint").fill(bucket.endpoint);
+  await field(dev, "Folder").fill("/daily/");
+  await field(dev, "Access key ID").fill(bucket.accessKeyId);
+  await expectFault(dev, "Secret access key", "not the key", bucket.secretAccessKey);
+  await expectFault(dev, "Bucket", "no-such-bucket", bucket.name);
+  await button(page, "Add data source").click();
+  await expect(page.getByText("S3 data source")).toBeVisible();
+  await expectSound(card(page, "Production"));
+
+  await button(dev, "Edit").click();
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByRole("radio", { name: "MinIO or other" })).toBeChecked();
+  await expect(field(dialog, "Secret access key")).toHaveValue("");
+  await field(dialog, "Paste a URL").fill(bucket.url);
+  await button(dialog, "Fill in").click();
+  await expect(field(dialog, "Endpoint")).toHaveValue(bucket.endpoint);
+  await expect(field(dialog, "Folder")).toHaveValue("");
+  await expectSound(dialog);
+  await open(`${DEV}/sources`);
+  await expect(page.getByRole("row", { name: /exports/ })).toContainText(
+    `s3://${bucket.name}/daily`,
+  );
 });
 
 test("each environment has its own connection", async ({ page, open, api, files }) => {
@@ -137,8 +231,8 @@ test("editing or deleting a source first lists its users", async ({ page, open, 
   await addFiles(api, "dev", files.url);
   await addFiles(api, "prod", files.url);
   const job = {
-    reader: { kind: "httpfile", source: "logs", path: "/access.log" },
-    writer: { table: "raw_log", mode: "overwrite" },
+    reader: { kind: "file", store: "http", source: "logs", paths: ["/access.log"] },
+    writer: { target: { kind: "warehouse", table: "raw_log", mode: "overwrite" } },
   };
   const nodes = [{ name: "load_log", task: { kind: "sync", job } }];
   await api.post("/workspaces/shop/workflows", { name: "Nightly load", nodes });

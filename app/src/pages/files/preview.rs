@@ -3,15 +3,15 @@
 use headrace_api::{
     access::Activity,
     source::{Preview, PreviewSource},
-    sync::{Compression, FileFormat, FileReader, FileType, Reader, Store},
+    sync::{FileFormat, FileReader, Reader, Store},
     words::count,
 };
 use leptos::prelude::*;
 
 use crate::{
     client::use_load_if,
-    pages::studio::wizard::words::file_type_label,
-    ui::{Badge, Bound, Loaded, ProblemBox, Prose, SampleTable, Select, use_workspace},
+    pages::studio::describe_format,
+    ui::{Bound, Loaded, ProblemBox, Prose, SampleTable, Select, use_workspace},
 };
 
 #[component]
@@ -52,18 +52,12 @@ pub(super) fn FilePreview(name: String) -> impl IntoView {
         move |chosen| sheet.set(chosen),
     );
     let has_sheets = move || sheets.read().len() > 1;
-    let badge = |text: String| view! {
-        <li>
-            <Badge>{text}</Badge>
-        </li>
-    };
+    let layout = |format| view! { <Prose text=describe_format(&format) /> };
     view! {
         <section class="preview file-preview" aria-label="Preview">
             <header>
                 <h2>"Preview"</h2>
-                <ul class="row wrap" aria-label="Format">
-                    {move || proposed().iter().flat_map(traits).map(badge).collect_view()}
-                </ul>
+                <p class="muted">{move || proposed().map(layout)}</p>
                 <Show when=has_sheets>
                     <Select value=shown_sheet options=sheets attr:aria-label="Sheet" />
                 </Show>
@@ -83,10 +77,12 @@ fn rows(Preview { columns, rows, notes, .. }: Preview) -> AnyView {
         count(rows.len() as u64, "row"),
         count(columns.len() as u64, "column")
     );
-    let note = |text| view! {
-        <p>
-            <Prose text />
-        </p>
+    let note = |text| {
+        view! {
+            <p>
+                <Prose text />
+            </p>
+        }
     };
     view! {
         <div class="preview-body" tabindex="0">
@@ -97,27 +93,4 @@ fn rows(Preview { columns, rows, notes, .. }: Preview) -> AnyView {
         </footer>
     }
     .into_any()
-}
-
-/// How a file is laid out, in a few words each.
-fn traits(format: &FileFormat) -> Vec<String> {
-    let FileFormat { file_type, compression, skip_lines, header, .. } = *format;
-    let is_text = !matches!(file_type, FileType::Parquet | FileType::Xlsx);
-    let separator = match format.delimiter.as_str() {
-        "," => "commas".into(),
-        ";" => "semicolons".into(),
-        "\t" | "\\t" => "tabs".into(),
-        " " => "spaces".into(),
-        other => format!("“{other}”"),
-    };
-    let has_rows = file_type.is_delimited() || file_type == FileType::Xlsx;
-    let traits = [
-        Some(file_type_label(file_type).into()),
-        (compression != Compression::None).then(|| compression.to_string()),
-        is_text.then(|| format.encoding.clone()),
-        file_type.is_delimited().then(|| format!("Split at {separator}")),
-        (skip_lines > 0).then(|| count(skip_lines.into(), "title line")),
-        has_rows.then(|| if header { "Header" } else { "No header" }.into()),
-    ];
-    traits.into_iter().flatten().collect()
 }

@@ -133,7 +133,8 @@ fn table(DirtyPage { columns, rows, .. }: DirtyPage, state: State) -> AnyView {
                 <td class="dirty-line" colspan=width>
                     {row.into_iter().map(part).collect_view()}
                 </td>
-            }.into_any()
+            }
+            .into_any()
         };
         let value = column.is_some().then(|| view! { <Value value /> });
         view! {

@@ -31,8 +31,7 @@ pub fn Figures(node: Memo<Option<NodeRun>>) -> impl IntoView {
         move |of: fn(Progress) -> u64| move || pace.get().map(|(counts, _)| grouped(of(counts)));
     let has_dirty = Memo::new(move |_| pace.get().is_some_and(|(counts, _)| counts.rows_dirty > 0));
     let open_dirty = move |_| url.push([(DIRTY_PARAM, node.get().map(|node| node.name))]);
-    let dirty = move || {
-        match has_dirty.get() {
+    let dirty = move || match has_dirty.get() {
         false => "0".into_any(),
         true => view! {
             <button
@@ -47,7 +46,6 @@ pub fn Figures(node: Memo<Option<NodeRun>>) -> impl IntoView {
             </button>
         }
         .into_any(),
-    }
     };
     let rate = move || {
         let (counts, millis) = pace.get()?;

@@ -10,6 +10,9 @@ use leptos::prelude::*;
 use super::feed::Feed;
 use crate::ui::{Glyph, Icon, LinkButton, use_workspace};
 
+/// How a sync words its warnings of new and of widened columns.
+const WARNINGS: [&str; 2] = ["has new columns", "may not hold every value"];
+
 fn failed_over_it(node: &NodeRun) -> bool {
     node.problem.as_ref().and_then(|problem| problem.field.as_deref()) == Some("source_columns")
 }
@@ -22,8 +25,9 @@ pub fn SourceChanged(
 ) -> impl IntoView {
     let workspace = use_workspace();
     let warned = move || {
-        let says_so =
-            |line: &LogLine| line.level == Level::Warn && line.message.contains("new column");
+        let says_so = |line: &LogLine| {
+            line.level == Level::Warn && WARNINGS.iter().any(|words| line.message.contains(words))
+        };
         feed.get().and_then(|feed| feed.lines.try_with(|all| all.iter().any(says_so))) == Some(true)
     };
     let href = Memo::new(move |_| {

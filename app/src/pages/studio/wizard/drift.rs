@@ -12,6 +12,7 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use self::update::{Update, kept, updated};
+use super::pairs::Sides;
 use crate::{
     client::{use_action, use_load},
     pages::catalog::CommitDialog,
@@ -22,9 +23,9 @@ use crate::{
 #[component]
 pub fn SourceChanges(
     #[prop(into)] job: Signal<SyncJob>,
-    /// All that the source has now. Empty while that is not known.
+    /// The columns that the source and the target have now.
     #[prop(into)]
-    columns: Signal<Vec<SourceColumn>>,
+    sides: Signal<Sides>,
     /// The target in development, if it is a warehouse table.
     #[prop(into)]
     table: Signal<Option<TableDefinition>>,
@@ -36,19 +37,20 @@ pub fn SourceChanges(
     on_committed: Callback<()>,
 ) -> impl IntoView {
     let drift = Memo::new(move |_| {
-        let now = columns.read();
-        Some(Drift::between(&job.read().source_columns, &now))
-            .filter(|drift| !now.is_empty() && !drift.is_empty())
+        let sides = sides.get();
+        let are_known = !sides.assumed && !sides.target.is_empty();
+        Some(Drift::between(&job.read().source_columns, &sides.source))
+            .filter(|drift| are_known && !drift.is_empty())
     });
     let reviewed = RwSignal::new(None);
-    let update = move |_| match updated(&job.get(), &columns.get(), table.get().as_ref()) {
+    let update = move |_| match updated(&job.get(), &sides.get(), table.get().as_ref()) {
         Update { job, table: Some(definition) } => reviewed.set(Some((job, definition))),
         Update { job, table: None } => {
             toast("Updated the mapping.");
             on_change.run(job);
         }
     };
-    let keep = move |_| on_change.run(kept(&job.get(), &columns.get(), table.get().as_ref()));
+    let keep = move |_| on_change.run(kept(&job.get(), &sides.get()));
     let action =
         move || if table.read().is_some() { "Update table and mapping" } else { "Update mapping" };
     let notice = move |drift: Drift| {

@@ -32,7 +32,7 @@ pub fn column_mut(step: &mut Step) -> Option<&mut u32> {
 
 /// Keeps DataX's transformers on their columns. `origins` has each column's former position. One
 /// whose column has gone points past the end, where the job's check finds it.
-pub fn follow_columns(steps: &mut [Step], origins: &[Option<usize>]) {
+fn follow_columns(steps: &mut [Step], origins: &[Option<usize>]) {
     for column in steps.iter_mut().filter_map(column_mut) {
         let now = origins.iter().position(|origin| *origin == Some(*column as usize));
         *column = now.unwrap_or(origins.len()) as u32;

@@ -101,7 +101,13 @@ impl Place {
     /// A list to choose from once the columns are known, and until then a name to type.
     fn column_by_name(self, value: Bound<String>, columns: Memo<Vec<String>>) -> AnyView {
         let is_known = Memo::new(move |_| !columns.read().is_empty());
-        let options = Memo::new(move |_| named_options(columns.get(), value.get()));
+        let options = Memo::new(move |_| {
+            // One that is not read yet is, once a step names it.
+            let mut names = columns.get();
+            let source = self.editor.job.get().source_columns.into_iter().map(|column| column.name);
+            names.extend(source.filter(|name| !names.contains(name)).collect::<Vec<_>>());
+            named_options(names, value.get())
+        });
         let field = move || match is_known.get() {
             true => self
                 .choice("Column", "column", move || view! { <Select value options /> }.into_any()),
