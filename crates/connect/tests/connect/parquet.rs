@@ -67,6 +67,7 @@ async fn every_type_arrives_exactly() {
         (array(Date32Array::from(vec![2_932_897])), "DATE", "outlier +10000-01-01"),
         (array(Date64Array::from(vec![86_400_000])), "DATE", "1970-01-02"),
         (array(Time64MicrosecondArray::from(vec![3_600_000_001])), "STRING", "01:00:00.000001"),
+        (array(Time32MillisecondArray::from(vec![86_400_000])), "STRING", "24:00:00"),
         (array(TimestampSecondArray::from(vec![61])), "DATETIME", "1970-01-01T00:01:01"),
         (
             array(TimestampMillisecondArray::from(vec![1]).with_timezone("+08:00")),

@@ -26,7 +26,7 @@ use headrace_api::{
 };
 pub use values::arrow_type;
 
-use self::open::{Opened, damaged};
+use self::open::Opened;
 use super::{
     Files,
     header::{Feed, Layout, Wanted},
@@ -139,10 +139,10 @@ impl Parquet {
                         let nanos = nanos[at].as_ref().map(|nanos| nanos.slice(start, rows));
                         let values = decoded.column(at).slice(start, rows);
                         values::cells(&values, nanos.as_ref(), column.column_type)
+                            .map_err(|_| unconvertible(&opened.name, column))
                     }
                 };
-                let columns = feeds.iter().zip(&self.columns).map(cells).collect::<Result<_, _>>();
-                let columns = columns.map_err(|_| damaged(&opened.name))?;
+                let columns = feeds.iter().zip(&self.columns).map(cells).collect::<Result<_>>()?;
                 let numbers = (row..row + rows as u64).collect();
                 let origin = Origin::FileRows { file: opened.name.clone(), rows: numbers };
                 sink(Batch { columns, rows, bytes, origin, rejects: Vec::new() })?;
@@ -190,6 +190,15 @@ impl Reading for Parquet {
     fn closing_notes(&self) -> Vec<LogEntry> {
         self.notes.all()
     }
+}
+
+fn unconvertible(file: &str, column: &SourceColumn) -> Problem {
+    let name = &column.name;
+    Problem::invalid(format!(
+        "The column `{name}` of `{file}` has a value that its type can't hold."
+    ))
+    .fix("List the other columns, or have it written as text.")
+    .field("columns")
 }
 
 /// How many rows from `start` on make a batch, and their bytes. A long value that a dictionary

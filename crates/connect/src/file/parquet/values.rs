@@ -71,6 +71,7 @@ pub fn cells(values: &ArrayRef, nanos: Option<&ArrayRef>, to: ColumnType) -> Res
     match (values.data_type(), to) {
         (DataType::Timestamp(unit, _), _) => times(values, *unit, nanos, to),
         (DataType::Date32 | DataType::Date64, _) => dates(&cast(values, &DataType::Date32)?),
+        (DataType::Time32(unit) | DataType::Time64(unit), _) => Ok(clocks(values, *unit)?.into()),
         (DataType::FixedSizeBinary(_), ColumnType::String) => Ok(uuids(values).into()),
         (nested, _) if nested.is_nested() => Ok(nested::as_json(values)?.into()),
         _ => Ok(cast(values, &arrow_type(to))?.into()),
@@ -92,18 +93,12 @@ fn times(
         Ok(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
     };
     let (stored, nanos) = (counts(values)?, nanos.map(counts).transpose()?);
-    let nanos_per_unit: i128 = match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1000,
-        TimeUnit::Nanosecond => 1,
-    };
     let exact = |row: usize| {
         let count = stored.value(row);
         // Far from 1970 the nanoseconds have wrapped around, but their last digits still hold.
         let rest =
             nanos.as_ref().map_or(0, |all| all.value(row).wrapping_sub(count.wrapping_mul(1000)));
-        i128::from(count) * nanos_per_unit + i128::from(rest)
+        i128::from(count) * nanos_in(unit) + i128::from(rest)
     };
     let range =
         i128::from(*DAYS.start()) * NANOS_PER_DAY..i128::from(DAYS.end() + 1) * NANOS_PER_DAY;
@@ -120,6 +115,32 @@ fn times(
     let micros =
         micros.reinterpret_cast::<TimestampMicrosecondType>().with_data_type(arrow_type(to));
     with_outliers(Arc::new(micros), |row| Some(exact(row)).filter(|time| !fits(*time)).map(spelled))
+}
+
+fn nanos_in(unit: TimeUnit) -> i128 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+/// Arrow's own spelling fails on `24:00:00`.
+fn clocks(values: &ArrayRef, unit: TimeUnit) -> Result<ArrayRef> {
+    let is_narrow = matches!(values.data_type(), DataType::Time32(_));
+    let counts = cast(values, if is_narrow { &DataType::Int32 } else { &DataType::Int64 })?;
+    let counts = cast(&counts, &DataType::Int64)?;
+    let text = |count: i64| {
+        let (sign, nanos) =
+            (if count < 0 { "-" } else { "" }, i128::from(count).abs() * nanos_in(unit));
+        let (seconds, fraction) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
+        let (hours, minutes) = (seconds / 3600, seconds / 60 % 60);
+        let clock = format!("{sign}{hours:02}:{minutes:02}:{:02}.{fraction:09}", seconds % 60);
+        clock.trim_end_matches('0').trim_end_matches('.').to_owned()
+    };
+    let texts = counts.as_primitive::<Int64Type>().iter().map(|count| count.map(text));
+    Ok(Arc::new(texts.collect::<StringArray>()))
 }
 
 fn dates(values: &ArrayRef) -> Result<Cells> {
