@@ -108,7 +108,9 @@ const jsonMarks: Extension = marksOf(
   new MatchDecorator({
     regexp: /("(?:[^"\\]|\\.)*"?)(\s*:)?|-?\d[\d.eE+-]*|\b(?:true|false|null)\b/g,
     decoration: ([, text, colon]: RegExpExecArray): Decoration =>
-      Decoration.mark({ class: colon ? "json-key" : text ? "json-string" : "json-constant" }),
+      Decoration.mark({
+        class: colon ? "json-key" : text ? "json-string" : "json-constant",
+      }),
   }),
 );
 
@@ -147,7 +149,12 @@ function completion(tables: Table[]): Extension {
   const schema = Object.fromEntries(
     tables.map((table) => {
       const info = table.comment || undefined;
-      const self: Completion = { label: table.name, detail: "table", info, boost: 1 };
+      const self: Completion = {
+        label: table.name,
+        detail: "table",
+        info,
+        boost: 1,
+      };
       return [table.name, { self, children: columnCompletions(table) }];
     }),
   );
@@ -239,18 +246,26 @@ class Editor {
 
   /** Types `text` over the selection. */
   insert(text: string): void {
-    this.view.dispatch(this.view.state.replaceSelection(text), { scrollIntoView: true });
+    this.view.dispatch(this.view.state.replaceSelection(text), {
+      scrollIntoView: true,
+    });
     this.view.focus();
   }
 
   setTables(json: string): void {
     const tables: Table[] = JSON.parse(json);
-    this.view.dispatch({ effects: this.completions.reconfigure(completion(tables)) });
+    this.view.dispatch({
+      effects: this.completions.reconfigure(completion(tables)),
+    });
   }
 
   underline(line: number, column: number, message: string): void {
     const { state } = this.view;
-    const diagnostic: Diagnostic = { ...wordAt(state, line, column), severity: "error", message };
+    const diagnostic: Diagnostic = {
+      ...wordAt(state, line, column),
+      severity: "error",
+      message,
+    };
     this.view.dispatch(setDiagnostics(state, [diagnostic]), {
       effects: EditorView.scrollIntoView(diagnostic.from),
     });

@@ -61,6 +61,11 @@ export async function nextStep(wizard: Locator, step: string): Promise<void> {
   await expect(wizard.locator("[aria-current=step]")).toContainText(step);
 }
 
+/** What fills each target column, in the wizard's Mapping step. */
+export function chosenSources(wizard: Locator): Locator {
+  return wizard.getByRole("table", { name: "Mapping" }).locator("option:checked");
+}
+
 export async function expectSaved(page: Page): Promise<void> {
   await expect(page.getByText("Saved", { exact: true }).first()).toBeVisible();
 }

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 
-import type { Locator, Page } from "@playwright/test";
+import type { Page } from "@playwright/test";
 
 import { type Api, expect, hydrated, test } from "../support";
 import {
@@ -9,6 +9,7 @@ import {
   button,
   card,
   choose,
+  chosenSources,
   configure,
   expectSaved,
   field,
@@ -44,9 +45,9 @@ function zeroLoad(name: string, ...after: string[]): Node {
 
 /** Loads a CSV file with a header into `orders`. */
 function fileSync(name: string, path: string, ...after: string[]): Node {
-  const reader = { kind: "httpfile", source: "files", path, format: { skip_header: true } };
+  const reader = { kind: "file", source: "files", paths: [path], format: { header: true } };
   const partition = [{ column: "dt", value: "${bizdate}" }];
-  const writer = { table: "orders", mode: "overwrite", partition };
+  const writer = { target: { kind: "warehouse", table: "orders", mode: "overwrite", partition } };
   return { name, task: { kind: "sync", job: { reader, writer } }, after };
 }
 
@@ -66,10 +67,6 @@ async function savedOutline(page: Page, api: Api): Promise<string[]> {
 
 function connect(page: Page, from: string, to: string): Promise<void> {
   return card(page, from).locator(".node-port").dragTo(card(page, to), { steps: 4 });
-}
-
-function chosenSources(wizard: Locator): Locator {
-  return field(wizard, "Mapping").locator("option:checked");
 }
 
 test.beforeEach(async ({ api, cli, files, signIn }) => {
@@ -194,11 +191,12 @@ test("bad input in the wizard shows beside its field, and is kept", async ({ pag
   await addNode(page, "load", "Batch sync");
   const wizard = await configure(page, "load");
   await button(wizard, "Next").click();
-  await expect(field(wizard, "Data source")).toHaveAccessibleDescription(/No data source/);
-  await field(wizard, "Data source").selectOption("files");
+  await expect(field(wizard, "Read from")).toHaveAccessibleDescription(/No data source/);
+  await field(wizard, "Read from").selectOption("files");
   await field(wizard, "File path").fill("/missing.csv");
   await expect(field(wizard, "File path")).toHaveAccessibleDescription(/404/);
   await field(wizard, "File path").fill("/orders.csv");
+  await expect(wizard.getByText(/^Detected CSV/)).toBeVisible();
   await field(wizard, "Encoding").fill("UTF-9");
   await expect(field(wizard, "Encoding")).toHaveAccessibleDescription(/UTF-9/);
 
@@ -207,7 +205,6 @@ test("bad input in the wizard shows beside its field, and is kept", async ({ pag
   await hydrated(page);
   await expect(field(wizard, "Encoding")).toHaveValue("UTF-9");
   await field(wizard, "Encoding").fill("UTF-8");
-  await field(wizard, "Skip the header line").check();
   await expect(wizard.getByRole("cell")).toHaveText(["1", "first", "eu", "2", "second", "us"]);
 
   await nextStep(wizard, "Destination");
@@ -223,7 +220,7 @@ test("bad input in the wizard shows beside its field, and is kept", async ({ pag
   await expect(wizard.getByRole("alert")).toContainText("id is NOT NULL, and nothing fills it");
 });
 
-test("a mapping made by hand follows a changed source, and says so", async ({
+test("a mapping made by hand follows a changed source, and says so after a reload", async ({
   page,
   open,
   api,
@@ -234,7 +231,7 @@ test("a mapping made by hand follows a changed source, and says so", async ({
   await create(api, fileSync("load", "/orders.csv"));
   await open(`${STUDIO}?node=load&configure=mapping`);
   const wizard = page.getByRole("dialog");
-  await expect(wizard.getByRole("cell", { name: "first" })).toBeVisible();
+  await expect(wizard.getByRole("cell", { name: "first" }).first()).toBeVisible();
   await field(wizard, "Source for note").selectOption({ label: "site · field 3" });
   await field(wizard, "Source for site").selectOption({ label: "A constant…" });
   await field(wizard, "Constant for site").pressSequentially("web ${bizdate}");
@@ -242,10 +239,13 @@ test("a mapping made by hand follows a changed source, and says so", async ({
 
   await button(wizard, "Source").click();
   await field(wizard, "File path").fill("/moved.csv");
-  await expect(wizard.getByRole("cell", { name: "asia" })).toBeVisible();
   await button(wizard, "Close").click();
+  await expectSaved(page);
+  await page.reload();
+  await hydrated(page);
   await button(page, "Review mapping").click();
   await expect(chosenSources(wizard)).toHaveText(["id · field 3", "site · field 1", "A constant…"]);
+  await expect(wizard.getByRole("cell", { name: "asia" }).first()).toBeVisible();
   await nextStep(wizard, "Settings");
   await page.keyboard.press("Escape");
   await expect(button(page, "Review mapping")).toBeHidden();
@@ -269,7 +269,7 @@ test("a MySQL mapping flags a lossy type, and is stored as explicit lists", asyn
   await create(api, fileSync("load", "/orders.csv"));
   await open(STUDIO);
   const wizard = await configure(page, "load");
-  await field(wizard, "Data source").selectOption("db");
+  await field(wizard, "Read from").selectOption("db");
   await field(wizard, "Table").selectOption("sales");
   await field(wizard, "Filter").fill("nothing > 1");
   await expect(field(wizard, "Filter")).toHaveAccessibleDescription(/nothing/);

@@ -8,6 +8,7 @@ import {
   button,
   card,
   choose,
+  chosenSources,
   configure,
   field,
   log,
@@ -129,7 +130,7 @@ async function writeTo(
   await expect(wizard.getByRole("radio", { name: "Insert Overwrite" })).toBeChecked();
   await expect(field(wizard, "Write empty strings as NULL")).not.toBeChecked();
   await nextStep(wizard, "Mapping");
-  await expect(field(wizard, "Mapping").locator("option:checked")).toHaveText(mapping);
+  await expect(chosenSources(wizard)).toHaveText(mapping);
   await nextStep(wizard, "Settings");
   await field(wizard, "Concurrency").selectOption({ label: "4 readers" });
   await nextStep(wizard, "Check");
@@ -198,7 +199,7 @@ test("the tutorial runs from signing in to its check", async ({ page, open, shop
 
   await test.step("configure the MySQL sync", async () => {
     const wizard = await configure(page, USER_TABLE);
-    await field(wizard, "Data source").selectOption(MYSQL_SOURCE);
+    await field(wizard, "Read from").selectOption(MYSQL_SOURCE);
     await field(wizard, "Table").selectOption("user");
     const preview = wizard.getByRole("region", { name: "Preview" });
     const cells = (row: number): Locator => preview.getByRole("row").nth(row).getByRole("cell");
@@ -211,12 +212,12 @@ test("the tutorial runs from signing in to its check", async ({ page, open, shop
 
   await test.step("configure the log's sync", async () => {
     const wizard = await configure(page, LOG_TABLE);
-    await field(wizard, "Data source").selectOption(FILE_SOURCE);
+    await field(wizard, "Read from").selectOption(FILE_SOURCE);
     await field(wizard, "File path").fill("/user_log.txt");
-    await choose(wizard, "Plain text");
+    await field(wizard, "File type").selectOption("Plain text");
     await field(wizard, "Delimiter").fill("|");
     await expect(field(wizard, "Encoding")).toHaveValue("UTF-8");
-    await expect(field(wizard, "Skip the header line")).not.toBeChecked();
+    await expect(field(wizard, "The first row is a header")).not.toBeChecked();
     await expect(wizard.getByRole("cell")).toHaveText(REQUESTS.slice(0, 20));
     await writeTo(wizard, LOG_TABLE, bizdate, [/field 1$/]);
   });

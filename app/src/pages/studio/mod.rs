@@ -7,7 +7,7 @@ mod edit;
 mod properties;
 mod toolbar;
 mod tree;
-pub(super) mod wizard;
+mod wizard;
 mod workbench;
 
 use headrace_api::{
@@ -18,6 +18,7 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
+pub use self::wizard::describe_format;
 use self::{dialogs::NewWorkflowDialog, tree::Tree, workbench::Workbench};
 use crate::{
     client::{Loader, use_load_if, use_watch},

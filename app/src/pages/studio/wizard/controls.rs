@@ -138,7 +138,7 @@ pub fn ListField(
         let remove = format!("Remove {}", label.to_lowercase());
         let help = Signal::derive(move || (at + 1 == rows.read().len()).then(|| help.get_value()));
         view! {
-            <Field label name=path help hide_label=at > 0>
+            <Field label name=path help hide_label=at != 0>
                 <div class="list-item">
                     {if tall {
                         view! { <TextArea value mono=true rows=2 placeholder /> }.into_any()

@@ -254,12 +254,19 @@ impl JobForm {
 }
 
 fn sides_of(job: &SyncJob, preview: SourcePreview, target: TargetInfo) -> Sides {
+    let levels = match &job.reader {
+        Reader::Warehouse(reader) => {
+            target.definition(&reader.table).unwrap_or_default().partition_columns
+        }
+        _ => Vec::new(),
+    };
+    let partitions = levels.into_iter().map(|level| level.name).collect();
     let target = match target.shape.get() {
         Shape::Any => None,
         Shape::Columns(columns) => Some(columns),
         Shape::Unknown => Some(job.writer.listed().map(TargetColumn::untyped).collect()),
     };
-    Sides::new(job, preview.columns.get(), target)
+    Sides { partitions, ..Sides::new(job, preview.columns.get(), target) }
 }
 
 /// The job with these pairs and, if they are `checked` against the source, its columns of today.

@@ -32,7 +32,7 @@ use self::{
     mapping::MappingStep,
     source::SourceStep,
 };
-pub use self::{step::Step, summary::JobSummary};
+pub use self::{format::describe as describe_format, step::Step, summary::JobSummary};
 use super::{
     draft::{SaveProblem, SaveStatus},
     workbench::Bench,

@@ -139,7 +139,13 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
     let body = move || match (shown.get(), problem.get()) {
         _ if !form.bench.editable => note("Previewing rows needs the admin or developer role."),
         (Some(preview), _) if preview.columns.is_empty() => note("The source is empty."),
-        (Some(preview), _) => view! { <PreviewTable preview /> }.into_any(),
+        (Some(mut preview), _) => {
+            // A file's fields show the types that their values suggest.
+            if matches!(form.job.read_untracked().reader, Reader::File(_)) {
+                preview.columns.iter_mut().for_each(|c| c.source_type = c.column_type.to_string());
+            }
+            view! { <PreviewTable preview /> }.into_any()
+        }
         _ if pending.get() => view! { <Skeleton /> }.into_any(),
         (None, Some(problem)) if Step::of(&problem) != Some(Step::Source) => {
             view! { <ProblemBox problem=Some(problem) on_retry=move || loader.refetch() /> }

@@ -64,7 +64,7 @@ pub fn MappingStep(form: JobForm) -> impl IntoView {
         <div class="mapping">
             <SourceChanges
                 job=form.job
-                columns=Signal::derive(move || form.preview.columns.get().unwrap_or_default())
+                sides=form.sides
                 table=form.target.table
                 on_change=move |job| form.replace(job)
                 on_committed=move || form.target.tables.refetch()

@@ -33,7 +33,9 @@ pub fn MappingRow(
     // One option stands for every constant, and one for every expression.
     let choice = Memo::new(move |_| match input.get() {
         Some(Input::Constant(_)) => Some(any_constant()),
-        Some(Input::Expression(_)) => Some(any_expression()),
+        Some(Input::Expression(sql)) if !sides.read().partitions.contains(&sql) => {
+            Some(any_expression())
+        }
         other => other,
     });
     let is_near = RwSignal::new(false);
@@ -63,7 +65,7 @@ pub fn MappingRow(
                 view! { <TextInput value mono=true attr:aria-label=format!("Constant for {name}") /> }.into_any()
             }
             // Taken once it is whole, since half an expression may be a column's name.
-            Input::Expression(_) => {
+            input if input == any_expression() => {
                 let take = move |event| {
                     let sql = event_target_value(&event).trim().to_owned();
                     fill(Some(if sql.is_empty() {
@@ -89,7 +91,7 @@ pub fn MappingRow(
                     .with(|preview| preview.rows.first()?.get(at).cloned())??;
                 view! { <Value value /> }.into_any()
             }
-            Input::Computed(_) | Input::Missing(_) => return None,
+            Input::Computed(_) | Input::Expression(_) | Input::Missing(_) => return None,
         })
     };
     let finding = Memo::new(move |_| {
@@ -148,7 +150,12 @@ fn any_expression() -> Input {
 fn inputs(sides: &Sides, is_file: bool) -> Vec<Option<Input>> {
     let typed =
         [(!sides.fixed).then(any_constant), (!sides.fixed && !is_file).then(any_expression)];
-    let inputs = sides.offered().map(|(input, _)| input).chain(typed.into_iter().flatten());
+    let partitions = sides.partitions.iter().cloned().map(Input::Expression);
+    let inputs = sides
+        .offered()
+        .map(|(input, _)| input)
+        .chain(partitions)
+        .chain(typed.into_iter().flatten());
     inputs.map(Some).chain([None]).collect()
 }
 
@@ -164,6 +171,9 @@ fn label(sides: &Sides, input: Option<Input>, is_file: bool) -> String {
             format!("{} · computed", sides.computed.get(at).map_or("", String::as_str))
         }
         Some(Input::Constant(_)) => "A constant…".into(),
+        Some(Input::Expression(name)) if sides.partitions.contains(&name) => {
+            format!("{name} · partition")
+        }
         Some(Input::Expression(_)) => "An expression…".into(),
         Some(Input::Missing(Missing::Column(name))) => format!("{name} · missing"),
         Some(Input::Missing(Missing::Field(at))) => {

@@ -71,6 +71,8 @@ impl TargetColumn {
 pub struct Sides {
     pub source: Vec<SourceColumn>,
     pub computed: Vec<String>,
+    /// A warehouse table's partition columns. They are read only by name, like an expression.
+    pub partitions: Vec<String>,
     pub target: Vec<TargetColumn>,
     /// Whether the source can't be read now, so that its columns are remembered or guessed.
     pub assumed: bool,
@@ -91,6 +93,7 @@ impl Sides {
             assumed: source.is_none(),
             source: source.unwrap_or_else(|| assume(job, target.as_deref().unwrap_or_default())),
             computed: computed_names(&job.steps),
+            partitions: Vec::new(),
             target: Vec::new(),
             fixed: is_fixed(&job.reader),
             free: target.is_none(),
@@ -137,6 +140,12 @@ impl Sides {
         computed
             .map(Input::Computed)
             .or_else(|| find_alike(self.source_names(), name).map(Input::Column))
+            .or_else(|| self.partition_named(name))
+    }
+
+    fn partition_named(&self, name: &str) -> Option<Input> {
+        let at = find(self.partitions.iter().map(String::as_str), name)?;
+        Some(Input::Expression(self.partitions[at].clone()))
     }
 
     pub fn by_name(&self) -> Vec<Pair> {
@@ -214,7 +223,10 @@ impl Sides {
         match (find(self.source_names(), name.unwrap_or(item)), name) {
             (None, None) => constant(item, reader)
                 .map_or_else(|| Input::Expression(item.into()), Input::Constant),
-            (found, name) => column_or_missing(found, name.unwrap_or(item)),
+            (None, Some(name)) => {
+                self.partition_named(name).unwrap_or_else(|| column_or_missing(None, name))
+            }
+            (Some(at), _) => Input::Column(at),
         }
     }
 

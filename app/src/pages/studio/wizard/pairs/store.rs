@@ -71,7 +71,9 @@ impl Sides {
             let origin = unchanged.or_else(|| left.iter().position(same)).map(|at| left.remove(at));
             reads.push(Read { input: input.clone(), origin, target });
         }
-        let others = (0..self.source.len()).map(|at| (Input::Column(at), None));
+        let partitions = self.partitions.iter().cloned().map(Input::Expression);
+        let others =
+            (0..self.source.len()).map(Input::Column).chain(partitions).map(|input| (input, None));
         for (input, origin) in left.into_iter().map(|at| (old[at].clone(), Some(at))).chain(others)
         {
             let is_counted =
@@ -93,11 +95,10 @@ impl Sides {
         let name = match input {
             Input::Column(at) => &self.source[*at].name,
             Input::Missing(Missing::Column(name)) => name.as_str(),
-            // Its last word may be its alias.
-            Input::Expression(sql) => match sql.rsplit_once(' ') {
-                Some((_, alias)) => alias.trim_matches(['`', '"']),
-                None => return false,
-            },
+            // Its last word may be its name.
+            Input::Expression(sql) => {
+                sql.rsplit(' ').next().unwrap_or(sql).trim_matches(['`', '"'])
+            }
             _ => return false,
         };
         match step {
