@@ -5,6 +5,7 @@
 
 mod batch;
 mod control;
+mod database;
 mod file;
 mod mysql;
 mod postgres;

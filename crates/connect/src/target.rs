@@ -66,6 +66,11 @@ pub trait Destination: Send + Sync {
     /// that they can't be known before the load.
     async fn columns(&self) -> Result<Option<Vec<Column>>>;
 
+    /// What `load` passes to `Staged::next_with_outliers`, so that such rows aren't set aside early.
+    fn takes_outlier(&self) -> Option<TakesOutlier> {
+        None
+    }
+
     /// Writes all the rows or none, and gives closing notes for the log.
     async fn load(&self, rows: &mut dyn Staged) -> Result<Vec<LogEntry>>;
 }

@@ -3,14 +3,8 @@
 //! A group of rows is decoded column by column, each column eating its field from the front of
 //! every row. So the inner loops are free of dispatch, and the rows stay in the first cache.
 
-use std::{mem, sync::Arc};
-
 use arrow::{
-    array::{
-        ArrayBuilder, ArrayRef, BinaryArray, BooleanBuilder, NullBufferBuilder, PrimitiveArray,
-        StringArray, StringBuilder,
-    },
-    buffer::OffsetBuffer,
+    array::{ArrayBuilder, BooleanBuilder},
     datatypes::*,
 };
 use headrace_api::table::ColumnType;
@@ -23,6 +17,7 @@ use super::{
 use crate::{
     Cells,
     batch::{BATCH_BYTES, BATCH_ROWS},
+    database::columns::{FixedColumn, VariableColumn},
 };
 
 /// The signature, no flags and no extension.
@@ -102,8 +97,8 @@ fn field<'a>(row: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
 
 fn decoder(value_type: &ValueType) -> Box<dyn Decoder> {
     use DataType as Arrow;
-    let as_it_is = |bytes: &[u8], all: &mut Vec<u8>| {
-        all.extend_from_slice(bytes);
+    let as_it_is = |column: &mut VariableColumn, bytes: &[u8]| {
+        column.push(bytes);
         Some(())
     };
     match value_type.column_type() {
@@ -138,10 +133,12 @@ fn decoder(value_type: &ValueType) -> Box<dyn Decoder> {
         }
         ColumnType::Binary => variable(false, as_it_is),
         _ => match value_type.base {
-            Type::UUID => variable(true, values::uuid),
+            Type::UUID => {
+                variable(true, move |column, bytes| as_it_is(column, &values::uuid(bytes)?))
+            }
             // Its text follows the number of its format.
             Type::JSONB => {
-                variable(true, move |bytes, all| as_it_is(bytes.strip_prefix(&[1])?, all))
+                variable(true, move |column, bytes| as_it_is(column, bytes.strip_prefix(&[1])?))
             }
             _ => variable(true, as_it_is),
         },
@@ -161,33 +158,13 @@ impl Decoder for BooleanBuilder {
     }
 }
 
-/// The rows that are NULL. Most are not, and those cost nothing.
-#[derive(Default)]
-struct Nulls(Vec<usize>);
-
-impl Nulls {
-    fn finish(&mut self, rows: usize) -> Option<arrow::buffer::NullBuffer> {
-        let mut nulls = NullBufferBuilder::new(rows);
-        nulls.append_n_non_nulls(rows);
-        self.0.drain(..).for_each(|row| nulls.set_bit(row, false));
-        nulls.finish()
-    }
-}
-
-struct Fixed<T: ArrowPrimitiveType, F> {
-    data_type: DataType,
-    decode: F,
-    values: Vec<T::Native>,
-    nulls: Nulls,
-    outliers: Option<StringBuilder>,
-}
+struct Fixed<T: ArrowPrimitiveType, F>(FixedColumn<T>, F);
 
 fn fixed<T: ArrowPrimitiveType>(
     data_type: DataType,
     decode: impl Fn(&[u8]) -> Result<T::Native, Unusual> + Send + 'static,
 ) -> Box<dyn Decoder> {
-    let (values, nulls) = Default::default();
-    Box::new(Fixed::<T, _> { data_type, decode, values, nulls, outliers: None })
+    Box::new(Fixed(FixedColumn::<T>::new(data_type), decode))
 }
 
 impl<T, F> Decoder for Fixed<T, F>
@@ -196,77 +173,45 @@ where
     F: Fn(&[u8]) -> Result<T::Native, Unusual> + Send,
 {
     fn take(&mut self, rows: &mut [&[u8]]) -> Option<()> {
-        let first = self.values.len();
-        self.values.resize(first + rows.len(), T::Native::default());
-        for (index, (row, slot)) in rows.iter_mut().zip(&mut self.values[first..]).enumerate() {
-            match field(row)?.map(&self.decode) {
-                Some(Ok(value)) => *slot = value,
-                None => self.nulls.0.push(first + index),
+        let Self(column, decode) = self;
+        for row in rows {
+            match field(row)?.map(&*decode) {
+                Some(Ok(value)) => column.push(value),
+                None => column.push_null(),
+                Some(Err(Unusual::Outlier(text))) => column.push_outlier(&text),
                 Some(Err(Unusual::Malformed)) => return None,
-                Some(Err(Unusual::Outlier(text))) => {
-                    self.nulls.0.push(first + index);
-                    let outliers = self.outliers.get_or_insert_default();
-                    outliers.append_nulls(first + index - outliers.len());
-                    outliers.append_value(text);
-                }
             }
         }
         Some(())
     }
 
     fn finish(&mut self) -> Option<Cells> {
-        let rows = self.values.len();
-        let outliers = self.outliers.take().map(|mut outliers| {
-            outliers.append_nulls(rows - outliers.len());
-            outliers.finish()
-        });
-        // The next batch is likely as large, and then never has to grow.
-        let values = mem::replace(&mut self.values, Vec::with_capacity(rows));
-        let values = PrimitiveArray::<T>::new(values.into(), self.nulls.finish(rows));
-        Some(Cells { values: Arc::new(values.with_data_type(self.data_type.clone())), outliers })
+        Some(self.0.finish())
     }
 }
 
-struct Variable<F> {
-    is_text: bool,
-    append: F,
-    bytes: Vec<u8>,
-    offsets: Vec<i32>,
-    nulls: Nulls,
-}
+struct Variable<F>(VariableColumn, F);
 
 fn variable(
     is_text: bool,
-    append: impl Fn(&[u8], &mut Vec<u8>) -> Option<()> + Send + 'static,
+    push: impl Fn(&mut VariableColumn, &[u8]) -> Option<()> + Send + 'static,
 ) -> Box<dyn Decoder> {
-    let (bytes, nulls) = Default::default();
-    Box::new(Variable { is_text, append, bytes, offsets: vec![0], nulls })
+    Box::new(Variable(VariableColumn::new(is_text), push))
 }
 
-impl<F: Fn(&[u8], &mut Vec<u8>) -> Option<()> + Send> Decoder for Variable<F> {
+impl<F: Fn(&mut VariableColumn, &[u8]) -> Option<()> + Send> Decoder for Variable<F> {
     fn take(&mut self, rows: &mut [&[u8]]) -> Option<()> {
+        let Self(column, push) = self;
         for row in rows {
             match field(row)? {
-                Some(value) => (self.append)(value, &mut self.bytes)?,
-                None => self.nulls.0.push(self.offsets.len() - 1),
+                Some(value) => push(column, value)?,
+                None => column.push_null(),
             }
-            // The limits on a batch and on a row keep this in range.
-            self.offsets.push(self.bytes.len() as i32);
         }
         Some(())
     }
 
     fn finish(&mut self) -> Option<Cells> {
-        let (rows, size) = (self.offsets.len() - 1, self.bytes.len().min(BATCH_BYTES));
-        let bytes = mem::replace(&mut self.bytes, Vec::with_capacity(size + size / 8)).into();
-        let offsets = mem::replace(&mut self.offsets, Vec::with_capacity(rows + 1));
-        self.offsets.push(0);
-        let (offsets, nulls) = (OffsetBuffer::new(offsets.into()), self.nulls.finish(rows));
-        // Arrow checks a whole column's UTF-8 at once.
-        let values: ArrayRef = match self.is_text {
-            true => Arc::new(StringArray::try_new(offsets, bytes, nulls).ok()?),
-            false => Arc::new(BinaryArray::try_new(offsets, bytes, nulls).ok()?),
-        };
-        Some(values.into())
+        self.0.finish()
     }
 }

@@ -1,6 +1,5 @@
 //! PostgreSQL.
 
-mod check;
 mod decode;
 mod errors;
 mod explain;
@@ -11,7 +10,6 @@ mod read;
 mod select;
 mod server;
 mod snapshot;
-mod socket;
 mod table;
 mod tap;
 mod types;
@@ -29,7 +27,9 @@ use headrace_api::{
 };
 
 use self::{read::Rows, server::Server};
-use crate::{Control, Destination, Parallelism, Sample, Scan, Source, source::wrong_kind};
+use crate::{
+    Control, Destination, Parallelism, Sample, Scan, Source, database::check, source::wrong_kind,
+};
 
 pub struct Postgres(Arc<Server>);
 
@@ -53,7 +53,13 @@ impl Postgres {
 #[async_trait]
 impl Source for Postgres {
     async fn test(&self) -> Vec<Check> {
-        check::run(&self.0).await
+        let (server, at) = (&self.0, &self.0.at);
+        let session = match server.connect().await {
+            Ok(session) => session,
+            Err(problem) => return check::refused(at, problem),
+        };
+        let tables = server.step(session.canceller(), names::tables(&session, &at.database)).await;
+        check::signed_in(at, &session.version, session.is_encrypted, tables)
     }
 
     async fn tables(&self) -> Result<Vec<String>> {

@@ -59,10 +59,9 @@ pub async fn scan(
                 name => Some(listing.table.require(name, "split_key")?),
             };
             let share = async {
-                let Ranges { of, conditions } = divide(&session, listing, key, &plan, most).await?;
-                let others = most.readers_for(plan.rows()).min(conditions.len()) - 1;
+                let Ranges { of, queries } = divide(&session, listing, key, &plan, most).await?;
+                let others = most.readers_for(plan.rows()).min(queries.len()) - 1;
                 let sessions = snapshot::share(server, &session, reader, &select, others).await?;
-                let queries: Vec<_> = conditions.iter().map(|range| listing.sql(range)).collect();
                 Ok((sessions, queries, of))
             };
             share.await

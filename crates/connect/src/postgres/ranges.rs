@@ -10,11 +10,11 @@ use super::{
     table::TableColumn,
 };
 
-/// Conditions that each row meets exactly one of, and at least two.
+/// Queries that give each row exactly once, and at least two.
 pub struct Ranges {
     /// What they divide, for the log.
     pub of: String,
-    pub conditions: Vec<String>,
+    pub queries: Vec<String>,
 }
 
 /// Ranges of the pages in which the rows lie, so keys don't matter. In a table with partitions or
@@ -41,13 +41,13 @@ pub async fn by_page(
         return Err("there are few rows.".into());
     }
     let boundaries: Vec<_> = (1..parts).map(|n| format!("'({},0)'", pages * n / parts)).collect();
-    let mut conditions = around("ctid", &boundaries);
-    if has_members {
-        // A partition can be attached during the read, and later ranges would see it.
-        let same_members = format!(" AND tableoid = ANY ('{family}'::oid[])");
-        conditions.iter_mut().for_each(|condition| *condition += &same_members);
-    }
-    Ok(Some(Ranges { of: "its pages".into(), conditions }))
+    // A partition or a child can be attached during the read, and later ranges would see it.
+    let query = |range: &String| match has_members {
+        true => listing.sql(&format!("{range} AND tableoid = ANY ('{family}'::oid[])")),
+        false => listing.sql_only(range),
+    };
+    let queries = around("ctid", &boundaries).iter().map(query).collect();
+    Ok(Some(Ranges { of: "its pages".into(), queries }))
 }
 
 /// Ranges with equal numbers of rows, found by stepping along the key's index. Only the server
@@ -85,7 +85,8 @@ pub async fn by_key(
     }
     let mut conditions = around(&column, &boundaries);
     conditions.extend((!key.facts.not_null).then(|| format!("{column} IS NULL")));
-    Ok(Ranges { of: format!("`{name}`"), conditions })
+    let queries = conditions.iter().map(|range| listing.sql(range)).collect();
+    Ok(Ranges { of: format!("`{name}`"), queries })
 }
 
 fn around(key: &str, boundaries: &[String]) -> Vec<String> {

@@ -45,8 +45,17 @@ impl Listing {
 
     /// The same rows, with another select list.
     pub fn sql_for(&self, list: &str, range: &str) -> String {
+        self.spell(list, "", range)
+    }
+
+    /// The same rows, without those of the table's children.
+    pub fn sql_only(&self, range: &str) -> String {
+        self.spell(&self.list, "ONLY ", range)
+    }
+
+    fn spell(&self, list: &str, only: &str, range: &str) -> String {
         let Self { table, filter, .. } = self;
-        format!("SELECT {list} FROM {} WHERE ({filter}\n) AND {range}", table.relation.sql)
+        format!("SELECT {list} FROM {only}{} WHERE ({filter}\n) AND {range}", table.relation.sql)
     }
 }
 

@@ -10,7 +10,7 @@ use headrace_api::{
 use postgres_protocol::{escape::escape_literal, message::frontend};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
-    net::{TcpStream, lookup_host},
+    net::lookup_host,
     time::timeout,
 };
 use tokio_postgres::{CancelToken, Client, Config, NoTls, config::SslMode};
@@ -18,10 +18,9 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     errors,
-    socket::Socket,
     tap::{RUN_BYTES, Runs, Tap},
 };
-use crate::{Control, control::CONNECT_TIMEOUT, source::of_source, tls};
+use crate::{Control, control::CONNECT_TIMEOUT, database::socket::Socket, source::of_source, tls};
 
 /// Fixes how the server spells and parses the values that travel as text. It comes after the
 /// user's statements, and keeps the time zone and the order of day and month in the user's SQL.
@@ -139,9 +138,8 @@ impl Server {
     /// The stream, where it leads, and whether it is encrypted.
     async fn open(&self, addresses: &[SocketAddr]) -> Result<(Box<dyn Stream>, SocketAddr, bool)> {
         let failed = |error| errors::unreachable(&error, &self.at);
-        let stream = TcpStream::connect(addresses).await.map_err(failed)?;
-        let address = stream.peer_addr().map_err(failed)?;
-        let mut socket = Socket::new(stream).map_err(failed)?;
+        let mut socket = Socket::connect(addresses).await.map_err(failed)?;
+        let address = socket.peer().map_err(failed)?;
         if self.at.tls == TlsMode::Disabled {
             return Ok((Box::new(socket), address, false));
         }

@@ -16,7 +16,7 @@ use tokio::{
 };
 use tokio_util::{io::poll_read_buf, sync::PollSender};
 
-pub const MAX_ROW_BYTES: usize = 128 << 20;
+pub const MAX_ROW_BYTES: usize = 64 << 20;
 /// Few enough bytes to be still in the processor's cache when they are decoded.
 pub const RUN_BYTES: usize = 256 << 10;
 const COPY_DATA: u8 = b'd';

@@ -84,14 +84,13 @@ pub fn decimal(bytes: &[u8], scale: u8) -> Result<i128, Unusual> {
     Ok(if is_negative { -value } else { value })
 }
 
-pub fn uuid(bytes: &[u8], text: &mut Vec<u8>) -> Option<()> {
-    let mut spelled = [b'-'; 36];
+pub fn uuid(bytes: &[u8]) -> Option<[u8; 36]> {
+    let mut text = [b'-'; 36];
     let starts = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
     for (start, byte) in starts.into_iter().zip(exactly::<16>(bytes).ok()?) {
-        spelled[start..start + 2].copy_from_slice(&hex(byte));
+        text[start..start + 2].copy_from_slice(&hex(byte));
     }
-    text.extend_from_slice(&spelled);
-    Some(())
+    Some(text)
 }
 
 pub fn hex(byte: u8) -> [u8; 2] {

@@ -5,6 +5,7 @@ use headrace_api::{
     sync::{DatabaseReader, Reader},
 };
 use headrace_connect::Parallelism;
+use headrace_testkit::eventually;
 
 use crate::{
     postgres_support::{await_sessions, database, fetch, source, texts},
@@ -18,14 +19,16 @@ const ACCOUNTS: &str = "CREATE TABLE t (id int PRIMARY KEY, money int);
 #[tokio::test]
 async fn pages_and_keys_cover_each_row_once() {
     let db = database(
-        "CREATE TABLE t (k bigint, s text, a int, b int); CREATE INDEX ON t (k); CREATE INDEX ON t (s);
+        "CREATE TABLE t (k bigint, s text, a int, b int);
+         CREATE INDEX ON t (k); CREATE INDEX ON t (s);
          INSERT INTO t SELECT k, s, 1, 2 FROM unnest(
            '{NULL,-5,0,7,7,-9223372036854775808,9223372036854775807}'::bigint[],
            ARRAY['a1', 'B2', 'c3', 'Z9', 'é''', NULL, '\\']) given (k, s);
          INSERT INTO t SELECT n / 3, (ARRAY['a', 'B', 'é''', '\\'])[n % 4 + 1] || n, n % 2, n % 3
            FROM generate_series(1, 6000) n;
          CREATE VIEW v AS SELECT * FROM t; CREATE MATERIALIZED VIEW m AS SELECT * FROM t;
-         CREATE TABLE p (LIKE t) PARTITION BY LIST (b); CREATE TABLE p0 PARTITION OF p FOR VALUES IN (0);
+         CREATE TABLE p (LIKE t) PARTITION BY LIST (b);
+         CREATE TABLE p0 PARTITION OF p FOR VALUES IN (0);
          CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p SELECT * FROM t;
          CREATE TABLE parent AS SELECT * FROM t LIMIT 9; CREATE TABLE child () INHERITS (parent);
          INSERT INTO child SELECT * FROM t; ANALYZE t, m, p, parent, child",
@@ -55,7 +58,10 @@ async fn one_reader_says_why() {
     let db = database(&format!(
         "{ACCOUNTS}; CREATE VIEW v AS SELECT * FROM t; CREATE TABLE empty (id int);
          CREATE TABLE single AS SELECT 1 id;
-         CREATE VIEW some_rows AS SELECT * FROM t ORDER BY random() LIMIT 900"
+         CREATE VIEW some_rows AS SELECT * FROM t ORDER BY random() LIMIT 900;
+         RESET ROLE; CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+         CREATE FOREIGN TABLE outside (id int) SERVER files OPTIONS (program 'seq 700');
+         GRANT SELECT ON outside TO PUBLIC"
     ))
     .await;
     let by = |key: &str, name| DatabaseReader { split_key: key.into(), ..table(name) };
@@ -66,6 +72,7 @@ async fn one_reader_says_why() {
         (table("v"), 5000, "no primary key"),
         (by("money", "v"), 5000, "has no index"),
         (by("id", "some_rows"), 900, "`Limit`"),
+        (table("outside"), 700, "`Foreign Scan`"),
         (of("sum(money)"), 1, "`Aggregate`"),
         (of("row_number() OVER ()"), 5000, "`WindowAgg`"),
         (of("id FROM single UNION ALL SELECT id"), 5001, "not a plain expression"),
@@ -134,6 +141,31 @@ async fn a_table_that_is_refilled_meanwhile_is_read_whole() {
 }
 
 #[tokio::test]
+async fn readers_do_not_queue_behind_a_truncate_that_waits_for_the_first() {
+    // Planning calls this, by when the first reader has locked the table.
+    let db = database(&format!(
+        "{ACCOUNTS}; CREATE FUNCTION gate() RETURNS bool IMMUTABLE LANGUAGE plpgsql
+           AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END'"
+    ))
+    .await;
+    let (gate, other) = (db.session().await, db.session().await);
+    gate.batch_execute("SELECT pg_advisory_lock(1)").await.unwrap();
+    let truncate = async {
+        await_sessions(&db, 1, "wait_event = 'advisory'").await;
+        let release = async {
+            let queued = "SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted";
+            eventually("the truncate waits", async || !db.query(queued).await.is_empty()).await;
+            drop(gate);
+        };
+        tokio::join!(other.batch_execute("TRUNCATE t"), release).0.unwrap();
+    };
+    let reader = DatabaseReader { filter: "gate()".into(), ..table("t") };
+    let read = tokio::join!(fetch(&db, reader, FOUR_READERS), truncate).0.unwrap();
+    assert!(read.splits == 1 && read.log.contains("wait for a lock"), "{}", read.log);
+    assert_eq!(read.rows().len(), 5000);
+}
+
+#[tokio::test]
 async fn a_truncated_table_that_only_a_function_reads_fails_the_read() {
     let db = database(&format!(
         "{ACCOUNTS}; CREATE FUNCTION ids() RETURNS SETOF int STABLE LANGUAGE plpgsql
@@ -166,7 +198,8 @@ async fn a_far_off_key_and_huge_values_leave_the_batches_small() {
     let db = database(
         "CREATE TABLE t (id bigint PRIMARY KEY, body text);
          INSERT INTO t SELECT generate_series(1, 30000), 'x';
-         INSERT INTO t SELECT 9e18 + n, repeat('y', 20 << 20) FROM generate_series(1, 3) n; ANALYZE t",
+         INSERT INTO t SELECT 9e18 + n, repeat('y', 20 << 20) FROM generate_series(1, 3) n;
+         ANALYZE t",
     )
     .await;
     let read = fetch(&db, table("t"), FOUR_READERS).await.unwrap();
@@ -175,7 +208,7 @@ async fn a_far_off_key_and_huge_values_leave_the_batches_small() {
     let sizes = || read.batches.iter().map(|batch| batch.bytes >> 20);
     assert_eq!(sizes().filter(|size| *size > 0).collect::<Vec<_>>(), [20, 20, 20]);
 
-    let huge = DatabaseReader { query: "SELECT repeat('x', 129 << 20)".into(), ..table("") };
+    let huge = DatabaseReader { query: "SELECT repeat('x', 65 << 20)".into(), ..table("") };
     assert_eq!(fetch(&db, huge, ONE_READER).await.unwrap_err().kind, ProblemKind::TooLarge);
 }
 

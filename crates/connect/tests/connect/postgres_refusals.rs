@@ -74,9 +74,11 @@ async fn each_constraint_refuses_its_own_rows_among_thousands() {
     let db = database(
         "CREATE TABLE known (id int PRIMARY KEY); INSERT INTO known VALUES (0);
          CREATE TABLE t (id int PRIMARY KEY, code int CONSTRAINT one_code UNIQUE,
-           qty int NOT NULL CONSTRAINT positive CHECK (qty > 0), kind int CONSTRAINT is_known REFERENCES known);
+           qty int NOT NULL CONSTRAINT positive CHECK (qty > 0),
+           kind int CONSTRAINT is_known REFERENCES known);
          CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no'; END$$;
-         CREATE TRIGGER veto BEFORE INSERT ON t FOR EACH ROW WHEN (new.qty = 13) EXECUTE FUNCTION veto()",
+         CREATE TRIGGER veto BEFORE INSERT ON t FOR EACH ROW WHEN (new.qty = 13)
+           EXECUTE FUNCTION veto()",
     )
     .await;
     let bad = [
@@ -114,6 +116,8 @@ async fn many_clashes_are_each_refused_with_or_without_the_right_to_read() {
         let loaded =
             load(&db, into("t", Insert), &["id", "is_new"], given.collect()).await.unwrap();
         assert!(loaded.refused().into_iter().eq((0..count).step_by(2)), "{rights}");
+        let by_lookup = loaded.refusals.iter().all(|it| it.reason.ends_with("in the table."));
+        assert_eq!(by_lookup, rights.contains("SELECT"));
         let right =
             db.query("RESET ROLE; SELECT count(*) FROM t WHERE is_new = (id % 2 = 1)").await;
         assert_eq!(right, rows(&[[&*count.to_string()]]));

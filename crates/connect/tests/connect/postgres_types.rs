@@ -27,6 +27,7 @@ const ODD_DISPLAY: [&str; 5] = [
 ];
 
 /// A type, a value of it, the warehouse's type, and what is read if that is other text.
+/// A scale below 0 or above the precision needs PostgreSQL 15.
 #[rustfmt::skip]
 const CASES: &[[&str; 4]] = &[
     ["boolean", "true", "BOOLEAN", ""],
@@ -44,6 +45,8 @@ const CASES: &[[&str; 4]] = &[
     ["numeric(38,38)", "0.00000000000000000000000000000000000001", "DECIMAL(38,38)", ""],
     ["numeric(5,2)", "0.00", "DECIMAL(5,2)", ""],
     ["numeric(5,2)", "NaN", "DECIMAL(5,2)", "outlier NaN"],
+    ["numeric(3,-2)", "-12300", "DECIMAL(5,0)", ""],
+    ["numeric(2,5)", "0.00012", "DECIMAL(5,5)", ""],
     ["numeric(39,1)", "12345678901234567890123456789012345678.9", "STRING", ""],
     ["numeric", "1e-40", "STRING", "0.0000000000000000000000000000000000000001"],
     ["numeric", "NaN", "STRING", ""],

@@ -57,7 +57,8 @@ async fn an_upsert_takes_a_key_and_the_columns_to_update() {
 async fn settings_that_cannot_work_are_refused_before_any_row() {
     let db = database(&format!(
         "{STOCK}; CREATE TABLE heap (a int, b int GENERATED ALWAYS AS (a) STORED);
-         CREATE VIEW totals AS SELECT count(*) n FROM t; CREATE MATERIALIZED VIEW kept AS SELECT 1 n"
+         CREATE VIEW totals AS SELECT count(*) n FROM t;
+         CREATE MATERIALIZED VIEW kept AS SELECT 1 n"
     ))
     .await;
     let upsert = |key: &[&str], update: &[&str]| DatabaseTarget {
@@ -134,7 +135,8 @@ async fn defaults_identities_and_generated_columns_are_honoured() {
     let db = database(
         "CREATE DOMAIN grade AS text NOT NULL DEFAULT 'b';
          CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY (START 100) PRIMARY KEY,
-           qty int NOT NULL DEFAULT 5, twice int GENERATED ALWAYS AS (qty * 2) STORED, grade grade)",
+           qty int NOT NULL DEFAULT 5, twice int GENERATED ALWAYS AS (qty * 2) STORED,
+           grade grade)",
     )
     .await;
     let mut given = TestRows::new(&["a", "b", "c"], rows(&[["1", "1", "a"]]));

@@ -21,7 +21,7 @@ use super::{
     errors, names,
     server::{Server, Session},
 };
-use crate::{Destination, Staged};
+use crate::{Destination, Staged, TakesOutlier};
 
 /// Under a stricter default, an upsert would fail on rows that others change meanwhile.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
@@ -49,6 +49,10 @@ impl Destination for Writer {
             server.step(session.canceller(), describe).await
         };
         check.await.map_err(in_writer)
+    }
+
+    fn takes_outlier(&self) -> Option<TakesOutlier> {
+        Some(columns::takes_outlier)
     }
 
     async fn load(&self, rows: &mut dyn Staged) -> Result<Vec<LogEntry>> {

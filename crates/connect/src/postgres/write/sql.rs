@@ -1,7 +1,7 @@
 //! The statements that write rows.
 //!
-//! What `COPY` can't do is done by `INSERT … SELECT` from the values as parameters, which needs no
-//! right to make a temporary table. Every source of rows names its columns `c0`, `c1` and so on.
+//! What `COPY` can't do is done by `INSERT … SELECT` from the values as parameters, which needs
+//! no right to make a temporary table. Each source of rows names its columns `c0`, `c1` and so on.
 
 use headrace_api::sync::LoadMode;
 

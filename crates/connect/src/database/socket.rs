@@ -1,10 +1,11 @@
 //! A TCP stream that takes a long reply in large gulps.
 //!
-//! The server writes 8 KB at a time. Waking for each piece costs both sides more than decoding it,
+//! A server writes 8 or 16 KB at a time. Waking for each piece costs both sides more than decoding it,
 //! so during a long reply the socket is not watched, and is emptied every millisecond instead.
 
 use std::{
     io::{self, ErrorKind, Read},
+    net::SocketAddr,
     pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
@@ -32,10 +33,15 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> io::Result<Self> {
+    pub async fn connect(addresses: &[SocketAddr]) -> io::Result<Self> {
+        let stream = TcpStream::connect(addresses).await?;
         stream.set_nodelay(true)?;
         SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
         Ok(Self { plain: stream.into_std()?, watched: None, nap: None, received: 0 })
+    }
+
+    pub fn peer(&self) -> io::Result<SocketAddr> {
+        self.plain.peer_addr()
     }
 
     fn watched(&mut self) -> io::Result<Pin<&mut TcpStream>> {

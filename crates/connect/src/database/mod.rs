@@ -1,0 +1,5 @@
+//! What the connectors of database servers have in common.
+
+pub mod check;
+pub mod columns;
+pub mod socket;
