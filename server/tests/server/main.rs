@@ -7,6 +7,7 @@ mod access;
 mod accounts;
 mod audit;
 mod commands;
+mod conformance;
 mod crashes;
 mod delta;
 mod dirty_rows;

@@ -139,6 +139,10 @@ impl User {
 
     /// The rows of a script's last statement, as [`lines`](super::lines) gives them.
     pub async fn rows(&self, env: Env, sql: &str) -> Vec<String> {
+        super::lines(self.cells(env, sql).await)
+    }
+
+    pub async fn cells(&self, env: Env, sql: &str) -> Vec<Vec<Option<String>>> {
         let query = self.query(env, sql).await.unwrap_or_else(|problem| panic!("{sql}: {problem}"));
         let statement = query.results.len() as u32 - 1;
         let mut rows = Vec::new();
@@ -148,7 +152,7 @@ impl User {
                 self.call(GetResultPage { workspace, env, query, statement, page }).await.rows,
             );
         }
-        super::lines(rows)
+        rows
     }
 
     pub fn sync_request(&self, env: Env, job: &serde_json::Value) -> RunSync {
