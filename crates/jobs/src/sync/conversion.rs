@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, BooleanArray},
+    array::{Array, ArrayRef, AsArray, BooleanArray, StringArray},
     compute::nullif,
 };
 use chrono_tz::Tz;
@@ -12,7 +12,8 @@ use headrace_api::{
     problem::OrInternal,
     table::{Column, ColumnType},
 };
-use headrace_connect::{Cells, Origin};
+use headrace_connect::{Cells, Origin, TakesOutlier};
+use headrace_warehouse::convert::Misfit;
 
 use super::{
     lane::{Converter, Lane},
@@ -24,6 +25,7 @@ pub struct Conversion {
     pairs: Vec<Pair>,
     /// The target's name.
     object: String,
+    takes_outlier: Option<TakesOutlier>,
     zone: Tz,
 }
 
@@ -49,7 +51,12 @@ impl Conversion {
                 is_partition: targets.partition_columns.contains(&target.name),
             });
         }
-        Ok(Self { pairs, object: targets.object.clone(), zone })
+        Ok(Self {
+            pairs,
+            object: targets.object.clone(),
+            takes_outlier: targets.takes_outlier,
+            zone,
+        })
     }
 
     pub fn apply(&self, rows: &mut Rows) -> Result<()> {
@@ -62,7 +69,8 @@ impl Conversion {
             if pair.empty_as_null {
                 cells = without_empty_text(cells)?;
             }
-            let (sifted, target) = (pair.converter.sift(&cells)?, &pair.converter.target);
+            let (mut sifted, target) = (pair.converter.sift(&cells)?, &pair.converter.target);
+            let outliers = self.outliers(&cells, target.column_type, &mut sifted.misfits);
             let fault = |row, reason, fix| Fault {
                 column: Some(pair.from.name().into()),
                 value: text_at(&cells, row, self.zone),
@@ -90,9 +98,25 @@ impl Conversion {
                     faults.entry(row).or_insert_with(|| fault(row, reason, NO_PARTITION.into()));
                 }
             }
-            changes.push((pair.index, sifted.values));
+            changes.push((pair.index, Cells { values: sifted.values, outliers }));
         }
         rows.update(changes, faults)
+    }
+
+    /// Takes those out of `misfits` for which the target has a value of its own.
+    fn outliers(
+        &self,
+        cells: &Cells,
+        to: ColumnType,
+        misfits: &mut Vec<Misfit>,
+    ) -> Option<StringArray> {
+        let takes = self.takes_outlier.filter(|_| !misfits.is_empty())?;
+        let mut taken = vec![None; cells.values.len()];
+        misfits.retain(|&Misfit { row, .. }| {
+            taken[row] = text_at(cells, row, self.zone).filter(|text| takes(to, text));
+            taken[row].is_none()
+        });
+        taken.iter().any(Option::is_some).then(|| taken.into())
     }
 
     fn lead(&self, pair: &Pair) -> String {

@@ -62,7 +62,7 @@ impl Declared {
                     field: format!("reader.columns.{index}.type"),
                 });
             }
-            changes.push((*index, sifted.values));
+            changes.push((*index, sifted.values.into()));
         }
         rows.update(changes, faults)
     }

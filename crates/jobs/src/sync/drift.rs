@@ -35,7 +35,9 @@ pub fn select(
         let available = as_known(job, available);
         let drift = Drift::between(known, &available);
         check(job, &drift, &available)?;
-        if reads_all {
+        // A file's reader has by now put fields with the target's names in the target's order.
+        let is_file = matches!(job.reader, Reader::File(_));
+        if reads_all && !(is_file && targets.by_name(job, known).is_some()) {
             selection.picks = known.iter().filter_map(|it| position_of(&it.name, read)).collect();
         }
         if !drift.widened.is_empty() {
@@ -46,8 +48,7 @@ pub fn select(
         }
         added = drift.added;
     } else if reads_all && let Some(picks) = by_target_names(job, targets, read)? {
-        let rest = read.iter().enumerate().filter(|(index, _)| !picks.contains(index));
-        added = rest.map(|(_, column)| column.clone()).collect();
+        added = read.to_vec();
         selection.picks = picks;
     }
     added.retain(|new| !selection.picks.iter().any(|&index| read[index].name == new.name));
@@ -130,28 +131,28 @@ fn mentions(sql: &str, name: &str) -> bool {
     sql.match_indices(name).any(stands_alone)
 }
 
-/// Where the source has more columns than the job writes, the ones that have the target's names.
+/// Where the source has more or fewer columns than the job writes, those with the target's names.
 fn by_target_names(
     job: &SyncJob,
     targets: &Targets,
     read: &[SourceColumn],
 ) -> Result<Option<Vec<usize>>> {
-    let wanted: Option<Vec<_>> = targets.of_reader(job).iter().map(Option::as_ref).collect();
-    let Some(wanted) = wanted.filter(|wanted| wanted.len() != read.len()) else { return Ok(None) };
-    let found: Vec<_> = wanted.iter().map(|column| position_of(&column.name, read)).collect();
-    match wanted.iter().zip(&found).find(|(_, found)| found.is_none()) {
-        // The names have nothing to do with each other, so only the numbers can be compared.
-        _ if found.iter().all(Option::is_none) => Ok(None),
-        None => Ok(Some(found.into_iter().flatten().collect())),
-        Some((missing, _)) => Err(Problem::invalid(format!(
-            "`{}` has no column `{}`, which the job writes to `{}`.",
-            job.reader.object(),
-            missing.name,
-            targets.object
-        ))
-        .fix("List the columns to read and to write, or add it to the source.")
-        .field(FIELD)),
+    let slots = targets.of_reader(job);
+    if slots.len() == read.len() || slots.contains(&None) {
+        return Ok(None);
     }
+    let (found, missing): (Vec<_>, Vec<_>) =
+        slots.iter().flatten().partition(|column| position_of(&column.name, read).is_some());
+    // Where no name is shared, only the numbers of columns can be compared.
+    let Some(missing) = missing.first().filter(|_| !found.is_empty()) else {
+        return Ok(targets.by_name(job, read));
+    };
+    let (from, name, to) = (job.reader.object(), &missing.name, &targets.object);
+    Err(Problem::invalid(format!(
+        "`{from}` has no column `{name}`, which the job writes to `{to}`."
+    ))
+    .fix("List the columns to read and to write, or add it to the source.")
+    .field(FIELD))
 }
 
 fn names(columns: &[SourceColumn]) -> String {

@@ -17,7 +17,7 @@ use headrace_api::{
 use headrace_connect::Cells;
 use headrace_warehouse::{
     convert::{Sifted, sift},
-    spelling::Speller,
+    spelling::{Speller, has_decimal_commas},
 };
 
 #[derive(Clone)]
@@ -33,6 +33,7 @@ pub struct Spelling {
     pub head: StringArray,
     pub date_format: String,
     pub decimal_mark: Option<DecimalMark>,
+    pub is_beside_decimal_commas: bool,
 }
 
 impl Lane {
@@ -40,24 +41,25 @@ impl Lane {
         Self { column, declared: None, spelling: None }
     }
 
-    /// The column that a file's reader has at `index`, whose first values are `head`.
-    pub fn of_file(
-        column: SourceColumn,
-        file: &FileReader,
-        index: usize,
-        head: Option<&Cells>,
-    ) -> Self {
+    /// The column that a file's reader has at `index`, where the first rows are `head`.
+    pub fn of_file(column: SourceColumn, file: &FileReader, index: usize, head: &[Cells]) -> Self {
         let listed = file.columns.get(index);
         let own_format = listed.map(|it| it.date_format.clone()).filter(|it| !it.is_empty());
-        let head = head.and_then(|head| head.values.as_string_opt().cloned());
+        let mut texts = head.iter().filter_map(|cells| cells.values.as_string_opt());
+        let is_beside_decimal_commas = texts.any(has_decimal_commas);
+        let head = head.get(index).and_then(|head| head.values.as_string_opt().cloned());
         let head = head.unwrap_or_else(|| StringArray::new_null(0));
         // A constant is spelled by the job, not by the file.
         let (date_format, decimal_mark) = match listed.map(|it| &it.field) {
             Some(Field::Constant(_)) => (String::new(), Some(DecimalMark::Point)),
             _ => (file.format.date_format.clone(), file.format.decimal_mark),
         };
-        let spelling =
-            Spelling { head, date_format: own_format.unwrap_or(date_format), decimal_mark };
+        let spelling = Spelling {
+            head,
+            date_format: own_format.unwrap_or(date_format),
+            decimal_mark,
+            is_beside_decimal_commas,
+        };
         let spelling = column.column_type.is_text().then_some(spelling);
         Self { column, declared: listed.and_then(|it| it.value_type), spelling }
     }
@@ -75,8 +77,13 @@ impl Lane {
     }
 
     pub fn converter(&self, target: &Column, zone: Tz) -> Result<Converter> {
-        let learn = |Spelling { head, date_format, decimal_mark }: &Spelling| {
-            Speller::learn(target, head, date_format, *decimal_mark)
+        let learn = |it: &Spelling| {
+            let speller = Speller::learn(target, &it.head, &it.date_format, it.decimal_mark);
+            if it.is_beside_decimal_commas {
+                speller.map(Speller::beside_decimal_commas)
+            } else {
+                speller
+            }
         };
         let speller = self.spelling.as_ref().map(learn).transpose()?;
         Ok(Converter { target: target.clone(), speller, zone })

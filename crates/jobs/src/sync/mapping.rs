@@ -55,7 +55,7 @@ impl Mapping {
         targets.check_pairs(job, &read)?;
         let lane = |(&index, column): (&usize, &SourceColumn)| match &job.reader {
             Reader::File(file) => {
-                let head = source.head.and_then(|head| head.columns.get(index));
+                let head = source.head.map_or(&[][..], |head| &head.columns);
                 Lane::of_file(column.clone(), file, index, head)
             }
             _ => Lane::plain(column.clone()),

@@ -8,6 +8,7 @@ use headrace_api::{
     table::{Column, ColumnType},
     words::count,
 };
+use headrace_connect::TakesOutlier;
 
 pub const FIELD: &str = "writer.columns";
 
@@ -22,6 +23,7 @@ pub struct Targets {
     /// Those of the slots whose values name a partition.
     pub partition_columns: Vec<String>,
     pub empty_as_null: bool,
+    pub takes_outlier: Option<TakesOutlier>,
 }
 
 impl Targets {
@@ -63,7 +65,14 @@ impl Targets {
             .field(FIELD));
         }
         let empty_as_null = writer.target.warehouse().is_some_and(|target| target.empty_as_null);
-        Ok(Self { object, slots, has_types: true, partition_columns, empty_as_null })
+        Ok(Self {
+            object,
+            slots,
+            has_types: true,
+            partition_columns,
+            empty_as_null,
+            takes_outlier: None,
+        })
     }
 
     /// `columns` are those that the writer lists, or all if it lists none, where they are known.
@@ -90,12 +99,27 @@ impl Targets {
         &self.slots[..self.slots.len().saturating_sub(computed(job))]
     }
 
-    /// What a source may expect its columns to fill.
+    /// What a source may expect its columns to fill. A file's reader that lists no fields looks
+    /// for these names, so they are the source's own where the target's are others.
     pub fn expected(&self, job: &SyncJob) -> Vec<Column> {
+        let (slots, known) = (self.of_reader(job), &job.source_columns);
         let column = |slot: &Option<Column>| {
             slot.clone().unwrap_or_else(|| Column::new("", ColumnType::String))
         };
-        self.of_reader(job).iter().map(column).collect()
+        let columns = slots.iter().map(column);
+        if job.reader.column_count() != 0 || self.by_name(job, known).is_some() {
+            columns.collect()
+        } else if known.len() == slots.len() {
+            columns.zip(known).map(|(to, from)| Column { name: from.name.clone(), ..to }).collect()
+        } else {
+            slots.iter().cloned().collect::<Option<_>>().unwrap_or_default()
+        }
+    }
+
+    /// For each of the reader's slots the column of the same name, if there is one for all.
+    pub fn by_name(&self, job: &SyncJob, columns: &[SourceColumn]) -> Option<Vec<usize>> {
+        let slots = Some(self.of_reader(job)).filter(|slots| !slots.is_empty())?;
+        slots.iter().map(|slot| position_of(&slot.as_ref()?.name, columns)).collect()
     }
 
     /// The positions of the columns that are written, of `count` in all.
@@ -161,10 +185,12 @@ fn find(listed: &str, fillable: &[Column], table: &TableRef) -> Result<Column> {
 
 /// Finds a column by its exact name, or else whatever its case and spaces.
 pub fn position_of(name: &str, columns: &[SourceColumn]) -> Option<usize> {
-    columns.iter().position(|column| column.name == name).or_else(|| {
-        let name = loose(name);
-        columns.iter().position(|column| loose(&column.name) == name)
-    })
+    let by = |key: fn(&str) -> String| {
+        let wanted = key(name);
+        columns.iter().position(|column| key(&column.name) == wanted)
+    };
+    let exact = columns.iter().position(|column| column.name == name);
+    exact.or_else(|| by(str::to_lowercase)).or_else(|| by(loose))
 }
 
 fn loose(name: &str) -> String {

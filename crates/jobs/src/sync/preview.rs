@@ -5,16 +5,19 @@ use arrow::{
     compute::concat,
 };
 use headrace_api::{
-    Result,
+    Problem, Result,
     job::{Place, SyncWork},
     problem::OrInternal,
     source::{PREVIEW_ROWS, Preview, SourceColumn},
-    sync::{Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType},
+    sync::{
+        Channel, Fate, FileFormat, FileType, MappedRow, Reader, SyncPreview, Target, ValueType,
+    },
     table::ColumnType,
     words::count,
 };
-use headrace_connect::{Batch, Cells, Origin, Sample};
+use headrace_connect::{Batch, Cells, Origin, Parallelism, Sample, Scan};
 use headrace_warehouse::spelling::propose_type;
+use tokio::task::spawn_blocking;
 
 use super::{
     in_reader,
@@ -41,9 +44,8 @@ pub async fn preview_source(
         let Reader::File(file) = reader else { break };
         let mut file = file.clone();
         file.format = sample.proposed.clone().unwrap_or(file.format);
-        let lane =
-            Lane::of_file(sample.columns[index].clone(), &file, index, head.columns.get(index));
-        sample.columns[index].column_type = suggested_type(&lane);
+        let lane = Lane::of_file(sample.columns[index].clone(), &file, index, &head.columns);
+        sample.columns[index].column_type = suggested_type(&lane, reader);
     }
     let rejects: Vec<_> = sample.batches.iter().flat_map(|batch| &batch.rejects).collect();
     if let Some(first) = rejects.first() {
@@ -59,24 +61,26 @@ pub async fn preview_source(
 
 pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPreview> {
     let (job, zone) = (&work.job, context.timezone);
-    let (sample, targets) =
-        tokio::join!(sample(context, &work.from, &job.reader, false), targets(context, work));
-    let (sample, targets) = (sample?, targets?);
-    let head = joined(&sample)?;
-    let proposal = |(index, column): (usize, &SourceColumn)| match &job.reader {
-        Reader::File(file) if targets.is_none() => {
-            suggested_type(&Lane::of_file(column.clone(), file, index, head.columns.get(index)))
+    let targets = targets(context, work).await?;
+    let Start { sample, available, head } = match (&job.reader, &targets) {
+        (Reader::File(_), Some(targets)) => start_of_scan(context, work, targets).await?,
+        _ => start_of_sample(context, work).await?,
+    };
+    let lane = |index: usize| match &job.reader {
+        Reader::File(file) => {
+            Lane::of_file(sample.columns[index].clone(), file, index, &head.columns)
         }
-        _ => ColumnType::String,
+        _ => Lane::plain(sample.columns[index].clone()),
     };
-    let proposed: Vec<_> = sample.columns.iter().enumerate().map(proposal).collect();
-    let tells_all = match &job.reader {
-        Reader::Mysql(reader) | Reader::Postgres(reader) if reader.has_query() => false,
-        reader => reader.column_count() == 0,
+    let proposal = |index| suggested_type(&lane(index), &job.reader);
+    let proposed: Vec<_> =
+        (0..sample.columns.len()).filter(|_| targets.is_none()).map(proposal).collect();
+    let shape = Shape {
+        columns: &sample.columns,
+        available: &available,
+        head: Some(&head),
+        proposed: &proposed,
     };
-    let available = if tells_all { sample.columns.as_slice() } else { &[] };
-    let shape =
-        Shape { columns: &sample.columns, available, head: Some(&head), proposed: &proposed };
     let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone)?;
 
     let mut rows = Vec::new();
@@ -100,16 +104,56 @@ pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPrevi
         row.values = shown(std::mem::take(&mut row.values));
         row.values.resize(mapping.lanes.len(), None);
     }
-    let column = |(index, lane): (usize, &Lane)| {
-        let mut lane = lane.clone();
-        // Its digits are text by now, in the spelling that the file had for them.
-        if let (Some(ValueType::Double), Reader::File(file)) = (lane.declared, &job.reader) {
-            let index = mapping.picks[index];
-            lane = Lane::of_file(lane.column, file, index, head.columns.get(index));
-        }
-        SourceColumn { column_type: suggested_type(&lane), ..lane.column }
+    let column = |(index, last): (usize, &Lane)| {
+        let column_type = match last.declared {
+            // By now its digits are plain text, which says nothing of their size.
+            Some(ValueType::Double) => proposal(mapping.picks[index]),
+            _ => suggested_type(last, &job.reader),
+        };
+        SourceColumn { column_type, ..last.column.clone() }
     };
     Ok(SyncPreview { columns: mapping.lanes.iter().enumerate().map(column).collect(), rows })
+}
+
+/// The beginning of what a job reads.
+struct Start {
+    sample: Sample,
+    available: Vec<SourceColumn>,
+    head: Batch,
+}
+
+async fn start_of_sample(context: &Context, work: &SyncWork) -> Result<Start> {
+    let sample = sample(context, &work.from, &work.job.reader, false).await?;
+    let tells_all = match &work.job.reader {
+        Reader::Mysql(reader) | Reader::Postgres(reader) if reader.has_query() => false,
+        reader => reader.column_count() == 0,
+    };
+    let available = if tells_all { sample.columns.clone() } else { Vec::new() };
+    Ok(Start { head: joined(&sample)?, available, sample })
+}
+
+/// A file is made sense of with the target's columns at hand, so it takes a scan to see it as a run does.
+async fn start_of_scan(context: &Context, work: &SyncWork, targets: &Targets) -> Result<Start> {
+    let source =
+        headrace_connect::open(&work.from, inspect::control(context)).map_err(in_reader)?;
+    let expected = targets.expected(&work.job);
+    let scan = source.scan(&work.job.reader, Parallelism::up_to(1), &expected).await;
+    let Scan { columns, mut splits, available, head, .. } = scan.map_err(in_reader)?;
+    let read = move || {
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        let mut take = |batch: Batch| {
+            rows += batch.rows + batch.rejects.len();
+            batches.push(batch);
+            if rows < PREVIEW_ROWS { Ok(()) } else { Err(Problem::cancelled()) }
+        };
+        match splits.pop().map(|split| split.read(&mut take)) {
+            Some(Err(problem)) if rows < PREVIEW_ROWS => Err(in_reader(problem)),
+            _ => Ok(batches),
+        }
+    };
+    let batches = spawn_blocking(read).await.or_internal()??;
+    let head = head.map_or_else(|| joined(&Sample::default()), Ok)?;
+    Ok(Start { sample: Sample { columns, batches, ..Sample::default() }, available, head })
 }
 
 async fn sample(context: &Context, from: &Place, reader: &Reader, propose: bool) -> Result<Sample> {
@@ -128,20 +172,24 @@ async fn targets(context: &Context, work: &SyncWork) -> Result<Option<Targets>> 
         (Target::Warehouse(_), Some(table), _) => {
             Some(Targets::of_table(writer, table, &work.partition)?)
         }
-        (Target::Stream(_), ..) => Some(Targets::elsewhere(writer, None)),
+        (Target::Stream(_), ..) => Some(Targets::default()),
         (Target::Warehouse(_), ..) | (.., Place::None) => None,
         _ => target::connect(context, work, &inspect::control(context)).await.ok().map(|it| it.1),
     })
 }
 
 /// The type that a column's first values suggest, if it holds a file's text. Otherwise its own.
-fn suggested_type(lane: &Lane) -> ColumnType {
-    let Some(Spelling { head, date_format, decimal_mark }) = lane.spelling.clone() else {
+fn suggested_type(lane: &Lane, reader: &Reader) -> ColumnType {
+    let Some(Spelling { head, date_format, decimal_mark, .. }) = lane.spelling.clone() else {
         return lane.kind();
     };
     let proposed =
         propose_type(&head, &FileFormat { date_format, decimal_mark, ..Default::default() });
     match lane.declared {
+        // Parquet has already said that it is text.
+        None if matches!(reader, Reader::File(file) if file.format.file_type == FileType::Parquet) => {
+            lane.kind()
+        }
         None | Some(ValueType::Double) => proposed,
         Some(ValueType::String) => ColumnType::String,
         Some(ValueType::Long) => ColumnType::BigInt,

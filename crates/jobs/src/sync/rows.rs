@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, BooleanArray},
+    array::{Array, AsArray, BooleanArray},
     compute::FilterBuilder,
 };
 use chrono_tz::Tz;
@@ -55,14 +55,14 @@ impl Rows {
     /// Gives columns new values, or adds one after the last, and sets the faulty rows aside.
     pub fn update(
         &mut self,
-        changes: impl IntoIterator<Item = (usize, ArrayRef)>,
+        changes: impl IntoIterator<Item = (usize, Cells)>,
         faults: Faults,
     ) -> Result<()> {
         if faults.len() < self.remaining {
             for (index, values) in changes {
                 match self.columns.get_mut(index) {
-                    Some(cells) => *cells = values.into(),
-                    None => self.columns.push(values.into()),
+                    Some(cells) => *cells = values,
+                    None => self.columns.push(values),
                 }
             }
         }

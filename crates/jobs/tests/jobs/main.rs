@@ -1,3 +1,5 @@
 //! Whole jobs, run as a runner runs them.
 
 mod sql;
+mod sync;
+mod warehouse;

@@ -79,7 +79,7 @@ impl Steps {
                 }
                 Action::Compute(formula) => {
                     let values = formula.evaluate(rows, &mut faults)?;
-                    rows.update([(rows.columns.len(), values)], faults)?;
+                    rows.update([(rows.columns.len(), values.into())], faults)?;
                 }
                 Action::Rewrite(operand, rewrite) => {
                     let texts = operand.values(rows, &mut faults)?;
@@ -90,7 +90,8 @@ impl Steps {
                         let fix = "Lower the start, or filter such rows out first.";
                         faults.entry(row).or_insert_with(|| operand.fault(rows, row, cause, fix));
                     }
-                    rows.update([(operand.column, Arc::new(texts) as _)], faults)?;
+                    let texts: ArrayRef = Arc::new(texts);
+                    rows.update([(operand.column, texts.into())], faults)?;
                 }
                 Action::Drop(operand, compare) => {
                     let matches = compare.matches(&operand.values(rows, &mut faults)?);

@@ -1,5 +1,6 @@
 //! One attempt at a job, for each kind of target.
 
+mod load;
 mod spool;
 mod stream;
 mod system;

@@ -168,21 +168,19 @@ impl Outlet for Stager {
                 Some(index) => rows.columns[*index].values.clone(),
                 None => new_null_array(field.data_type(), rows.remaining),
             });
-        let mut batch =
-            RecordBatch::try_new(layout.schema.clone(), columns.collect()).or_internal()?;
+        let batch = RecordBatch::try_new(layout.schema.clone(), columns.collect()).or_internal()?;
         if layout.dynamic.is_empty() {
             self.writer.write(&layout.values(std::iter::empty()), &batch)?;
         } else {
-            let groups = layout.groups(rows)?;
-            if groups.len() > 1 {
-                let order = groups.iter().flat_map(|(_, rows)| rows.iter().copied());
-                batch = take_record_batch(&batch, &UInt32Array::from_iter_values(order))
-                    .or_internal()?;
-            }
-            let mut start = 0;
-            for (partition, rows) in groups {
-                self.writer.write(&partition, &batch.slice(start, rows.len()))?;
-                start += rows.len();
+            for (partition, indexes) in layout.groups(rows)? {
+                // A copy, since a slice that waits for its turn would keep the whole batch alive.
+                let part = match indexes.len() == rows.remaining {
+                    true => batch.clone(),
+                    false => {
+                        take_record_batch(&batch, &UInt32Array::from(indexes)).or_internal()?
+                    }
+                };
+                self.writer.write(&partition, &part)?;
             }
         }
         self.tally.written(rows.remaining);

@@ -8,9 +8,8 @@
 mod limits;
 mod rewrite;
 mod storage;
-mod warehouse;
 
-use warehouse::Warehouse;
+use crate::warehouse::{self, Warehouse};
 
 fn check(cases: &str) {
     let warehouse = Warehouse::new();

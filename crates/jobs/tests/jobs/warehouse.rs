@@ -24,6 +24,10 @@ pub struct Catalog {
     pub tables: Mutex<BTreeMap<String, TableSnapshot>>,
     pub writes: Mutex<Vec<TableWrite>>,
     pub results: Mutex<Vec<StatementResult>>,
+    pub log: Mutex<Vec<LogEntry>>,
+    pub progress: Mutex<Vec<Progress>>,
+    /// The counts each time that a job asked for leave to commit.
+    pub commits: Mutex<Vec<Progress>>,
 }
 
 pub struct Warehouse {
@@ -135,12 +139,17 @@ fn admit(schema: &str) -> Result<()> {
 
 #[async_trait]
 impl Host for Catalog {
-    fn log(&self, _: LogEntry) {}
+    fn log(&self, entry: LogEntry) {
+        self.log.lock().unwrap().push(entry);
+    }
 
-    fn progress(&self, _: Progress) {}
+    fn progress(&self, now: Progress) {
+        self.progress.lock().unwrap().push(now);
+    }
 
     async fn begin_commit(&self) -> Result<()> {
-        unreachable!("SQL changes no other system")
+        self.commits.lock().unwrap().extend(self.progress.lock().unwrap().last());
+        Ok(())
     }
 
     fn statement_done(&self, result: StatementResult) {
