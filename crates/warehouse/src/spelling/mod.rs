@@ -2,6 +2,7 @@
 //!
 //! Each is respelled plainly and then converted as any other text, so both give the same value.
 
+mod bytes;
 mod digits;
 mod number;
 mod propose;
@@ -18,6 +19,7 @@ use headrace_api::{
     sync::{DatePattern, DecimalMark},
     table::{Column, ColumnType},
 };
+pub use number::has_decimal_commas;
 pub use propose::propose_type;
 
 use self::{number::Numbers, time::Times};
@@ -35,6 +37,7 @@ pub struct Speller {
 #[derive(Debug, Clone)]
 enum Convention {
     Text,
+    Hex,
     Truth,
     Numbers(Numbers),
     Times(Times),
@@ -68,6 +71,7 @@ impl Speller {
     ) -> Result<Self> {
         let texts = head.iter().flatten().map(narrow);
         let convention = match target.column_type {
+            ColumnType::Binary if bytes::are_spelled_out(head) => Convention::Hex,
             ColumnType::String
             | ColumnType::Varchar(_)
             | ColumnType::Char(_)
@@ -85,12 +89,22 @@ impl Speller {
             sift(&head, target, UTC).misfits.len() * 2 <= head.len()
         };
         let tries_plain = match &convention {
-            Convention::Text => true,
+            Convention::Text | Convention::Hex => true,
             Convention::Truth => is_mostly_plain(),
             Convention::Numbers(numbers) => numbers.trusts_plain() && is_mostly_plain(),
             Convention::Times(times) => times.trusts_plain() && is_mostly_plain(),
         };
         Ok(Self { target: target.clone(), convention, tries_plain })
+    }
+
+    /// For a file in which another column [`has_decimal_commas`]: a point proves nothing in `1.234`.
+    #[must_use]
+    pub fn beside_decimal_commas(mut self) -> Self {
+        if let Convention::Numbers(numbers) = &mut self.convention {
+            numbers.doubt_points();
+            self.tries_plain &= numbers.trusts_plain();
+        }
+        self
     }
 
     /// Like [`sift`]. Fails at a value that could mean two things, which a setting has to decide.
@@ -99,6 +113,9 @@ impl Speller {
         let Some(strings) = strings.filter(|_| !matches!(self.convention, Convention::Text)) else {
             return Ok(sift(texts, &self.target, zone));
         };
+        if let Convention::Hex = self.convention {
+            return Ok(sift(&bytes::read(strings), &self.target, zone));
+        }
         let may_have_lost_digits =
             matches!(&self.convention, Convention::Numbers(numbers) if numbers.suspects(strings));
         if self.tries_plain && !may_have_lost_digits {
@@ -130,7 +147,7 @@ impl Speller {
             plain.clear();
             let outcome = match &self.convention {
                 _ if text.is_empty() => Ok(()),
-                Convention::Text => Err(Unread::Unknown),
+                Convention::Text | Convention::Hex => Err(Unread::Unknown),
                 Convention::Truth => truth(&text).map(|word| plain.push_str(word)),
                 Convention::Numbers(numbers) => numbers.respell(&text, &mut plain),
                 Convention::Times(times) => times.respell(&text, written, &mut plain),

@@ -8,8 +8,9 @@ use headrace_api::{
     table::ColumnType,
 };
 
-use super::{Doubt, Unread};
+use super::{Doubt, Unread, narrow};
 
+const GLANCE_ROWS: usize = 100;
 /// Spreadsheets turn to an exponent from twelve digits on.
 const SPREADSHEET_EXPONENT: usize = 11;
 
@@ -68,6 +69,10 @@ impl Numbers {
         Self { mark, doubts_points, scale }
     }
 
+    pub fn doubt_points(&mut self) {
+        self.doubts_points = self.mark.is_none();
+    }
+
     pub fn trusts_plain(&self) -> bool {
         self.mark != Some(Comma) && !self.doubts_points
     }
@@ -111,6 +116,14 @@ impl Numbers {
         plain.extend([decimals, exponent]);
         Ok(())
     }
+}
+
+/// Whether a column starts with nothing but numbers, some of which can only have a decimal comma.
+pub fn has_decimal_commas(head: &StringArray) -> bool {
+    let texts =
+        || head.iter().flatten().take(GLANCE_ROWS).map(narrow).filter(|text| !text.is_empty());
+    texts().any(|text| text.contains(',') && Parts::of(&text, Point).is_none())
+        && texts().all(|text| Parts::of(&text, Comma).is_some())
 }
 
 impl<'a> Parts<'a> {

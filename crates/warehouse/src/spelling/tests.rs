@@ -41,6 +41,8 @@ fn other_spellings_give_the_clean_values() {
         (MONEY, &["(12.5)", "−3", "4-", " +5 ", "  "], &["-12.5", "-3", "-4", "5", ""]),
         (BigInt, &["１２３", "1.2E+3", "12.0", "1.5e12"], &["123", "1200", "12", "1500000000000"]),
         (Double, &["0,5", "NaN", "1,23457E+17"], &["0.5", "NaN", "1.23457e17"]),
+        (Binary, &[r"\x4a4B", r"\x", ""], &["JK", "", ""]),
+        (Binary, &[r"\x4a", r"\x4"], &[r"\x4a", r"\x4"]),
         (Boolean, &["Yes", "n", "TRUE", " 0 ", "是"], &["true", "false", "true", "false", "true"]),
         (Date, &["31.01.2027", "01.02.2027"], &["2027-01-31", "2027-02-01"]),
         (Date, &["1/31/2027", "1/2/2027"], &["2027-01-31", "2027-01-02"]),
@@ -97,6 +99,21 @@ fn what_is_ambiguous_fails_with_its_setting() {
         assert_eq!(problem.row_data.as_deref(), Some(*text));
         assert!(problem.message.contains("`c`") && !problem.message.contains(text));
     }
+}
+
+#[test]
+fn a_point_proves_nothing_beside_decimal_commas() {
+    let column = |texts: &[&str]| StringArray::from(texts.to_vec());
+    assert!(has_decimal_commas(&column(&["7", "12,5"])));
+    assert!(
+        !has_decimal_commas(&column(&["1,234"])) && !has_decimal_commas(&column(&["1,2", "a,b"]))
+    );
+    let read = |texts: &[&str]| {
+        let speller = Speller::learn(&Column::new("c", MONEY), &column(texts), "", None)?;
+        speller.beside_decimal_commas().sift(&array(texts), UTC)
+    };
+    assert_eq!(read(&["1.234"]).unwrap_err().field.unwrap(), "reader.format.decimal_mark");
+    assert_reads(read(&["1.234", "1.5"]), MONEY, &["1.234", "1.5"]);
 }
 
 #[test]

@@ -266,7 +266,7 @@ impl Layout {
         } else if self.totals.as_ref().is_some_and(|totals| totals.are_in(row)) {
             Some(Intruder::Dirty {
                 reason: "It looks like a row of totals.",
-                fix: "Remove it, or raise the dirty-row limit to leave it out. To load every row as it is, set a NULL text such as \\N.",
+                fix: "Remove it from the file. If it is data, set a NULL text such as \\N, and every row is loaded.",
             })
         } else {
             None
