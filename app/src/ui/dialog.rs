@@ -26,7 +26,10 @@ pub fn Dialog(
         let Some(dialog) = dialog.get() else { return };
         let opener = SendWrapper::new(document().active_element());
         _ = dialog.show_modal();
+        // One further down would scroll the dialog's start out of view.
         if let Ok(Some(first)) = dialog.query_selector(".dialog-body :is(input, textarea):enabled")
+            && first.get_bounding_client_rect().bottom()
+                < dialog.get_bounding_client_rect().bottom()
         {
             _ = first.unchecked_into::<HtmlElement>().focus();
         }

@@ -8,13 +8,15 @@ use headrace_api::{
     workspace::Dependent,
 };
 use leptos::prelude::*;
+use leptos_router::hooks::use_location;
+use percent_encoding::percent_decode_str;
 
 use super::{preview::FilePreview, use_files};
 use crate::{
     client::{Loader, use_action, use_load},
     ui::{
         Button, Card, ConfirmDialog, Dependents, Glyph, LinkButton, Live, Loaded, ProblemBox,
-        RelativeTime, toast, use_go, use_param, use_workspace,
+        RelativeTime, toast, use_go, use_workspace,
     },
 };
 
@@ -26,7 +28,12 @@ pub(super) fn use_dependents(file: String) -> Loader<Vec<Dependent>> {
 
 #[component]
 pub fn FilePage() -> impl IntoView {
-    let (workspace, name) = (use_workspace(), use_param("file"));
+    let (workspace, path) = (use_workspace(), use_location().pathname);
+    // The router's parameters are decoded twice, which would change a name such as `a%20b.csv`.
+    let name = Memo::new(move |last: Option<&String>| match path.read().split('/').nth(5) {
+        Some(segment) => percent_decode_str(segment).decode_utf8_lossy().into_owned(),
+        None => last.cloned().unwrap_or_default(),
+    });
     let show = move |files: Signal<Vec<SavedFile>>| {
         let file =
             Memo::new(move |_| files.get().into_iter().find(|file| file.name == *name.read()));

@@ -84,12 +84,14 @@ fn FileList(files: Signal<Vec<SavedFile>>, deleting: RwSignal<Option<String>>) -
     let row = move |SavedFile { name, bytes, saved_by, saved_at }| {
         let (href, label, own) =
             (workspace.href_to("files", &name), format!("Delete {name}"), name.clone());
+        // The router would take an escaped `%` for the start of an escape.
+        let rel = name.contains('%').then_some("external");
         view! {
             <tr>
                 <td>
                     <div class="file-name">
                         <Icon glyph=Glyph::File />
-                        <a class="row-link" href=href>
+                        <a class="row-link" href=href rel=rel>
                             {name}
                         </a>
                     </div>

@@ -68,10 +68,11 @@ pub(super) fn FilePreview(name: String) -> impl IntoView {
     }
 }
 
-fn rows(Preview { columns, rows, notes, .. }: Preview) -> AnyView {
+fn rows(Preview { mut columns, rows, notes, .. }: Preview) -> AnyView {
     if columns.is_empty() {
         return view! { <p class="preview-note">"The file is empty."</p> }.into_any();
     }
+    columns.iter_mut().for_each(|column| column.source_type = column.column_type.to_string());
     let extent = format!(
         "{} of {}, with the types that they suggest.",
         count(rows.len() as u64, "row"),

@@ -157,6 +157,7 @@ fn FromUrl(editing: Editing, on_kind: Option<Callback<SourceKind>>) -> impl Into
                         })
                         on:paste=move |_| request_animation_frame(fill)
                         on:keydown=on_key
+                        on:input=move |_| problem.set(None)
                     />
                     <Button
                         disabled=Signal::derive(move || url.read().is_empty())

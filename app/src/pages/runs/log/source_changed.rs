@@ -13,8 +13,10 @@ use crate::ui::{Glyph, Icon, LinkButton, use_workspace};
 /// How a sync words its warnings of new and of widened columns.
 const WARNINGS: [&str; 2] = ["has new columns", "may not hold every value"];
 
+/// A source may miss a dropped column before the job has compared any.
 fn failed_over_it(node: &NodeRun) -> bool {
-    node.problem.as_ref().and_then(|problem| problem.field.as_deref()) == Some("source_columns")
+    let field = node.problem.as_ref().and_then(|problem| problem.field.as_deref());
+    field.is_some_and(|field| field == "source_columns" || field.starts_with("reader.columns"))
 }
 
 #[component]
@@ -41,7 +43,9 @@ pub fn SourceChanged(
         view! {
             <div class="notice log-notice" data-tone="warn">
                 <Icon glyph=Glyph::Warning />
-                <p class="spacer">"This run found that the source's columns had changed."</p>
+                <p class="spacer">
+                    "In this run, the source's columns were not those that the job expects."
+                </p>
                 <LinkButton href small=true>
                     "Review the changes"
                 </LinkButton>
