@@ -76,6 +76,34 @@ impl TestMysql {
         .await;
     }
 
+    /// Runs `ALTER USER` on the account, with a clause such as `ACCOUNT LOCK`.
+    pub async fn alter_user(&self, clause: &str) {
+        for account in accounts(&self.user) {
+            self.execute(&format!("ALTER USER {account} {clause}")).await;
+        }
+    }
+
+    /// Adds a time zone of the test's own, since a new server knows none, and gives its name. It is
+    /// New York's in 2027: UTC-5, and UTC-4 from 14 March at 07:00 UTC to 7 November at 06:00 UTC.
+    pub async fn add_summer_time_zone(&self) -> &str {
+        self.execute(&format!(
+            "INSERT INTO mysql.time_zone (use_leap_seconds) VALUES ('N');
+             SET @zone = LAST_INSERT_ID();
+             INSERT INTO mysql.time_zone_transition_type
+               VALUES (@zone, 0, -18000, 0, 'EST'), (@zone, 1, -14400, 1, 'EDT');
+             INSERT INTO mysql.time_zone_transition
+               VALUES (@zone, 1, 0), (@zone, 1805007600, 1), (@zone, 1825567200, 0);
+             INSERT INTO mysql.time_zone_name VALUES ('{}', @zone)",
+            self.user
+        ))
+        .await;
+        &self.user
+    }
+
+    pub async fn is_mariadb(&self) -> bool {
+        !self.query("SELECT 1 FROM DUAL WHERE VERSION() LIKE '%MariaDB%'").await.is_empty()
+    }
+
     /// The account's connection, without TLS.
     pub fn mysql_connection(&self) -> DatabaseConnection {
         DatabaseConnection {
@@ -137,8 +165,14 @@ async fn run(session: &mut Conn, sql: &str) -> Vec<Row> {
 impl Drop for TestMysql {
     fn drop(&mut self) {
         let root = self.root.clone();
+        let zone =
+            ["time_zone_name", "time_zone_transition", "time_zone_transition_type", "time_zone"]
+                .map(|table| format!("DELETE FROM mysql.{table} WHERE time_zone_id = @zone"));
         let sql = format!(
-            "SET lock_wait_timeout = 2; DROP USER {}; DROP DATABASE `{}`",
+            "SET @zone = (SELECT time_zone_id FROM mysql.time_zone_name WHERE name = '{}'); {};
+             SET lock_wait_timeout = 2; DROP USER {}; DROP DATABASE `{}`",
+            self.user,
+            zone.join("; "),
             accounts(&self.user).join(", "),
             self.database
         );

@@ -5,9 +5,13 @@ use headrace_api::{
     source::{Check, DatabaseConnection},
     words::count,
 };
-use mysql_async::{Conn, prelude::Queryable};
 
-use super::{errors, server::Server, table};
+use super::{
+    errors,
+    server::{Access, Server},
+    table,
+    wire::Session,
+};
 use crate::source::{failed, passed};
 
 const REACH: &str = "Reach the server";
@@ -18,7 +22,7 @@ pub async fn run(server: &Server) -> Vec<Check> {
     let DatabaseConnection { host, port, user, database, .. } = &server.at;
     let reached = passed(REACH, format!("{host}:{port}"));
     // One handshake takes all three steps, and the field at fault tells how far it came.
-    let mut session = match server.connect().await {
+    let mut session = match server.connect(Access::Read).await {
         Ok(session) => session,
         Err(problem) => {
             return match problem.field.as_deref() {
@@ -28,9 +32,8 @@ pub async fn run(server: &Server) -> Vec<Check> {
             };
         }
     };
-    let (major, minor, patch) = session.server_version();
-    let reached = passed(REACH, format!("{host}:{port}, version {major}.{minor}.{patch}"));
-    match server.step(session.id(), look_around(&mut session, database)).await {
+    let reached = passed(REACH, format!("{host}:{port}, version {}", session.version));
+    match server.step(session.id, look_around(&mut session, database)).await {
         Ok((encrypted, tables)) => vec![
             reached,
             passed(SIGN_IN, format!("{user}, {} TLS", if encrypted { "with" } else { "without" })),
@@ -44,11 +47,9 @@ pub async fn run(server: &Server) -> Vec<Check> {
 }
 
 /// Whether the session is encrypted, and how many tables it sees.
-async fn look_around(session: &mut Conn, database: &str) -> Result<(bool, usize)> {
-    let cipher: Option<(String, String)> = session
-        .query_first("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
-        .await
-        .map_err(|error| errors::reading(&error, database))?;
-    let tables = table::names(session, database).await?;
-    Ok((cipher.is_some_and(|(_, cipher)| !cipher.is_empty()), tables.len()))
+async fn look_around(session: &mut Session, database: &str) -> Result<(bool, usize)> {
+    let cipher = session.query_one("SHOW SESSION STATUS LIKE 'Ssl_cipher'").await;
+    let cipher =
+        cipher.map_err(|error| errors::reading(&error, &format!("`{database}`"), "table"))?;
+    Ok((!cipher.text(1).is_empty(), table::names(session, database).await?.len()))
 }

@@ -1,38 +1,60 @@
-//! The driver's errors as problems, told apart by their codes.
+//! The server's errors as problems, told apart by their codes.
 
 use std::io::ErrorKind;
 
-use headrace_api::{Problem, source::DatabaseConnection};
-use mysql_async::{DriverError, Error, IoError, TlsError};
-use rustls::CertificateError;
+use headrace_api::{Problem, ProblemKind, source::DatabaseConnection, words::size};
+
+use super::wire::{Error, MAX_ROW, ServerError};
 
 const TOO_MANY_CONNECTIONS: u16 = 1040;
 pub const DATABASE_DENIED: u16 = 1044;
 const ACCESS_DENIED: u16 = 1045;
 const UNKNOWN_DATABASE: u16 = 1049;
+const TABLE_EXISTS: u16 = 1050;
+const SHUTTING_DOWN: u16 = 1053;
 pub const UNKNOWN_COLUMN: u16 = 1054;
+pub const SYNTAX: u16 = 1064;
 const HOST_BLOCKED: u16 = 1129;
 const HOST_DENIED: u16 = 1130;
 pub const TABLE_DENIED: u16 = 1142;
 pub const COLUMN_DENIED: u16 = 1143;
+const UNKNOWN_TABLE: u16 = 1146;
+const UNKNOWN_VARIABLE: u16 = 1193;
 const TOO_MANY_USER_CONNECTIONS: u16 = 1203;
 pub const LOCK_TIMEOUT: u16 = 1205;
+const DEADLOCK: u16 = 1213;
 const USER_LIMIT_REACHED: u16 = 1226;
+const RIGHT_NEEDED: u16 = 1227;
+const READ_ONLY_SERVER: u16 = 1290;
+const UNKNOWN_ZONE: u16 = 1298;
 const QUERY_KILLED: u16 = 1317;
+const NO_DEFAULT: u16 = 1364;
 const PASSWORD_NEEDED: u16 = 1698;
+const READ_ONLY_SESSION: u16 = 1792;
 const MUST_CHANGE_PASSWORD: u16 = 1820;
 const PASSWORD_EXPIRED: u16 = 1862;
+const MARIADB_CONNECTION_KILLED: u16 = 1927;
 const MARIADB_TIME_LIMIT: u16 = 1969;
 const TIME_LIMIT: u16 = 3024;
 const ACCOUNT_LOCKED: u16 = 3118;
 const TLS_NEEDED: u16 = 3159;
 const MARIADB_ACCOUNT_LOCKED: u16 = 4151;
 
-pub fn code(error: &Error) -> Option<u16> {
-    match error {
-        Error::Server(error) => Some(error.code),
-        _ => None,
+fn kind(code: u16) -> ProblemKind {
+    match code {
+        TOO_MANY_CONNECTIONS
+        | TOO_MANY_USER_CONNECTIONS
+        | USER_LIMIT_REACHED
+        | SHUTTING_DOWN
+        | MARIADB_CONNECTION_KILLED
+        | DEADLOCK
+        | LOCK_TIMEOUT => ProblemKind::Interrupted,
+        _ => ProblemKind::Unavailable,
     }
+}
+
+pub fn is_passing(code: u16) -> bool {
+    kind(code) == ProblemKind::Interrupted
 }
 
 pub fn unknown_host(host: &str) -> Problem {
@@ -42,85 +64,42 @@ pub fn unknown_host(host: &str) -> Problem {
 }
 
 pub fn no_answer(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
-    Problem::unavailable(format!("No MySQL server answered at {host}:{port} in time."))
+    Problem::interrupted(format!("No MySQL server answered at {host}:{port} in time."))
         .fix("Check the host and the port, and that a firewall lets this machine through.")
         .field("host")
 }
 
 /// Why a session could not be opened. The other side may be anything, so its words are left out.
-pub fn connecting(error: &Error, at: &DatabaseConnection) -> Problem {
+pub fn connecting(error: Error, at: &DatabaseConnection) -> Problem {
     let DatabaseConnection { host, port, user, .. } = at;
-    let (field, cause, fix) = match error {
-        Error::Server(error) => return refused(error.code, at),
-        Error::Io(IoError::Tls(TlsError::Pem(_) | TlsError::VerifierBuilderError(_)))
-        | Error::Io(IoError::Tls(TlsError::Tls(rustls::Error::InvalidCertificate(_)))) => (
-            "ca_certificate",
-            "The CA certificate can't be read.".into(),
-            "Paste it whole, from -----BEGIN CERTIFICATE----- to its END line.",
-        ),
-        Error::Io(IoError::Tls(_)) => return handshake_failed(None, host),
-        Error::Io(IoError::Io(error)) => {
-            if let Some(tls) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
-                return handshake_failed(Some(tls), host);
-            }
-            match error.kind() {
-                ErrorKind::ConnectionRefused => (
-                    "port",
-                    format!("Nothing accepts connections at {host}:{port}."),
-                    "Check the host and the port, and that the server is running.",
-                ),
+    match error {
+        Error::Server(error) => refused(error.code, at),
+        Error::Tls(problem) => *problem,
+        Error::Io(error) => {
+            let cause = match error.kind() {
+                ErrorKind::ConnectionRefused => "Nothing accepts connections",
                 ErrorKind::HostUnreachable
                 | ErrorKind::NetworkUnreachable
                 | ErrorKind::TimedOut => {
                     return no_answer(at);
                 }
-                _ => return not_mysql(at),
-            }
+                _ => "The connection broke before the sign-in",
+            };
+            Problem::interrupted(format!("{cause} at {host}:{port}."))
+                .fix("Check the host and the port, and that the server is running.")
+                .field("port")
         }
-        Error::Driver(DriverError::NoClientSslFlagFromServer) => (
-            "tls",
-            "The server doesn't offer TLS.".into(),
-            "Turn TLS on at the server, or set the TLS mode to `preferred` or `disabled`.",
-        ),
-        // MySQL also answers so for some accounts that don't exist.
-        Error::Driver(
-            DriverError::UnknownAuthPlugin { .. }
-            | DriverError::CleartextPluginDisabled
-            | DriverError::MysqlOldPasswordDisabled,
-        ) => (
-            "user",
-            format!("The user `{user}` is unknown, or signs in by a method that isn't supported."),
-            "Check the name. The account needs caching_sha2_password or mysql_native_password.",
-        ),
-        _ => return not_mysql(at),
-    };
-    Problem::unavailable(cause).fix(fix).field(field)
-}
-
-fn not_mysql(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
-    Problem::unavailable(format!("What listens at {host}:{port} did not answer as MySQL does."))
+        Error::UnknownSignIn => Problem::unavailable(format!(
+            "The user `{user}` is unknown, or signs in by a method that isn't supported."
+        ))
+        .fix("Check the name. The account needs caching_sha2_password or mysql_native_password.")
+        .field("user"),
+        Error::Garbled | Error::TooLarge => Problem::unavailable(format!(
+            "What listens at {host}:{port} did not answer as MySQL does."
+        ))
         .fix("Check the port. MySQL's usual one is 3306.")
-        .field("port")
-}
-
-fn handshake_failed(error: Option<&rustls::Error>, host: &str) -> Problem {
-    let (cause, fix) = match error {
-        Some(rustls::Error::InvalidCertificate(
-            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-        )) => (
-            format!("The server's TLS certificate doesn't name `{host}`."),
-            "Use a host name that it lists, or set the TLS mode to `required`.",
-        ),
-        Some(rustls::Error::InvalidCertificate(_)) => (
-            "The server's TLS certificate has expired, or no trusted authority signed it.".into(),
-            "Enter the CA certificate that signed it, or set the TLS mode to `required`.",
-        ),
-        _ => (
-            "The TLS handshake failed.".into(),
-            "Let the server use TLS 1.2 or later, or set the TLS mode to `disabled`.",
-        ),
-    };
-    Problem::unavailable(cause).fix(fix).field("tls")
+        .field("port"),
+    }
 }
 
 fn refused(code: u16, DatabaseConnection { user, database, .. }: &DatabaseConnection) -> Problem {
@@ -154,6 +133,7 @@ fn refused(code: u16, DatabaseConnection { user, database, .. }: &DatabaseConnec
             "The server doesn't accept connections from this machine.".into(),
             "Create an account for this machine's address, or clear the server's host cache.",
         ),
+        SHUTTING_DOWN => ("host", "The server is shutting down.".into(), "Try again later."),
         TOO_MANY_CONNECTIONS | TOO_MANY_USER_CONNECTIONS | USER_LIMIT_REACHED => (
             "user",
             format!("The server allows `{user}` no more connections."),
@@ -165,27 +145,79 @@ fn refused(code: u16, DatabaseConnection { user, database, .. }: &DatabaseConnec
             "Look for the cause in the server's error log.",
         ),
     };
-    Problem::unavailable(cause).fix(fix).field(field)
+    Problem::new(kind(code), cause).fix(fix).field(field)
 }
 
-/// Why a query on a table or database failed. The server's words may quote rows' values.
-pub fn reading(error: &Error, object: &str) -> Problem {
+/// Why a query failed. The object is a name in backticks, or words such as `the query`.
+pub fn reading(error: &Error, object: &str, field: &str) -> Problem {
+    match error {
+        Error::Server(error) => {
+            let what = format!("{} can't be read", capitalised(object));
+            failed(error, &what, "Check the job's SQL, then try again.").field(field)
+        }
+        Error::TooLarge => Problem::new(
+            ProblemKind::TooLarge,
+            format!("A row of {object} is larger than {}.", size(MAX_ROW as u64)),
+        )
+        .fix("Leave its largest column out, or the row with a filter.")
+        .field(field),
+        _ => broke(&format!("{object} was read")),
+    }
+}
+
+pub fn writing(error: &Error, table: &str) -> Problem {
     let Error::Server(error) = error else {
-        return Problem::unavailable(format!("The connection broke while `{object}` was read."))
-            .fix("Check the network and the server, then try again.")
-            .field("source");
+        return broke(&format!("`{table}` was written"));
     };
-    let (cause, fix) = match error.code {
-        TABLE_DENIED | COLUMN_DENIED => ("the account may not read it", "Grant it SELECT."),
-        QUERY_KILLED => ("the query was ended at the server", "Find out why, then try again."),
-        TIME_LIMIT | MARIADB_TIME_LIMIT => (
-            "the query ran into the server's time limit",
-            "Raise the limit, or read less with a filter.",
-        ),
-        _ => ("the server reported an error", "Check the columns and the filter, then try again."),
+    let fix = match error.code {
+        NO_DEFAULT => "Map that column, or give it a default.",
+        _ => "Check the table, then try again.",
     };
-    Problem::unavailable(format!("`{object}` can't be read: {cause} (MySQL error {}).", error.code))
-        .fix(fix)
-        .field("table")
-        .row_data(&error.message)
+    failed(error, &format!("`{table}` can't be written"), fix).field("table")
+}
+
+/// Why one of the job's own statements failed.
+pub fn running(error: &Error, what: &str, field: &str) -> Problem {
+    let Error::Server(error) = error else {
+        return broke(&format!("{} ran", what.to_lowercase()));
+    };
+    failed(error, &format!("{what} failed"), "Correct it. Each entry is one statement.")
+        .field(field)
+}
+
+fn failed(ServerError { code, message, .. }: &ServerError, what: &str, fix: &str) -> Problem {
+    // Only some errors are known to quote nothing but names and the job's own SQL.
+    let words = message.trim_end_matches('.');
+    let (cause, fix) = match *code {
+        DATABASE_DENIED | TABLE_DENIED | COLUMN_DENIED | RIGHT_NEEDED => {
+            (words, "Grant the account that right.")
+        }
+        SYNTAX | UNKNOWN_COLUMN | UNKNOWN_TABLE | UNKNOWN_VARIABLE | UNKNOWN_ZONE
+        | TABLE_EXISTS | NO_DEFAULT => (words, fix),
+        READ_ONLY_SESSION => ("a reader may change nothing", "Use SQL that only reads."),
+        READ_ONLY_SERVER => ("an option of the server forbids it", "Check that it is no replica."),
+        QUERY_KILLED | MARIADB_CONNECTION_KILLED => {
+            ("it was ended at the server", "Find out why, then try again.")
+        }
+        SHUTTING_DOWN => ("the server is shutting down", "Try again later."),
+        DEADLOCK | LOCK_TIMEOUT => ("another session holds a lock on it", "Try again later."),
+        TIME_LIMIT | MARIADB_TIME_LIMIT => {
+            ("it ran into the server's time limit", "Raise the limit in a session statement.")
+        }
+        _ => ("the server reported an error", fix),
+    };
+    let problem =
+        Problem::new(kind(*code), format!("{what}: {cause} (MySQL error {code}).")).fix(fix);
+    if cause == words { problem } else { problem.row_data(message) }
+}
+
+fn broke(when: &str) -> Problem {
+    Problem::interrupted(format!("The connection broke while {when}."))
+        .fix("Check the network and the server, then try again.")
+        .field("source")
+}
+
+pub fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -1,28 +1,27 @@
 //! MySQL and MariaDB.
 
 mod check;
-mod decode;
 mod errors;
-mod plan;
-mod ranges;
 mod read;
-mod select;
 mod server;
-mod snapshot;
+mod settings;
+mod sql;
 mod table;
-mod values;
+mod wire;
+mod write;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use headrace_api::{
     Result, Secret,
-    source::{Check, DatabaseConnection, PREVIEW_ROWS},
-    sync::{DatabaseReader, Reader},
+    source::{Check, DatabaseConnection},
+    sync::{DatabaseReader, DatabaseTarget, Reader},
+    table::Column,
 };
 
-use self::{read::Rows, select::Select, server::Server, table::Table};
-use crate::{Control, Parallelism, Sample, Scan, Source, source::wrong_kind};
+use self::server::{Access, Server};
+use crate::{Control, Destination, Parallelism, Sample, Scan, Source, source::wrong_kind};
 
 pub struct Mysql(Arc<Server>);
 
@@ -31,8 +30,8 @@ impl Mysql {
         Self(Arc::new(Server { name, at, password, control }))
     }
 
-    pub fn destination(self, _target: headrace_api::sync::DatabaseTarget, _columns: Vec<String>) -> Box<dyn crate::Destination> {
-        todo!()
+    pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
+        Box::new(write::Load { server: self.0, target, listed })
     }
 
     fn own<'a>(&self, reader: &'a Reader) -> Result<&'a DatabaseReader> {
@@ -51,33 +50,15 @@ impl Source for Mysql {
 
     async fn tables(&self) -> Result<Vec<String>> {
         let server = &self.0;
-        let mut session = server.session().await?;
-        server.step(session.id(), table::names(&mut session, &server.at.database)).await
+        let mut session = server.session(Access::Read, &[]).await?;
+        server.step(session.id, table::names(&mut session, &server.at.database)).await
     }
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
-        let (server, reader) = (&self.0, self.own(reader)?);
-        let mut session = server.session().await?;
-        let id = session.id();
-        let describe = async {
-            let table = Table::find(&mut session, &server.at.database, &reader.table).await?;
-            Select::check(&mut session, &table, &[], &reader.filter).await
-        };
-        let select = server.step(id, describe).await?;
-        let sql = format!("{} LIMIT {PREVIEW_ROWS}", select.sql(None));
-        let rows = Rows::new(server.clone(), &select, vec![sql]);
-        let mut batches = Vec::new();
-        rows.read(session, |batch| {
-            batches.push(batch);
-            Ok(())
-        })
-        .await?;
-        Ok(Sample { columns: select.columns, batches, ..Sample::default() })
+        read::preview(&self.0, self.own(reader)?).await
     }
 
-    async fn scan(&self, reader: &Reader, parallelism: Parallelism, _: &[headrace_api::table::Column]) -> Result<Scan> {
-        let (server, reader) = (&self.0, self.own(reader)?);
-        let session = server.session().await?;
-        server.step(session.id(), plan::scan(server, session, reader, parallelism)).await
+    async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
+        read::scan(&self.0, self.own(reader)?, most).await
     }
 }

@@ -14,7 +14,7 @@ use headrace_api::{
     sync::{DatabaseReader, Reader},
 };
 use headrace_connect::{Control, Source};
-use headrace_testkit::{Fault, Gate, Listener, TestMysql, eventually};
+use headrace_testkit::{Fault, Gate, Listener, TestMysql, UNRELATED_CA, eventually, test_ca};
 
 use crate::support::*;
 
@@ -61,26 +61,84 @@ async fn a_test_names_the_field_at_fault_and_no_secret() {
 #[tokio::test]
 async fn tls_is_used_as_far_as_its_mode_demands() {
     let db = TestMysql::start().await;
-    let test = async |tls, ca_certificate: &str| {
-        let at =
-            DatabaseConnection { tls, ca_certificate: ca_certificate.into(), ..db.mysql_connection() };
-        failure(source_at(&db, at, control()).test().await).map(|checks| checks[1].detail.clone())
+    let test = async |tls, host: &str, ca_certificate: &str| {
+        let (host, ca_certificate) = (host.into(), ca_certificate.into());
+        let at = DatabaseConnection { tls, host, ca_certificate, ..db.mysql_connection() };
+        let checks = failure(source_at(&db, at, control()).test().await);
+        checks.map(|checks| checks[1].detail.ends_with("with TLS"))
     };
-    assert!(test(TlsMode::Disabled, "").await.unwrap().ends_with("without TLS"));
-    assert_refused(test(TlsMode::VerifyIdentity, "").await, "tls", "TLS");
-    assert_refused(test(TlsMode::VerifyCa, "").await, "tls", "TLS");
+    let (named, unnamed, ca) = ("127.0.0.1", "localhost", test_ca());
 
-    // MySQL makes itself a certificate, and MariaDB before 11.4 doesn't.
-    let has_tls =
-        db.query("SHOW VARIABLES LIKE 'have_ssl'").await != rows(&[["have_ssl", "DISABLED"]]);
-    let preferred = test(TlsMode::Preferred, "").await.unwrap();
-    assert_eq!(preferred.ends_with("with TLS"), has_tls);
-    if has_tls {
-        assert_eq!(test(TlsMode::Required, "").await.unwrap(), preferred);
-        assert_refused(test(TlsMode::VerifyCa, "no PEM").await, "ca_certificate", "can't be read");
-    } else {
-        assert_refused(test(TlsMode::Required, "").await, "tls", "doesn't offer TLS");
+    assert_eq!(test(TlsMode::Disabled, named, "").await, Ok(false));
+    assert_eq!(test(TlsMode::Preferred, unnamed, "").await, Ok(true));
+    assert_eq!(test(TlsMode::Required, unnamed, "").await, Ok(true));
+    assert_eq!(test(TlsMode::VerifyCa, unnamed, &ca).await, Ok(true));
+    assert_eq!(test(TlsMode::VerifyIdentity, named, &ca).await, Ok(true));
+    assert_refused(test(TlsMode::VerifyIdentity, unnamed, &ca).await, "tls", "doesn't name");
+    for mode in [TlsMode::VerifyCa, TlsMode::VerifyIdentity] {
+        assert_refused(test(mode, named, UNRELATED_CA).await, "tls", "no trusted authority");
+        assert_refused(test(mode, named, "no PEM").await, "ca_certificate", "can't be read");
     }
+}
+
+#[tokio::test]
+async fn every_usual_way_to_sign_in_works_with_and_without_tls() {
+    let db = TestMysql::start().await;
+    let methods = "SELECT plugin_name FROM information_schema.PLUGINS WHERE plugin_status = 'ACTIVE'
+                   AND plugin_name
+                     IN ('mysql_native_password', 'caching_sha2_password', 'sha256_password')";
+    let (methods, is_mariadb) = (db.query(methods).await, db.is_mariadb().await);
+    assert!(!methods.is_empty());
+    for method in methods.into_iter().flatten().flatten() {
+        for (tls, password) in [TlsMode::Disabled, TlsMode::Required]
+            .into_iter()
+            .flat_map(|tls| [(tls, "a password that is longer than the nonce, é"), (tls, "")])
+        {
+            let by = if is_mariadb {
+                format!("USING PASSWORD('{password}')")
+            } else {
+                format!("BY '{password}'")
+            };
+            db.alter_user(&format!("IDENTIFIED WITH {method} {by}")).await;
+            let tables = async |password: &str| {
+                let at = Connection::Mysql(DatabaseConnection { tls, ..db.mysql_connection() });
+                let credentials =
+                    Credentials { password: password.into(), ..Credentials::default() };
+                open(at, credentials, control()).tables().await
+            };
+            assert_refused(tables("wrong").await, "source", "refused the user");
+            // The second time, the server has the password in its cache.
+            for _ in 0..2 {
+                assert_eq!(tables(password).await, Ok(vec![]), "{method}, {tls:?}, `{password}`");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_a_passing_fault_is_worth_another_try() {
+    let db = with_wide_rows().await;
+    let kind = async |source: Box<dyn Source>| source.tables().await.unwrap_err().kind;
+    let wrong = Credentials { password: "canary".into(), ..Credentials::default() };
+    assert_eq!(kind(open(db.connection(), wrong, control())).await, ProblemKind::Unavailable);
+
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = at_port(&db, closed.local_addr().unwrap().port());
+    assert_eq!(kind(source_at(&db, closed, control())).await, ProblemKind::Interrupted);
+
+    let proxy = db.proxy();
+    for bytes in [0, 30, 40_000] {
+        proxy.set(Fault::CutAfter(bytes));
+        let source = source_at(&db, at_port(&db, proxy.port()), control());
+        let outcome = read(&*source, &Reader::Mysql(table("t")), ONE_READER).await;
+        assert_eq!(outcome.unwrap_err().kind, ProblemKind::Interrupted, "{bytes}");
+    }
+
+    let _held = mysql(&db).scan(&Reader::Mysql(table("t")), ONE_READER, &[]).await.unwrap();
+    db.alter_user("WITH MAX_USER_CONNECTIONS 1").await;
+    let _counted = mysql(&db).scan(&Reader::Mysql(table("t")), ONE_READER, &[]).await;
+    assert_eq!(kind(mysql(&db)).await, ProblemKind::Interrupted);
 }
 
 async fn with_wide_rows() -> TestMysql {
@@ -194,9 +252,14 @@ async fn a_server_gets_no_local_file_and_no_second_connection() {
         ca_certificate: String::new(),
     };
 
-    let checks = open(Connection::Mysql(at), Credentials::default(), control()).test().await;
+    let test = async |tls| {
+        let at = Connection::Mysql(DatabaseConnection { tls, ..at.clone() });
+        failure(open(at, Credentials::default(), control()).test().await)
+    };
 
-    assert!(failure(checks).is_err());
+    assert_refused(test(TlsMode::Required).await, "tls", "doesn't offer TLS");
+    assert!(heard.lock().unwrap().is_empty());
+    assert!(test(TlsMode::Preferred).await.is_err());
     let heard = heard.lock().unwrap().escape_ascii().to_string();
     assert!(heard.contains("SHOW") && !heard.contains("canary"), "{heard}");
     assert_eq!(second.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);

@@ -28,7 +28,8 @@ async fn integer_ranges_cover_nulls_twins_and_extremes() {
     db.execute("INSERT INTO t VALUES (NULL, NULL, 1, 0)").await;
     read_like_the_server(&db, "k", "TRUE").await;
     db.execute(
-        "INSERT INTO t VALUES (-5, 0, 1, 2), (0, 1, 0, 0), (7, 7, 0, 2), (7, 7, 0, 2), (NULL, 9, 0, 0),
+        "INSERT INTO t VALUES (-5, 0, 1, 2), (0, 1, 0, 0), (7, 7, 0, 2), (7, 7, 0, 2),
+          (NULL, 9, 0, 0),
            (-9223372036854775808, 18446744073709551614, 1, 0),
            (9223372036854775807, 18446744073709551615, 0, 2);
          ANALYZE TABLE t",
@@ -125,11 +126,22 @@ async fn money_that_moves_during_a_read_still_adds_up() {
 async fn writes_after_the_snapshot_are_neither_blocked_nor_seen() {
     let db = with_accounts().await;
     let before = db.query("SELECT * FROM t").await;
-    let scan = mysql(&db).scan(&Reader::Mysql(table("t")), EIGHT_READERS).await.unwrap();
+    let scan = mysql(&db).scan(&Reader::Mysql(table("t")), EIGHT_READERS, &[]).await.unwrap();
 
     db.execute("SET lock_wait_timeout = 5; UPDATE t SET id = id + 5000, balance = 0").await;
 
     assert_eq!(sorted(drain(scan).await.unwrap().rows()), sorted(before));
+}
+
+#[tokio::test]
+async fn session_statements_set_up_every_reader() {
+    let db = with_accounts().await;
+    let session_sql = vec!["SET @least = 100;".into(), "SET sql_select_limit = 1".into()];
+    let reader = DatabaseReader { session_sql, ..split_by("", "balance >= @least") };
+
+    let read = read_table(&db, reader, EIGHT_READERS).await.unwrap();
+
+    assert_eq!((read.splits, read.rows().len()), (8, 1000));
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use headrace_api::{
     source::PREVIEW_ROWS,
     sync::{DatabaseReader, Reader},
 };
+use headrace_connect::Extent;
 use headrace_testkit::TestMysql;
 
 use crate::support::*;
@@ -14,6 +15,14 @@ fn with_columns(name: &str, columns: &[&str]) -> DatabaseReader {
 
 fn with_filter(name: &str, filter: &str) -> DatabaseReader {
     DatabaseReader { filter: filter.into(), ..table(name) }
+}
+
+fn query(sql: &str) -> DatabaseReader {
+    DatabaseReader { query: sql.into(), ..table("ignored") }
+}
+
+fn after(statement: &str, reader: DatabaseReader) -> DatabaseReader {
+    DatabaseReader { session_sql: vec![statement.into()], ..reader }
 }
 
 async fn with_users() -> TestMysql {
@@ -55,13 +64,22 @@ async fn a_mistake_is_named_with_its_field_and_its_fix() {
         (with_columns("user", &["gendre"]), "columns", "Did you mean `gender`?"),
         (with_columns("user", &["upper(gendre)"]), "columns", "Did you mean `gender`?"),
         (with_columns("user", &["uid, gender"]), "columns", "is not one value"),
-        (with_columns("user", &["user.flags"]), "columns", "+ 0"),
         (with_columns("user", &["1 +"]), "columns", "is not valid"),
         (with_filter("user", "gendre = 'f'"), "filter", "Did you mean `gender`?"),
         (with_filter("user", "WHERE uid = 'u1'"), "filter", "without WHERE"),
         (with_filter("user", "TRUE LIMIT 1"), "filter", "is not valid"),
         (with_filter("user", "uid = 'u1') OR (TRUE"), "filter", "is not valid"),
         (with_filter("user", "uid = ?"), "filter", "placeholder"),
+        (query("SELECT gendre FROM user"), "query", "Unknown column 'gendre'"),
+        (query("SELECT ?"), "query", "placeholder"),
+        (query("SELECT 1; SELECT 2"), "query", "is not valid"),
+        (query("SELECT 1 INTO @kept"), "query", "not one that gives rows"),
+        (after("SET tmie_zone = 1", table("user")), "session_sql", "tmie_zone"),
+        (
+            after("SET sql_mode = 'NO_BACKSLASH_ESCAPES'", with_filter("user", r"uid = 'a\\'")),
+            "filter",
+            "backslash",
+        ),
         (
             DatabaseReader { split_key: "uuid".into(), ..table("user") },
             "split_key",
@@ -77,7 +95,8 @@ async fn a_reader_changes_nothing_at_the_source() {
     let db = with_users().await;
     db.execute(
         "CREATE TABLE notes (n INT);
-         CREATE FUNCTION note() RETURNS INT DETERMINISTIC BEGIN INSERT INTO notes VALUES (1); RETURN 1; END",
+         CREATE FUNCTION note() RETURNS INT DETERMINISTIC BEGIN INSERT INTO notes VALUES (1);
+           RETURN 1; END",
     )
     .await;
     for reader in [
@@ -85,6 +104,13 @@ async fn a_reader_changes_nothing_at_the_source() {
         with_filter("user", "TRUE); DELETE FROM user WHERE (TRUE"),
         with_columns("user", &["1; DELETE"]),
         with_columns("user", &["note()"]),
+        query("DELETE FROM user"),
+        query("DELETE FROM user RETURNING uid"),
+        query("SELECT 1; DELETE FROM user"),
+        after("SET SESSION TRANSACTION READ WRITE", query("SELECT note()")),
+        after("SET TRANSACTION READ WRITE", query("SELECT note()")),
+        after("SET @n = note()", table("user")),
+        after("DELETE FROM user", table("user")),
     ] {
         assert!(read_table(&db, reader.clone(), ONE_READER).await.is_err(), "{reader:?}");
     }
@@ -107,23 +133,69 @@ async fn an_error_in_mid_query_keeps_values_out_of_its_message() {
 }
 
 #[tokio::test]
-async fn a_preview_shows_the_first_filtered_rows_in_every_column() {
+async fn a_query_and_an_expression_give_the_server_s_rows() {
+    let db = with_users().await;
+    for (reader, expected) in [
+        (query("SELECT uid, flags AS uid FROM user ; -- all;"), [["u1", "1"], ["u2", "2"]]),
+        (
+            query("WITH u AS (SELECT * FROM user) SELECT gender, MAX(flags) FROM u GROUP BY 1"),
+            [["f", "1"], ["m", "2"]],
+        ),
+        (with_columns("user", &["':name'", "user.flags AS f"]), [[":name", "1"], [":name", "2"]]),
+        (
+            after("SET sql_mode = 'ANSI'", with_columns("user", &[r#""uid" || '!'"#, "flags"])),
+            [["u1!", "1"], ["u2!", "2"]],
+        ),
+    ] {
+        let read = read_table(&db, reader.clone(), EIGHT_READERS).await.unwrap();
+        assert_eq!(sorted(read.rows()), rows(&expected), "{reader:?}");
+    }
+}
+
+async fn with_names() -> TestMysql {
     let db = TestMysql::start().await;
     db.execute(&format!(
-        "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(32), hidden INT INVISIBLE);
-         INSERT INTO t SELECT n, CONCAT('n', n) FROM {}",
+        "CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(32) COMMENT '姓名', hidden INT INVISIBLE);
+         INSERT INTO t SELECT n, CONCAT('n', n) FROM {}; ANALYZE TABLE t",
         numbers(100)
     ))
     .await;
-    let reader = DatabaseReader { filter: "id >= 50 # recent".into(), ..with_columns("t", &["id"]) };
+    db
+}
 
-    let sample = mysql(&db).preview(&Reader::Mysql(reader)).await.unwrap();
+#[tokio::test]
+async fn a_scan_tells_what_else_the_table_has() {
+    let db = with_names().await;
+    let source = mysql(&db);
+    let all = source.preview(&Reader::Mysql(table("t")), false).await.unwrap().columns;
 
-    let expected = db.query(&format!("SELECT * FROM t WHERE id >= 50 LIMIT {PREVIEW_ROWS}")).await;
-    assert_eq!(rows_of(&sample.batches), expected);
-    let [id, name] = &sample.columns[..] else { panic!("{:?}", sample.columns) };
+    let scan =
+        source.scan(&Reader::Mysql(with_columns("t", &["id"])), ONE_READER, &[]).await.unwrap();
+
+    assert!(matches!(scan.extent, Extent::Rows(100)), "{:?}", scan.extent);
+    assert_eq!((&scan.columns[..], &scan.available), (&all[..1], &all));
+    let [id, name] = &all[..] else { panic!("{all:?}") };
+    assert_eq!((id.primary_key, name.primary_key), (true, false));
     assert_eq!(
-        (id.primary_key, name.primary_key, &*name.source_type),
-        (true, false, "varchar(32)")
+        (&*name.source_type, name.capacity, &*name.comment),
+        ("varchar(32)", Some(32), "姓名")
     );
+}
+
+#[tokio::test]
+async fn a_preview_reads_only_the_first_rows_of_the_listed_columns() {
+    let db = with_names().await;
+    let expected =
+        db.query(&format!("SELECT name FROM t WHERE id >= 50 LIMIT {PREVIEW_ROWS}")).await;
+    let preview = async |reader| {
+        rows_of(&mysql(&db).preview(&Reader::Mysql(reader), false).await.unwrap().batches)
+    };
+    let listed =
+        DatabaseReader { filter: "id >= 50 # recent".into(), ..with_columns("t", &["name"]) };
+
+    assert_eq!(preview(listed).await, expected);
+    for limit in ["", "LIMIT 1000000000000"] {
+        let endless = format!("SELECT 'x' FROM t a, t b, t c, t d, t e, t f {limit}");
+        assert_eq!(preview(query(&endless)).await, rows(&[["x"]; PREVIEW_ROWS]));
+    }
 }

@@ -1,6 +1,10 @@
 //! Every column type arrives with its exact value.
 
-use headrace_api::sync::DatabaseReader;
+use headrace_api::{
+    ProblemKind,
+    source::{Connection, DatabaseConnection, TlsMode},
+    sync::{DatabaseReader, Reader},
+};
 use headrace_testkit::TestMysql;
 
 use crate::support::*;
@@ -30,8 +34,8 @@ const CASES: &[[&str; 4]] = &[
     ["DECIMAL(4,4)", "0.9999", "DECIMAL(4,4)", "0.9999"],
     ["DECIMAL(38,10)", NINES, "DECIMAL(38,10)", NINES],
     ["DECIMAL(65,30)", WIDE, "STRING", WIDE],
-    ["BIT(1)", "1", "INT or BIGINT", "1"],
-    ["BIT(10)", "b'1000000001'", "INT or BIGINT", "513"],
+    ["BIT(1)", "1", "BIGINT", "1"],
+    ["BIT(10)", "b'1000000001'", "BIGINT", "513"],
     ["BIT(64)", "18446744073709551615", "DECIMAL(20,0)", "18446744073709551615"],
     ["YEAR", "0", "SMALLINT", "0"],
     ["YEAR", "2155", "SMALLINT", "2155"],
@@ -79,15 +83,63 @@ async fn every_type_keeps_its_value_and_its_null() {
     ))
     .await;
 
-    let read = read_table(&db, table("kinds"), ONE_READER).await.unwrap();
+    let shifting = format!("SET time_zone = '{}'", db.add_summer_time_zone().await);
+    let query = DatabaseReader { query: "SELECT * FROM kinds".into(), ..table("") };
+    let padding = "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH,ANSI'";
+    for reader in [table("kinds"), query] {
+        for setting in ["SET time_zone = '-03:30'", &shifting, padding] {
+            let reader = DatabaseReader { session_sql: vec![setting.into()], ..reader.clone() };
 
-    let rows = read.rows();
-    assert_eq!(rows.len(), 3);
-    for (index, [kind, _, column_type, shown]) in CASES.iter().enumerate() {
-        let found = read.columns[index].column_type.to_string();
-        assert!(column_type.split(" or ").any(|expected| expected == found), "{kind}: {found}");
-        let column: Vec<_> = rows.iter().map(|row| row[index].as_deref()).collect();
-        assert_eq!(column, [None, Some(*shown), None], "{kind}");
+            let read = read_table(&db, reader, ONE_READER).await.unwrap();
+
+            let rows = read.rows();
+            assert_eq!(rows.len(), 3);
+            for (index, [kind, _, column_type, shown]) in CASES.iter().enumerate() {
+                assert_eq!(read.columns[index].column_type.to_string(), *column_type, "{kind}");
+                let column: Vec<_> = rows.iter().map(|row| row[index].as_deref()).collect();
+                assert_eq!(column, [None, Some(*shown), None], "{kind}, {setting}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn labels_and_documents_arrive_as_the_server_shows_them() {
+    let db = TestMysql::start().await;
+    db.execute(
+        "CREATE TABLE t (size ENUM('s','m'), rights SET('r','w','x'), document JSON);
+         INSERT INTO t VALUES ('m', 'r,x', JSON_ARRAY(1.10, TIMESTAMP '2027-01-02 03:04:05'));
+         ALTER TABLE t MODIFY size ENUM('xs','s','m'), MODIFY rights SET('a','r','w','x');
+         INSERT INTO t SELECT 'm', 'r,x', document FROM t",
+    )
+    .await;
+
+    let read = read_table(&db, table("t"), ONE_READER).await.unwrap().rows();
+
+    assert_eq!(read, db.query("SELECT 'm', 'r,x', document FROM t").await);
+    assert!(read[0][2].as_ref().unwrap().starts_with("[1.10, \"2027-01-02 03:04:05"));
+}
+
+#[tokio::test]
+async fn many_batches_and_many_columns_equal_the_server_s_text() {
+    let db = TestMysql::start().await;
+    let wide: Vec<_> = (2..300).map(|n| format!("NULLIF(n % {n}, 0) c{n}")).collect();
+    db.execute(&format!(
+        "CREATE TABLE tall AS SELECT n, IF(n % 3, REPEAT('é', n % 300), NULL) body,
+           CAST(-n / 7 AS DECIMAL(30,4)) share, DATE '1960-01-01' + INTERVAL n DAY day FROM {};
+         CREATE TABLE wide AS SELECT {} FROM {}",
+        numbers(20_000),
+        wide.join(", "),
+        numbers(50)
+    ))
+    .await;
+    for (name, tls) in
+        [("tall", TlsMode::Disabled), ("tall", TlsMode::Required), ("wide", TlsMode::Disabled)]
+    {
+        let at = Connection::Mysql(DatabaseConnection { tls, ..db.mysql_connection() });
+        let source = open(at, db.credentials(), control());
+        let read = read(&*source, &Reader::Mysql(table(name)), ONE_READER).await.unwrap();
+        assert!(read.rows() == db.query(&format!("SELECT * FROM {name}")).await, "{name}, {tls:?}");
     }
 }
 
@@ -117,4 +169,25 @@ async fn large_values_make_small_batches() {
 
     assert!(read.batches.iter().all(|batch| batch.rows == 1));
     assert!(read.rows() == rows(&[[&*"a".repeat(5_000_000)], [&"b".repeat(5_000_000)], ["c"]]));
+}
+
+#[tokio::test]
+async fn a_row_may_span_packets_up_to_the_limit() {
+    let db = TestMysql::start().await;
+    let cells_of = |lengths: &[usize]| {
+        let cell = |(letter, length)| format!("REPEAT('{letter}', {length})");
+        let list: Vec<_> = ('a'..).zip(lengths).map(cell).collect();
+        let query = format!("SELECT {} FROM (SELECT 1 UNION ALL SELECT 2) twice", list.join(", "));
+        DatabaseReader { query, ..table("") }
+    };
+    // With two bytes of head and four for each length, the first fills one packet exactly.
+    for lengths in [&[8_000_000, 0xff_ffff - 8_000_010][..], &[12_000_000; 3]] {
+        let read = read_table(&db, cells_of(lengths), ONE_READER).await.unwrap();
+        let cell = |(letter, length): (char, &usize)| Some(letter.to_string().repeat(*length));
+        let row: Row = ('a'..).zip(lengths).map(cell).collect();
+        assert!(read.rows() == [row.clone(), row], "{lengths:?}");
+    }
+
+    let problem = read_table(&db, cells_of(&[12_000_000; 6]), ONE_READER).await.unwrap_err();
+    assert_eq!(problem.kind, ProblemKind::TooLarge);
 }

@@ -18,7 +18,7 @@ use headrace_api::{
     table::{Column, ColumnType},
 };
 use headrace_connect::{
-    Batch, Cells, Control, Destination, Parallelism, Refusal, Scan, Source, Staged,
+    Batch, Cells, Control, Destination, Parallelism, Refusal, Scan, Source, Staged, TakesOutlier,
 };
 use headrace_testkit::{HttpMock, TestMysql};
 use tokio::task::spawn_blocking;
@@ -167,7 +167,8 @@ pub fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, field: &str, words
     assert!(problem.fix.is_some(), "no fix in: {problem}");
 }
 
-/// Rows in memory, given as text. Unlike a job's, they must all fit the types that are asked for.
+/// Rows in memory, given as text. Unlike a job's, they must all fit the types that are asked for,
+/// or be an outlier that the target takes, written as `outlier 0000-00-00`.
 #[derive(Default)]
 pub struct TestRows {
     pub columns: Vec<SourceColumn>,
@@ -182,6 +183,8 @@ pub struct TestRows {
     pub converted_to: Vec<Column>,
     pub refusals: Vec<Refusal>,
     pub confirms: usize,
+    /// Whether `confirm` was called before the last batch.
+    pub confirmed_early: bool,
     pub given: usize,
 }
 
@@ -227,17 +230,29 @@ impl Staged for TestRows {
     }
 
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(cells) = self.next_with_outliers(|_, _| false).await? else { return Ok(None) };
+        let names = self.converted_to.iter().map(|column| &column.name);
+        let arrays = names.zip(cells.into_iter().map(|cells| cells.values));
+        Ok(Some(RecordBatch::try_from_iter(arrays).unwrap()))
+    }
+
+    async fn next_with_outliers(&mut self, takes: TakesOutlier) -> Result<Option<Vec<Cells>>> {
         if self.fail_after.is_some_and(|rows| self.given >= rows) {
             return Err(Problem::internal("the staged rows are lost"));
         }
         let rows = &self.rows[self.given..self.rows.len().min(self.given + self.batch_rows)];
         self.given += rows.len();
-        let array = |(index, column): (usize, &Column)| {
-            let text: StringArray = rows.iter().map(|row| row[index].as_deref()).collect();
-            (column.name.clone(), typed(&text, column.column_type))
+        let cells = |(index, &Column { column_type, .. }): (usize, &Column)| {
+            let texts = || rows.iter().map(|row| row[index].as_deref());
+            let outliers: StringArray = texts()
+                .map(|text| text?.strip_prefix("outlier ").filter(|text| takes(column_type, text)))
+                .collect();
+            let rest =
+                texts().zip(&outliers).map(|(text, outlier)| text.filter(|_| outlier.is_none()));
+            let values = typed(&rest.collect(), column_type);
+            Cells { values, outliers: (outliers.null_count() < rows.len()).then_some(outliers) }
         };
-        let arrays = self.converted_to.iter().enumerate().map(array);
-        Ok((!rows.is_empty()).then(|| RecordBatch::try_from_iter(arrays).unwrap()))
+        Ok((!rows.is_empty()).then(|| self.converted_to.iter().enumerate().map(cells).collect()))
     }
 
     fn refuse(&mut self, refusal: Refusal) -> Result<()> {
@@ -247,7 +262,7 @@ impl Staged for TestRows {
     }
 
     async fn confirm(&mut self) -> Result<()> {
-        assert_eq!(self.given, self.rows.len(), "leave is asked after the last batch");
+        self.confirmed_early |= self.given < self.rows.len();
         self.check_limit()?;
         if self.deny_confirm {
             return Err(Problem::cancelled());

@@ -1,0 +1,125 @@
+//! Deciding how many readers a table gets.
+
+use headrace_api::{Result, sync::DatabaseReader};
+
+use super::{
+    ranges::{self, Estimate},
+    select::Select,
+    snapshot,
+};
+use crate::{
+    Extent, Parallelism,
+    mysql::{
+        server::Server,
+        table::TableColumn,
+        wire::{Error, Session},
+    },
+};
+
+/// More ranges than readers, so that one that finishes early takes on another.
+const RANGES_PER_READER: usize = 4;
+
+pub struct Plan {
+    /// Beside the one that planned.
+    pub sessions: Vec<Session>,
+    pub queries: Vec<String>,
+    pub note: String,
+    pub extent: Extent,
+}
+
+/// Why one reader reads the whole table, as the end of a sentence.
+pub struct OneReader(String);
+
+impl OneReader {
+    pub fn because<T>(reason: impl Into<String>) -> Result<T, Self> {
+        Err(Self(reason.into()))
+    }
+}
+
+impl From<Error> for OneReader {
+    /// If the session itself is lost, the read that follows fails and says so.
+    fn from(error: Error) -> Self {
+        Self(match error.code() {
+            Some(code) => format!("preparing more of them failed with MySQL error {code}."),
+            None => "a connection broke while more of them were prepared.".into(),
+        })
+    }
+}
+
+pub async fn make(
+    server: &Server,
+    session: &mut Session,
+    reader: &DatabaseReader,
+    select: &Select,
+    most: Parallelism,
+) -> Result<Plan> {
+    let table = &select.table;
+    let key = match reader.split_key.trim() {
+        "" => table.columns.iter().find(|column| column.key_position == Some(1)),
+        name => Some(table.column(name).ok_or_else(|| table.no_column(name).field("split_key"))?),
+    };
+    let (name, mut extent) = (&table.name.table, Extent::Unknown);
+    let shared = async {
+        let Some(engine) = &table.engine else {
+            return OneReader::because("it is a view.");
+        };
+        let Estimate { rows, by_index } = ranges::estimate(session, select, None).await?;
+        // How many rows pass a filter that no index serves is anyone's guess.
+        if by_index || select.filter.is_none() {
+            extent = Extent::Rows(rows);
+        }
+        let (key, readers) = choose(session, select, engine, key, rows, most).await?;
+        let ranges = ranges::cover(session, select, key, rows, readers * RANGES_PER_READER).await?;
+        let more = readers.min(ranges.len()) - 1;
+        let sessions = snapshot::open(server, reader, session, table, more).await?;
+        let note = format!(
+            "Reading `{name}` with {} readers in one snapshot, over {} ranges of `{}`.",
+            more + 1,
+            ranges.len(),
+            key.name,
+        );
+        Ok((sessions, ranges.iter().map(|range| select.sql(Some(range))).collect(), note))
+    };
+    // One statement sees one moment by itself.
+    let (sessions, queries, note) = shared.await.unwrap_or_else(|OneReader(reason)| {
+        let note = format!("Reading `{name}` with one reader, because {reason}");
+        (Vec::new(), vec![select.sql(None)], note)
+    });
+    Ok(Plan { sessions, queries, note, extent })
+}
+
+/// The key to split by and how many readers to use, if several are both sound and worth it.
+async fn choose<'a>(
+    session: &mut Session,
+    select: &Select,
+    engine: &str,
+    key: Option<&'a TableColumn>,
+    rows: u64,
+    most: Parallelism,
+) -> Result<(&'a TableColumn, usize), OneReader> {
+    let readers = most.readers_for(rows);
+    if most.readers < 2 {
+        return OneReader::because("the concurrency is 1.");
+    }
+    if engine != "InnoDB" {
+        return OneReader::because(format!("the {engine} engine has no snapshots."));
+    }
+    if readers < 2 {
+        return OneReader::because("there are few rows.");
+    }
+    let Some(key) = key else {
+        return OneReader::because(
+            "it has no primary key. Set an indexed column as the split key.",
+        );
+    };
+    for expression in &select.expressions {
+        // An aggregate or a window would start again in each range. Neither is valid in WHERE.
+        let sql = select.sql_for("1", Some(&format!("({expression}\n) IS NULL")));
+        if session.prepare(&sql).await.is_err() {
+            return OneReader::because(format!(
+                "`{expression}` is not a plain expression of one row."
+            ));
+        }
+    }
+    Ok((key, readers))
+}

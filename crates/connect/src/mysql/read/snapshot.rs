@@ -1,0 +1,79 @@
+//! Giving several sessions the same view of a table.
+//!
+//! MySQL can't share a snapshot. But snapshots that start while nobody can write to the table show
+//! it alike, so one more session holds a read lock for those few milliseconds.
+
+use futures::future::{join_all, try_join_all};
+use headrace_api::sync::DatabaseReader;
+
+use super::plan::OneReader;
+use crate::mysql::{
+    errors,
+    server::{Access, Server},
+    sql::TAG,
+    table::Table,
+    wire::{self, Error, Session},
+};
+
+/// Writers queue behind a lock that is waited for, so the wait is short. With autocommit off,
+/// InnoDB takes its own table lock too. If we hang, the server ends the session and its lock.
+const LOCK_SETTINGS: &str = "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, \
+                             innodb_table_locks = 1, autocommit = 0, wait_timeout = 5";
+
+/// Opens `more` sessions, and starts the same snapshot in them and in `first`.
+pub async fn open(
+    server: &Server,
+    reader: &DatabaseReader,
+    first: &mut Session,
+    table: &Table,
+    more: usize,
+) -> Result<Vec<Session>, OneReader> {
+    let others = (0..more).map(|_| server.session(Access::Read, &reader.session_sql));
+    let (mut locker, mut others) =
+        match futures::try_join!(server.connect(Access::Read), try_join_all(others)) {
+            Ok(sessions) => sessions,
+            Err(problem) => {
+                let cause = problem.message;
+                return OneReader::because(format!("more connections can't be opened. {cause}"));
+            }
+        };
+    let Err(error) = start(&mut locker, first, &mut others, table).await else {
+        return Ok(others);
+    };
+    match error.code() {
+        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => OneReader::because(
+            "several need a brief lock to share one snapshot. Grant the account LOCK TABLES to \
+             read in parallel.",
+        ),
+        Some(errors::LOCK_TIMEOUT) => OneReader::because(
+            "several need a brief lock to share one snapshot, and a long transaction is writing \
+             to the table.",
+        ),
+        _ => Err(error.into()),
+    }
+}
+
+async fn start(
+    locker: &mut Session,
+    first: &mut Session,
+    others: &mut [Session],
+    table: &Table,
+) -> wire::Result<()> {
+    locker.execute(LOCK_SETTINGS).await?;
+    // NOW() in a filter has to mean the same in every range.
+    let now: f64 = first.query_one("SELECT @@timestamp").await?.number(0).ok_or(Error::Garbled)?;
+    let mut readers: Vec<_> = others.iter_mut().chain([first]).collect();
+    in_each(&mut readers, &format!("SET timestamp = {now:.6}")).await?;
+    locker.execute(&format!("LOCK {TAG} TABLES {} READ", table.name.sql())).await?;
+    let begun =
+        in_each(&mut readers, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await;
+    // This succeeds only if the session, and so its lock, has lasted until now.
+    locker.execute("UNLOCK TABLES").await?;
+    begun
+}
+
+/// Waits for all of them even if one fails, so that each can be used again.
+async fn in_each(sessions: &mut [&mut Session], sql: &str) -> wire::Result<()> {
+    let runs: Vec<_> = sessions.iter_mut().map(|session| session.execute(sql)).collect();
+    join_all(runs).await.into_iter().try_for_each(|outcome| outcome.map(drop))
+}
