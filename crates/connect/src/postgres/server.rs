@@ -71,7 +71,11 @@ impl Session {
     /// Starts a transaction with our `opening` statements, then runs the user's.
     pub async fn begin(&self, opening: &str, session_sql: &[String], object: &str) -> Result<()> {
         let failed = |error| errors::on_table(&error, object);
-        let opening = format!("{opening}; SET LOCAL idle_in_transaction_session_timeout = 0");
+        // Parameters are escaped for standard strings, and could become code in any other.
+        let opening = format!(
+            "{opening}; SET LOCAL idle_in_transaction_session_timeout = 0; \
+             SET LOCAL standard_conforming_strings = on"
+        );
         self.client.batch_execute(&opening).await.map_err(failed)?;
         self.run_users(session_sql, "session_sql").await
     }

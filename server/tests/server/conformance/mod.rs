@@ -3,6 +3,7 @@
 //! A new connector implements [`Readable`], perhaps [`Writable`], and gets a line in each table.
 
 mod connectors;
+mod parameters;
 mod readers;
 mod round_trip;
 mod site;

@@ -44,14 +44,15 @@ impl Site {
         let step = |Step { plugin, parameter }: &Step, category| json!({"stepType": plugin, "category": category, "parameter": parameter});
         let script = json!({"steps": [step(reader, "reader"), step(writer, "writer")], "setting": {"retries": 0}});
         let on_server = reader.parameter["path"][0].as_str().is_some_and(|it| it.starts_with('/'));
-        Job { cli: self.admin.cli.clone(), script, on_server }
+        let arguments = on_server.then(|| "--server-files".into()).into_iter().collect();
+        Job { cli: self.admin.cli.clone(), script, arguments }
     }
 }
 
 pub struct Job {
     cli: Cli,
     script: Value,
-    on_server: bool,
+    arguments: Vec<String>,
 }
 
 impl Job {
@@ -63,6 +64,11 @@ impl Job {
     pub fn keeping(mut self, condition: &str) -> Self {
         self.script["transformer"] =
             json!([{"name": "filter", "parameter": {"condition": condition}}]);
+        self
+    }
+
+    pub fn parameter(mut self, name: &str, value: &str) -> Self {
+        self.arguments.extend(["-p".into(), format!("{name}={value}")]);
         self
     }
 
@@ -87,7 +93,7 @@ impl Job {
     async fn run(&self, state: &str, code: i32) -> (Counts, String) {
         println!("{}", self.script);
         let mut arguments = vec!["sync", "run", "-", "--format", "json"];
-        arguments.extend(self.on_server.then_some("--server-files"));
+        arguments.extend(self.arguments.iter().map(String::as_str));
         let printed = self.cli.stdin(self.script.to_string()).run(&arguments, code).await;
         let nodes: Value = serde_json::from_str(&printed.stdout).expect(&printed.stderr);
         assert_eq!(nodes[0]["state"], state, "{}", printed.stderr);

@@ -54,7 +54,7 @@ impl Sql for TestMysql {
     }
 
     fn string(text: &str) -> String {
-        TestPostgres::string(&text.replace('\\', "\\\\"))
+        format!("'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
     }
 
     fn can_hold(kind: ColumnType, value: &str) -> bool {
@@ -85,7 +85,7 @@ impl Sql for TestPostgres {
     }
 
     fn string(text: &str) -> String {
-        format!("'{}'", text.replace('\'', "''"))
+        format!("E{}", TestMysql::string(text))
     }
 
     fn can_hold(_: ColumnType, value: &str) -> bool {
