@@ -131,6 +131,8 @@ impl Pool {
             .arg("runner")
             .env_clear()
             .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            // Downloads can be large, and the system's temporary folder is often in memory.
+            .env("TMPDIR", self.0.control.settings.storage.all_scratch())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .kill_on_drop(true)
