@@ -72,7 +72,9 @@ test("files are chosen or dropped, and previewed as they are laid out", async ({
   await page.reload();
   await hydrated(page);
   await expect(page.getByRole("heading", { name })).toBeVisible();
-  await expect(preview).toContainText("CSV, gzip compression, split at ;, 1 title line, a header");
+  await expect(preview).toContainText(
+    "CSV, gzip compression, split at semicolons, 1 title line, a header",
+  );
   await expect(preview.getByRole("columnheader")).toContainText(["id", "city", "price"]);
   await expect(preview.getByRole("cell")).toHaveText([
     "1",

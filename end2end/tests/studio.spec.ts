@@ -301,7 +301,7 @@ test("a failed node's log opens at its cause", async ({ page, open, api, files }
   const cause = log(page).locator("[data-level=error]");
   await expect(cause).toContainText("<b>12x</b>");
   await expect(cause).toBeInViewport({ ratio: 1 });
-  await expect(log(page)).toContainText("Sync failed. The table is as it was.");
+  await expect(log(page)).toContainText("Sync failed. The target is as it was.");
 
   await field(page, "Level").selectOption("Errors");
   await expect(log(page).locator(".log-line")).toHaveCount(1);

@@ -105,11 +105,12 @@ test("a PostgreSQL table and a computed column fill a table made for them", asyn
     await expect(ddl).toContainText(
       /orderid BIGINT,\s*unit_price DECIMAL\(8,2\),[^]*twice (BIG)?INT/,
     );
+    const proposed = await textOf(page, ddl);
+    expect(proposed).toContain("TABLE orders_2 (");
+    await retype(page, ddl, proposed.replace("orders_2", "orders"));
     await button(dialog, "Create in development").click();
     await expect(dialog.getByRole("alert")).toContainText("already has a table orders");
-    const edited = (await textOf(page, ddl))
-      .replace("orders", "ods_orders")
-      .replace("qty", "items");
+    const edited = proposed.replace("orders_2", "ods_orders").replace("qty", "items");
     await retype(page, ddl, edited);
     await field(dialog, "Partition by day").check();
     await expect(ddl).toContainText(/ods_orders[^]*items INT[^]*PARTITIONED BY/);
@@ -164,7 +165,7 @@ test("an untidy CSV is uploaded, worked out and loaded by its header", async ({
   await wizard.locator("input[type=file]").setInputFiles(file);
   await expect(field(wizard, "File path")).toHaveValue("March sales.csv");
   await expect(
-    wizard.getByText(/^Detected CSV, split at ;, \d title lines?, a header/),
+    wizard.getByText(/^Detected CSV, split at semicolons, \d title lines?, a header/),
   ).toBeVisible();
   await expect(field(wizard, "Delimiter")).toHaveValue(";");
   await expect(wizard.getByRole("columnheader")).toHaveText([
@@ -372,4 +373,44 @@ test("a pasted DataX job is imported, and its password is kept nowhere in the op
   expect(await cli.sql("shop", "SELECT * FROM ods_stock")).toEqual([
     { amount: 3, kind: "pen", pt: "20240229" },
   ]);
+});
+
+test("files on S3 are read by a pattern, and a changed header updates table and mapping", async ({
+  page,
+  open,
+  cli,
+  bucket,
+}) => {
+  await bucket.put("in/a.csv", "id,site\n1,eu\n");
+  await bucket.put("in/b.csv", "id,site\n2,us\n");
+  await cli.addSource("shop", "exports", bucket.url);
+  await open("/w/shop/dev/studio/Load");
+  const wizard = await configure(page, "load");
+  await field(wizard, "Read from").selectOption("exports");
+  await expect(wizard.locator("datalist option[value='in/b.csv']")).toBeAttached();
+  await field(wizard, "File path").fill("in/*.csv");
+  await expect(wizard.getByText(/^Detected CSV.* a header/)).toBeVisible();
+  await nextStep(wizard, "Destination");
+  await createTable(page, (dialog) => expect(dialog).toContainText(/id BIGINT,\s*site STRING/));
+  await checkAndRun(page, wizard);
+
+  await bucket.put("in/a.csv", "qty,site,id\n5,eu,1\n");
+  await bucket.put("in/b.csv", "qty,site,id\n6,us,2\n");
+  await configure(page, "load");
+  await button(wizard, "Mapping").click();
+  await expect(wizard.getByRole("region", { name: "Source changes" })).toContainText(/New\s*qty/);
+  await button(wizard, "Update table and mapping").click();
+  await button(page, "Commit to development").click();
+  await expect(chosenSources(wizard)).toHaveText([
+    "id · field 3",
+    "site · field 2",
+    "qty · field 1",
+  ]);
+  await checkAndRun(page, wizard);
+  await expect
+    .poll(() => cli.sql("shop", "SELECT * FROM new_table ORDER BY id"))
+    .toEqual([
+      { id: 1, site: "eu", qty: 5 },
+      { id: 2, site: "us", qty: 6 },
+    ]);
 });

@@ -4,7 +4,7 @@ use headrace_api::{
     Problem,
     run::State,
     source::{Check, TestSource},
-    sync::{Drift, Fate, SyncJob, SyncPreview},
+    sync::{Fate, SyncJob, SyncPreview},
     words::count,
 };
 use leptos::prelude::*;
@@ -165,8 +165,8 @@ fn judge_mapping(form: JobForm) -> Option<Verdict> {
         Finding::Lossy(remark) => Some(format!("{remark} A row whose value doesn't fit is dirty.")),
         Finding::Vacant(_) | Finding::Broken(_) => None,
     });
-    let has_drifted = !Drift::between(&job.source_columns, &sides.source).is_empty();
-    let changed = (has_drifted || form.needs_review())
+
+    let changed = (form.has_drifted() || form.needs_review())
         .then(|| "The source or the target has changed since.".to_owned());
     let (filled, columns) =
         (sides.pairs_of(&job).len(), count(sides.target.len() as u64, "column"));

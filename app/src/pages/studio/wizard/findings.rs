@@ -32,7 +32,7 @@ pub fn of_column(
         }
         (None, Vacancy::LeftOut) => return Some(Finding::Vacant("Left out.")),
         (None, Vacancy::Null) => return Some(Finding::Vacant("Stays NULL.")),
-        (None, Vacancy::Default) => return Some(Finding::Vacant("Gets its default.")),
+        (None, Vacancy::Default) => return Some(Finding::Vacant("Not written.")),
         (None, Vacancy::Refused) => format!("`{name}` is NOT NULL, and nothing fills it."),
         (None, Vacancy::Partition) => format!("Nothing fills the partition column `{name}`."),
         (Some(Input::Missing(Missing::Column(column))), _) => {

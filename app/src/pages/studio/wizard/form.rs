@@ -4,7 +4,7 @@ use headrace_api::{
     Problem,
     params::Params,
     source::{ListSources, Source},
-    sync::{PreviewSync, Reader, SyncJob},
+    sync::{Drift, PreviewSync, Reader, SyncJob},
 };
 use leptos::prelude::*;
 
@@ -133,7 +133,7 @@ impl JobForm {
             self.upkeep.set_value(match is_paired {
                 false => Upkeep::Suggest,
                 true if sides.assumed || pairs != sides.suggested() => Upkeep::KeepPairs,
-                true if sides.by_name().is_empty() => Upkeep::Suggest,
+                true if pairs != sides.by_name() => Upkeep::Suggest,
                 true => Upkeep::PairByName,
             });
         }
@@ -202,6 +202,12 @@ impl JobForm {
         let (workspace, env) = (self.bench.workspace.name(), self.bench.workspace.env());
         let params = self.params.get();
         PreviewSync { workspace, env, job, params, files: None, inline_sources: Vec::new() }
+    }
+
+    /// Whether the source's columns differ from those that the mapping was made for.
+    pub fn has_drifted(self) -> bool {
+        let now = self.preview.columns.get();
+        now.is_some_and(|now| !Drift::between(&self.job.read().source_columns, &now).is_empty())
     }
 
     pub fn needs_review(self) -> bool {

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use super::{
     controls::{Advanced, TextField, as_text, part},
-    words::{file_type_label, labelled, named_options},
+    words::{delimiter_words, file_type_label, labelled, named_options},
 };
 use crate::ui::{Bound, Checkbox, Field, Select, TextInput};
 
@@ -129,12 +129,10 @@ fn RareFields(
             .into_any(),
         );
     }
-    if !matches!(file_type, FileType::Parquet | FileType::Jsonl) {
+    if file_type != FileType::Parquet {
         let read = |text: &str| Some((!text.is_empty()).then(|| text.to_owned()));
         let value = as_text(part(format, |f| &mut f.null_text), Option::unwrap_or_default, read);
         pairs.push(text("Text for NULL", "null_text", "none", value));
-    }
-    if file_type != FileType::Parquet {
         let automatic = if writes { "yyyy-MM-dd" } else { "any that is clear" };
         pairs.push(text(
             "Date format",
@@ -177,7 +175,13 @@ fn RareFields(
         pairs.push(text("Quote", "quote", "", value));
         rest.push(check("A backslash escapes a quote", part(format, |f| &mut f.backslash_escapes)));
     }
-    if file_type.is_delimited() && !writes {
+    if (file_type.is_delimited() || file_type == FileType::Xlsx) && !writes {
+        let null_text = part(format, |f| &mut f.null_text);
+        let is_null = Bound::new(
+            move || null_text.get().is_some_and(|text| text.is_empty()),
+            move |is_null: bool| null_text.set(is_null.then(String::new)),
+        );
+        rest.push(check("An empty field is NULL", is_null));
         rest.push(check("Drop the spaces around fields", part(format, |f| &mut f.trim)));
     }
     view! {
@@ -197,14 +201,15 @@ fn rare_settings(format: FileFormat) -> FileFormat {
     FileFormat { file_type, delimiter, encoding, compression, header, sheet, ..format }
 }
 
-/// What a preview has worked out, such as "CSV, split at `;`, 2 title lines, a header".
+/// What a preview has worked out, such as "CSV, split at semicolons, 2 title lines, a header".
 pub fn describe(format: &FileFormat) -> String {
-    let FileFormat { file_type, compression, delimiter, skip_lines, header, .. } = format;
+    let FileFormat { file_type, compression, encoding, delimiter, skip_lines, header, .. } = format;
     let has_rows = !matches!(file_type, FileType::Jsonl | FileType::Parquet);
     let parts = [
         Some(file_type_label(*file_type).to_owned()),
         (*compression != Compression::None).then(|| format!("{compression} compression")),
-        file_type.is_delimited().then(|| format!("split at `{}`", delimiter.replace('\t', "\\t"))),
+        (*encoding != FileFormat::default().encoding).then(|| format!("in {encoding}")),
+        file_type.is_delimited().then(|| format!("split at {}", delimiter_words(delimiter))),
         (*skip_lines > 0).then(|| count((*skip_lines).into(), "title line")),
         has_rows.then(|| if *header { "a header" } else { "no header" }.to_owned()),
     ];

@@ -49,6 +49,12 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
     // The form would not show what the JSON says.
     let is_json =
         Memo::new(move |_| view.get().as_deref() == Some("json") || script.is_unapplied());
+    let is_unapplied = Memo::new(move |_| script.is_unapplied());
+    Effect::new(move || {
+        if is_unapplied.get() && view.read_untracked().is_none() {
+            bench.url.replace([("view", Some("json".into()))]);
+        }
+    });
     let switch = move |to_json: bool| {
         if to_json || script.apply() {
             bench.url.replace([("view", to_json.then(|| "json".into()))]);
@@ -147,7 +153,7 @@ pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl Into
 fn Stepper(form: JobForm, current: Memo<Step>) -> impl IntoView {
     let item = move |(step, number): (Step, u8)| {
         let mark = Memo::new(move |_| {
-            let needs_review = step == Step::Mapping && form.needs_review();
+            let needs_review = step == Step::Mapping && (form.needs_review() || form.has_drifted());
             if form.problem_shown(step).is_some() || needs_review {
                 Some(Glyph::Warning)
             } else {

@@ -6,7 +6,7 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::words::{file_type_label, load_mode_label, write_mode_label};
+use super::words::{delimiter_words, file_type_label, load_mode_label, write_mode_label};
 
 /// A term and its value. One without a value is left out.
 type Line = (&'static str, String);
@@ -82,7 +82,7 @@ fn writing(target: &Target) -> Vec<Line> {
 fn layout(format: &FileFormat) -> String {
     let file_type = file_type_label(format.file_type);
     if format.file_type.is_delimited() {
-        format!("{file_type}, split at “{}”", format.delimiter)
+        format!("{file_type}, split at {}", delimiter_words(&format.delimiter))
     } else {
         file_type.to_owned()
     }

@@ -16,6 +16,16 @@ pub fn file_type_label(file_type: FileType) -> &'static str {
     }
 }
 
+/// What follows "split at".
+pub fn delimiter_words(delimiter: &str) -> String {
+    match delimiter {
+        "," => "commas".into(),
+        ";" => "semicolons".into(),
+        "\t" | "\\t" => "tabs".into(),
+        other => format!("“{other}”"),
+    }
+}
+
 pub fn write_mode_label(mode: WriteMode) -> &'static str {
     match mode {
         WriteMode::Overwrite => "Insert Overwrite",

@@ -5,7 +5,7 @@ mod proposal;
 use headrace_api::{
     Problem, Result,
     access::Permission,
-    sync::Reader,
+    sync::{Reader, SyncPreview},
     table::{CommitTable, ParseDdl, PlanTable, TableDefinition, TablePair},
 };
 use leptos::{prelude::*, task::spawn_local};
@@ -38,15 +38,20 @@ pub fn CreateTableButton(form: JobForm) -> impl IntoView {
 #[component]
 pub fn CreateTableDialog(form: JobForm) -> impl IntoView {
     let job = StoredValue::new(form.job.get_untracked());
+    let taken = untrack(|| form.target.table_names());
     let keeps_mapping = untrack(|| form.target.is_absent(&job.read_value()));
+    let propose = Callback::new(move |sample: SyncPreview| {
+        let mut proposal = Proposal::new(&job.read_value(), keeps_mapping, &sample.columns);
+        let name = proposal.table.name.clone();
+        let mut names = [name.clone()].into_iter().chain((2..).map(|n| format!("{name}_{n}")));
+        proposal.table.name = names.find(|name| !taken.contains(name)).unwrap_or_default();
+        proposal
+    });
     let sample = use_load(move || form.trial_of(sampled(&job.read_value(), keeps_mapping)));
     view! {
         <Dialog title="Create target table" wide=true on_close=move || form.creating.set(false)>
             <Loaded of=sample let:sample>
-                <Statement
-                    form
-                    proposal=Proposal::new(&job.read_value(), keeps_mapping, &sample.columns)
-                />
+                <Statement form proposal=propose.run(sample) />
             </Loaded>
         </Dialog>
     }

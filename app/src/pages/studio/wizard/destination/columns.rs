@@ -8,7 +8,7 @@ use crate::{
     ui::{Badge, Skeleton},
 };
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Row {
     name: String,
     type_label: String,
@@ -45,11 +45,21 @@ pub fn TargetColumns(form: JobForm) -> impl IntoView {
                 .collect()
         }
         (None, Some(table)) => table.columns.into_iter().map(Row::of_source).collect(),
+        (None, None) if target.shape.get() == Shape::Any => {
+            let name = |name: &str| Row { name: name.into(), ..Row::default() };
+            form.job.read().writer.listed().map(name).collect()
+        }
         (None, None) => Vec::new(),
     });
     let note = Memo::new(move |_| match *target.shape.read() {
         Shape::Any => "It gets the columns that you map in the next step.",
-        _ => "The table's columns appear here once it is chosen.",
+        _ if form.job.read().writer.target.warehouse().is_none() => {
+            "The table's columns appear here once it is chosen."
+        }
+        _ if form.preview.columns.read().is_none() => {
+            "Choose a table. Once the source can be read, you can also create one for it."
+        }
+        _ => "Choose a table, or create one from the source's columns.",
     });
     let row = |Row { name, type_label, mark, comment }| {
         view! {
@@ -63,19 +73,23 @@ pub fn TargetColumns(form: JobForm) -> impl IntoView {
     let body = move || match rows.get() {
         _ if target.remote.pending() => view! { <Skeleton /> }.into_any(),
         rows if rows.is_empty() => view! { <p class="preview-note">{note}</p> }.into_any(),
-        rows => view! {
-            <table>
-                <thead>
-                    <tr>
-                        <th>"Name"</th>
-                        <th>"Type"</th>
-                        <th>"Comment"</th>
-                    </tr>
-                </thead>
-                <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
-            </table>
+        rows => {
+            let has_types = rows.iter().any(|row| !row.type_label.is_empty());
+            let has_comments = rows.iter().any(|row| !row.comment.is_empty());
+            view! {
+                <table>
+                    <thead>
+                        <tr>
+                            <th>"Name"</th>
+                            <th>{has_types.then_some("Type")}</th>
+                            <th>{has_comments.then_some("Comment")}</th>
+                        </tr>
+                    </thead>
+                    <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
+                </table>
+            }
+            .into_any()
         }
-        .into_any(),
     };
     view! {
         <section class="preview" aria-label="Target columns">

@@ -77,7 +77,7 @@ pub fn WarehouseFields(form: JobForm) -> impl IntoView {
     });
     let empty_as_null = part(target, |target| &mut target.empty_as_null);
     view! {
-        <div class="wizard-choice">
+        <div class="target-table">
             <Field label="Target table" name="writer.target.table">
                 <Select value=table options=names />
             </Field>

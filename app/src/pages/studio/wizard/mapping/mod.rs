@@ -133,7 +133,8 @@ fn Mapping(form: JobForm) -> impl IntoView {
         if sides.read().assumed && form.bench.editable && !form.preview.pending.get() {
             Some("The source can't be read now, so these columns are not checked against it.")
         } else {
-            form.needs_review().then_some("The source or the target has changed. Check each pair.")
+            (form.needs_review() && !form.has_drifted())
+                .then_some("The source or the target has changed. Check each pair.")
         }
     });
     let caution = move || {

@@ -161,9 +161,16 @@ impl Sides {
         self.offered().zip(&self.target).map(pair).collect()
     }
 
-    /// By name, or by position where no names match.
+    /// By name. If none of the source's names match, its columns fill the rest by position.
     pub fn suggested(&self) -> Vec<Pair> {
-        Some(self.by_name()).filter(|pairs| !pairs.is_empty()).unwrap_or_else(|| self.by_position())
+        let mut pairs = self.by_name();
+        if pairs.iter().all(|pair| matches!(pair.input, Input::Computed(_))) {
+            let names = self.target.iter().map(|column| column.name.clone());
+            let vacant: Vec<_> = names.filter(|to| pairs.iter().all(|p| p.target != *to)).collect();
+            let inputs = (0..self.source.len()).map(Input::Column);
+            pairs.extend(inputs.zip(vacant).map(|(input, target)| Pair { input, target }));
+        }
+        self.in_order(pairs)
     }
 
     /// Whether the job says which columns go where, rather than "all, in order".

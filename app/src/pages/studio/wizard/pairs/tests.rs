@@ -58,6 +58,9 @@ fn names_pair_in_any_case_and_order_and_position_is_the_last_resort() {
     let named = sides(&job, &["Unit Price", "UID", "id", "ID"], &["uid", "a", "unit_price", "ID"]);
     assert_eq!(named.suggested(), [from(1, "uid"), from(0, "unit_price"), from(3, "ID")]);
     assert_eq!(sides(&job, &["_c0", "_c1"], &["col"]).suggested(), [from(0, "col")]);
+    let computing = SyncJob { steps: vec![compute("a", "1")], ..job };
+    let expected = [pair(Input::Computed(0), "a"), from(0, "b")];
+    assert_eq!(sides(&computing, &["_c0"], &["a", "b"]).suggested(), expected);
 }
 
 #[test]
