@@ -84,9 +84,10 @@ async fn tls_is_used_as_far_as_its_mode_demands() {
 #[tokio::test]
 async fn every_usual_way_to_sign_in_works_with_and_without_tls() {
     let db = TestMysql::start().await;
-    let methods = "SELECT plugin_name FROM information_schema.PLUGINS WHERE plugin_status = 'ACTIVE'
-                   AND plugin_name
-                     IN ('mysql_native_password', 'caching_sha2_password', 'sha256_password')";
+    let methods =
+        "SELECT plugin_name FROM information_schema.PLUGINS WHERE plugin_status = 'ACTIVE'
+                   AND plugin_name IN
+                     ('mysql_native_password', 'caching_sha2_password', 'sha256_password')";
     let (methods, is_mariadb) = (db.query(methods).await, db.is_mariadb().await);
     assert!(!methods.is_empty());
     for method in methods.into_iter().flatten().flatten() {

@@ -89,7 +89,8 @@ async fn null_stands_for_a_default_only_where_asked() {
             db.execute(
                 "DROP TABLE IF EXISTS t;
                  CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, a INT NOT NULL DEFAULT 7,
-                   twice INT AS (a * 2), b INT DEFAULT 8, hidden INT INVISIBLE) AUTO_INCREMENT = 50",
+                   twice INT AS (a * 2), b INT DEFAULT 8, hidden INT INVISIBLE)
+                 AUTO_INCREMENT = 50",
             )
             .await;
             let target = DatabaseTarget { default_for_null: texts(&[defaulted]), ..into("t") };

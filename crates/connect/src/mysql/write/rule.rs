@@ -209,10 +209,10 @@ fn keeps_its_numbers(json: &str) -> bool {
         digits.trim_matches('0').to_owned()
     };
     let is_kept = |number: &str| {
-        number.parse::<i64>().is_ok()
-            || number.parse::<u64>().is_ok()
-            // What is no number is the server's to refuse.
-            || number.parse::<f64>().map_or(true, |double| digits(&format!("{double:e}")) == digits(number))
+        // What is no number is the server's to refuse.
+        let Ok(double) = number.parse::<f64>() else { return true };
+        let is_integer = number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+        is_integer || digits(&format!("{double:e}")) == digits(number)
     };
     let outside_strings: String =
         sql::pieces(json).filter(|piece| !piece.starts_with('"')).collect();
