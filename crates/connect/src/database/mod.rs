@@ -2,4 +2,6 @@
 
 pub mod check;
 pub mod columns;
+pub mod reach;
+pub mod reading;
 pub mod socket;

@@ -4,7 +4,7 @@
 //! so during a long reply the socket is not watched, and is emptied every millisecond instead.
 
 use std::{
-    io::{self, ErrorKind, Read},
+    io::{self, ErrorKind, Read, Write},
     net::SocketAddr,
     pin::Pin,
     task::{Context, Poll, ready},
@@ -22,6 +22,11 @@ use crate::control::KEEPALIVE;
 
 const LONG_REPLY: usize = 256 << 10;
 const NAP: Duration = Duration::from_millis(1);
+
+/// A socket, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub struct Socket {
     plain: std::net::TcpStream,
@@ -93,7 +98,13 @@ impl AsyncWrite for Socket {
             context.waker().wake_by_ref();
         }
         self.received = 0;
-        self.watched()?.poll_write(context, bytes)
+        // The runtime takes a turn to learn that there is room, and a goodbye has only this one.
+        match self.plain.write(bytes) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                self.watched()?.poll_write(context, bytes)
+            }
+            outcome => outcome.into(),
+        }
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -5,6 +5,9 @@ use std::io::ErrorKind;
 use headrace_api::{Problem, ProblemKind, source::DatabaseConnection, words::size};
 
 use super::wire::{Error, MAX_ROW, ServerError};
+use crate::database::reach;
+
+pub const PRODUCT: &str = "MySQL";
 
 const TOO_MANY_CONNECTIONS: u16 = 1040;
 pub const DATABASE_DENIED: u16 = 1044;
@@ -57,18 +60,6 @@ pub fn is_passing(code: u16) -> bool {
     kind(code) == ProblemKind::Interrupted
 }
 
-pub fn unknown_host(host: &str) -> Problem {
-    Problem::unavailable(format!("The host name `{host}` is not known."))
-        .fix("Check its spelling, or enter its IP address.")
-        .field("host")
-}
-
-pub fn no_answer(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
-    Problem::interrupted(format!("No MySQL server answered at {host}:{port} in time."))
-        .fix("Check the host and the port, and that a firewall lets this machine through.")
-        .field("host")
-}
-
 /// Why a session could not be opened. The other side may be anything, so its words are left out.
 pub fn connecting(error: Error, at: &DatabaseConnection) -> Problem {
     let DatabaseConnection { host, port, user, .. } = at;
@@ -81,7 +72,7 @@ pub fn connecting(error: Error, at: &DatabaseConnection) -> Problem {
                 ErrorKind::HostUnreachable
                 | ErrorKind::NetworkUnreachable
                 | ErrorKind::TimedOut => {
-                    return no_answer(at);
+                    return reach::no_answer(PRODUCT, at);
                 }
                 _ => "The connection broke before the sign-in",
             };

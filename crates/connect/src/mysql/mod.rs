@@ -1,6 +1,5 @@
 //! MySQL and MariaDB.
 
-mod check;
 mod errors;
 mod read;
 mod server;
@@ -21,7 +20,9 @@ use headrace_api::{
 };
 
 use self::server::{Access, Server};
-use crate::{Control, Destination, Parallelism, Sample, Scan, Source, source::wrong_kind};
+use crate::{
+    Control, Destination, Parallelism, Sample, Scan, Source, database::check, source::wrong_kind,
+};
 
 pub struct Mysql(Arc<Server>);
 
@@ -45,7 +46,13 @@ impl Mysql {
 #[async_trait]
 impl Source for Mysql {
     async fn test(&self) -> Vec<Check> {
-        check::run(&self.0).await
+        let (server, at) = (&self.0, &self.0.at);
+        let mut session = match server.connect(Access::Read).await {
+            Ok(session) => session,
+            Err(problem) => return check::refused(at, problem),
+        };
+        let tables = server.step(session.id, table::names(&mut session, &at.database)).await;
+        check::signed_in(at, &session.version, session.is_encrypted, tables)
     }
 
     async fn tables(&self) -> Result<Vec<String>> {

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use headrace_api::{Problem, Result, Secret, source::DatabaseConnection};
-use tokio::{net::lookup_host, time::timeout};
+use tokio::time::timeout;
 
 use super::{
     errors,
     sql::{self, TAG},
     wire::{self, Session},
 };
-use crate::{Control, control::CONNECT_TIMEOUT, source::of_source};
+use crate::{Control, database::reach, source::of_source};
 
 /// Keeps values and row counts the same whatever else is set. `sql_select_limit` would drop rows
 /// in silence, and `net_write_timeout` has to outlast a slow disk on our side. The mode that pads
@@ -49,17 +49,15 @@ impl Access {
 impl Server {
     /// A new session. A problem's field is one of the connection's.
     pub async fn connect(&self, access: Access) -> Result<Session> {
-        let DatabaseConnection { host, port, .. } = &self.at;
         let attempt = async {
-            let found = lookup_host((host.as_str(), *port)).await;
-            let addresses: Vec<_> = found.map_err(|_| errors::unknown_host(host))?.collect();
+            let addresses = reach::addresses(&self.at).await?;
             let failed = |error| errors::connecting(error, &self.at);
             let session = Session::sign_in(&addresses, &self.at, self.password.expose()).await;
             let mut session = session.map_err(failed)?;
             access.guard(&mut session).await.map_err(failed)?;
             Ok(session)
         };
-        timeout(CONNECT_TIMEOUT, attempt).await.map_err(|_| errors::no_answer(&self.at))?
+        reach::in_time(errors::PRODUCT, &self.at, attempt).await
     }
 
     /// A new session for a job, set up by the job's own statements. A stop doesn't wait for it.

@@ -11,17 +11,9 @@ use tokio_postgres::{
     error::{DbError, SqlState},
 };
 
-pub fn unknown_host(host: &str) -> Problem {
-    Problem::unavailable(format!("The host name `{host}` is not known."))
-        .fix("Check its spelling, or enter its IP address.")
-        .field("host")
-}
+use crate::database::reach;
 
-pub fn no_answer(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
-    Problem::interrupted(format!("No PostgreSQL server answered at {host}:{port} in time."))
-        .fix("Check the host and the port, and that a firewall lets this machine through.")
-        .field("host")
-}
+pub const PRODUCT: &str = "PostgreSQL";
 
 pub fn not_postgres(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
     let cause = format!("What listens at {host}:{port} did not answer as PostgreSQL does.");
@@ -46,7 +38,7 @@ pub fn unreachable(error: &io::Error, at: &DatabaseConnection) -> Problem {
         ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
             hung_up(at)
         }
-        _ => no_answer(at),
+        _ => reach::no_answer(PRODUCT, at),
     }
 }
 

@@ -14,33 +14,17 @@ use super::{
     snapshot,
     table::TableColumn,
 };
-use crate::{Extent, Parallelism, Scan, Split};
+use crate::{
+    Extent, Parallelism, Scan, Split,
+    database::reading::{NO_SPLIT_KEY, OneReader, several_readers},
+};
 
 /// More ranges than readers, so that one that finishes early takes on another.
 const RANGES_PER_READER: usize = 8;
 
-/// Why one reader reads the whole table, as the end of a sentence.
-pub struct OneReader(String);
-
-impl From<&str> for OneReader {
-    fn from(reason: &str) -> Self {
-        Self(reason.into())
-    }
-}
-
-impl From<String> for OneReader {
-    fn from(reason: String) -> Self {
-        Self(reason)
-    }
-}
-
-/// If the session itself is lost, the read that follows fails and says so.
 impl From<tokio_postgres::Error> for OneReader {
     fn from(error: tokio_postgres::Error) -> Self {
-        Self(match error.code().map(errors::sqlstate) {
-            Some(code) => format!("preparing more of them failed with SQLSTATE {code}."),
-            None => "a connection broke while more of them were prepared.".into(),
-        })
+        Self::after_failure(error.code().map(|code| format!("SQLSTATE {}", errors::sqlstate(code))))
     }
 }
 
@@ -101,28 +85,21 @@ async fn divide(
     plan: &Plan,
     most: Parallelism,
 ) -> Result<Ranges, OneReader> {
-    if most.readers < 2 {
-        return Err("the concurrency is 1.".into());
-    }
-    if let Some(step) = plan.indivisible_step() {
-        return Err(format!("the server's plan for it has a step `{step}`.").into());
-    }
-    let readers = most.readers_for(plan.rows());
-    if readers < 2 {
-        return Err("there are few rows.".into());
-    }
+    let step = plan.indivisible_step();
+    let obstacle = step.map(|step| format!("the server's plan for it has a step `{step}`."));
+    let readers = several_readers(most, plan.rows(), obstacle)?;
     for expression in &listing.expressions {
         // One like `a FROM b UNION ALL SELECT c` would be repeated in each range.
         let bracketed = listing.sql_for(&format!("({}\n)", without_alias(expression)), "true");
         if session.client.prepare(&bracketed).await.is_err() {
-            return Err(format!("`{expression}` is not a plain expression of one row.").into());
+            return Err(OneReader::for_expression(expression));
         }
     }
     let wanted = readers * RANGES_PER_READER;
     if let Some(ranges) = ranges::by_page(session, listing, wanted).await? {
         return Ok(ranges);
     }
-    let key = key.ok_or("it has no primary key. Set an indexed column as the split key.")?;
+    let key = key.ok_or(NO_SPLIT_KEY)?;
     ranges::by_key(session, listing, key, plan, wanted).await
 }
 

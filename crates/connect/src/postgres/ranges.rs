@@ -5,10 +5,8 @@
 
 use tokio_postgres::types::Type;
 
-use super::{
-    explain::Plan, names::quote, plan::OneReader, select::Listing, server::Session,
-    table::TableColumn,
-};
+use super::{explain::Plan, names::quote, select::Listing, server::Session, table::TableColumn};
+use crate::database::reading::OneReader;
 
 /// Queries that give each row exactly once, and at least two.
 pub struct Ranges {
@@ -60,7 +58,7 @@ pub async fn by_key(
     wanted: usize,
 ) -> Result<Ranges, OneReader> {
     let (name, column) = (&key.name, quote(&key.name));
-    let refuse = |cause: &str| Err(format!("the split key `{name}` {cause}").into());
+    let refuse = |cause: &str| Err(OneReader::for_key(name, cause));
     if key.value_type.as_text(name).is_some() && key.value_type.base != Type::NUMERIC {
         return refuse("is not a number, text, a date or a UUID.");
     }

@@ -6,7 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use futures::TryStreamExt;
@@ -24,10 +24,7 @@ use super::{
     snapshot,
     tap::{MAX_ROW_BYTES, RowTooLarge, Run},
 };
-use crate::{Batch, Origin, Sink, Split};
-
-/// A slow query's rows are handed on this often, so that progress shows.
-const FLUSH_EVERY: Duration = Duration::from_millis(500);
+use crate::{Batch, Origin, Sink, Split, database::reading::FLUSH_EVERY};
 
 /// The queries of one scan. Each is run by the first session that is free.
 pub struct Rows {

@@ -9,8 +9,7 @@ use headrace_api::{
 };
 use postgres_protocol::{escape::escape_literal, message::frontend};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
-    net::lookup_host,
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
     time::timeout,
 };
 use tokio_postgres::{CancelToken, Client, Config, NoTls, config::SslMode};
@@ -20,7 +19,15 @@ use super::{
     errors,
     tap::{RUN_BYTES, Runs, Tap},
 };
-use crate::{Control, control::CONNECT_TIMEOUT, database::socket::Socket, source::of_source, tls};
+use crate::{
+    Control,
+    database::{
+        reach,
+        socket::{Socket, Stream},
+    },
+    source::of_source,
+    tls,
+};
 
 /// Fixes how the server spells and parses the values that travel as text. It comes after the
 /// user's statements, and keeps the time zone and the order of day and month in the user's SQL.
@@ -30,9 +37,6 @@ const SPELLING: &str = "SET LOCAL client_encoding = 'UTF8'; SET LOCAL datestyle 
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a dropped session has to say goodbye, which keeps the server's log quiet.
 const FAREWELL: Duration = Duration::from_millis(100);
-
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub struct Server {
     /// The data source's name.
@@ -95,19 +99,13 @@ impl Session {
 impl Server {
     /// A problem's field is one of the connection's.
     pub async fn connect(&self) -> Result<Session> {
-        let DatabaseConnection { host, port, .. } = &self.at;
-        let attempt = async {
-            let found = lookup_host((host.as_str(), *port)).await;
-            let addresses: Vec<_> = found.map_err(|_| errors::unknown_host(host))?.collect();
-            self.sign_in(&addresses).await
-        };
-        timeout(CONNECT_TIMEOUT, attempt).await.map_err(|_| errors::no_answer(&self.at))?
+        let attempt = async { self.sign_in(&reach::addresses(&self.at).await?).await };
+        reach::in_time(errors::PRODUCT, &self.at, attempt).await
     }
 
     /// Another session on the same machine, even if the host name stands for several.
     pub async fn connect_beside(&self, first: &Session) -> Result<Session> {
-        let attempt = timeout(CONNECT_TIMEOUT, self.sign_in(&[first.address])).await;
-        attempt.map_err(|_| errors::no_answer(&self.at))?
+        reach::in_time(errors::PRODUCT, &self.at, self.sign_in(&[first.address])).await
     }
 
     /// A new session for a job, which a stop doesn't wait for.

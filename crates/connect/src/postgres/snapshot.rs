@@ -10,10 +10,10 @@ use tokio_postgres::Error;
 
 use super::{
     explain::Plan,
-    plan::OneReader,
     select::Select,
     server::{Server, Session},
 };
+use crate::database::reading::OneReader;
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 /// Makes a policy that would hide rows an error. The user's statements may turn that off.

@@ -5,16 +5,18 @@
 
 use std::{
     io::{self, ErrorKind},
+    mem,
+    ops::Range,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
 };
 
-use bytes::{Buf, Bytes, BytesMut};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     sync::mpsc::{Receiver, channel},
 };
-use tokio_util::{io::poll_read_buf, sync::PollSender};
+use tokio_util::sync::PollSender;
 
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 /// Few enough bytes to be still in the processor's cache when they are decoded.
@@ -24,7 +26,7 @@ const COPY_DATA: u8 = b'd';
 const HEADER: usize = 5;
 
 /// Whole `CopyData` messages. The server sends one for each row.
-pub struct Run(Bytes);
+pub struct Run(Arc<Vec<u8>>, Range<usize>);
 
 pub struct RowTooLarge;
 
@@ -32,14 +34,18 @@ pub type Runs = Receiver<Result<Run, RowTooLarge>>;
 
 impl Run {
     pub fn messages(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = &self.0[..];
+        let mut rest = &self.0[self.1.clone()];
         std::iter::from_fn(move || rest.split_off(..header(rest)?.1)?.get(HEADER..))
     }
 }
 
 pub struct Tap<S> {
     stream: S,
-    buffer: BytesMut,
+    buffer: Arc<Vec<u8>>,
+    /// The part of the buffer that has arrived and is not yet handed on.
+    unread: Range<usize>,
+    /// Earlier buffers, each free again once its runs are dropped. New memory costs page faults.
+    spares: Vec<Arc<Vec<u8>>>,
     /// How much of the current message the driver has yet to get.
     owed: usize,
     runs: PollSender<Result<Run, RowTooLarge>>,
@@ -49,17 +55,45 @@ impl<S> Tap<S> {
     /// Every run is in the channel before the driver gets the message that follows it.
     pub fn new(stream: S) -> (Self, Runs) {
         let (sender, runs) = channel(2);
-        (Self { stream, buffer: BytesMut::new(), owed: 0, runs: PollSender::new(sender) }, runs)
+        let (buffer, spares, sender) = (Arc::default(), Vec::new(), PollSender::new(sender));
+        (Self { stream, buffer, unread: 0..0, spares, owed: 0, runs: sender }, runs)
     }
 
     fn poll_send(
         &mut self,
         context: &mut Context<'_>,
-        item: impl FnOnce(&mut BytesMut) -> Result<Run, RowTooLarge>,
+        item: impl FnOnce(&mut Self) -> Result<Run, RowTooLarge>,
     ) -> Poll<io::Result<()>> {
-        let sent = ready!(self.runs.poll_reserve(context))
-            .and_then(|()| self.runs.send_item(item(&mut self.buffer)));
+        let sent = ready!(self.runs.poll_reserve(context)).and_then(|()| {
+            let item = item(self);
+            self.runs.send_item(item)
+        });
         sent.map_err(|_| ErrorKind::BrokenPipe.into()).into()
+    }
+
+    fn take_run(&mut self) -> Run {
+        let start = self.unread.start;
+        self.unread.start += run_length(&self.buffer[self.unread.clone()]);
+        Run(self.buffer.clone(), start..self.unread.start)
+    }
+
+    /// Moves what is unread to the front of a buffer that no run uses, and that holds `size` bytes.
+    fn make_room(&mut self, size: usize) {
+        let (size, unread) = (size.max(RUN_BYTES), self.unread.clone());
+        self.unread = 0..unread.len();
+        if let Some(buffer) = Arc::get_mut(&mut self.buffer).filter(|buffer| buffer.len() == size) {
+            if unread.start > 0 {
+                buffer.copy_within(unread, 0);
+            }
+            return;
+        }
+        let is_free = |spare: &Arc<Vec<u8>>| Arc::strong_count(spare) == 1 && spare.len() == size;
+        let free = self.spares.iter().rposition(is_free).map(|index| self.spares.remove(index));
+        let old = mem::replace(&mut self.buffer, free.unwrap_or_else(|| vec![0; size].into()));
+        Arc::make_mut(&mut self.buffer)[self.unread.clone()].copy_from_slice(&old[unread]);
+        if old.len() == RUN_BYTES {
+            self.spares.push(old);
+        }
     }
 }
 
@@ -87,39 +121,38 @@ impl<S: AsyncRead + Unpin> AsyncRead for Tap<S> {
     ) -> Poll<io::Result<()>> {
         let tap = self.get_mut();
         loop {
-            if tap.owed > 0 && !tap.buffer.is_empty() {
-                let bytes = tap.owed.min(tap.buffer.len()).min(driver.remaining());
-                driver.put_slice(&tap.buffer[..bytes]);
-                tap.buffer.advance(bytes);
+            let unread = &tap.buffer[tap.unread.clone()];
+            if tap.owed > 0 && !unread.is_empty() {
+                let bytes = tap.owed.min(unread.len()).min(driver.remaining());
+                driver.put_slice(&unread[..bytes]);
+                tap.unread.start += bytes;
                 tap.owed -= bytes;
                 return Ok(()).into();
             }
-            let missing = match header(&tap.buffer) {
+            let wanted = match header(unread) {
                 // Also how another protocol's greeting usually looks.
                 Some((_, size)) if size > MAX_ROW_BYTES => {
                     ready!(tap.poll_send(context, |_| Err(RowTooLarge)))?;
                     return Err(ErrorKind::InvalidData.into()).into();
                 }
-                Some((COPY_DATA, size)) if size <= tap.buffer.len() => {
-                    let run = |all: &mut BytesMut| Ok(Run(all.split_to(run_length(all)).freeze()));
-                    ready!(tap.poll_send(context, run))?;
+                Some((COPY_DATA, size)) if size <= unread.len() => {
+                    ready!(tap.poll_send(context, |tap| Ok(tap.take_run())))?;
                     continue;
                 }
-                Some((COPY_DATA, size)) => size - tap.buffer.len(),
+                Some((COPY_DATA, size)) => size,
                 Some((_, size)) => {
                     tap.owed = size;
                     continue;
                 }
-                None => 0,
+                None => HEADER,
             };
-            if tap.buffer.capacity() - tap.buffer.len() < missing.max(RUN_BYTES / 4) {
-                let mut fresh = BytesMut::with_capacity(tap.buffer.len() + missing.max(RUN_BYTES));
-                fresh.extend_from_slice(&tap.buffer);
-                tap.buffer = fresh;
-            }
-            if ready!(poll_read_buf(Pin::new(&mut tap.stream), context, &mut tap.buffer))? == 0 {
+            tap.make_room(wanted);
+            let mut room = ReadBuf::new(&mut Arc::make_mut(&mut tap.buffer)[tap.unread.end..]);
+            ready!(Pin::new(&mut tap.stream).poll_read(context, &mut room))?;
+            if room.filled().is_empty() {
                 return Ok(()).into();
             }
+            tap.unread.end += room.filled().len();
         }
     }
 }

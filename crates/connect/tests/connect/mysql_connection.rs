@@ -218,15 +218,15 @@ fn steer(
         client.read_exact(&mut packet)?;
         heard.lock().unwrap().extend(&packet);
         sequence = header[3] + 1;
-        replies = if let Some(list) = packet.strip_prefix(b"\x03SELECT ") {
+        replies = if packet.escape_ascii().to_string().contains("information_schema") {
+            vec![[b"\xfb", file.as_bytes()].concat()]
+        } else if let Some(list) = packet.strip_prefix(b"\x03SELECT ") {
             let names: Vec<_> = list.split(|byte| *byte == b',').collect();
             let row =
                 names.iter().map(|name| text(if *name == b"@@socket" { socket } else { "9999" }));
             let columns = vec![COLUMN.into(); names.len()];
             let rest = vec![END.into(), row.collect::<Vec<_>>().concat(), END.into()];
             [vec![vec![names.len() as u8]], columns, rest].concat()
-        } else if packet.starts_with(b"\x03SHOW") {
-            vec![[b"\xfb", file.as_bytes()].concat()]
         } else {
             vec![OK.into()]
         };
@@ -262,6 +262,6 @@ async fn a_server_gets_no_local_file_and_no_second_connection() {
     assert!(heard.lock().unwrap().is_empty());
     assert!(test(TlsMode::Preferred).await.is_err());
     let heard = heard.lock().unwrap().escape_ascii().to_string();
-    assert!(heard.contains("SHOW") && !heard.contains("canary"), "{heard}");
+    assert!(heard.contains("information_schema") && !heard.contains("canary"), "{heard}");
     assert_eq!(second.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
 }

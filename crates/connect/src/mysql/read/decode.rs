@@ -3,19 +3,10 @@
 //! A run of rows is decoded one column at a time, each row keeping its place, so that the loop over
 //! the rows is compiled for the column's type.
 
-use std::{mem, sync::Arc};
-
-use arrow::{
-    array::{
-        ArrayBuilder, ArrayRef, BinaryArray, BooleanBufferBuilder, PrimitiveArray, StringArray,
-        StringBuilder,
-        types::{
-            ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type,
-            Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
-        },
-    },
-    buffer::{NullBuffer, OffsetBuffer},
-    datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit},
+use arrow::datatypes::{
+    ArrowPrimitiveType, DECIMAL128_MAX_PRECISION, DataType, Date32Type, Decimal128Type,
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit,
+    TimestampMicrosecondType,
 };
 use headrace_api::{source::SourceColumn, table::ColumnType};
 use mysql_common::{
@@ -26,7 +17,7 @@ use mysql_common::{
 use super::values::{self, Format};
 use crate::{
     Cells,
-    batch::BATCH_BYTES,
+    database::columns::{FixedColumn, VariableColumn},
     mysql::{settings::Zone, wire::Column},
 };
 
@@ -208,10 +199,7 @@ fn decoder(planned: ColumnType, result: &Column, zone: Zone) -> Option<Box<dyn D
         }
         (ColumnType::String, _) | (ColumnType::Binary, Format::Bytes) => Box::new(Variable {
             format,
-            is_text: planned == ColumnType::String,
-            offsets: vec![0],
-            bytes: Vec::new(),
-            nulls: Vec::new(),
+            column: VariableColumn::new(planned == ColumnType::String),
         }),
         _ => return None,
     })
@@ -239,105 +227,57 @@ impl Spelling {
         data_type: DataType,
         decode: impl Fn(&[u8]) -> Option<T::Native> + Send + 'static,
     ) -> Box<dyn Decoder> {
-        let (values, nulls) = (Vec::new(), Vec::new());
-        Box::new(Fixed::<T, _> { spelling: self, data_type, decode, values, nulls, outliers: None })
+        Box::new(Fixed { spelling: self, decode, column: FixedColumn::<T>::new(data_type) })
     }
 }
 
 struct Fixed<T: ArrowPrimitiveType, F> {
     spelling: Spelling,
-    data_type: DataType,
     decode: F,
-    values: Vec<T::Native>,
-    nulls: Vec<usize>,
-    outliers: Option<StringBuilder>,
-}
-
-impl<T: ArrowPrimitiveType, F> Fixed<T, F> {
-    #[cold]
-    fn note_outlier(&mut self, value: &[u8]) -> Option<()> {
-        let outliers = self.outliers.get_or_insert_default();
-        outliers.append_nulls(self.values.len() - outliers.len());
-        outliers.append_value((self.spelling.text)(value, self.spelling.format)?);
-        Some(())
-    }
+    column: FixedColumn<T>,
 }
 
 impl<T: ArrowPrimitiveType, F: Fn(&[u8]) -> Option<T::Native> + Send> Decoder for Fixed<T, F> {
     fn push(&mut self, rows: &mut [Row], null_bit: usize) -> Option<()> {
-        let width = self.spelling.format.width();
+        let Self { spelling: Spelling { format, text }, decode, column } = self;
+        let width = format.width();
         for row in rows {
-            if !row.is_null(null_bit) {
-                let value = row.take(width)?;
-                if let Some(native) = (self.decode)(value) {
-                    self.values.push(native);
-                    continue;
-                }
-                self.note_outlier(value)?;
+            if row.is_null(null_bit) {
+                column.push_null();
+                continue;
             }
-            self.nulls.push(self.values.len());
-            self.values.push(T::Native::default());
+            let value = row.take(width)?;
+            match decode(value) {
+                Some(native) => column.push(native),
+                None => column.push_outlier(&text(value, *format)?),
+            }
         }
         Some(())
     }
 
     fn finish(&mut self) -> Option<Cells> {
-        let rows = self.values.len();
-        let outliers = self.outliers.take().map(|mut outliers| {
-            outliers.append_nulls(rows - outliers.len());
-            outliers.finish()
-        });
-        // The next batch is likely as large, and then never has to grow.
-        let values = mem::replace(&mut self.values, Vec::with_capacity(rows));
-        let values = PrimitiveArray::<T>::new(values.into(), take_nulls(&mut self.nulls, rows));
-        Some(Cells { values: Arc::new(values.with_data_type(self.data_type.clone())), outliers })
+        Some(self.column.finish())
     }
 }
 
 struct Variable {
     format: Format,
-    is_text: bool,
-    offsets: Vec<i32>,
-    bytes: Vec<u8>,
-    nulls: Vec<usize>,
+    column: VariableColumn,
 }
 
 impl Decoder for Variable {
     fn push(&mut self, rows: &mut [Row], null_bit: usize) -> Option<()> {
         for row in rows {
             match self.format {
-                _ if row.is_null(null_bit) => self.nulls.push(self.offsets.len() - 1),
-                Format::Bytes => self.bytes.extend_from_slice(row.take(None)?),
-                other => self.bytes.extend(other.text(row.take(other.width())?)?.bytes()),
+                _ if row.is_null(null_bit) => self.column.push_null(),
+                Format::Bytes => self.column.push(row.take(None)?),
+                other => self.column.push(other.text(row.take(other.width())?)?.as_bytes()),
             }
-            // A batch ends long before 2 GiB.
-            self.offsets.push(self.bytes.len() as i32);
         }
         Some(())
     }
 
     fn finish(&mut self) -> Option<Cells> {
-        let (rows, size) = (self.offsets.len() - 1, self.bytes.len().min(BATCH_BYTES));
-        let bytes = mem::replace(&mut self.bytes, Vec::with_capacity(size + size / 8)).into();
-        let offsets = mem::replace(&mut self.offsets, Vec::with_capacity(rows + 1));
-        self.offsets.push(0);
-        let (offsets, nulls) =
-            (OffsetBuffer::new(offsets.into()), take_nulls(&mut self.nulls, rows));
-        // Arrow checks a whole column's text at once, which is much faster than value by value.
-        let values: ArrayRef = match self.is_text {
-            true => Arc::new(StringArray::try_new(offsets, bytes, nulls).ok()?),
-            false => Arc::new(BinaryArray::new(offsets, bytes, nulls)),
-        };
-        Some(values.into())
+        self.column.finish()
     }
-}
-
-fn take_nulls(nulls: &mut Vec<usize>, rows: usize) -> Option<NullBuffer> {
-    if nulls.is_empty() {
-        return None;
-    }
-    let mut valid = BooleanBufferBuilder::new(rows);
-    valid.append_n(rows, true);
-    nulls.drain(..).for_each(|row| valid.set_bit(row, false));
-    Some(valid.finish().into())
 }

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     Extent, Parallelism,
+    database::reading::{NO_SPLIT_KEY, OneReader, several_readers},
     mysql::{
         server::Server,
         table::TableColumn,
@@ -27,22 +28,9 @@ pub struct Plan {
     pub extent: Extent,
 }
 
-/// Why one reader reads the whole table, as the end of a sentence.
-pub struct OneReader(String);
-
-impl OneReader {
-    pub fn because<T>(reason: impl Into<String>) -> Result<T, Self> {
-        Err(Self(reason.into()))
-    }
-}
-
 impl From<Error> for OneReader {
-    /// If the session itself is lost, the read that follows fails and says so.
     fn from(error: Error) -> Self {
-        Self(match error.code() {
-            Some(code) => format!("preparing more of them failed with MySQL error {code}."),
-            None => "a connection broke while more of them were prepared.".into(),
-        })
+        Self::after_failure(error.code().map(|code| format!("MySQL error {code}")))
     }
 }
 
@@ -61,7 +49,7 @@ pub async fn make(
     let (name, mut extent) = (&table.name.table, Extent::Unknown);
     let shared = async {
         let Some(engine) = &table.engine else {
-            return OneReader::because("it is a view.");
+            return Err("it is a view.".into());
         };
         let Estimate { rows, by_index } = ranges::estimate(session, select, None).await?;
         // How many rows pass a filter that no index serves is anyone's guess.
@@ -97,28 +85,14 @@ async fn choose<'a>(
     rows: u64,
     most: Parallelism,
 ) -> Result<(&'a TableColumn, usize), OneReader> {
-    let readers = most.readers_for(rows);
-    if most.readers < 2 {
-        return OneReader::because("the concurrency is 1.");
-    }
-    if engine != "InnoDB" {
-        return OneReader::because(format!("the {engine} engine has no snapshots."));
-    }
-    if readers < 2 {
-        return OneReader::because("there are few rows.");
-    }
-    let Some(key) = key else {
-        return OneReader::because(
-            "it has no primary key. Set an indexed column as the split key.",
-        );
-    };
+    let obstacle = (engine != "InnoDB").then(|| format!("the {engine} engine has no snapshots."));
+    let readers = several_readers(most, rows, obstacle)?;
+    let key = key.ok_or(NO_SPLIT_KEY)?;
     for expression in &select.expressions {
         // An aggregate or a window would start again in each range. Neither is valid in WHERE.
         let sql = select.sql_for("1", Some(&format!("({expression}\n) IS NULL")));
         if session.prepare(&sql).await.is_err() {
-            return OneReader::because(format!(
-                "`{expression}` is not a plain expression of one row."
-            ));
+            return Err(OneReader::for_expression(expression));
         }
     }
     Ok((key, readers))

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeSet, BinaryHeap};
 
-use super::{plan::OneReader, select::Select};
+use super::select::Select;
+use crate::database::reading::OneReader;
 use crate::mysql::{
     sql::{TAG, quote},
     table::TableColumn,
@@ -24,7 +25,7 @@ pub async fn cover(
     wanted: usize,
 ) -> Result<Vec<String>, OneReader> {
     let name = &key.name;
-    let refuse = |cause: &str| OneReader::because(format!("the split key `{name}` {cause}"));
+    let refuse = |cause: &str| Err(OneReader::for_key(name, cause));
     if !key.leads_index {
         return refuse("is not the first column of an index, so each range would read every row.");
     }

@@ -5,7 +5,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use headrace_api::{Problem, Result, job::LogEntry};
@@ -15,6 +15,7 @@ use super::{decode::Decoders, output::Output};
 use crate::{
     BATCH_ROWS, Batch, Origin, Sink, Split,
     batch::BATCH_BYTES,
+    database::reading::FLUSH_EVERY,
     mysql::{
         errors::capitalised,
         server::Server,
@@ -22,8 +23,6 @@ use crate::{
     },
 };
 
-/// A slow query's rows are handed on this often, so that progress shows.
-const FLUSH_EVERY: Duration = Duration::from_millis(500);
 /// Rows are gone over once for each column, so this much at a time has to stay in the CPU's cache.
 const RUN_ROWS: usize = 256;
 const RUN_BYTES: usize = 128 << 10;

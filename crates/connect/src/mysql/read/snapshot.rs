@@ -6,7 +6,7 @@
 use futures::future::{join_all, try_join_all};
 use headrace_api::sync::DatabaseReader;
 
-use super::plan::OneReader;
+use crate::database::reading::OneReader;
 use crate::mysql::{
     errors,
     server::{Access, Server},
@@ -34,20 +34,22 @@ pub async fn open(
             Ok(sessions) => sessions,
             Err(problem) => {
                 let cause = problem.message;
-                return OneReader::because(format!("more connections can't be opened. {cause}"));
+                return Err(OneReader(format!("more connections can't be opened. {cause}")));
             }
         };
     let Err(error) = start(&mut locker, first, &mut others, table).await else {
         return Ok(others);
     };
     match error.code() {
-        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => OneReader::because(
+        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => Err(
             "several need a brief lock to share one snapshot. Grant the account LOCK TABLES to \
-             read in parallel.",
+             read in parallel."
+                .into(),
         ),
-        Some(errors::LOCK_TIMEOUT) => OneReader::because(
+        Some(errors::LOCK_TIMEOUT) => Err(
             "several need a brief lock to share one snapshot, and a long transaction is writing \
-             to the table.",
+             to the table."
+                .into(),
         ),
         _ => Err(error.into()),
     }

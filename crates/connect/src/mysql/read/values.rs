@@ -1,6 +1,5 @@
 //! Values in the binary protocol. Each function gives `None` rather than alter a value.
 
-use arrow::datatypes::Date32Type;
 use chrono::NaiveDate;
 use mysql_common::constants::{ColumnFlags, ColumnType as Wire};
 
@@ -201,6 +200,6 @@ impl Clock {
     #[inline(always)]
     fn days(&self) -> Option<i32> {
         let date = NaiveDate::from_ymd_opt(self.year.into(), self.month.into(), self.day.into());
-        date.filter(|_| self.year > 0).map(Date32Type::from_naive_date)
+        date.filter(|_| self.year > 0).map(|date| date.to_epoch_days())
     }
 }

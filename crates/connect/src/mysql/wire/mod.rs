@@ -6,7 +6,6 @@
 mod packets;
 mod session;
 mod sign_in;
-mod socket;
 
 use std::io;
 

@@ -3,20 +3,19 @@
 use std::{io::ErrorKind, ops::Range};
 
 use headrace_api::source::DatabaseConnection;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::{Error, Result, ServerError, socket::Socket};
-use crate::tls;
+use super::{Error, Result, ServerError};
+use crate::{
+    database::socket::{Socket, Stream},
+    tls,
+};
 
 pub const MAX_ROW: usize = 64 << 20;
 /// A payload of this length goes on in the next packet.
 const FULL: usize = 0xff_ffff;
 const HEADER: usize = 4;
 const BUFFER: usize = 512 << 10;
-
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 pub struct Packets {
     stream: Box<dyn Stream>,

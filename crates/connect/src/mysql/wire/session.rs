@@ -16,6 +16,7 @@ pub struct Session {
     /// As in the server's process list.
     pub id: u32,
     pub version: String,
+    pub is_encrypted: bool,
     /// Only the latest prepared statement is kept.
     statement: Option<[u8; 4]>,
     /// Whether the server has answered in full, and waits for a command.
@@ -51,11 +52,11 @@ impl Row {
 }
 
 impl Session {
-    pub(super) fn new(packets: Packets, id: u32, version: &str) -> Self {
+    pub(super) fn new(packets: Packets, id: u32, version: &str, is_encrypted: bool) -> Self {
         // MariaDB puts this in front of its version, for old replicas.
         let version = version.strip_prefix("5.5.5-").unwrap_or(version);
         let version = version.chars().take_while(|c| c.is_ascii_digit() || *c == '.').take(16);
-        Self { packets, id, version: version.collect(), statement: None, idle: true }
+        Self { packets, id, version: version.collect(), is_encrypted, statement: None, idle: true }
     }
 
     /// Runs one statement, and skips any rows that it gives.

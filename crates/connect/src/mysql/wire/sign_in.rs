@@ -14,8 +14,8 @@ use mysql_common::{
 };
 use rustls::pki_types::{SubjectPublicKeyInfoDer, pem::PemObject};
 
-use super::{Error, Result, Session, packets::Packets, socket::Socket};
-use crate::tls;
+use super::{Error, Result, Session, packets::Packets};
+use crate::{database::socket::Socket, tls};
 
 const CAPABILITIES: Can = Can::CLIENT_LONG_PASSWORD
     .union(Can::CLIENT_LONG_FLAG)
@@ -84,7 +84,7 @@ impl Session {
         ));
         packets.send(&response).await?;
         challenge.see_through(&mut packets).await?;
-        Ok(Self::new(packets, greeting.connection_id(), &greeting.server_version_str()))
+        Ok(Self::new(packets, greeting.connection_id(), &greeting.server_version_str(), encrypted))
     }
 }
 
