@@ -31,6 +31,13 @@ pub fn peek(mut input: Input, name: &str) -> Result<(Vec<u8>, Input)> {
 }
 
 pub fn check(start: &[u8], setting: Compression, name: &str) -> Result<()> {
+    if let Some(kind) = unsupported(start) {
+        return Err(Problem::invalid(format!(
+            "`{name}` is in the {kind} format, which can't be read."
+        ))
+        .fix("Have it written as Parquet, or as text that is plain or in gzip, bzip2, zstd or zip.")
+        .field("paths"));
+    }
     let found = signature(start);
     let cause = match found {
         _ if found == setting => return Ok(()),
@@ -42,6 +49,20 @@ pub fn check(start: &[u8], setting: Compression, name: &str) -> Result<()> {
     Err(Problem::invalid(cause)
         .fix(format!("Set the compression to `{found}`{or}."))
         .field("format.compression"))
+}
+
+/// Formats that would otherwise be blamed on the encoding.
+fn unsupported(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz",
+        [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => "7z",
+        [b'R', b'a', b'r', b'!', 0x1a, 7, ..] => "RAR",
+        [0x89, b'L', b'Z', b'O', 0, ..] => "LZO",
+        [4, 0x22, 0x4d, 0x18, ..] => "LZ4",
+        [b'O', b'b', b'j', 1, ..] => "Avro",
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] => "Arrow",
+        _ => return None,
+    })
 }
 
 pub fn signature(start: &[u8]) -> Compression {

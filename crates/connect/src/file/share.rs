@@ -1,8 +1,8 @@
 //! Sharing files out among readers: each takes a file of its own, and at the end joins another.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use headrace_api::{Result, job::LogEntry, problem::OrInternal};
+use headrace_api::{Result, job::LogEntry, problem::OrInternal, words::count};
 
 use super::Files;
 use crate::{Sink, Split};
@@ -71,19 +71,24 @@ impl<R: Reading> Split for Share<R> {
 
 /// Notes from many files, of which a log can take only so many.
 #[derive(Default)]
-pub struct Notes(Mutex<Vec<LogEntry>>);
+pub struct Notes(Mutex<(Vec<LogEntry>, u64)>);
 
 impl Notes {
     const MOST: usize = 20;
 
     pub fn add(&self, notes: impl IntoIterator<Item = LogEntry>) {
-        if let Ok(mut all) = self.0.lock() {
-            all.extend(notes);
-            all.truncate(Self::MOST);
-        }
+        let (kept, left_out) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.extend(notes);
+        *left_out += kept.len().saturating_sub(Self::MOST) as u64;
+        kept.truncate(Self::MOST);
     }
 
     pub fn all(&self) -> Vec<LogEntry> {
-        self.0.lock().map(|all| all.clone()).unwrap_or_default()
+        let (mut notes, left_out) = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if left_out > 0 {
+            let more = count(left_out, "more note");
+            notes.push(LogEntry::warn(format!("Left out {more} of this kind.")));
+        }
+        notes
     }
 }

@@ -49,7 +49,7 @@ pub fn unreachable(error: &reqwest::Error, url: &Url) -> Problem {
         ),
         Some(_) => (
             format!("The TLS handshake with {origin} failed."),
-            "Check that the server speaks HTTPS at this port.",
+            "Check that the server speaks HTTPS at this port. If it doesn't, start its address with http://.",
         ),
         None if is_refused => (
             format!("Nothing accepts connections at {origin}."),

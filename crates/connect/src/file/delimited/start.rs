@@ -2,6 +2,7 @@
 
 use encoding_rs::Encoding;
 use headrace_api::{Problem, Result, job::LogEntry};
+use serde::de::IgnoredAny;
 use std::sync::Arc;
 
 use super::{
@@ -123,6 +124,7 @@ impl Plan {
         let whole_lines = stream.dialect.whole_lines();
         let head = stream.head();
         head.validated(&whole_lines, stream.text.encoding)?;
+        refuse_json(stream)?;
 
         let mut reading = Reading::of(stream, stream.dialect.clone(), wanted, first);
         let is_doubtful = !reading.as_ref().is_ok_and(|reading| reading.is_sound);
@@ -196,13 +198,38 @@ impl Reading {
             sample.rows.iter().all(|row| row.len() <= 1 && row.iter().all(String::is_empty))
                 && stream.place().text.trim_ascii().iter().all(|byte| *byte == CTRL_Z);
         let rows = if is_empty { &[] } else { &sample.rows[..] };
-        let layout = Layout::of(&stream.name, rows, wanted, first)?;
+        let mut layout = Layout::of(&stream.name, rows, wanted, first)?;
+        if first.is_none() && wanted.reader.format.null_text.is_none() && layout.fields > 1 {
+            let note = unannounced_null(&stream.name, &sample.rows[layout.skipped..]);
+            layout.notes.extend(note);
+        }
         let data = || sample.rows[layout.skipped..].iter().filter(|row| !is_blank(row));
         let fitting = data().filter(|row| row.len() == layout.fields).count();
         let is_sound = fitting.saturating_sub(sample.misquoted) * 2 >= data().count();
         let data_start = if layout.skipped == 0 { (0, 0) } else { sample.starts[layout.skipped] };
         Ok(Self { dialect, layout, data_start, is_sound, is_empty })
     }
+}
+
+/// Warns of a field that is spelled as exporting programs spell NULL.
+fn unannounced_null(name: &str, rows: &[Row]) -> Option<LogEntry> {
+    let occurs = |null: &&str| rows.iter().flatten().any(|text| text == null);
+    let null = [r"\N", "null", "NULL"].into_iter().find(occurs)?;
+    Some(LogEntry::warn(format!(
+        "`{name}` has fields that read `{null}`, which is taken as text. If it stands for NULL, set it as the NULL text (in JSON `nullFormat`)."
+    )))
+}
+
+/// Split at its commas, JSON gives fields that mean nothing, and a first row that passes for a header.
+fn refuse_json(stream: &Stream) -> Result<()> {
+    let line = stream.place().text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let is_split = stream.dialect.delimiter == "," && line.contains(&b',');
+    if is_split && line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok() {
+        return Err(Problem::invalid(format!("`{}` starts with a line of JSON.", stream.name))
+            .fix("Set the file type to `jsonl`, or to `lines` to keep each line whole.")
+            .field("format.file_type"));
+    }
+    Ok(())
 }
 
 fn only_other_reading(stream: &Stream, wanted: Wanted, first: Option<&Layout>) -> Option<Reading> {

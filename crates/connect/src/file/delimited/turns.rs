@@ -21,10 +21,9 @@ use crate::{
     file::{
         Files,
         header::{SAMPLE_ROWS, Wanted},
+        share::Notes,
     },
 };
-
-const MOST_NOTES: usize = 20;
 
 pub struct Turns {
     files: Files,
@@ -34,6 +33,7 @@ pub struct Turns {
     slots: Vec<Mutex<Slot>>,
     /// The first file that no reader has taken.
     next: AtomicUsize,
+    notes: Notes,
     report: Mutex<Report>,
 }
 
@@ -49,8 +49,6 @@ enum Slot {
 #[derive(Default)]
 struct Report {
     readers_left: usize,
-    notes: Vec<LogEntry>,
-    more_notes: u64,
     skipped: Skipped,
 }
 
@@ -80,6 +78,7 @@ impl Turns {
             chunk_bytes,
             slots: slots.into_iter().map(Mutex::new).collect(),
             next: index.into(),
+            notes: Notes::default(),
             report: Mutex::new(Report { readers_left: readers, ..Report::default() }),
         });
         (0..readers).map(|_| Box::new(Reader(turns.clone())) as Box<dyn Split>).collect()
@@ -116,14 +115,7 @@ impl Turns {
             Stream::open(&self.files, &*self.files.objects[index], SAMPLE_ROWS as u64)?;
         let mut plan =
             Plan::make(&mut stream, SAMPLE_ROWS as u64, wanted, Some(&self.first.layout))?;
-        let mut report = self.report.lock().or_internal()?;
-        for note in plan.layout.notes.drain(..) {
-            if report.notes.len() < MOST_NOTES {
-                report.notes.push(note);
-            } else {
-                report.more_notes += 1;
-            }
-        }
+        self.notes.add(plan.layout.notes.drain(..));
         Ok(Slot::Open(Box::new(stream), Arc::new(plan)))
     }
 
@@ -135,13 +127,7 @@ impl Turns {
         if report.readers_left > 0 {
             return Ok(Vec::new());
         }
-        let Report { mut notes, more_notes, skipped, .. } = std::mem::take(&mut *report);
-        if more_notes > 0 {
-            notes.push(LogEntry::warn(format!(
-                "Left out {} of this kind.",
-                count(more_notes, "more note")
-            )));
-        }
+        let (mut notes, skipped) = (self.notes.all(), &report.skipped);
         if skipped.blanks > 0 {
             let lines = count(skipped.blanks, "line");
             notes.push(LogEntry::warn(format!(

@@ -108,6 +108,10 @@ impl<'a> File<'a> {
         let labels = || self.layout.header.iter().flatten().map(String::as_str);
         match (alike, &exact[..]) {
             ([field], _) | (_, [field]) => Ok(Feed::Field(*field)),
+            ([], _) if self.lies_in_folder_of(label) => Err(Problem::invalid(format!(
+                "`{name}` has `{label}` only in its folder's name, which is not read as a column."
+            ))
+            .fix("Read one folder in each run, and give its value as a constant or as the partition.")),
             ([], _) => Err(Problem::invalid(format!(
                 "The header of `{name}` has no column `{label}`."
             ))
@@ -120,6 +124,12 @@ impl<'a> File<'a> {
             .fix("Rename one of them, or choose fields by index.")),
         }
         .map_err(|problem| problem.field("columns"))
+    }
+
+    /// As in `dt=2027/part-0.parquet`, where Hive and Spark keep a partition's value.
+    fn lies_in_folder_of(&self, label: &str) -> bool {
+        let mut folders = self.name.rsplit('/').skip(1).filter_map(|folder| folder.split_once('='));
+        folders.any(|(column, _)| key(column) == key(label))
     }
 
     fn following(&self, first: &Layout) -> Result<Vec<Feed>> {
@@ -192,12 +202,16 @@ impl<'a> File<'a> {
 
     fn wrong_width(&self, but: &str) -> Problem {
         let (name, width) = (self.name, self.layout.width);
-        Problem::invalid(format!(
-            "The rows of `{name}` have {}, but {but}.",
-            count(width as u64, "field")
-        ))
-        .fix("Check the delimiter, the lines to skip and the job's columns.")
-        .field(if width == 1 { "format.delimiter" } else { "columns" })
+        let fields = count(width as u64, "field");
+        let problem = if self.layout.header.is_some() {
+            Problem::invalid(format!("The header of `{name}` has {fields}, but {but}.")).fix(
+                "Check the delimiter and the job's columns. If that line is no header, skip it (in JSON `skipLines`) and turn the header off.",
+            )
+        } else {
+            Problem::invalid(format!("The rows of `{name}` have {fields}, but {but}."))
+                .fix("Check the delimiter, the lines to skip and the job's columns.")
+        };
+        problem.field(if width == 1 { "format.delimiter" } else { "columns" })
     }
 }
 

@@ -63,6 +63,18 @@ pub(super) fn header(
         .field("format.header")
         .row_data(excerpt(&rows[at])));
     }
+    // The line on top may be the one that the job means to skip, and this row the first of the data.
+    let stands_out = names_any(&rows[at])
+        || has_periods(&rows[at])
+        || (0..rows[at].len()).any(|field| contrasts(&rows[at], &below, field));
+    if at > top && !stands_out {
+        return Err(Problem::invalid(format!(
+            "`{name}` starts with a title, and the first full row below it could be the header or data."
+        ))
+        .fix("Set the lines to skip above that row (in JSON `skipLines`). If it is data, also turn the header off.")
+        .field("format.skip_lines")
+        .row_data(excerpt(&rows[at])));
+    }
     Ok(Some(at))
 }
 

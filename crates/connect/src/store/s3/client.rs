@@ -59,6 +59,10 @@ pub fn bucket_url(at: &S3Connection) -> Result<Url> {
             .field("endpoint")
     };
     let mut url = Url::parse(&endpoint).map_err(not_an_address)?;
+    // Some stores show a bucket's address as its endpoint. Taken twice, it would become a folder.
+    if url.path().trim_matches('/') == bucket {
+        url.set_path("");
+    }
     let host = url.domain().unwrap_or_default().to_owned();
     let is_virtual = VIRTUAL_HOSTS.iter().any(|end| host.ends_with(end));
     // `minio.example.com` is no address of a bucket `minio`, but `minio.s3.example.com` is.
@@ -204,6 +208,8 @@ mod tests {
             ("https://sales.s3.example.com", "", "sales", "https://sales.s3.example.com/"),
             ("https://data.example.com", "", "data", "https://data.example.com/data"),
             ("http://127.0.0.1:9000", "", "sales", "http://127.0.0.1:9000/sales"),
+            ("http://127.0.0.1:9000/sales/", "", "sales", "http://127.0.0.1:9000/sales"),
+            ("https://example.com/storage/s3", "", "s3", "https://example.com/storage/s3/s3"),
         ] {
             let (endpoint, region, bucket) = (endpoint.into(), region.into(), bucket.into());
             let at = S3Connection { endpoint, region, bucket, ..Default::default() };

@@ -125,7 +125,7 @@ fn fields_are_chosen_by_index_by_name_or_as_constants() {
     assert_refused(
         csv().header().listing([Field::Index(4)]).read(body),
         "columns",
-        "have 4 fields",
+        "has 4 fields",
     );
     let named = |name: &str| csv().listing([Field::Name(name.into())]);
     assert_refused(named("city").read(body), "columns", "has no column `city`");

@@ -120,3 +120,67 @@ fn totals_are_told_from_a_name_by_their_sum() {
     assert_eq!([rows(csv(), "Total,30"), rows(csv(), "Total,15")], [2, 3]);
     assert_eq!(rows(csv().null(r"\N"), "Total,30"), 3);
 }
+
+#[test]
+fn words_below_a_title_are_a_header_only_if_something_shows_it() {
+    let people = || csv().filling(&["name", "city", "note"].map(|name| (name, ColumnType::String)));
+    let rows = table(&[["x", "a", "b"], ["y", "d", "e"]]);
+    for body in ["Export\nx,a,b\ny,d,e\n", "Who,,\nx,a,b\ny,d,e\n"] {
+        assert_refused(people().header().read(body), "format.skip_lines", "the header or data");
+        assert_eq!(people().with(|format| format.skip_lines = 1).read(body).unwrap().rows, rows);
+    }
+    let named = people().header().read("Export\nname,town,remark\nx,a,b\ny,d,e\n");
+    assert_eq!(named.unwrap().rows, rows);
+}
+
+#[test]
+fn a_header_that_is_too_short_is_blamed_rather_than_the_rows() {
+    let job = orders().header().listing([0, 1, 2].map(Field::Index));
+    let outcome = job.read("Key,Label\n1,a,10\n2,b,20\n");
+    assert_refused(outcome, "columns", "header of `0.csv` has 2 fields");
+}
+
+#[test]
+fn a_column_in_a_folder_s_name_is_named_as_such() {
+    let job = orders().header();
+    let mut files = job.files(&[""]);
+    let body = b"order_id,amount\n1,10\n".into();
+    files.objects = vec![Arc::new(InMemory("in/name=a/0.csv".into(), body))];
+    let most = Parallelism { readers: 1, rows_per_reader: 1 };
+    let outcome = scan(files, most, &job.expected).map(|_| Found::default());
+    assert_refused(outcome, "columns", "`name` only in its folder's name");
+}
+
+#[test]
+fn json_is_not_split_at_its_commas() {
+    let line = r#"{"order_id":"","name":"","amount":""}"#;
+    for job in [orders(), text(",")] {
+        assert_refused(job.read(line), "format.file_type", "a line of JSON");
+    }
+    for job in [lines(), text("|")] {
+        assert_eq!(job.read(line).unwrap().rows, table(&[[line]]));
+    }
+}
+
+#[test]
+fn a_format_that_is_not_read_is_named() {
+    for (start, name) in [(&b"\xfd7zXZ\0\0\x04"[..], "xz"), (b"ARROW1\0\0", "Arrow")] {
+        assert_refused(csv().read(start), "paths", &format!("in the {name} format"));
+    }
+    assert_eq!(csv().read("ARROW1,a").unwrap().rows, table(&[["ARROW1", "a"]]));
+}
+
+#[test]
+fn a_usual_null_text_that_is_not_set_is_pointed_out() {
+    for null in [r"\N", "null"] {
+        let body = format!("1,{null}\n2,b\n");
+        assert!(csv().read(&body).unwrap().log.contains(&format!("read `{null}`")));
+        assert!(!csv().null(null).read(&body).unwrap().log.contains("NULL text"));
+    }
+}
+
+#[test]
+fn notes_that_the_log_has_no_room_for_are_counted() {
+    let found = orders().read_all(&["order_id,name,amount\n1,a,10\n"; 24]).unwrap();
+    assert!(found.log.ends_with("Left out 3 more notes of this kind."), "{}", found.log);
+}
