@@ -3,28 +3,29 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::{BufReader, BufWriter, Seek, SeekFrom},
+    io::BufWriter,
     path::PathBuf,
 };
 
 use arrow::{
-    array::RecordBatch,
-    compute::concat_batches,
+    array::{RecordBatch, UInt32Array},
+    compute::{concat_batches, interleave_record_batch, take_record_batch},
     error::ArrowError,
-    ipc::{reader::StreamReader, writer::StreamWriter},
+    ipc::{reader::FileReader, writer::FileWriter},
 };
 use headrace_api::{
     Problem, Result, Uuid,
     job::{DataFile, Storage, TableRef},
+    problem::OrInternal,
     table::PartitionValues,
 };
 
 use crate::{PartitionWriter, disk};
 
 /// The rows that wait in memory for their partition's turn.
-const WAITING_BYTES: usize = 16 << 20;
-/// What an array costs apart from its values.
-const ARRAY_BYTES: usize = 256;
+const HELD_BYTES: usize = 24 << 20;
+/// Small pieces are joined up to this size, as each call of the encoder has its cost.
+const JOINED_BYTES: usize = 2 << 20;
 
 /// Gives each partition whole files, with one file open at a time. Its calls block.
 ///
@@ -34,16 +35,19 @@ pub struct TableWriter {
     writer: PartitionWriter,
     first: Option<PartitionValues>,
     waiting: BTreeMap<PartitionValues, Waiting>,
-    waiting_bytes: usize,
+    held: Vec<RecordBatch>,
+    held_bytes: usize,
     scratch: PathBuf,
-    spill: Option<File>,
+    spill: Option<FileWriter<BufWriter<File>>>,
+    spilled: usize,
 }
 
 #[derive(Default)]
 struct Waiting {
-    /// Where in the spill file each earlier batch starts.
-    spilled: Vec<u64>,
-    batches: Vec<RecordBatch>,
+    /// The indexes of its batches in the spill file.
+    spilled: Vec<usize>,
+    /// Each later row's batch among those held, and its index there.
+    rows: Vec<(usize, usize)>,
 }
 
 impl TableWriter {
@@ -52,28 +56,43 @@ impl TableWriter {
             writer: PartitionWriter::new(storage, job, table, Vec::new()),
             first: None,
             waiting: BTreeMap::new(),
-            waiting_bytes: 0,
+            held: Vec::new(),
+            held_bytes: 0,
             scratch: storage.scratch(job),
             spill: None,
+            spilled: 0,
         }
     }
 
-    /// Takes rows whose columns have the order and types of the table's files.
-    pub fn write(&mut self, partition: &[String], batch: &RecordBatch) -> Result<()> {
-        if self.first.is_none() {
-            self.writer.switch_to(partition.to_vec())?;
+    /// Takes rows whose columns have the order and types of the table's files. `groups` has each
+    /// partition once, with the indexes of its rows.
+    pub fn write(
+        &mut self,
+        batch: RecordBatch,
+        groups: Vec<(PartitionValues, Vec<u32>)>,
+    ) -> Result<()> {
+        let mut is_held = false;
+        for (partition, rows) in groups {
+            if self.first.is_none() {
+                self.writer.switch_to(partition.clone())?;
+            }
+            if *self.first.get_or_insert_with(|| partition.clone()) != partition {
+                let places = rows.into_iter().map(|row| (self.held.len(), row as usize));
+                self.waiting.entry(partition).or_default().rows.extend(places);
+                is_held = true;
+            } else if rows.len() == batch.num_rows() {
+                self.writer.write(&batch)?;
+            } else {
+                let own = take_record_batch(&batch, &UInt32Array::from(rows)).or_internal()?;
+                self.writer.write(&own)?;
+            }
         }
-        if self.first.get_or_insert_with(|| partition.to_vec()) == partition {
-            return self.writer.write(batch);
+        if is_held {
+            let places = batch.num_rows() * size_of::<(usize, usize)>();
+            self.held_bytes += batch.get_array_memory_size() + places;
+            self.held.push(batch);
         }
-        self.waiting_bytes += size_of(batch).map_err(spill_failed)?;
-        match self.waiting.get_mut(partition) {
-            Some(waiting) => waiting,
-            None => self.waiting.entry(partition.to_vec()).or_default(),
-        }
-        .batches
-        .push(batch.clone());
-        if self.waiting_bytes > WAITING_BYTES {
+        if self.held_bytes > HELD_BYTES {
             self.spill().map_err(spill_failed)?;
         }
         Ok(())
@@ -81,58 +100,83 @@ impl TableWriter {
 
     /// Returns the files, which by then are on disk with their folder's entries.
     pub fn finish(mut self) -> Result<Vec<DataFile>> {
-        for (partition, mut waiting) in std::mem::take(&mut self.waiting) {
+        let reopen = |spill: FileWriter<BufWriter<File>>| {
+            let file = spill.into_inner()?.into_inner().map_err(|error| error.into_error())?;
+            FileReader::try_new(file, None)
+        };
+        let mut spill = self.spill.take().map(reopen).transpose().map_err(spill_failed)?;
+        let held: Vec<_> = self.held.iter().collect();
+        for (partition, mut waiting) in self.waiting {
             self.writer.switch_to(partition)?;
-            for start in &waiting.spilled {
-                let batch = self.read_back(*start).map_err(spill_failed)?;
-                self.writer.write(&batch)?;
+            let (mut pieces, mut bytes) = (Vec::new(), 0);
+            for &index in &waiting.spilled {
+                let piece = read_back(spill.as_mut(), index).map_err(spill_failed)?;
+                bytes += size_of_values(&piece);
+                pieces.push(piece);
+                if bytes >= JOINED_BYTES {
+                    write_joined(&mut self.writer, &mut pieces)?;
+                    bytes = 0;
+                }
             }
-            if let Some(batch) = waiting.take().map_err(spill_failed)? {
-                self.writer.write(&batch)?;
-            }
+            pieces.extend(waiting.take(&held).or_internal()?);
+            write_joined(&mut self.writer, &mut pieces)?;
         }
         self.writer.finish()
     }
 
     fn spill(&mut self) -> Result<(), ArrowError> {
-        let file = match self.spill.take() {
-            Some(file) => file,
+        let spill = match self.spill.take() {
+            Some(spill) => spill,
             None => {
                 fs::create_dir_all(&self.scratch)?;
-                tempfile::tempfile_in(&self.scratch)?
+                let file = BufWriter::with_capacity(1 << 20, tempfile::tempfile_in(&self.scratch)?);
+                FileWriter::try_new(file, self.held[0].schema_ref())?
             }
         };
-        let mut file = BufWriter::with_capacity(1 << 20, self.spill.insert(file));
+        let (spill, held) = (self.spill.insert(spill), self.held.iter().collect::<Vec<_>>());
         for waiting in self.waiting.values_mut() {
-            let Some(batch) = waiting.take()? else { continue };
-            waiting.spilled.push(file.stream_position()?);
-            let mut stream = StreamWriter::try_new(&mut file, batch.schema_ref())?;
-            stream.write(&batch)?;
-            stream.finish()?;
+            if let Some(piece) = waiting.take(&held)? {
+                spill.write(&piece)?;
+                waiting.spilled.push(self.spilled);
+                self.spilled += 1;
+            }
         }
-        self.waiting_bytes = 0;
-        Ok(std::io::Write::flush(&mut file)?)
-    }
-
-    fn read_back(&self, start: u64) -> Result<RecordBatch, ArrowError> {
-        let lost = || ArrowError::IpcError("rows are missing".into());
-        let mut file = self.spill.as_ref().ok_or_else(lost)?;
-        file.seek(SeekFrom::Start(start))?;
-        StreamReader::try_new(BufReader::new(file), None)?.next().ok_or_else(lost)?
+        (self.held, self.held_bytes) = (Vec::new(), 0);
+        Ok(())
     }
 }
 
 impl Waiting {
-    fn take(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
-        let batches = std::mem::take(&mut self.batches);
-        batches.first().map(|first| concat_batches(first.schema_ref(), &batches)).transpose()
+    fn take(&mut self, held: &[&RecordBatch]) -> Result<Option<RecordBatch>, ArrowError> {
+        let rows = std::mem::take(&mut self.rows);
+        let (Some(&(first, _)), Some(&(last, _))) = (rows.first(), rows.last()) else {
+            return Ok(None);
+        };
+        let rows: Vec<_> = rows.into_iter().map(|(batch, row)| (batch - first, row)).collect();
+        interleave_record_batch(&held[first..=last], &rows).map(Some)
     }
 }
 
-/// A slice counts for its own rows only.
-fn size_of(batch: &RecordBatch) -> Result<usize, ArrowError> {
-    let size = |array: &arrow::array::ArrayRef| array.to_data().get_slice_memory_size();
-    batch.columns().iter().map(|array| Ok(size(array)? + ARRAY_BYTES)).sum()
+fn read_back(
+    spill: Option<&mut FileReader<File>>,
+    index: usize,
+) -> Result<RecordBatch, ArrowError> {
+    let lost = || ArrowError::IpcError("rows are missing".into());
+    let spill = spill.ok_or_else(lost)?;
+    spill.set_index(index)?;
+    spill.next().ok_or_else(lost)?
+}
+
+/// The columns of a batch that was read back share one buffer, which each would count whole.
+fn size_of_values(batch: &RecordBatch) -> usize {
+    let sizes = batch.columns().iter().map(|array| array.to_data().get_slice_memory_size());
+    sizes.flatten().sum()
+}
+
+fn write_joined(writer: &mut PartitionWriter, pieces: &mut Vec<RecordBatch>) -> Result<()> {
+    let pieces = std::mem::take(pieces);
+    let Some(first) = pieces.first() else { return Ok(()) };
+    writer.write(&concat_batches(first.schema_ref(), &pieces).or_internal()?)
 }
 
 fn spill_failed(error: ArrowError) -> Problem {

@@ -3,12 +3,13 @@
 use std::{
     collections::HashSet,
     fs::{self, File},
+    hash::Hash,
     path::PathBuf,
 };
 
 use arrow::{
     array::{Array, AsArray, RecordBatch},
-    datatypes::{DataType, SchemaRef},
+    datatypes::{DataType, Float64Type, SchemaRef},
 };
 use headrace_api::{
     Problem, Result, Uuid,
@@ -26,7 +27,7 @@ use parquet::{
 use crate::{disk, types::file_schema};
 
 /// The encoded bytes that a writer holds in memory.
-const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_BYTES: usize = 8 << 20;
 const FILE_BYTES: usize = 256 << 20;
 
 /// Writes files that no reader sees until the server publishes them. Its calls block.
@@ -43,6 +44,7 @@ pub struct PartitionWriter {
     files: Vec<DataFile>,
     /// Writes the last of `files`.
     open: Option<ArrowWriter<File>>,
+    syncs: disk::Syncs,
 }
 
 impl PartitionWriter {
@@ -57,6 +59,7 @@ impl PartitionWriter {
             file_bytes: FILE_BYTES,
             files: Vec::new(),
             open: None,
+            syncs: disk::Syncs::default(),
         }
     }
 
@@ -79,6 +82,7 @@ impl PartitionWriter {
     /// Returns the files, which by then are on disk with their folder's entries.
     pub fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close()?;
+        self.syncs.finish().map_err(|error| self.failed(error))?;
         if !self.files.is_empty() {
             disk::sync_folders(&self.storage, &self.folder).map_err(|error| self.failed(error))?;
         }
@@ -105,6 +109,7 @@ impl PartitionWriter {
         writer.write(batch)?;
         if writer.in_progress_size() >= ROW_GROUP_BYTES.min(self.file_bytes) {
             writer.flush()?;
+            self.syncs.start(writer.inner())?;
         }
         if writer.bytes_written() >= self.file_bytes {
             self.close_file()?;
@@ -127,7 +132,7 @@ impl PartitionWriter {
         if let Some((mut writer, file)) = self.open.take().zip(self.files.last_mut()) {
             file.rows = writer.finish()?.file_metadata().num_rows() as u64;
             file.bytes = writer.bytes_written() as u64;
-            writer.inner().sync_all()?;
+            self.syncs.start(writer.inner())?;
         }
         Ok(())
     }
@@ -164,16 +169,23 @@ fn properties(sample: &RecordBatch) -> WriterProperties {
             properties = properties
                 .set_column_encoding(column.clone(), Encoding::DELTA_BINARY_PACKED)
                 .set_column_statistics_enabled(column, EnabledStatistics::Chunk);
-        } else if is_repetitive_text(array) {
+        } else if is_repetitive(array) {
             properties = properties.set_column_dictionary_enabled(column, true);
         }
     }
     properties.build()
 }
 
-fn is_repetitive_text(array: &dyn Array) -> bool {
-    array.as_string_opt::<i32>().is_some_and(|texts| {
-        let sample: Vec<&str> = texts.iter().flatten().take(2048).collect();
+fn is_repetitive(array: &dyn Array) -> bool {
+    fn repeats<T: Hash + Eq>(values: impl Iterator<Item = T>) -> bool {
+        let sample: Vec<T> = values.take(4096).collect();
         sample.iter().collect::<HashSet<_>>().len() * 4 <= sample.len()
-    })
+    }
+    match array.data_type() {
+        DataType::Utf8 => repeats(array.as_string::<i32>().iter().flatten()),
+        DataType::Float64 => {
+            repeats(array.as_primitive::<Float64Type>().iter().flatten().map(f64::to_bits))
+        }
+        _ => false,
+    }
 }

@@ -224,19 +224,31 @@ impl Conversion<'_> {
         read: impl Fn(&Cell) -> Result<T::Native, Fault>,
     ) -> Sifted {
         let (cells, texts) = (Cells::new(array), array.as_string_opt::<i32>());
+        let mut values = vec![T::Native::default(); array.len()];
+        let mut others = Vec::new();
+        match texts {
+            Some(texts) => {
+                let (bytes, bounds) = (texts.value_data(), texts.value_offsets().windows(2));
+                for (row, (value, ends)) in values.iter_mut().zip(bounds).enumerate() {
+                    match plain(&bytes[ends[0] as usize..ends[1] as usize]) {
+                        Some(plain) if texts.is_valid(row) => *value = plain,
+                        _ => others.push(row),
+                    }
+                }
+            }
+            None => others.extend(0..array.len()),
+        }
         let (mut nulls, mut misfits) = (NullBufferBuilder::new(array.len()), Vec::new());
-        let mut converted = |row| {
-            let text = texts.filter(|texts| texts.is_valid(row)).map(|texts| texts.value(row));
-            let value = text.and_then(|text| plain(text.as_bytes())).or_else(|| {
-                self.value(&cells, row, |cell| read(&cell)).unwrap_or_else(|fault| {
-                    misfits.push(self.misfit(row, fault));
-                    None
-                })
-            });
-            nulls.append(value.is_some());
-            value.unwrap_or_default()
-        };
-        let values: Vec<T::Native> = (0..array.len()).map(&mut converted).collect();
+        nulls.append_n_non_nulls(array.len());
+        for row in others {
+            match self.value(&cells, row, |cell| read(&cell)) {
+                Ok(Some(value)) => values[row] = value,
+                missing => {
+                    misfits.extend(missing.err().map(|fault| self.misfit(row, fault)));
+                    nulls.set_bit(row, false);
+                }
+            }
+        }
         let values = PrimitiveArray::<T>::new(values.into(), nulls.finish());
         let values = Arc::new(values.with_data_type(arrow_type(self.column.column_type)));
         Sifted { values, misfits }

@@ -1,6 +1,5 @@
 //! Short cuts for the spellings that machines write. Whatever these pass over is read the long way.
 
-use arrow::datatypes::Date32Type;
 use chrono::NaiveDate;
 
 use super::number::POWERS_OF_TEN;
@@ -8,7 +7,7 @@ use super::number::POWERS_OF_TEN;
 /// So many digits can't overflow 64 bits.
 const MOST_DIGITS: usize = 18;
 
-#[inline]
+#[inline(always)]
 pub(super) fn integer(text: &[u8]) -> Option<i64> {
     let (sign, text) = signed(text);
     if text.is_empty() || text.len() > MOST_DIGITS {
@@ -17,7 +16,7 @@ pub(super) fn integer(text: &[u8]) -> Option<i64> {
     Some(sign * digits(text)?)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
     let (sign, digits, decimals) = fixed_point(text)?;
     let zeros = usize::from(scale).checked_sub(decimals).filter(|zeros| *zeros <= MOST_DIGITS)?;
@@ -26,7 +25,7 @@ pub(super) fn decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
 }
 
 /// Both operands are exact, so the quotient is the nearest double, and it keeps 15 digits.
-#[inline]
+#[inline(always)]
 pub(super) fn double(text: &[u8]) -> Option<f64> {
     let (sign, digits, decimals) = fixed_point(text)?;
     let power = POWERS_OF_TEN[decimals] as i64 as f64;
@@ -34,15 +33,15 @@ pub(super) fn double(text: &[u8]) -> Option<f64> {
 }
 
 /// `2027-01-31`, as days since 1970.
-#[inline]
+#[inline(always)]
 pub(super) fn date(text: &[u8]) -> Option<i32> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
     let (year, month, day) = (digits(&[a, b, c, d])?, digits(&[e, f])?, digits(&[g, h])?);
-    NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32).map(Date32Type::from_naive_date)
+    NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32).map(|day| day.to_epoch_days())
 }
 
 /// `2027-01-31 23:59:59` with up to six decimals, as microseconds since 1970.
-#[inline]
+#[inline(always)]
 pub(super) fn datetime(text: &[u8]) -> Option<i64> {
     let (day, time) = text.split_at_checked(10)?;
     let &[b' ' | b'T', a, b, b':', c, d, b':', e, f, ref rest @ ..] = time else { return None };
@@ -59,7 +58,7 @@ pub(super) fn datetime(text: &[u8]) -> Option<i64> {
 }
 
 /// The sign, all the digits, and how many of them follow the point.
-#[inline]
+#[inline(always)]
 fn fixed_point(text: &[u8]) -> Option<(i64, i64, usize)> {
     let (sign, text) = signed(text);
     let (whole, decimals) = match text.iter().position(|byte| *byte == b'.') {
@@ -73,12 +72,12 @@ fn fixed_point(text: &[u8]) -> Option<(i64, i64, usize)> {
     Some((sign, all, decimals.len()))
 }
 
-#[inline]
+#[inline(always)]
 fn signed(text: &[u8]) -> (i64, &[u8]) {
     text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest))
 }
 
-#[inline]
+#[inline(always)]
 fn digits(text: &[u8]) -> Option<i64> {
     text.iter().try_fold(0, |number, byte| {
         let digit = byte.wrapping_sub(b'0');

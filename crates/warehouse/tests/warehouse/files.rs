@@ -12,7 +12,9 @@ use headrace_api::{
     job::{DataFile, Storage, TableCommit, TableRef},
     table::{Column, ColumnType},
 };
-use headrace_warehouse::{PartitionWriter, delta::write_commit, sql::parse_create_table};
+use headrace_warehouse::{
+    PartitionWriter, TableWriter, delta::write_commit, sql::parse_create_table,
+};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tempfile::TempDir;
 
@@ -162,4 +164,24 @@ async fn only_a_datetime_column_raises_the_protocol() {
     let state = table.snapshot().unwrap();
     assert_eq!(state.protocol().min_reader_version(), 3);
     assert_eq!(state.schema().field("at").unwrap().data_type().to_string(), "timestamp_ntz");
+}
+
+#[test]
+fn interleaved_partitions_get_a_file_each_though_their_rows_outgrow_memory() {
+    const PARTITIONS: i64 = 7;
+    let (fixture, batch_rows, batches) = (Fixture::new(), 70_000, 35);
+    let mut writer = TableWriter::new(&fixture.storage, fixture.job, &fixture.table);
+    for start in (0..batches).map(|batch| batch * batch_rows) {
+        let group = |partition: i64| {
+            let rows = (partition as u32..batch_rows as u32).step_by(PARTITIONS as usize);
+            (vec![partition.to_string()], rows.collect())
+        };
+        writer.write(ids(start..start + batch_rows), (0..PARTITIONS).map(group).collect()).unwrap();
+    }
+    let files = writer.finish().unwrap();
+    assert_eq!(files.len(), PARTITIONS as usize);
+    for file in files {
+        let expected = file.partition[0].parse().unwrap()..batches * batch_rows;
+        assert!(fixture.ids_in(&file).into_iter().eq(expected.step_by(PARTITIONS as usize)));
+    }
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use arrow::{
-    array::{AsArray, RecordBatch, UInt32Array, new_null_array},
-    compute::{cast, take_record_batch},
+    array::{AsArray, RecordBatch, new_null_array},
+    compute::cast,
     datatypes::{DataType, SchemaRef},
 };
 use headrace_api::{
@@ -142,7 +142,11 @@ impl Layout {
             groups[group].1.push(row as u32);
         }
         let mut written = self.written.lock().or_internal()?;
-        written.extend(groups.iter().map(|(partition, _)| partition.clone()));
+        for (partition, _) in &groups {
+            if !written.contains(partition) {
+                written.insert(partition.clone());
+            }
+        }
         if written.len() as u64 > MAX_PARTITIONS {
             let message =
                 format!("The rows name more than {} partitions.", grouped(MAX_PARTITIONS));
@@ -169,20 +173,11 @@ impl Outlet for Stager {
                 None => new_null_array(field.data_type(), rows.remaining),
             });
         let batch = RecordBatch::try_new(layout.schema.clone(), columns.collect()).or_internal()?;
-        if layout.dynamic.is_empty() {
-            self.writer.write(&layout.values(std::iter::empty()), &batch)?;
-        } else {
-            for (partition, indexes) in layout.groups(rows)? {
-                // A copy, since a slice that waits for its turn would keep the whole batch alive.
-                let part = match indexes.len() == rows.remaining {
-                    true => batch.clone(),
-                    false => {
-                        take_record_batch(&batch, &UInt32Array::from(indexes)).or_internal()?
-                    }
-                };
-                self.writer.write(&partition, &part)?;
-            }
-        }
+        let groups = match layout.dynamic.is_empty() {
+            true => vec![(layout.values(std::iter::empty()), (0..rows.remaining as u32).collect())],
+            false => layout.groups(rows)?,
+        };
+        self.writer.write(batch, groups)?;
         self.tally.written(rows.remaining);
         Ok(())
     }
