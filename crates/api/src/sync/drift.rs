@@ -21,6 +21,11 @@ pub struct Drift {
 }
 
 impl Drift {
+    /// The words by which a run's warning of added columns is known.
+    pub const ADDED: &str = "has new columns";
+    /// The same for widened ones.
+    pub const WIDENED: &str = "may not hold every value";
+
     /// Names are compared in any case. With nothing known before, nothing has changed.
     pub fn between(before: &[SourceColumn], now: &[SourceColumn]) -> Self {
         let mut drift = Self::default();

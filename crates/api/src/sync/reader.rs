@@ -28,6 +28,8 @@ pub enum Reader {
 pub struct DatabaseReader {
     /// The data source's name.
     pub source: String,
+    /// If set, the job fails unless the data source connects to this database.
+    pub database: String,
     pub table: String,
     /// Column names or SQL expressions. An empty list means every column.
     pub columns: Vec<String>,
@@ -39,6 +41,8 @@ pub struct DatabaseReader {
     pub query: String,
     /// Statements that set up each connection, such as `SET time_zone = '+08:00'`.
     pub session_sql: Vec<String>,
+    /// Reads MySQL's `0000-00-00` as NULL.
+    pub zero_dates_as_null: bool,
 }
 
 impl DatabaseReader {

@@ -84,6 +84,8 @@ keywords! {
 pub struct DatabaseTarget {
     /// The data source's name.
     pub source: String,
+    /// If set, the job fails unless the data source connects to this database.
+    pub database: String,
     pub table: String,
     pub mode: LoadMode,
     /// PostgreSQL only: the unique columns that tell rows apart. Unless set, the primary key.
@@ -200,11 +202,14 @@ impl Target {
                     refuse("Files are written to S3, or to a folder on the server.", "store")
                 }
                 _ if target.path.trim().is_empty() => missing("file path", "path"),
-                (_, FileFormat { file_type: FileType::Parquet, compression, .. })
-                    if matches!(compression, Compression::Bzip2 | Compression::Zip) =>
-                {
-                    refuse("Parquet is compressed with gzip or zstd.", "format.compression")
-                }
+                (
+                    _,
+                    FileFormat {
+                        file_type: FileType::Parquet,
+                        compression: Compression::Bzip2 | Compression::Zip,
+                        ..
+                    },
+                ) => refuse("Parquet is compressed with gzip or zstd.", "format.compression"),
                 (_, FileFormat { compression: Compression::Zip, .. }) => {
                     refuse("Files are written with gzip, bzip2 or zstd.", "format.compression")
                 }

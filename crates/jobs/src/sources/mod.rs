@@ -11,6 +11,7 @@ use arrow::array::{Array, ArrayRef};
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
     job::{LogEntry, OpenSource, Place, TableName},
+    source::Connection,
     sync::{Channel, Reader},
 };
 use headrace_connect::{Batch, Control, Origin, Source};
@@ -30,6 +31,9 @@ pub async fn open(
     channel: &Channel,
     control: &Control,
 ) -> Result<Opened> {
+    if let Reader::Mysql(reader) | Reader::Postgres(reader) = reader {
+        check_database(&place, &reader.database)?;
+    }
     let (source, table): (Box<dyn Source>, _) = match (reader, place) {
         (Reader::Stream(_), _) => {
             let readers = channel.concurrency.unwrap_or(1).into();
@@ -46,6 +50,24 @@ pub async fn open(
         (_, place) => (headrace_connect::open(&place, control.clone())?, None),
     };
     Ok(Opened { source, table })
+}
+
+/// Another database than the one that a job has `named` may have tables of the same names.
+pub fn check_database(place: &Place, named: &str) -> Result<()> {
+    if let Place::Source(source) = place
+        && let Connection::Mysql(server) | Connection::Postgres(server) = &source.connection
+        && !named.is_empty()
+        && server.database != named
+    {
+        let (name, database) = (&source.name, &server.database);
+        return Err(Problem::invalid(format!(
+            "The job names the database `{named}`, but the data source `{name}` connects to \
+             `{database}`."
+        ))
+        .fix("Choose a data source for it, or remove `selectedDatabase` from the job's JSON.")
+        .field("source"));
+    }
+    Ok(())
 }
 
 /// Tries a data source's addresses in turn, until one answers.

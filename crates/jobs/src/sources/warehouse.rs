@@ -96,6 +96,8 @@ impl Table {
             let in_filter = |problem: Problem| problem.field("filter");
             filter = Some(compiler.condition(&reader.filter, &inputs).map_err(in_filter)?);
             let parts = compiler.parts(&reader.filter, &inputs).map_err(in_filter)?;
+            // One draw says nothing of a file's other rows.
+            let parts: Vec<_> = parts.iter().filter(|part| !part.is_random).collect();
             files.retain(|file| !parts.iter().any(|part| rules_out(part, table, file)));
         }
         let used = items.iter().flat_map(|item| match item {

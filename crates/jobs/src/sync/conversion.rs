@@ -18,7 +18,8 @@ use headrace_warehouse::convert::Misfit;
 use super::{
     lane::{Converter, Lane},
     pairing::{FIELD, Targets},
-    rows::{Fault, Faults, Rows, is_outlier, text_at},
+    rows::{Fault, Faults, Rows, outlier, text_at},
+    zero_dates::is_zero,
 };
 
 pub struct Conversion {
@@ -133,11 +134,15 @@ const NO_PARTITION: &str =
 pub fn misfit_fix(rows: &Rows, index: usize, row: usize, from: &Lane, to: ColumnType) -> String {
     let (cells, natural) = (&rows.columns[index], from.kind());
     match &rows.read.origin {
-        _ if is_outlier(cells, row) => format!(
-            "Make the column a STRING to keep such values, or read an expression that replaces \
-             them, such as NULLIF({}, '0000-00-00').",
-            from.name()
-        ),
+        _ if outlier(cells, row).is_some_and(is_zero) => {
+            "Make the column a STRING to keep such values. To have NULL for them, add \
+             `\"zeroDateTimeBehavior\": \"convertToNull\"` to the reader's JSON."
+                .into()
+        }
+        _ if outlier(cells, row).is_some() => {
+            "Make the column a STRING to keep such values, or read an expression that replaces them."
+                .into()
+        }
         _ if cells.values.is_null(row) => "Fill in the value, or let the column hold NULL.".into(),
         Origin::Lines { lines, .. } if lines[rows.index_of(row)] == 1 => {
             "If this line is a header, turn on Skip header. Otherwise correct the value, or change \

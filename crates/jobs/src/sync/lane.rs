@@ -11,7 +11,7 @@ use headrace_api::{
     Result,
     problem::OrInternal,
     source::SourceColumn,
-    sync::{DecimalMark, Field, FileReader, ValueType},
+    sync::{DecimalMark, Field, FileReader, FileType, ValueType},
     table::{Column, ColumnType},
 };
 use headrace_connect::Cells;
@@ -34,6 +34,7 @@ pub struct Spelling {
     pub date_format: String,
     pub decimal_mark: Option<DecimalMark>,
     pub is_beside_decimal_commas: bool,
+    pub file_type: FileType,
 }
 
 impl Lane {
@@ -59,6 +60,7 @@ impl Lane {
             date_format: own_format.unwrap_or(date_format),
             decimal_mark,
             is_beside_decimal_commas,
+            file_type: file.format.file_type,
         };
         let spelling = column.column_type.is_text().then_some(spelling);
         Self { column, declared: listed.and_then(|it| it.value_type), spelling }
@@ -79,6 +81,7 @@ impl Lane {
     pub fn converter(&self, target: &Column, zone: Tz) -> Result<Converter> {
         let learn = |it: &Spelling| {
             let speller = Speller::learn(target, &it.head, &it.date_format, it.decimal_mark);
+            let speller = speller.map(|speller| speller.in_file_of(it.file_type));
             if it.is_beside_decimal_commas {
                 speller.map(Speller::beside_decimal_commas)
             } else {

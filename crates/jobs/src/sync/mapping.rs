@@ -18,6 +18,7 @@ use super::{
     pairing::Targets,
     rows::Rows,
     steps::Steps,
+    zero_dates,
 };
 
 /// What a source says of itself before it is read.
@@ -29,7 +30,7 @@ pub struct Shape<'a> {
     pub proposed: &'a [ColumnType],
 }
 
-/// The same batch always gives the same rows.
+/// The same batch always gives the same rows, unless a step draws random numbers.
 pub struct Mapping {
     /// The columns that the job takes from the source.
     pub read: Vec<SourceColumn>,
@@ -40,6 +41,7 @@ pub struct Mapping {
     pub targets: Targets,
     pub conversion: Conversion,
     pub warnings: Vec<LogEntry>,
+    nulls_zero_dates: bool,
     declared: Declared,
     steps: Steps,
 }
@@ -67,7 +69,18 @@ impl Mapping {
         let declared = Declared::new(&mut lanes, bound_for, zone)?;
         let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone)?;
         let conversion = Conversion::new(&lanes, &targets, zone)?;
-        Ok(Self { read, picks, lanes, targets, conversion, warnings, declared, steps })
+        let nulls_zero_dates = matches!(&job.reader, Reader::Mysql(it) if it.zero_dates_as_null);
+        Ok(Self {
+            read,
+            picks,
+            lanes,
+            targets,
+            conversion,
+            warnings,
+            nulls_zero_dates,
+            declared,
+            steps,
+        })
     }
 
     /// An empty file tells no columns and gives no rows, but its target is still written.
@@ -83,6 +96,7 @@ impl Mapping {
             conversion: Conversion::new(&[], &targets, zone)?,
             targets,
             warnings: Vec::new(),
+            nulls_zero_dates: false,
             declared: Declared::new(&mut [], &[], zone)?,
             steps: Steps::default(),
         })
@@ -93,16 +107,33 @@ impl Mapping {
         if batch.rows > 0 {
             batch.columns = self.picks.iter().map(|&index| batch.columns[index].clone()).collect();
         }
-        self.apply_picked(batch, &self.conversion)
+        let nulled =
+            if self.nulls_zero_dates { zero_dates::to_null(&mut batch.columns) } else { 0 };
+        let mut rows = self.step(batch)?;
+        rows.zero_dates = nulled;
+        if self.steps.are_random() {
+            rows.drawn = rows.columns.clone();
+        }
+        self.conversion.apply(&mut rows)?;
+        Ok(rows)
     }
 
-    /// Takes a batch of the columns in `read`.
-    pub fn apply_picked(&self, batch: Batch, conversion: &Conversion) -> Result<Rows> {
+    /// Takes rows that have remained once: their columns in `read`, and then any that were drawn.
+    pub fn replay(&self, mut batch: Batch, conversion: &Conversion) -> Result<Rows> {
+        let drawn = batch.columns.split_off(self.read.len());
+        let mut rows = if drawn.is_empty() { self.step(batch)? } else { Rows::new(batch) };
+        if !drawn.is_empty() {
+            rows.columns = drawn;
+        }
+        conversion.apply(&mut rows)?;
+        Ok(rows)
+    }
+
+    fn step(&self, batch: Batch) -> Result<Rows> {
         let mut rows = Rows::new(batch);
         if rows.remaining > 0 {
             self.declared.apply(&mut rows)?;
             self.steps.apply(&mut rows)?;
-            conversion.apply(&mut rows)?;
         }
         Ok(rows)
     }

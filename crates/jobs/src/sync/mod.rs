@@ -14,6 +14,7 @@ mod rows;
 mod steps;
 mod tally;
 mod target;
+mod zero_dates;
 
 use std::{fmt::Display, fs, io, time::Duration};
 

@@ -1,4 +1,4 @@
-//! The rate limit that all of a job's readers share.
+//! The rate limit that all of a job's readers share, and that its load keeps to.
 
 use std::{
     sync::{Mutex, PoisonError},
@@ -50,6 +50,14 @@ impl Pace {
             next(part)?;
         }
         Ok(())
+    }
+
+    /// Ends once the limits allow the whole batch.
+    pub async fn turn(&self, batch: &Batch) {
+        let due = self.book(batch, Instant::now());
+        if due > Instant::now() {
+            tokio::time::sleep_until(due.into()).await;
+        }
     }
 
     fn cost(&self, batch: &Batch) -> Duration {

@@ -5,13 +5,14 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result, job::SyncWork, problem::OrInternal, source::SourceColumn,
+    sync::SyncJob,
 };
-use headrace_connect::{Control, Parallelism, Split};
+use headrace_connect::{Control, Parallelism, Source, Split};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    PATIENCE,
+    PATIENCE, drift,
     mapping::{Mapping, Shape},
     pace::Pace,
     pairing::Targets,
@@ -51,7 +52,10 @@ impl Reading {
         let expected = targets.expected(job);
         let scan = |place| async {
             let opened = sources::open(context, place, &job.reader, &job.channel, &control).await?;
-            Ok((opened.source.scan(&job.reader, most, &expected).await?, opened.table))
+            match opened.source.scan(&job.reader, most, &expected).await {
+                Ok(scan) => Ok((scan, opened.table)),
+                Err(problem) => Err(explain(job, &*opened.source, problem).await),
+            }
         };
         let (scan, table) =
             sources::first_answer(context, &work.from, scan).await.map_err(in_reader)?;
@@ -96,10 +100,19 @@ impl Reading {
             }
         });
         let outcome = on_threads(pipes.collect(), &self.stop).await;
+        self.tally.log_zero_dates();
         let outcome = outcome.and_then(|outlets| self.tally.check_limit().map(|()| outlets));
         let flushed = self.tally.flush();
         outcome.and_then(|outlets| flushed.map(|()| outlets))
     }
+}
+
+/// A source misses a listed column before the job can see that it was dropped.
+async fn explain(job: &SyncJob, source: &dyn Source, problem: Problem) -> Problem {
+    let Some(reader) = drift::reader_of_all(job, &problem) else { return problem };
+    let scan = source.scan(&reader, Parallelism::up_to(1), &[]).await;
+    let dropped = scan.ok().and_then(|it| drift::check_none_dropped(job, &it.available).err());
+    dropped.unwrap_or(problem)
 }
 
 fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
@@ -110,7 +123,10 @@ fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
 
 /// Puts a connector's problem in its place in the job.
 pub fn in_reader(problem: Problem) -> Problem {
-    if problem.field.is_some() { problem.within("reader") } else { problem }
+    match problem.field.as_deref() {
+        None | Some(drift::KNOWN) => problem,
+        Some(_) => problem.within("reader"),
+    }
 }
 
 /// Runs blocking tasks side by side. One that fails stops the others, and all have ended on return.

@@ -37,6 +37,10 @@ pub struct Rows {
     pub filtered: usize,
     /// The last step that left a row out.
     pub filtered_by: Option<usize>,
+    /// How many were turned into NULL.
+    pub zero_dates: usize,
+    /// The remaining rows' values as the steps left them, if another try would give others.
+    pub drawn: Vec<Cells>,
     /// Where in `read` the remaining rows are, once any has left.
     kept: Option<Vec<usize>>,
 }
@@ -44,7 +48,17 @@ pub struct Rows {
 impl Rows {
     pub fn new(read: Batch) -> Self {
         let (columns, remaining, dirty) = (read.columns.clone(), read.rows, Faults::new());
-        Self { read, columns, remaining, dirty, filtered: 0, filtered_by: None, kept: None }
+        Self {
+            read,
+            columns,
+            remaining,
+            dirty,
+            filtered: 0,
+            filtered_by: None,
+            zero_dates: 0,
+            drawn: Vec::new(),
+            kept: None,
+        }
     }
 
     /// Where in `read` a remaining row is.
@@ -107,6 +121,9 @@ impl Rows {
         let kept: Vec<usize> = kept.map(|(row, _)| self.index_of(row)).collect();
         if !kept.is_empty() {
             self.columns = selected(&self.columns, keep)?;
+            if !self.drawn.is_empty() {
+                self.drawn = selected(&self.drawn, keep)?;
+            }
         }
         self.remaining = kept.len();
         self.kept = Some(kept);
@@ -146,8 +163,8 @@ pub fn slice(batch: &Batch, range: Range<usize>) -> Batch {
     Batch { columns, rows, bytes, origin, rejects: Vec::new() }
 }
 
-pub fn is_outlier(cells: &Cells, row: usize) -> bool {
-    cells.outliers.as_ref().is_some_and(|outliers| outliers.is_valid(row))
+pub fn outlier(cells: &Cells, row: usize) -> Option<&str> {
+    cells.outliers.as_ref().filter(|all| all.is_valid(row)).map(|all| all.value(row))
 }
 
 /// One value as text, or `None` for NULL.

@@ -30,6 +30,7 @@ pub struct Tally {
 
 struct State {
     counts: Progress,
+    zero_dates: u64,
     extent: Extent,
     file: DirtyFile,
     first_dirty: Option<Problem>,
@@ -49,7 +50,14 @@ impl Tally {
                 DirtyLimit::Share(0.0) => DirtyLimit::Rows(0),
                 limit => limit,
             },
-            state: Mutex::new(State { counts, extent, file, first_dirty: None, failure: None }),
+            state: Mutex::new(State {
+                counts,
+                zero_dates: 0,
+                extent,
+                file,
+                first_dirty: None,
+                failure: None,
+            }),
         }
     }
 
@@ -61,10 +69,21 @@ impl Tally {
             counts.bytes_read += batch.bytes as u64;
             counts.rows_filtered += rows.filtered as u64;
         });
+        if rows.zero_dates > 0 {
+            self.state().zero_dates += rows.zero_dates as u64;
+        }
         batch.rejects.iter().try_for_each(|reject| self.dirty(reject.into()))?;
         rows.dirty.iter().try_for_each(|(&row, fault)| {
             self.dirty(self.describer.row(&batch.columns, row, &batch.origin, row, fault.clone()))
         })
+    }
+
+    pub fn log_zero_dates(&self) {
+        let found = self.state().zero_dates;
+        if found > 0 {
+            let found = count(found, "zero date");
+            self.host.log(LogEntry::info(format!("Read as NULL, as the job asks: {found}.")));
+        }
     }
 
     pub fn written(&self, rows: usize) {

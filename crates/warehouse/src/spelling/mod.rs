@@ -16,7 +16,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringBuilder};
 use chrono_tz::{Tz, UTC};
 use headrace_api::{
     Problem, Result,
-    sync::{DatePattern, DecimalMark},
+    sync::{DatePattern, DecimalMark, FileType},
     table::{Column, ColumnType},
 };
 pub use number::has_decimal_commas;
@@ -95,6 +95,18 @@ impl Speller {
             Convention::Times(times) => times.trusts_plain() && is_mostly_plain(),
         };
         Ok(Self { target: target.clone(), convention, tries_plain })
+    }
+
+    /// JSON Lines and workbooks have numbers of their own, which come with a point unless a decimal
+    /// mark is set.
+    #[must_use]
+    pub fn in_file_of(mut self, file_type: FileType) -> Self {
+        if let Convention::Numbers(numbers) = &mut self.convention
+            && matches!(file_type, FileType::Jsonl | FileType::Xlsx)
+        {
+            numbers.expect_true_numbers(file_type);
+        }
+        self
     }
 
     /// For a file in which another column [`has_decimal_commas`]: a point proves nothing in `1.234`.

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use arrow::array::StringArray;
 use headrace_api::{
-    sync::DecimalMark::{self, Comma, Point},
+    sync::{
+        DecimalMark::{self, Comma, Point},
+        FileType,
+    },
     table::ColumnType,
 };
 
@@ -21,6 +24,11 @@ pub(super) struct Numbers {
     doubts_points: bool,
     /// How many decimals the column holds, unless it is a float.
     scale: Option<u8>,
+    /// What the head shows, unless the mark is set.
+    has_commas: bool,
+    has_padding: bool,
+    /// Whether some values may be numbers by their format, and so have a point whatever the others do.
+    has_true_numbers: bool,
 }
 
 /// A number taken apart under one decimal mark.
@@ -45,8 +53,10 @@ impl Numbers {
             ColumnType::Decimal { scale, .. } => Some(scale),
             _ => Some(0),
         };
+        let (doubts_points, has_commas, has_padding, has_true_numbers) = Default::default();
+        let told = Self { mark, doubts_points, scale, has_commas, has_padding, has_true_numbers };
         if mark.is_some() {
-            return Self { mark, doubts_points: false, scale };
+            return told;
         }
         let (mut points, mut commas) = (false, false);
         let (mut bare, mut dotted, mut padded) = (false, false, false);
@@ -66,7 +76,14 @@ impl Numbers {
         // A program that writes three decimals in `12.500` would not leave them out of `950`.
         let are_odd_decimals = scale.is_some_and(|scale| scale < 3) || (bare && padded);
         let doubts_points = mark.is_none() && dotted && (commas || are_odd_decimals);
-        Self { mark, doubts_points, scale }
+        Self { mark, doubts_points, has_commas: commas, has_padding: padded, ..told }
+    }
+
+    pub fn expect_true_numbers(&mut self, file_type: FileType) {
+        // A workbook's numbers end in no zero, so `12.500` is text there.
+        let is_text = self.has_commas || (file_type == FileType::Xlsx && self.has_padding);
+        self.doubts_points &= is_text;
+        self.has_true_numbers = true;
     }
 
     pub fn doubt_points(&mut self) {
@@ -83,6 +100,11 @@ impl Numbers {
     }
 
     pub fn parts<'a>(&self, text: &'a str) -> Result<Parts<'a>, Unread> {
+        let may_be_true_number =
+            || text.contains('.') && !text.contains(',') && Parts::of(text, Point).is_some();
+        if self.has_true_numbers && self.has_commas && self.mark.is_some() && may_be_true_number() {
+            return Err(Unread::Ambiguous(Doubt::DecimalMark));
+        }
         let parts = match (self.mark, Parts::of(text, self.mark.unwrap_or(Point))) {
             (Some(_), Some(parts)) => parts,
             (Some(Comma), None) if Parts::of(text, Point).is_some() => {

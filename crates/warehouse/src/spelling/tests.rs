@@ -27,6 +27,23 @@ fn assert_reads(found: Result<Sifted>, column_type: ColumnType, clean: &[&str]) 
 }
 
 #[test]
+fn a_format_s_own_numbers_are_not_taken_for_thousands() {
+    let read = |file_type, head: &[&str], text| {
+        let (column, head) = (Column::new("c", MONEY), StringArray::from(head.to_vec()));
+        let speller = Speller::learn(&column, &head, "", None).unwrap().in_file_of(file_type);
+        speller.sift(&array(&[text]), UTC)
+    };
+    assert_reads(read(FileType::Jsonl, &["950", "12.500"], "12.500"), MONEY, &["12.5"]);
+    assert!(read(FileType::Xlsx, &["950", "12.500"], "12.500").is_err());
+    assert_reads(read(FileType::Csv, &["1,5"], "1.234"), MONEY, &["1234"]);
+    for file_type in [FileType::Jsonl, FileType::Xlsx] {
+        assert_reads(read(file_type, &["1,5"], "1.234,5"), MONEY, &["1234.5"]);
+        let problem = read(file_type, &["1,5"], "1.234").err().unwrap();
+        assert_eq!(problem.field.as_deref(), Some("reader.format.decimal_mark"));
+    }
+}
+
+#[test]
 fn other_spellings_give_the_clean_values() {
     use ColumnType::*;
     let cases: &[(ColumnType, &[&str], &[&str])] = &[

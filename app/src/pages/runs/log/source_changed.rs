@@ -4,14 +4,14 @@ use headrace_api::{
     Env,
     endpoint::path_segment,
     run::{Level, LogLine, NodeRun, Run},
+    sync::Drift,
 };
 use leptos::prelude::*;
 
 use super::feed::Feed;
 use crate::ui::{Glyph, Icon, LinkButton, use_workspace};
 
-/// How a sync words its warnings of new and of widened columns.
-const WARNINGS: [&str; 2] = ["has new columns", "may not hold every value"];
+const WARNINGS: [&str; 2] = [Drift::ADDED, Drift::WIDENED];
 
 /// A source may miss a dropped column before the job has compared any.
 fn failed_over_it(node: &NodeRun) -> bool {

@@ -28,6 +28,8 @@ pub(crate) struct DatabaseUrl {
     pub credentials: Credentials,
     /// PostgreSQL's search path, as `currentSchema` gives it.
     pub schemas: String,
+    /// The value of `zeroDateTimeBehavior`, which only a job's reader can honour.
+    pub zero_dates: String,
     /// Options from which a user might expect an effect that they don't have.
     pub notes: Vec<&'static str>,
 }
@@ -53,7 +55,8 @@ impl DatabaseUrl {
             tls: TlsMode::default(),
             ca_certificate: String::new(),
         };
-        let mut this = Self { kind, server, credentials, schemas: String::new(), notes: vec![] };
+        let (schemas, zero_dates, notes) = Default::default();
+        let mut this = Self { kind, server, credentials, schemas, zero_dates, notes };
         let is_jdbc = text.trim_start().starts_with("jdbc:");
         let mut tls = Tls::default();
         for option in UrlOption::all(&url, if is_jdbc { " " } else { "+" })? {
@@ -81,10 +84,7 @@ impl DatabaseUrl {
             "servertimezone" | "connectiontimezone" | "usetimezone" => {
                 self.notes.push("The URL's time zone has no effect: instants are read in UTC.");
             }
-            "zerodatetimebehavior" => self.notes.push(
-                "`zeroDateTimeBehavior` has no effect: a zero date stays text, and is a dirty row \
-                 in a date column. To get NULL, read NULLIF(day, '0000-00-00').",
-            ),
+            "zerodatetimebehavior" => self.zero_dates = option.value,
             "sslrootcert" | "sslca" | "trustcertificatekeystoreurl" => {
                 return Err(option.unsupported("Save the certificate with the data source."));
             }

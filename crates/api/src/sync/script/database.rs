@@ -13,7 +13,7 @@ use crate::{
 
 pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReader> {
     let mut place = Place::of(parameters)?;
-    let (source, session_sql) = place.source(kind)?;
+    let Connecting { source, database, session_sql, zero_dates } = place.source(kind)?;
     let table = place.table()?;
     let query = place.single("querySql", "queries")?;
     let query = query.as_ref().map(Json::template).transpose()?.unwrap_or_default();
@@ -27,7 +27,9 @@ pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReade
         columns: columns::selected(parameters, query.is_empty() && !table.is_empty())?,
         filter: parameters.read("where", Json::template)?,
         split_key: parameters.read("splitPk", Json::name)?,
+        zero_dates_as_null: zero_dates_as_null(parameters, zero_dates)?,
         source,
+        database,
         table,
         query,
         session_sql,
@@ -38,9 +40,24 @@ pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReade
     Ok(reader)
 }
 
+const ZERO_DATES: &str = "zeroDateTimeBehavior";
+
+/// The reader's own key comes before its URL's option.
+fn zero_dates_as_null(parameters: &mut Fields, in_url: Option<String>) -> Result<bool> {
+    let behavior = parameters.optional(ZERO_DATES, Json::word)?.or(in_url).unwrap_or_default();
+    match behavior.to_lowercase().replace('_', "").as_str() {
+        "converttonull" => Ok(true),
+        "exception" | "" => Ok(false),
+        _ => Err(parameters
+            .object
+            .refuse(&format!("has a `{ZERO_DATES}` that is not supported"))
+            .fix("Use convertToNull or exception.")),
+    }
+}
+
 pub fn writer(parameters: &mut Fields, kind: SourceKind) -> Result<Writer> {
     let mut place = Place::of(parameters)?;
-    let (source, session_sql) = place.source(kind)?;
+    let Connecting { source, database, session_sql, .. } = place.source(kind)?;
     let table = place.table()?;
     place.finish()?;
     parameters.ignore(&["batchSize", "batchByteSize", "pgType"]);
@@ -55,6 +72,7 @@ pub fn writer(parameters: &mut Fields, kind: SourceKind) -> Result<Writer> {
         pre_sql: parameters.list("preSql", Json::template)?,
         post_sql: parameters.list("postSql", Json::template)?,
         source,
+        database,
         table,
         mode,
         key,
@@ -96,6 +114,14 @@ fn default_for_null(parameters: &mut Fields) -> Result<Vec<String>> {
     Ok(if columns.is_empty() { vec!["*".into()] } else { columns })
 }
 
+/// Where a step connects, and how.
+struct Connecting {
+    source: String,
+    database: String,
+    session_sql: Vec<String>,
+    zero_dates: Option<String>,
+}
+
 /// The keys that may stand among the parameters, in their `connection`, or in both.
 struct Place<'p, 'a> {
     parameters: &'p mut Fields<'a>,
@@ -108,7 +134,6 @@ impl<'p, 'a> Place<'p, 'a> {
         let mut connection = connection.map(|one| one?.fields()).transpose()?;
         for fields in connection.iter_mut().chain([&mut *parameters]) {
             fields.ignore(&["encoding", "driver", "socketTimeout", "queryTimeout"]);
-            fields.excuse(&["selectedDatabase"], "the data source's own database is used");
         }
         Ok(Self { parameters, connection })
     }
@@ -133,8 +158,9 @@ impl<'p, 'a> Place<'p, 'a> {
         self.single("table", "tables")?.map_or(Ok(String::new()), |table| table.table())
     }
 
-    /// The data source's name, and the statements that set up each connection.
-    fn source(&mut self, kind: SourceKind) -> Result<(String, Vec<String>)> {
+    fn source(&mut self, kind: SourceKind) -> Result<Connecting> {
+        let database = self.get("selectedDatabase")?.as_ref().map(Json::name).transpose()?;
+        let mut zero_dates = None;
         let mut session_sql = self.parameters.list("session", Json::template)?;
         let name = self.single("datasource", "data sources")?;
         let (user, password) = (self.get("username")?, self.get("password")?);
@@ -146,6 +172,7 @@ impl<'p, 'a> Place<'p, 'a> {
             (None, Some(urls), _) => {
                 let database = inline::database(kind, &urls, user, password)?;
                 session_sql.splice(..0, database.session_sql);
+                zero_dates = database.zero_dates;
                 database.source
             }
             (None, None, Some(login)) => {
@@ -154,7 +181,7 @@ impl<'p, 'a> Place<'p, 'a> {
             }
             (None, None, None) => String::new(),
         };
-        Ok((source, session_sql))
+        Ok(Connecting { source, database: database.unwrap_or_default(), session_sql, zero_dates })
     }
 
     fn finish(self) -> Result<()> {
@@ -163,8 +190,9 @@ impl<'p, 'a> Place<'p, 'a> {
 }
 
 pub fn render_reader(keys: &mut Keys, reader: &DatabaseReader) {
-    let DatabaseReader { source, table, columns, filter, split_key, query, session_sql } = reader;
-    keys.set("datasource", text::name(source));
+    let DatabaseReader { table, columns, filter, split_key, query, session_sql, .. } = reader;
+    keys.set("datasource", text::name(&reader.source));
+    keys.text("selectedDatabase", &reader.database, text::name);
     if query.is_empty() || !table.is_empty() {
         keys.set("table", text::table(table));
     }
@@ -175,10 +203,14 @@ pub fn render_reader(keys: &mut Keys, reader: &DatabaseReader) {
     keys.text("splitPk", split_key, text::name);
     keys.text("querySql", query, text::template);
     keys.list("session", session_sql, text::template);
+    if reader.zero_dates_as_null {
+        keys.set(ZERO_DATES, "convertToNull");
+    }
 }
 
 pub fn render_writer(keys: &mut Keys, target: &DatabaseTarget, columns: &[Option<String>]) {
     keys.set("datasource", text::name(&target.source));
+    keys.text("selectedDatabase", &target.database, text::name);
     keys.set("table", text::table(&target.table));
     columns::render_written(keys, columns);
     let mode = if target.mode == LoadMode::Upsert { "update" } else { target.mode.as_str() };

@@ -43,6 +43,15 @@ pub struct Found {
     pub inline_sources: Vec<OpenSource>,
     pub secret_params: Vec<String>,
     pub origins: Vec<Origin>,
+    /// That of the first `odps` step.
+    pub warehouse_table: Option<ProjectTable>,
+}
+
+/// A table as MaxCompute would find it.
+pub struct ProjectTable {
+    /// Or the data source that stands for it.
+    pub project: String,
+    pub table: String,
 }
 
 /// Where in the script a part of the job was written.

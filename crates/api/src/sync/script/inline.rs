@@ -16,6 +16,8 @@ pub struct Database {
     pub source: String,
     /// What the URL asks of each connection.
     pub session_sql: Option<String>,
+    /// The first `zeroDateTimeBehavior` among the URLs.
+    pub zero_dates: Option<String>,
 }
 
 /// `urls` are alternatives. As in DataX, one that is of no use is passed over.
@@ -47,6 +49,7 @@ pub fn database(
             }
         }
     }
+    let zero_dates = usable.iter().map(|(_, url)| url.zero_dates.clone()).find(|it| !it.is_empty());
     let mut usable = usable.into_iter();
     let Some((connection, first)) = usable.next() else {
         return Err(first_fault.unwrap_or_else(|| urls.refuse("lists no address")));
@@ -62,7 +65,8 @@ pub fn database(
         }
     }
     urls.document.found.borrow_mut().notes.extend(first.notes.into_iter().map(Into::into));
-    Ok(Database { source: register(urls, source), session_sql: search_path(urls, &first.schemas)? })
+    let session_sql = search_path(urls, &first.schemas)?;
+    Ok(Database { source: register(urls, source), session_sql, zero_dates })
 }
 
 fn url(item: &Json, kind: SourceKind) -> Result<DatabaseUrl> {
@@ -110,7 +114,8 @@ pub fn bucket(parameters: &mut Fields) -> Result<String> {
     let describes = ["endpoint", "region", "accessId", "accessKey"].map(|key| parameters.get(key));
     let described = describes.into_iter().flatten().next();
     if let Some(name) = parameters.get("datasource") {
-        parameters.excuse(&["bucket"], "the data source's own bucket is used");
+        // The data source's own bucket may be another one, with objects of the same names.
+        let described = described.or(parameters.get("bucket"));
         return described.map_or_else(|| name.name(), |key| Err(beside_datasource(&key)));
     }
     let Some(bucket) = parameters.required_if(described.is_some(), "bucket")? else {

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    columns, inline,
+    columns,
+    document::ProjectTable,
+    inline,
     json::{Fields, Json},
     text::{self, Keys},
 };
@@ -25,7 +27,24 @@ fn table(parameters: &mut Fields) -> Result<String> {
     parameters.allow_only("tunnelQuota", &["default"], "Remove it, and set `setting.speed`.")?;
     let fix = "Run it with `headrace sql`.";
     parameters.forbid(&["preSql", "postSql"], "SQL around the sync", fix)?;
-    parameters.read("table", |list| list.only("tables")?.table())
+    let table = parameters.read("table", |list| list.only("tables")?.table())?;
+    check_project(parameters, &table).map(|()| table)
+}
+
+/// Without their projects, a copy from one to another would write the table that it reads.
+fn check_project(parameters: &mut Fields, table: &str) -> Result<()> {
+    let Some(key) = parameters.get("project").or(parameters.get("datasource")) else {
+        return Ok(());
+    };
+    let (project, table) = (key.text()?.to_lowercase(), table.to_lowercase());
+    let this = ProjectTable { project: project.clone(), table: table.clone() };
+    let other = key.document.found.borrow_mut().warehouse_table.replace(this);
+    if other.is_some_and(|other| other.table == table && other.project != project) {
+        return Err(key.unsupported("a copy of a table into another project").fix(
+            "Both steps use the warehouse of the job's environment. Write a table of another name.",
+        ));
+    }
+    Ok(())
 }
 
 pub fn reader(parameters: &mut Fields) -> Result<WarehouseReader> {

@@ -68,6 +68,13 @@ impl Steps {
         Ok(Self(actions))
     }
 
+    /// Whether the same rows may come out differently.
+    pub fn are_random(&self) -> bool {
+        self.0
+            .iter()
+            .any(|it| matches!(it, Action::Filter(sql) | Action::Compute(sql) if sql.is_random()))
+    }
+
     pub fn apply(&self, rows: &mut Rows) -> Result<()> {
         for (index, action) in self.0.iter().enumerate() {
             let mut faults = Faults::new();

@@ -57,6 +57,10 @@ impl Formula {
         self.expression.kind
     }
 
+    pub fn is_random(&self) -> bool {
+        self.expression.is_random
+    }
+
     /// Null in each row that it adds to `faults`.
     pub fn evaluate(&self, rows: &Rows, faults: &mut Faults) -> Result<ArrayRef> {
         let inputs = self.operands.iter().map(|operand| operand.values(rows, faults));

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use headrace_api::{
-    Problem, Result, problem::OrInternal, source::SourceColumn, sync::Writer, table::Column,
+    Problem, Result,
+    problem::OrInternal,
+    source::SourceColumn,
+    sync::{SyncJob, Writer},
+    table::Column,
 };
 use headrace_connect::{Cells, Refusal, Staged, TakesOutlier};
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -17,6 +21,7 @@ use crate::{
         conversion::Conversion,
         dirty::Dirt,
         mapping::Mapping,
+        pace::Pace,
         pairing::Targets,
         rows::{Fault, Rows, text_at},
         tally::Tally,
@@ -41,7 +46,7 @@ struct Replayed {
 impl Replay {
     fn get(&self, index: usize) -> Result<Option<Replayed>> {
         let Some(Spooled { batch, places }) = self.spool.get(index)? else { return Ok(None) };
-        Ok(Some(Replayed { rows: self.mapping.apply_picked(batch, &self.conversion)?, places }))
+        Ok(Some(Replayed { rows: self.mapping.replay(batch, &self.conversion)?, places }))
     }
 
     fn start(self: &Arc<Self>, index: usize) -> JoinHandle<Result<Option<Replayed>>> {
@@ -63,6 +68,7 @@ pub struct Load<'a> {
     mapping: Arc<Mapping>,
     tally: Arc<Tally>,
     spool: Arc<Spool>,
+    pace: Pace,
     /// The positions among the job's columns of those that are written.
     written: Vec<usize>,
     columns: Vec<SourceColumn>,
@@ -84,11 +90,12 @@ pub struct Load<'a> {
 impl<'a> Load<'a> {
     pub fn new(
         context: &'a Context,
-        writer: &'a Writer,
+        job: &'a SyncJob,
         mapping: Arc<Mapping>,
         tally: Arc<Tally>,
         spool: Arc<Spool>,
     ) -> Self {
+        let writer = &job.writer;
         let column = |&index: &usize| {
             let column = mapping.lanes[index].column.clone();
             let listed = writer.columns.get(index).cloned().flatten();
@@ -102,6 +109,7 @@ impl<'a> Load<'a> {
             mapping,
             tally,
             spool,
+            pace: Pace::new(&job.channel),
             written,
             types: Vec::new(),
             replay: None,
@@ -141,10 +149,14 @@ impl<'a> Load<'a> {
         while let Some(ahead) = self.ahead.take()
             && let Some(replayed) = ahead.await.or_internal()??
         {
-            if self.context.stop.is_cancelled() && !self.is_confirmed {
-                return Err(Problem::cancelled());
-            }
             let rows = &replayed.rows;
+            // The limit has already cut the batches small.
+            let turn = self.pace.turn(&rows.read);
+            if self.is_confirmed {
+                turn.await;
+            } else {
+                self.context.stop.run_until_cancelled(turn).await.ok_or_else(Problem::cancelled)?;
+            }
             self.ends.push(self.given() + rows.remaining as u64);
             self.ahead = Some(replay.start(self.ends.len()));
             for (&index, fault) in &rows.dirty {

@@ -38,6 +38,8 @@ struct Store {
 struct Entry {
     start: u64,
     bytes: usize,
+    /// The rows' share of what their batch took up in the source.
+    source_bytes: usize,
     /// Without its numbers.
     origin: Origin,
 }
@@ -58,7 +60,8 @@ impl Spool {
     /// The batch of this index, in the order in which they were written. It blocks.
     pub fn get(&self, index: usize) -> Result<Option<Spooled>> {
         let mut store = self.0.lock().or_internal()?;
-        let Some(Entry { start, bytes, origin }) = store.entries.get(index).cloned() else {
+        let Some(Entry { start, bytes, source_bytes, origin }) = store.entries.get(index).cloned()
+        else {
             return Ok(None);
         };
         store.file.seek(SeekFrom::Start(start)).map_err(failed)?;
@@ -81,7 +84,7 @@ impl Spool {
             first => (first, numbers.into_iter().map(|index| index as usize).collect()),
         };
         Ok(Some(Spooled {
-            batch: Batch { columns, rows, bytes, origin, rejects: Vec::new() },
+            batch: Batch { columns, rows, bytes: source_bytes, origin, rejects: Vec::new() },
             places,
         }))
     }
@@ -102,7 +105,9 @@ impl Outlet for Arc<Spool> {
         let numbers = indexes.map(|index| numbers.map_or(index as u64, |numbers| numbers[index]));
         let mut arrays =
             vec![(NUMBERS, Arc::new(UInt64Array::from_iter_values(numbers)) as ArrayRef)];
-        for Cells { values, outliers } in rows.remaining_as_read()? {
+        for Cells { values, outliers } in
+            rows.remaining_as_read()?.into_iter().chain(rows.drawn.clone())
+        {
             arrays.push((VALUES, values));
             arrays.extend(outliers.map(|outliers| (OUTLIERS, Arc::new(outliers) as ArrayRef)));
         }
@@ -111,7 +116,8 @@ impl Outlet for Arc<Spool> {
         let mut store = self.0.lock().or_internal()?;
         let start = store.file.seek(SeekFrom::End(0)).map_err(failed)?;
         store.file.write_all(&encoded).map_err(failed)?;
-        store.entries.push(Entry { start, bytes: encoded.len(), origin });
+        let source_bytes = rows.read.bytes * rows.remaining / rows.read.rows;
+        store.entries.push(Entry { start, bytes: encoded.len(), source_bytes, origin });
         Ok(())
     }
 }

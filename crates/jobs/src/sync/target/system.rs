@@ -5,6 +5,7 @@ use std::sync::Arc;
 use headrace_api::{
     Problem, Result,
     job::{LogEntry, Output, SyncWork},
+    sync::Target,
 };
 use headrace_connect::{Control, Destination};
 
@@ -29,7 +30,7 @@ pub async fn to_system(
     let Reading { mapping, tally, available, .. } = reading;
     let object = &mapping.targets.object;
     context.host.log(LogEntry::info(format!("All rows are read. Writing them to `{object}`.")));
-    let mut load = Load::new(context, &work.job.writer, mapping, tally.clone(), spool);
+    let mut load = Load::new(context, &work.job, mapping, tally.clone(), spool);
     let outcome = destination.load(&mut load).await;
     *is_committing = load.is_confirmed;
     let kept = load.settle().and(tally.flush());
@@ -47,6 +48,9 @@ pub async fn connect(
 ) -> Result<(Box<dyn Destination>, Targets)> {
     let writer = &work.job.writer;
     let connect = |place| async move {
+        if let Target::Mysql(target) | Target::Postgres(target) = &writer.target {
+            sources::check_database(&place, &target.database).map_err(|it| it.within("target"))?;
+        }
         let destination = headrace_connect::destination(&place, writer, control.clone())?;
         let targets = Targets::elsewhere(writer, destination.columns().await?);
         let takes_outlier = destination.takes_outlier();

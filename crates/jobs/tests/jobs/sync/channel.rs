@@ -1,6 +1,9 @@
 //! Rate limits, retries and stops.
 
-use std::thread;
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use headrace_api::{
     ProblemKind,
@@ -46,6 +49,20 @@ fn a_low_rate_lets_a_few_rows_through_at_a_time() {
     read.dedup();
     assert_eq!(read, [10, 20, 30, 40, 50]);
     assert!(ran.progress.iter().all(|now| now.rows_expected == Some(50)));
+}
+
+#[test]
+fn the_load_into_a_database_keeps_to_the_rate_too() {
+    let db = mysql("CREATE TABLE t (n INT)");
+    let warehouse = table("unused INT");
+    let job = warehouse.sevens(100).into_mysql(source_of(&db), &[]);
+    let start = Instant::now();
+
+    job.with(|job| job.channel.rows_per_second = Some(100)).succeeds();
+
+    // A second to read and one to write. A busy machine can only add to that.
+    assert!(start.elapsed() >= Duration::from_secs(2));
+    assert_eq!(mysql_lines(&db, "SELECT count(*) FROM t"), ["100"]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_zero_date_is_kept_as_text_or_is_dirty_and_never_null() {
     let (as_text, as_time) = (table("id INT, at STRING"), table("id INT, at DATETIME"));
 
     let kept = as_text.mysql(source_of(&db)).rows();
-    let problem = as_time.mysql(source_of(&db)).fails("writer.columns", "NULLIF(at, '0000-00-00')");
+    let problem = as_time.mysql(source_of(&db)).fails("writer.columns", "convertToNull");
     let filtered =
         as_text.mysql(source_of(&db)).steps([filter("at IS NULL")]).allowing(1).succeeds();
 
@@ -90,6 +90,30 @@ fn a_zero_date_is_kept_as_text_or_is_dirty_and_never_null() {
     assert_eq!(problem.row_data.as_deref(), Some("0000-00-00 00:00:00 (where id = 2)"));
     assert_eq!(filtered.faults(), ["row 2 (id = 2) | at | 0000-00-00 00:00:00"]);
     assert_eq!(as_text.rows(), ["3 | NULL"]);
+}
+
+#[test]
+fn zero_dates_are_null_and_counted_if_the_job_asks_for_it() {
+    let db = mysql(
+        "SET sql_mode = ''; CREATE TABLE s (id INT, day DATE, at TIMESTAMP(3) NULL);
+         INSERT INTO s VALUES (1, 0, 0), (2, '2027-01-00', NULL), (3, '2027-01-02', 0);
+         CREATE TABLE t LIKE s",
+    );
+    let warehouse = table("id INT, day DATE, at STRING");
+    let job = || {
+        warehouse.mysql(source_of(&db)).allowing(1).with(|job| {
+            let headrace_api::sync::Reader::Mysql(reader) = &mut job.reader else { unreachable!() };
+            reader.zero_dates_as_null = true;
+        })
+    };
+
+    let ran = job().succeeds();
+    let copied = job().steps([filter("id <> 2")]).into_mysql(source_of(&db), &[]).succeeds();
+
+    assert_eq!(warehouse.rows(), ["1 | NULL | NULL", "3 | 2027-01-02 | NULL"]);
+    assert_eq!(mysql_lines(&db, "SELECT * FROM t ORDER BY id"), warehouse.rows());
+    assert_eq!(ran.faults(), ["row 2 | day | 2027-01-00"]);
+    assert_eq!((ran.logged("3 zero dates"), copied.logged("3 zero dates")), (1, 1));
 }
 
 #[test]

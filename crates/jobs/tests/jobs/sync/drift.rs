@@ -3,7 +3,8 @@
 use headrace_api::{
     job::Output,
     source::SourceColumn,
-    sync::{Field, Reader},
+    sync::{Field, Reader, Step},
+    table::ColumnType,
 };
 
 use super::support::*;
@@ -41,7 +42,9 @@ fn a_dropped_or_narrowed_column_fails_the_job_that_reads_it() {
 
     wait(db.execute("ALTER TABLE s DROP b"));
     job(&[]).fails("source_columns", "`s` no longer has `b`");
-    job(&["id", "'a'", "b"]).fails("reader.columns", "`s` has no column `b`");
+    job(&["id", "'a'", "b"]).fails("source_columns", "`s` no longer has `b`");
+    job(&["id", "'a'", "b + 1"]).fails("source_columns", "Update mapping");
+    job(&["id", "'a'", "typo"]).fails("reader.columns", "`s` has no column `typo`");
 }
 
 #[test]
@@ -84,4 +87,61 @@ fn a_field_that_has_moved_is_not_read_by_its_old_index() {
 
     assert_eq!(job("ID,Full_Name,city\n1,b,c\n").rows(), ["b"]);
     job("id,city,full name\n1,c,b\n").fails("source_columns", "no longer the field of index 1");
+}
+
+#[test]
+fn a_field_that_is_read_by_name_is_missed_as_a_change() {
+    let warehouse = table("name STRING");
+    let listed = || vec![Field::Name("name".into()).into()];
+    let job = |file| warehouse.csv(file).file(|file| file.columns = listed());
+    let known = columns_seen(job("id,name\n1,a\n").succeeds());
+
+    let job = job("id,city\n1,a\n").with(|job| job.source_columns = known);
+
+    job.fails("source_columns", "no longer has `name`");
+}
+
+#[test]
+fn a_query_s_columns_are_not_crossed_over() {
+    let db = mysql("CREATE TABLE s (a INT, b INT); INSERT INTO s VALUES (1, 2)");
+    let warehouse = table("x STRING, y STRING");
+    let job = |known: [&str; 2], query: &str| {
+        warehouse.mysql(source_of(&db)).with(|job| {
+            job.source_columns =
+                known.map(|it| SourceColumn::new(it, "int", ColumnType::Int)).into();
+            let Reader::Mysql(reader) = &mut job.reader else { unreachable!() };
+            reader.query = query.into();
+        })
+    };
+
+    wait(db.execute("ALTER TABLE s MODIFY a INT AFTER b, ADD c INT DEFAULT 3 FIRST"));
+    let moved = job(["a", "b"], "SELECT * FROM s").succeeds();
+    assert_eq!((moved.logged("doesn't write: `c`"), warehouse.rows()), (1, texts(&["1 | 2"])));
+    assert_eq!(columns_seen(moved), []);
+    job(["a", "b"], "SELECT a, c FROM s").fails("source_columns", "no longer has `b`");
+
+    assert_eq!(job(["a", "a"], "SELECT a, c AS a FROM s").rows(), ["1 | 3"]);
+    job(["a", "b"], "SELECT b, c AS a, a FROM s").fails("source_columns", "several are named `a`");
+    // As after a parameter has been given another value.
+    assert_eq!(job(["eu", "a + 1"], "SELECT 'us', a + 2 FROM s").rows(), ["us | 3"]);
+}
+
+#[test]
+fn a_column_that_both_sides_have_gained_is_written_if_the_names_pair_up() {
+    let db = mysql(
+        "CREATE TABLE s (id INT, a TEXT); CREATE TABLE t LIKE s; INSERT INTO s VALUES (1, 'xy')",
+    );
+    let warehouse = table("unused INT");
+    let job = || warehouse.mysql(source_of(&db)).into_mysql(source_of(&db), &["DELETE FROM t"]);
+    let known = columns_seen(job().succeeds());
+    let job = || job().with(|job| job.source_columns = known.clone());
+
+    wait(db.execute("ALTER TABLE s ADD c INT DEFAULT 7; ALTER TABLE t ADD c INT AFTER id"));
+    assert_eq!(job().succeeds().logged("writes to those of the same names: `c`"), 1);
+    assert_eq!(mysql_lines(&db, "SELECT id, a, c FROM t"), ["1 | xy | 7"]);
+    let counting = Step::DxSubstr { column: 1, start: 0, length: 1 };
+    job().steps([counting]).fails("source_columns", "has new columns, `c`");
+
+    wait(db.execute("ALTER TABLE t CHANGE c d INT"));
+    job().fails("source_columns", "--accept-source-changes");
 }

@@ -90,3 +90,19 @@ fn an_ambiguous_spelling_fails_the_job_whatever_the_limit() {
         job.fails("reader.format.date_format", "the day or the month");
     }
 }
+
+#[test]
+fn a_json_number_means_the_same_whatever_the_text_around_it() {
+    let warehouse = table("n DECIMAL(9,2)");
+    let job = |lines: &str, decimal_mark| {
+        let file_type = FileType::Jsonl;
+        let format = FileFormat { file_type, decimal_mark, ..Default::default() };
+        warehouse.csv(lines).file(|file| file.format = format)
+    };
+    let mixed = "{\"n\": \"2,5\"}\n{\"n\": 1.250}\n";
+
+    assert_eq!(job("{\"n\": 1.250}\n", None).rows(), ["1.25"]);
+    job(mixed, None).fails("reader.format.decimal_mark", "a comma or a point");
+    assert_eq!(job(mixed, Some(DecimalMark::Comma)).rows().len(), 2);
+    assert_eq!(warehouse.lines("SELECT count(*) FROM t WHERE n IN (1.25BD, 2.5BD)"), ["2"]);
+}

@@ -130,3 +130,12 @@ fn made_up_values_are_exact_or_within_their_ranges() {
     job(vec![generated(Long, "2", Some("1"), "")]).fails("reader.columns.0.value", "ends before");
     job(vec![generated(Long, "x", None, "")]).fails("reader.columns.0.value", "not a valid");
 }
+
+#[test]
+fn a_random_filter_draws_for_each_row_and_spares_no_file() {
+    let warehouse = with_sales("n INT");
+
+    let ran = warehouse.reading(reader(&[], &[], "rand() < 0.000001")).succeeds();
+
+    assert_eq!(ran.logged("Reading 4 files"), 1);
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use headrace_api::{job::Place, sync::*};
+use headrace_api::{job::Place, sync::*, table::MAX_PARTITIONS};
 
 use super::support::*;
 
@@ -163,4 +163,50 @@ fn the_stream_writer_prints_the_first_rows_as_row_data() {
     let printed: Vec<_> = many.log.iter().filter_map(|entry| entry.row_data.as_deref()).collect();
     assert_eq!(printed, ["7;null"; 1000]);
     assert_eq!([all, many].map(|ran| ran.logged("Only the first 1,000 rows")), [0, 1]);
+}
+
+#[test]
+fn rows_that_name_too_many_partitions_are_refused() {
+    let warehouse = table("n INT) PARTITIONED BY (site STRING");
+    let rows: String = (0..=MAX_PARTITIONS).map(|n| format!("1,{n}\n")).collect();
+
+    warehouse.csv(&format!("n,site\n{rows}")).fails("writer.columns", "than 60,000 partitions");
+
+    assert_eq!(warehouse.table("t").partitions.len(), 0);
+}
+
+#[test]
+fn random_steps_are_drawn_once_for_another_system() {
+    let db = mysql("CREATE TABLE t (n INT, drawn TINYINT)");
+    let warehouse = table("unused INT");
+    let steps = [filter("rand() < 0.5"), compute("drawn", "IF(rand() < 0.5, 1, 999)")];
+
+    let job = warehouse.sevens(1000).steps(steps).allowing(1000);
+    let ran = job.into_mysql(source_of(&db), &[]).succeeds();
+
+    let [_, written, dirty, filtered] = ran.counts();
+    assert!([written, dirty, filtered].iter().all(|rows| (100..700).contains(rows)));
+    assert_eq!(mysql_lines(&db, "SELECT count(*) FROM t WHERE drawn = 1"), [written.to_string()]);
+}
+
+#[test]
+fn a_job_does_not_run_in_another_database_than_it_names() {
+    let db = mysql("CREATE TABLE s (n INT); CREATE TABLE t (n INT); INSERT INTO s VALUES (1)");
+    let (warehouse, own) = (table("unused INT"), db.mysql_connection().database);
+    let job = |reads: &str, writes: &str| {
+        warehouse.mysql(source_of(&db)).into_mysql(source_of(&db), &[]).with(|job| {
+            let (Reader::Mysql(reader), Target::Mysql(target)) =
+                (&mut job.reader, &mut job.writer.target)
+            else {
+                unreachable!()
+            };
+            (reader.database, target.database) = (reads.into(), writes.into());
+        })
+    };
+
+    job("other", &own).fails("reader.source", "names the database `other`");
+    job(&own, "other").fails("writer.target.source", "names the database `other`");
+    job(&own, &own).succeeds();
+
+    assert_eq!(mysql_lines(&db, "SELECT n FROM t"), ["1"]);
 }

@@ -63,6 +63,8 @@ pub struct Expression {
     /// The positions of the columns that it names, in order.
     pub inputs: Vec<usize>,
     pub kind: ColumnType,
+    /// Whether the same row may give another value.
+    pub is_random: bool,
     schema: SchemaRef,
     physical: Arc<dyn PhysicalExpr>,
 }
@@ -137,6 +139,7 @@ impl Compiler {
         let mut inputs: Vec<usize> =
             expr.column_refs().into_iter().map(index).collect::<Result<_>>()?;
         inputs.sort_unstable();
+        let is_random = expr.is_volatile();
         let field =
             |&index: &usize| Field::new(stored(index), arrow_type(columns[index].kind), true);
         let schema = Arc::new(Schema::new(inputs.iter().map(field).collect::<Vec<_>>()));
@@ -146,6 +149,6 @@ impl Compiler {
         let expr = simplifier.coerce(expr, &named).and_then(|expr| simplifier.simplify(expr));
         let expr = expr.map(guard).and_then(guard_expression).planned()?.data;
         let physical = self.state.create_physical_expr(expr, &named).planned()?;
-        Ok(Expression { inputs, kind, schema, physical })
+        Ok(Expression { inputs, kind, is_random, schema, physical })
     }
 }

@@ -246,12 +246,21 @@ fn parameters_fill_settings_now_and_sql_when_the_job_runs() {
 }
 
 #[test]
+fn a_selected_database_stays_with_its_side() {
+    let reads = json!({"column": ["id"], "connection":
+        [{"datasource": "shop", "table": ["orders"], "selectedDatabase": "eu"}]});
+    let writes = with(orders(), "selectedDatabase", json!("bi"));
+    assert_has(
+        &parsed(&script_mode("mysql", reads, "postgresql", writes)).unwrap().job,
+        json!({"reader": {"database": "eu"}, "writer": {"target": {"database": "bi"}}}),
+    );
+}
+
+#[test]
 fn a_key_without_effect_gets_a_note() {
-    for (path, value) in [
-        ("setting.executeMode", json!("distribute")),
-        ("steps.1.parameter.project", json!("lake")),
-        ("steps.0.parameter.selectedDatabase", json!("shop")),
-    ] {
+    for (path, value) in
+        [("setting.executeMode", json!("distribute")), ("steps.1.parameter.project", json!("lake"))]
+    {
         let Script { job, notes, .. } = parsed(&with(mysql_job(), path, value)).unwrap();
         assert_eq!(job, parsed(&mysql_job()).unwrap().job);
         let key = path.rsplit('.').next().unwrap();

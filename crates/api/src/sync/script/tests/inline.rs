@@ -33,8 +33,39 @@ fn credentials_become_sources_and_stay_out_of_the_job() {
         &script.job.writer.target,
         json!({"session_sql": ["SET search_path TO sales,public"]}),
     );
-    assert_eq!(script.notes.len(), 2, "{:?}", script.notes);
+    assert_eq!(script.notes.len(), 1, "{:?}", script.notes);
     assert!(!public(&script).contains("canary"));
+}
+
+#[test]
+fn a_reader_s_url_says_what_becomes_of_zero_dates() {
+    for (behavior, as_null) in [
+        ("convertToNull", Some(true)),
+        ("CONVERT_TO_NULL", Some(true)),
+        ("exception", Some(false)),
+        ("round", None),
+    ] {
+        let url = json!(format!("jdbc:mysql://a/shop?zeroDateTimeBehavior={behavior}"));
+        let script = parsed(&datax("mysql", database(url, ""), "stream", json!({})));
+        let found = script.ok().map(|it| json!(it.job.reader)["zero_dates_as_null"].clone());
+        assert_eq!(found, as_null.map(Value::from), "{behavior}");
+    }
+}
+
+#[test]
+fn a_bucket_or_a_project_is_not_taken_for_another() {
+    let files = json!({"datasource": "files", "bucket": "raw", "object": "a", "column": ["*"]});
+    let problem = parsed(&into_warehouse("oss", files)).unwrap_err();
+    assert_eq!(problem.field.as_deref(), Some("steps.0.parameter.bucket"));
+
+    let copy = |project: &str, table: &str| {
+        let reads = json!({"project": "lake", "table": "t", "column": ["*"]});
+        let writes =
+            json!({"project": project, "table": table, "column": ["*"], "truncate": false});
+        parsed(&datax("odps", reads, "odps", writes))
+    };
+    assert!(copy("lake", "t").is_ok() && copy("backup", "u").is_ok());
+    assert!(copy("backup", "T").unwrap_err().message.contains("into another project"));
 }
 
 #[test]

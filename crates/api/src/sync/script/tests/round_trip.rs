@@ -111,6 +111,8 @@ fn file_format(dice: &mut Dice) -> FileFormat {
 fn reader(dice: &mut Dice) -> Reader {
     let database = DatabaseReader {
         source: dice.text(),
+        database: dice.text(),
+        zero_dates_as_null: dice.flag(),
         table: dice.text(),
         columns: dice.texts(),
         filter: dice.text(),
@@ -162,6 +164,7 @@ fn reader(dice: &mut Dice) -> Reader {
 fn target(dice: &mut Dice) -> Target {
     let database = DatabaseTarget {
         source: dice.text(),
+        database: dice.text(),
         table: dice.text(),
         mode: dice.pick(LoadMode::ALL),
         key: dice.texts(),
