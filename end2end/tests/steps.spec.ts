@@ -179,6 +179,7 @@ test("a run that fails over a changed source leads to updating table and mapping
     /New\s*Zip code/,
   ]);
 
+  await expect(button(changes, "Keep as is")).toBeHidden();
   await button(changes, "Update table and mapping").click();
   const plan = page.getByRole("dialog", { name: "Commit orders to development" });
   await expect(plan.getByRole("list", { name: "Changes" })).toContainText("zip_code");

@@ -278,7 +278,7 @@ test("a MySQL mapping flags a lossy type, and is stored as explicit lists", asyn
 
   await button(wizard, "Mapping").click();
   await expect(chosenSources(wizard)).toHaveText([/^id/, "Nothing", "Nothing"]);
-  await expect(wizard.getByText(/Not every bigint.* fits in INT/)).toBeVisible();
+  await expect(wizard.getByText(/Not every bigint.* fits in id/)).toBeVisible();
   await choose(wizard, "By position");
   expect((await savedNodes(page, api))[0]?.task.job).toMatchObject({
     reader: { columns: ["code", "id"] },

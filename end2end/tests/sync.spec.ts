@@ -264,6 +264,62 @@ test("a query's pairs follow its columns into a file on S3", async ({
   expect(await bucket.text("out/20240229.csv")).toBe("id\n7\n");
 });
 
+test("a new file takes its type from its name, and tells NULL from the empty string", async ({
+  page,
+  open,
+  api,
+  cli,
+  bucket,
+}) => {
+  await api.commitTable("shop", "CREATE TABLE notes (absent STRING, blank STRING)");
+  await cli.sql("shop", "INSERT INTO notes VALUES (NULL, '')");
+  await cli.addSource("shop", "exports", bucket.url);
+  await open("/w/shop/dev/studio/Load");
+  const wizard = await configure(page, "load");
+  await field(wizard, "Read from").selectOption("The warehouse");
+  await field(wizard, "Table").selectOption("notes");
+  await nextStep(wizard, "Destination");
+  await field(wizard, "Write to").selectOption("exports");
+  await field(wizard, "File path").fill("notes.parquet");
+  await expect(field(wizard, "File type").locator("option:checked")).toHaveText("Parquet");
+  await field(wizard, "File path").fill("notes.csv");
+  await checkAndRun(page, wizard);
+  expect(await bucket.text("notes.csv")).toBe('absent,blank\n,""\n');
+  expect((await savedJob(page, api))?.writer.target).toMatchObject({ format: { null_text: "" } });
+});
+
+test("a job that lists no fields is shown and saved with the pairs that it runs", async ({
+  page,
+  open,
+  api,
+  cli,
+}) => {
+  await api.saveFile("shop", "trips.csv", "goal,start\nBern,Chur\n");
+  await api.commitTable("shop", "CREATE TABLE trips (start STRING, goal STRING)");
+  await api.createSync("shop", "trips", {
+    reader: { kind: "file", store: "uploads", paths: ["trips.csv"], format: { header: true } },
+    writer: { target: { kind: "warehouse", table: "trips", mode: "overwrite" } },
+  });
+  await open("/w/shop/dev/studio/trips?node=load&configure=mapping");
+  const wizard = page.getByRole("dialog", { name: "Configure load" });
+  await expect(chosenSources(wizard)).toHaveText(["start · field 2", "goal · field 1"]);
+  await nextStep(wizard, "Settings");
+  await checkAndRun(page, wizard);
+  expect(await cli.sql("shop", "SELECT * FROM trips")).toEqual([{ start: "Chur", goal: "Bern" }]);
+});
+
+test("a preview's problem leaves the focus where the user types", async ({ page, open, api }) => {
+  await api.saveFile("shop", "trips.csv", "goal,start\nBern,Chur\n");
+  await open("/w/shop/dev/studio/Load");
+  const wizard = await configure(page, "load");
+  await field(wizard, "Read from").selectOption("Uploaded files");
+  await field(wizard, "File type").selectOption("Excel workbook");
+  await field(wizard, "File path").fill("trips.csv");
+  await expect(field(wizard, "File type")).toHaveAccessibleDescription(/workbook/);
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await expect(field(wizard, "File path")).toBeFocused();
+});
+
 test("the form and the JSON are one job, and text that doesn't apply is kept", async ({
   page,
   open,

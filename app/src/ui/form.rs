@@ -41,7 +41,7 @@ fn concerns(problem: &Problem, name: &str) -> bool {
 #[component]
 pub fn Fields(
     #[prop(optional, into)] problem: Signal<Option<Problem>>,
-    /// For problems that arrive while the user types, perhaps in another field.
+    /// Leaves the focus on any control that has it. For problems that arrive while the user types.
     #[prop(optional)]
     keep_focus: bool,
     children: Children,
@@ -52,9 +52,8 @@ pub fn Fields(
     });
     let root = NodeRef::<html::Div>::new();
     Effect::new(move || {
-        if let (true, Some(root)) = (problem.read().is_some() && !keep_focus, root.get_untracked())
-        {
-            request_animation_frame(move || focus_first_error(&root));
+        if let (true, Some(root)) = (problem.read().is_some(), root.get_untracked()) {
+            request_animation_frame(move || show_first_error(&root, keep_focus));
         }
     });
     view! {
@@ -65,12 +64,15 @@ pub fn Fields(
     }
 }
 
-fn focus_first_error(root: &web_sys::Element) {
+fn show_first_error(root: &web_sys::Element, keep_focus: bool) {
     let Ok(Some(control)) = root.query_selector("[aria-invalid=true]") else { return };
     if let Ok(Some(folded)) = control.closest("details") {
         _ = folded.set_attribute("open", "");
     }
-    _ = control.unchecked_into::<web_sys::HtmlElement>().focus();
+    let in_use = document().query_selector(":is(input, textarea, select, .fields *):focus");
+    if !(keep_focus && matches!(in_use, Ok(Some(_)))) {
+        _ = control.unchecked_into::<web_sys::HtmlElement>().focus();
+    }
 }
 
 /// [`Fields`] that Enter or a `submit` button sends.

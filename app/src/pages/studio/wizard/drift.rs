@@ -50,12 +50,15 @@ pub fn SourceChanges(
             on_change.run(job);
         }
     };
-    let keep = move |_| on_change.run(kept(&job.get(), &sides.get()));
+    let unchanged = Memo::new(move |_| drift.get().and_then(|_| kept(&job.get(), &sides.get())));
+    let can_keep = Memo::new(move |_| unchanged.read().is_some());
+    let keep = move |_| unchanged.get().into_iter().for_each(|job| on_change.run(job));
     let action =
         move || if table.read().is_some() { "Update table and mapping" } else { "Update mapping" };
     let notice = move |drift: Drift| {
-        let breaks = !drift.dropped.is_empty() || !drift.narrowed.is_empty();
-        let advice = if breaks {
+        let advice = if !can_keep.get() {
+            "A mapped column is gone, so runs fail. Update to unmap it, or choose another below."
+        } else if !drift.dropped.is_empty() || !drift.narrowed.is_empty() {
             "Runs that read a dropped or narrowed column fail until you decide."
         } else {
             "Runs go on with the mapping as it is until you decide."
@@ -69,7 +72,7 @@ pub fn SourceChanges(
                         <p>{advice}</p>
                     </div>
                     <div class="row wrap">
-                        <Button needs=Permission::Develop on:click=keep>
+                        <Button needs=Permission::Develop attr:hidden=!can_keep.get() on:click=keep>
                             "Keep as is"
                         </Button>
                         <Button variant=Variant::Primary needs=Permission::Develop on:click=update>

@@ -1,5 +1,7 @@
 //! What is wrong with a job, as far as can be told without running it.
 
+use std::collections::HashMap;
+
 use headrace_api::{
     Problem, Result,
     params::{Params, expand_text},
@@ -27,9 +29,7 @@ pub fn of_column(
 ) -> Option<Finding> {
     let name = &target.name;
     let cause = match (input, target.vacancy) {
-        (Some(_), _) if sides.target_position(name).is_none() => {
-            format!("The target has no column `{name}`.")
-        }
+        (_, Vacancy::Absent) => format!("The target has no column `{name}`."),
         (None, Vacancy::LeftOut) => return Some(Finding::Vacant("Left out.")),
         (None, Vacancy::Null) => return Some(Finding::Vacant("Stays NULL.")),
         (None, Vacancy::Default) => return Some(Finding::Vacant("Not written.")),
@@ -44,7 +44,7 @@ pub fn of_column(
         // A file's types are only what its first rows suggest.
         (Some(Input::Column(index)), _) if !is_file && !sides.assumed => {
             let source = sides.source.get(*index)?;
-            let remark = format!("Not every {} fits in {}.", source.source_type, target.type_label);
+            let remark = format!("Not every {} fits in `{name}`.", source.source_type);
             let fits = source.column_type.fits_in(target.column_type?);
             return (!fits).then_some(Finding::Lossy(remark));
         }
@@ -53,25 +53,25 @@ pub fn of_column(
     Some(Finding::Broken(cause))
 }
 
-pub fn input_of<'a>(pairs: &'a [Pair], target: &str) -> Option<&'a Input> {
-    pairs.iter().find(|pair| pair.target == target).map(|pair| &pair.input)
+pub fn inputs_by_target(pairs: &[Pair]) -> HashMap<String, Input> {
+    pairs.iter().rev().map(|pair| (pair.target.clone(), pair.input.clone())).collect()
 }
 
 /// The target's columns, and then those that the pairs name and it doesn't have.
 pub fn rows(sides: &Sides, pairs: &[Pair]) -> Vec<TargetColumn> {
-    let gone = pairs.iter().filter(|pair| sides.target_position(&pair.target).is_none());
-    sides
-        .target
-        .iter()
-        .cloned()
-        .chain(gone.map(|pair| TargetColumn::untyped(&pair.target)))
-        .collect()
+    let targets = sides.target_names();
+    let gone = pairs.iter().filter(|pair| targets.find(&pair.target).is_none());
+    let row = |pair: &Pair| TargetColumn {
+        vacancy: Vacancy::Absent,
+        ..TargetColumn::untyped(&pair.target)
+    };
+    sides.target.iter().cloned().chain(gone.map(row)).collect()
 }
 
 pub fn of_columns(sides: &Sides, job: &SyncJob) -> Vec<Finding> {
     let pairs = sides.pairs_of(job);
-    let is_file = matches!(job.reader, Reader::File(_));
-    let finding = |to: &TargetColumn| of_column(sides, is_file, to, input_of(&pairs, &to.name));
+    let (inputs, is_file) = (inputs_by_target(&pairs), matches!(job.reader, Reader::File(_)));
+    let finding = |to: &TargetColumn| of_column(sides, is_file, to, inputs.get(&to.name));
     rows(sides, &pairs).iter().filter_map(finding).collect()
 }
 
@@ -149,7 +149,7 @@ mod tests {
             let source = vec![SourceColumn::new("id", "bigint", ColumnType::BigInt)];
             of_columns(&Sides::new(&job, Some(source), Some(vec![id])), &job).pop()
         };
-        let lossy = Finding::Lossy("Not every bigint fits in INT.".into());
+        let lossy = Finding::Lossy("Not every bigint fits in `id`.".into());
         assert_eq!(judge(Reader::default(), ColumnType::Int), Some(lossy));
         assert_eq!(judge(Reader::default(), ColumnType::String), None);
         assert_eq!(judge(Reader::File(Box::default()), ColumnType::Int), None);

@@ -1,5 +1,7 @@
 //! The job in the wizard, with what is known about its source and its target.
 
+mod upkeep;
+
 use headrace_api::{
     Problem,
     params::Params,
@@ -8,10 +10,11 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
+use self::upkeep::{Upkeep, subject_of};
 use super::{
     Step, findings,
-    pairs::{Input, Pair, Sides, TargetColumn, is_fixed},
-    preview::{SourcePreview, columns_of},
+    pairs::{Pair, Sides, TargetColumn},
+    preview::SourcePreview,
     target::{Shape, TargetInfo},
 };
 use crate::{
@@ -19,18 +22,6 @@ use crate::{
     pages::studio::{edit::Edit, workbench::Bench},
     ui::Bound,
 };
-
-/// What the mapping does once the columns of a changed source or target are known.
-#[derive(Clone, Copy, PartialEq)]
-enum Upkeep {
-    /// Neither has changed. Merely opening the wizard changes nothing.
-    None,
-    /// It was made by hand. No pair is dropped, and one that has lost a column shows as broken.
-    KeepPairs,
-    PairByName,
-    /// As by name, or by position if no names match.
-    Suggest,
-}
 
 #[derive(Clone, Copy)]
 pub struct JobForm {
@@ -124,47 +115,6 @@ impl JobForm {
         self.save(job);
     }
 
-    /// Ties the pairs to their columns' names before the source or the target changes under them,
-    /// so that they can't cross over even if the wizard is closed this instant.
-    fn carry_mapping(self, before: &SyncJob, job: &mut SyncJob) {
-        let sides = self.sides.get_untracked();
-        let (pairs, is_paired) = (sides.pairs_of(before), sides.are_paired_in(before));
-        if self.upkeep.get_value() == Upkeep::None {
-            self.upkeep.set_value(match is_paired {
-                false => Upkeep::Suggest,
-                true if sides.assumed || pairs != sides.suggested() => Upkeep::KeepPairs,
-                true if pairs != sides.by_name() => Upkeep::Suggest,
-                true => Upkeep::PairByName,
-            });
-        }
-        if is_paired && !(sides.fixed && is_fixed(&job.reader)) {
-            sides.store(&pairs, before, job);
-        }
-        if self.was_whole.get_value() {
-            self.bench.mark_reviewed(&self.node.read_value(), false);
-        }
-    }
-
-    fn keep_up(self, sides: &Sides) {
-        let before = self.job.get();
-        // A guess is better than "all, in order", but no match for pairs that were once checked.
-        let is_guess =
-            sides.assumed && (sides.fixed || sides.free || !before.source_columns.is_empty());
-        if is_guess || self.target.shape.get() == Shape::Unknown {
-            return;
-        }
-        let is_found = |pair: &Pair| !matches!(pair.input, Input::Missing(_));
-        let (pairs, is_remade) = match self.upkeep.get_value() {
-            Upkeep::Suggest => (sides.suggested(), true),
-            Upkeep::PairByName => (sides.by_name(), true),
-            Upkeep::KeepPairs if sides.fixed => (sides.pairs_of(&before), false),
-            Upkeep::KeepPairs | Upkeep::None => return,
-        };
-        if !pairs.is_empty() && pairs.iter().all(is_found) {
-            self.save(mapped(sides, &pairs, &before, is_remade));
-        }
-    }
-
     /// Stores a mapping that the user has chosen or accepted.
     pub fn accept_pairs(self, pairs: &[Pair]) {
         self.replace(mapped(&self.sides.get_untracked(), pairs, &self.job.get_untracked(), true));
@@ -253,7 +203,7 @@ impl JobForm {
         own.or_else(|| others.into_iter().flatten().find(|problem| Step::of(problem) == Some(step)))
     }
 
-    /// For a step's `Fields`, which move the focus whenever this changes.
+    /// For a step's `Fields`, which may move the focus whenever this changes.
     pub fn problem_signal(self, step: Step) -> Memo<Option<Problem>> {
         Memo::new(move |_| self.problem_shown(step))
     }
@@ -283,15 +233,6 @@ pub fn mapped(sides: &Sides, pairs: &[Pair], before: &SyncJob, checked: bool) ->
         job.source_columns.clone_from(&sides.source);
     }
     job
-}
-
-/// What a mapping is made for: what decides the columns on either side.
-fn subject_of(job: &SyncJob) -> (Reader, [&str; 3], Option<(usize, bool)>) {
-    let target = &job.writer.target;
-    let source = target.source().map_or("", |(name, _)| name);
-    let table = if TargetInfo::takes_any(target) { "" } else { target.object() };
-    let partition = target.warehouse().map(|to| (to.partition.len(), to.dynamic_partitions));
-    (columns_of(&job.reader), [target.label(), source, table], partition)
 }
 
 fn last_failure(bench: Bench, node: &str) -> Option<Problem> {

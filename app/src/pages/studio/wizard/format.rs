@@ -14,6 +14,18 @@ use crate::ui::{Bound, Checkbox, Field, Select, TextInput};
 
 const WRITTEN_TYPES: &[FileType] = &[FileType::Csv, FileType::Text, FileType::Parquet];
 
+/// A new file's, as its name suggests. The empty NULL text keeps NULL and the empty string apart.
+pub fn written_format(path: &str) -> FileFormat {
+    let csv = FileFormat { header: true, null_text: Some(String::new()), ..FileFormat::default() };
+    match path.to_lowercase().rsplit_once('.').map(|(_, ending)| ending) {
+        Some("parquet") => FileFormat { file_type: FileType::Parquet, ..csv },
+        Some("gz") => FileFormat { compression: Compression::Gzip, ..csv },
+        Some("bz2") => FileFormat { compression: Compression::Bzip2, ..csv },
+        Some("zst") => FileFormat { compression: Compression::Zstd, ..csv },
+        _ => csv,
+    }
+}
+
 /// Shows the settings that apply to the file's type. `children` are more of the rare ones.
 #[component]
 pub fn FormatFields(
@@ -75,7 +87,8 @@ pub fn FormatFields(
     };
     let header = part(format, |format| &mut format.header);
     let header_label = if writes { "Write a header line" } else { "The first row is a header" };
-    let is_set = rare_settings(format.get_untracked()) != rare_settings(FileFormat::default());
+    let usual = if writes { written_format("") } else { FileFormat::default() };
+    let is_set = rare_settings(format.get_untracked()) != rare_settings(usual);
     view! {
         <div class="wizard-pair">
             <Field label="File type" name=name("file_type")>
@@ -130,9 +143,18 @@ fn RareFields(
         );
     }
     if file_type != FileType::Parquet {
-        let read = |text: &str| Some((!text.is_empty()).then(|| text.to_owned()));
+        let read: fn(&str) -> _ = if writes {
+            |text| Some(Some(text.to_owned()))
+        } else {
+            |text| Some((!text.is_empty()).then(|| text.to_owned()))
+        };
         let value = as_text(part(format, |f| &mut f.null_text), Option::unwrap_or_default, read);
-        pairs.push(text("Text for NULL", "null_text", "none", value));
+        pairs.push(text(
+            "Text for NULL",
+            "null_text",
+            if writes { "an empty field" } else { "none" },
+            value,
+        ));
         let automatic = if writes { "yyyy-MM-dd" } else { "any that is clear" };
         pairs.push(text(
             "Date format",
@@ -203,10 +225,13 @@ fn rare_settings(format: FileFormat) -> FileFormat {
 
 /// What a preview has worked out, such as "CSV, split at semicolons, 2 title lines, a header".
 pub fn describe(format: &FileFormat) -> String {
-    let FileFormat { file_type, compression, encoding, delimiter, skip_lines, header, .. } = format;
+    let FileFormat {
+        file_type, compression, encoding, delimiter, skip_lines, header, sheet, ..
+    } = format;
     let has_rows = !matches!(file_type, FileType::Jsonl | FileType::Parquet);
     let parts = [
         Some(file_type_label(*file_type).to_owned()),
+        (*file_type == FileType::Xlsx && !sheet.is_empty()).then(|| format!("sheet {sheet}")),
         (*compression != Compression::None).then(|| format!("{compression} compression")),
         (*encoding != FileFormat::default().encoding).then(|| format!("in {encoding}")),
         file_type.is_delimited().then(|| format!("split at {}", delimiter_words(delimiter))),

@@ -12,6 +12,7 @@ mod format;
 mod json;
 mod mapping;
 mod pairs;
+mod place;
 mod preview;
 mod source;
 mod step;

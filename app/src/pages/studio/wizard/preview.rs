@@ -13,7 +13,7 @@ use super::{Step, form::JobForm};
 use crate::{
     client::{Loader, use_load_if},
     pages::studio::workbench::Bench,
-    ui::{ColumnHeading, Glyph, IconButton, ProblemBox, Prose, Skeleton, Value, use_settled},
+    ui::{Glyph, IconButton, ProblemBox, Prose, SampleTable, Skeleton, use_settled},
 };
 
 #[derive(Clone, Copy)]
@@ -144,7 +144,7 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
             if matches!(form.job.read_untracked().reader, Reader::File(_)) {
                 preview.columns.iter_mut().for_each(|c| c.source_type = c.column_type.to_string());
             }
-            view! { <PreviewTable preview /> }.into_any()
+            view! { <SampleTable columns=preview.columns rows=preview.rows /> }.into_any()
         }
         _ if pending.get() => view! { <Skeleton /> }.into_any(),
         (None, Some(problem)) if Step::of(&problem) != Some(Step::Source) => {
@@ -189,26 +189,5 @@ pub fn PreviewPane(form: JobForm) -> impl IntoView {
             </div>
             <ul class="preview-notes">{notes}</ul>
         </section>
-    }
-}
-
-#[component]
-fn PreviewTable(preview: Preview) -> impl IntoView {
-    let heading = |column| view! { <ColumnHeading column /> };
-    let cell = |value| {
-        view! {
-            <td>
-                <Value value />
-            </td>
-        }
-    };
-    let row = move |row: Vec<Option<String>>| view! { <tr>{row.into_iter().map(cell).collect_view()}</tr> };
-    view! {
-        <table>
-            <thead>
-                <tr>{preview.columns.into_iter().map(heading).collect_view()}</tr>
-            </thead>
-            <tbody>{preview.rows.into_iter().map(row).collect_view()}</tbody>
-        </table>
     }
 }

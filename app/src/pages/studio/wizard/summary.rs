@@ -2,7 +2,7 @@
 
 use headrace_api::{
     sync::{Channel, DirtyLimit, FileFormat, Reader, SyncJob, Target},
-    words::{count, size},
+    words::{count, grouped, size},
 };
 use leptos::prelude::*;
 
@@ -94,7 +94,7 @@ fn pace(channel: &Channel) -> Vec<Line> {
     let rates: Vec<_> = rates.into_iter().flatten().map(|rate| format!("{rate}/s")).collect();
     let dirty = match channel.dirty_limit {
         DirtyLimit::Rows(0) => String::new(),
-        DirtyLimit::Rows(rows) => format!("Up to {rows}"),
+        DirtyLimit::Rows(rows) => format!("Up to {}", grouped(rows)),
         DirtyLimit::Share(share) => format!("Up to {}%", (share * 100.0) as f32),
     };
     vec![

@@ -5,8 +5,9 @@ use leptos::prelude::*;
 
 use crate::{
     pages::studio::wizard::{
-        controls::{Advanced, ListField, TableField, TextField, as_names, part},
+        controls::{Advanced, ListField, TextField, as_names, part},
         form::JobForm,
+        place::TableField,
         words::{labelled, load_mode_label},
     },
     ui::{Field, Segmented},

@@ -6,7 +6,7 @@ mod warehouse;
 
 use headrace_api::{
     source::SourceKind,
-    sync::{DatabaseTarget, FileFormat, FileMode, FileTarget, Target},
+    sync::{DatabaseTarget, FileMode, FileTarget, Target},
 };
 use leptos::prelude::*;
 
@@ -14,9 +14,10 @@ pub use self::warehouse::fit_partition;
 use self::{columns::TargetColumns, database::DatabaseFields, warehouse::WarehouseFields};
 use super::{
     Step,
-    controls::{Place, PlaceField, TextField, part, switch_kind},
+    controls::{TextField, part},
     form::JobForm,
-    format::FormatFields,
+    format::{FormatFields, written_format},
+    place::{Place, PlaceField, switch_kind},
     words::{file_mode_label, labelled},
 };
 use crate::ui::{Bound, Checkbox, Field, Fields, Segmented};
@@ -55,7 +56,7 @@ pub fn DestinationStep(form: JobForm) -> impl IntoView {
     };
     view! {
         <div class="wizard-split">
-            <Fields problem=form.problem_signal(Step::Destination)>
+            <Fields problem=form.problem_signal(Step::Destination) keep_focus=true>
                 <PlaceField
                     form
                     label="Write to"
@@ -85,10 +86,10 @@ fn move_to(place: Place, target: &mut Target, set_aside: &mut Vec<Target>) {
     let blank = match place {
         Place::Source(_, SourceKind::Mysql) => Target::Mysql(DatabaseTarget::default()),
         Place::Source(_, SourceKind::Postgres) => Target::Postgres(DatabaseTarget::default()),
-        Place::Source(..) | Place::Folder => {
-            let format = FileFormat { header: true, ..FileFormat::default() };
-            Target::File(Box::new(FileTarget { format, ..FileTarget::default() }))
-        }
+        Place::Source(..) | Place::Folder => Target::File(Box::new(FileTarget {
+            format: written_format(""),
+            ..FileTarget::default()
+        })),
         Place::Warehouse => Target::default(),
         Place::Uploads | Place::Stream => return,
     };
@@ -108,6 +109,17 @@ fn FileFields(form: JobForm) -> impl IntoView {
         Target::File(target) => Some(&mut **target),
         _ => None,
     });
+    let path = Bound::new(
+        move || target.get().path,
+        move |path: String| {
+            let mut changed = target.get_untracked();
+            // A format that the user has set stays.
+            if changed.format == written_format(&changed.path) {
+                changed.format = written_format(&path);
+            }
+            target.set(FileTarget { path, ..changed });
+        },
+    );
     let mode = part(target, |target| &mut target.mode);
     let mode_help = Signal::derive(move || {
         match mode.get() {
@@ -121,7 +133,7 @@ fn FileFields(form: JobForm) -> impl IntoView {
         <TextField
             label="File path"
             name="writer.target.path"
-            value=part(target, |target| &mut target.path)
+            value=path
             placeholder="exports/orders_${bizdate}.csv"
             help="It may hold `${bizdate}`."
         />

@@ -33,10 +33,12 @@ fn with_pairs(before: &SyncJob, sides: &Sides, pairs: &[Pair]) -> SyncJob {
     job
 }
 
-/// The job reading what it read before, wherever those columns are now. A dropped one stays listed.
-pub fn kept(job: &SyncJob, sides: &Sides) -> SyncJob {
+/// The job reading what it read before, wherever those columns are now. There is none if one of
+/// them is gone, since such a job can't run.
+pub fn kept(job: &SyncJob, sides: &Sides) -> Option<SyncJob> {
     let job = pinned(job, sides);
-    with_pairs(&job, sides, &sides.pairs_of(&job))
+    let pairs = sides.pairs_of(&job);
+    (!pairs.iter().any(Pair::has_lost_source)).then(|| with_pairs(&job, sides, &pairs))
 }
 
 /// Unmaps the dropped columns and maps the new ones. A warehouse table gets room for them all.
@@ -44,7 +46,7 @@ pub fn updated(job: &SyncJob, sides: &Sides, table: Option<&TableDefinition>) ->
     let Drift { added, widened, .. } = Drift::between(&job.source_columns, &sides.source);
     let (job, mut sides, mut definition) = (pinned(job, sides), sides.clone(), table.cloned());
     let (gone, mut pairs): (Vec<_>, _) =
-        sides.pairs_of(&job).into_iter().partition(|pair| matches!(pair.input, Input::Missing(_)));
+        sides.pairs_of(&job).into_iter().partition(Pair::has_lost_source);
     for (at, column) in sides.source.clone().iter().enumerate().filter(|(_, it)| added.contains(it))
     {
         let is_free = |name: &String| pairs.iter().all(|pair: &Pair| pair.target != *name);
@@ -54,7 +56,7 @@ pub fn updated(job: &SyncJob, sides: &Sides, table: Option<&TableDefinition>) ->
                 sides.target = of_warehouse(table, &job);
                 Some(name)
             }
-            None => sides.target_position(&column.name).map(|to| sides.target[to].name.clone()),
+            None => sides.target_names().find(&column.name).map(|to| sides.target[to].name.clone()),
         };
         if let Some(target) = target.filter(is_free) {
             pairs = sides.with(pairs, &target, Some(Input::Column(at)));

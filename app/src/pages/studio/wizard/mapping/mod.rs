@@ -2,7 +2,9 @@
 
 mod row;
 
-use headrace_api::Problem;
+use std::collections::HashSet;
+
+use headrace_api::{Problem, sync::Reader};
 use leptos::prelude::*;
 
 use self::row::MappingRow;
@@ -122,11 +124,12 @@ fn Mapping(form: JobForm) -> impl IntoView {
     let rules = rules.map(|(rule, label)| (rule, label.to_owned())).to_vec();
     let tally = move || {
         let (sides, pairs) = (sides.get(), pairs.get());
-        let is_read = |index: &usize| pairs.iter().any(|pair| pair.input == Input::Column(*index));
+        let inputs: HashSet<_> = pairs.iter().map(|pair| &pair.input).collect();
         let (sources, targets) = (sides.source.len(), sides.target.len());
-        let read = (0..sources).filter(is_read).count();
-        let filled =
-            pairs.iter().filter(|pair| sides.target_position(&pair.target).is_some()).count();
+        let read = (0..sources).filter(|at| inputs.contains(&Input::Column(*at))).count();
+        let names = sides.target_names();
+        let fills = |pair: &&Pair| !pair.has_lost_source() && names.find(&pair.target).is_some();
+        let filled = pairs.iter().filter(fills).count();
         format!("Maps {read} of {sources} source columns, and fills {filled} of {targets}.")
     };
     let caution = Memo::new(move |_| {
@@ -146,6 +149,8 @@ fn Mapping(form: JobForm) -> impl IntoView {
             .or_else(|| form.problem_shown(Step::Mapping).filter(|problem| !is_of_a_step(problem)))
     });
     let rows = Memo::new(move |_| findings::rows(&sides.get(), &pairs.get()));
+    let filled = Memo::new(move |_| findings::inputs_by_target(&pairs.read()));
+    let is_file = Memo::new(move |_| matches!(form.job.read().reader, Reader::File(_)));
     let key =
         |target: &TargetColumn| (target.name.clone(), target.type_label.clone(), target.vacancy);
     view! {
@@ -167,7 +172,7 @@ fn Mapping(form: JobForm) -> impl IntoView {
             </thead>
             <tbody>
                 <For each=move || rows.get() key let:target>
-                    <MappingRow form pairs target set />
+                    <MappingRow form pairs filled is_file target set />
                 </For>
             </tbody>
         </table>

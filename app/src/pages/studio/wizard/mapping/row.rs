@@ -1,11 +1,12 @@
 //! One target column, and what fills it.
 
-use headrace_api::sync::Reader;
+use std::collections::HashMap;
+
 use leptos::prelude::*;
 
 use crate::{
     pages::studio::wizard::{
-        findings::{Finding, input_of, of_column},
+        findings::{Finding, of_column},
         form::JobForm,
         pairs::{Input, Missing, Pair, Sides, TargetColumn},
     },
@@ -19,13 +20,16 @@ const MOST_OPTIONS: usize = 2500;
 pub fn MappingRow(
     form: JobForm,
     pairs: Memo<Vec<Pair>>,
+    /// The same pairs, by their target.
+    filled: Memo<HashMap<String, Input>>,
+    is_file: Memo<bool>,
     target: TargetColumn,
     /// Takes the new pairs, and what to say if there are none.
     set: Callback<(Vec<Pair>, &'static str)>,
 ) -> impl IntoView {
     let TargetColumn { name, type_label, .. } = target.clone();
     let (sides, target) = (form.sides, StoredValue::new(target));
-    let input = Memo::new(move |_| input_of(&pairs.read(), &target.read_value().name).cloned());
+    let input = Memo::new(move |_| filled.read().get(&target.read_value().name).cloned());
     let fill = move |input| {
         let pairs = sides.get().with(pairs.get(), &target.get_value().name, input);
         set.run((pairs, "At least one column has to be filled."));
@@ -39,7 +43,6 @@ pub fn MappingRow(
         other => other,
     });
     let is_near = RwSignal::new(false);
-    let is_file = Memo::new(move |_| matches!(form.job.read().reader, Reader::File(_)));
     let options = Memo::new(move |_| {
         let (choice, is_file, is_near) = (choice.get(), is_file.get(), is_near.get());
         let sides = sides.read();

@@ -1,11 +1,11 @@
 //! Writing pairs into a job, as the reader's and the writer's lists of columns.
 
-use std::mem::discriminant;
+use std::{collections::HashMap, mem::discriminant};
 
 use headrace_api::sync::{Field, FileColumn, Reader, Step, SyncJob};
 
 use super::{
-    Input, Missing, Pair, Sides, computed_names, find, is_fixed,
+    Input, Missing, Names, Pair, Sides, computed_names, is_fixed, names_of,
     spelling::{constant_item, mentions, name_item, sql_columns, unnamed_field},
 };
 use crate::pages::studio::wizard::steps::edits::column_mut;
@@ -24,11 +24,13 @@ impl Sides {
     /// reader. Whatever the steps need is read too.
     pub fn store(&self, pairs: &[Pair], before: &SyncJob, job: &mut SyncJob) {
         let old = self.reads_of(before);
-        let target_of =
-            |input: Input| Some(pairs.iter().find(|p| p.input == input)?.target.clone());
+        let targets: HashMap<_, _> = pairs.iter().rev().map(|p| (&p.input, &p.target)).collect();
+        let target_of = |input: Input| targets.get(&input).map(|&target| target.clone());
         let reads = if is_fixed(&job.reader) {
+            let origins: HashMap<_, _> =
+                old.iter().enumerate().rev().map(|(at, input)| (input, at)).collect();
             let read = |input: Input| Read {
-                origin: old.iter().position(|other| *other == input),
+                origin: origins.get(&input).copied(),
                 target: target_of(input.clone()),
                 input,
             };
@@ -118,8 +120,9 @@ impl Sides {
             old.unwrap_or_else(|| self.sql_item(&read.input, reader))
         };
         let items = reads.iter().map(item).collect();
+        let source = names_of(&self.source);
         let file_column = |read: &Read| {
-            let field = self.field(&read.input);
+            let field = self.field(&read.input, &source);
             match origin(read).zip(file_columns(before)).and_then(|(at, old)| old.get(at)) {
                 Some(old) => FileColumn { field, ..old.clone() },
                 None => field.into(),
@@ -145,13 +148,11 @@ impl Sides {
     }
 
     /// By name if the field has one of its own, so that it is found wherever it moves.
-    fn field(&self, input: &Input) -> Field {
+    fn field(&self, input: &Input, source: &Names) -> Field {
         match input {
             &Input::Column(at) => {
                 let name = &self.source[at].name;
-                let others = self.source_names().enumerate().filter(|(other, _)| *other != at);
-                let is_shared = find(others.map(|(_, name)| name), name).is_some();
-                if is_shared || *name == unnamed_field(at) {
+                if source.is_shared(name) || *name == unnamed_field(at) {
                     Field::Index(at as u32)
                 } else {
                     Field::Name(name.clone())

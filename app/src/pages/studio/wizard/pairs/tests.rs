@@ -1,4 +1,4 @@
-use headrace_api::sync::{DatabaseReader, FileColumn, FileFormat, FileReader, ValueType};
+use headrace_api::sync::{DatabaseReader, Field, FileColumn, FileFormat, FileReader, ValueType};
 
 use super::*;
 
@@ -82,15 +82,35 @@ fn each_reader_lists_the_pairs_in_its_own_way_and_reads_them_back() {
 
 #[test]
 fn a_job_written_as_json_keeps_its_meaning() {
-    let all = mysql_job(&[], &[]);
-    let sides = sides(&all, &["b", "a"], &["a", "b", "c"]);
-    assert_eq!(sides.pairs_of(&all), [from(0, "a"), from(1, "b")]);
+    let sides = sides(&SyncJob::default(), &["b", "a"], &["a", "b", "c"]);
     let listed = mysql_job(&["`a`", "'x' + 'y'", "gone"], &["A", "b", "c"]);
     let (expression, gone) = ("'x' + 'y'".into(), Missing::Column("gone".into()));
     let pairs =
         [from(1, "a"), pair(Input::Expression(expression), "b"), pair(Input::Missing(gone), "c")];
     assert_eq!(sides.pairs_of(&listed), pairs);
     assert_eq!(stored(&sides, &pairs, &listed).reader, listed.reader);
+}
+
+#[test]
+fn a_job_that_reads_all_columns_is_paired_as_a_run_pairs_it() {
+    let (csv, mysql) = (file(Vec::new()), Reader::Mysql(table(&[])));
+    let (straight, crossed) = ([from(0, "a"), from(1, "b")], [from(1, "a"), from(0, "b")]);
+    let lost = [from(2, "a"), pair(Input::Missing(Missing::Column("b".into())), "b")];
+    for (case, reader, then, now, expected) in [
+        ("a header with the target's names", &csv, &[][..], &["B", "A"][..], &crossed),
+        ("the same, remembered", &csv, &["B", "A"], &["B", "A"], &crossed),
+        ("a header with other names", &csv, &[], &["y", "x"], &straight),
+        ("as many columns", &mysql, &[], &["b", "a"], &straight),
+        ("more columns", &mysql, &[], &["b", "a", "c"], &crossed),
+        ("more, but not all", &mysql, &[], &["x", "y", "a"], &lost),
+        ("moved since", &mysql, &["x", "y"], &["y", "x"], &crossed),
+    ] {
+        for written in [&[][..], &["a", "b"]] {
+            let mut job = job(reader.clone(), written, Vec::new());
+            job.source_columns = columns(then);
+            assert_eq!(&sides(&job, now, &["a", "b"]).pairs_of(&job), expected, "{case}");
+        }
+    }
 }
 
 #[test]
@@ -152,6 +172,6 @@ fn a_file_takes_every_column_and_keeps_the_order_that_the_job_gives() {
 fn an_unreadable_source_is_assumed_to_fit_the_job() {
     let job = mysql_job(&["other", "b"], &["a", "b"]);
     let sides = Sides::new(&job, None, targets(&["a", "b"]));
-    assert_eq!(sides.source_names().collect::<Vec<_>>(), ["other", "b", "a"]);
+    assert_eq!(Vec::from_iter(sides.offered().map(|(_, name)| name)), ["other", "b", "a"]);
     assert_eq!(sides.pairs_of(&job), [from(0, "a"), from(1, "b")]);
 }

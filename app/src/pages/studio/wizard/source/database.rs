@@ -6,8 +6,9 @@ use leptos::prelude::*;
 use super::FILTER_HELP;
 use crate::{
     pages::studio::wizard::{
-        controls::{Advanced, ListField, TableField, TextField, part},
+        controls::{Advanced, ListField, TextField, part},
         form::JobForm,
+        place::TableField,
         words::named_options,
     },
     ui::{Bound, Field, Segmented, Select, TextArea},

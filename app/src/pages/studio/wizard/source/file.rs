@@ -11,9 +11,10 @@ use crate::{
     pages::{
         files::FileUpload,
         studio::wizard::{
-            controls::{ListField, Notice, part, use_source_tables},
+            controls::{ListField, Notice, part},
             form::JobForm,
             format::{FormatFields, describe},
+            place::use_source_tables,
         },
     },
     ui::{Bound, Button, Checkbox, Glyph, Tone},
@@ -44,8 +45,13 @@ pub fn FileFields(form: JobForm, store: Store) -> impl IntoView {
     );
     let format = Bound::new(
         move || stored_format.get(),
-        move |format| {
-            preview.stop_proposing();
+        move |format: FileFormat| {
+            // Another sheet has its own title lines and header.
+            if is_proposed.get() && format.sheet != stored_format.get().sheet {
+                preview.propose();
+            } else {
+                preview.stop_proposing();
+            }
             stored_format.set(format);
         },
     );

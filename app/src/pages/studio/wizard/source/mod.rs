@@ -13,8 +13,9 @@ use leptos::prelude::*;
 use self::{database::DatabaseFields, file::FileFields};
 use super::{
     Step,
-    controls::{ListField, Notice, Place, PlaceField, TextField, part, switch_kind},
+    controls::{ListField, Notice, TextField, part},
     form::JobForm,
+    place::{Place, PlaceField, switch_kind},
     preview::PreviewPane,
     words::{DAILY, named_options},
 };
@@ -53,7 +54,7 @@ pub fn SourceStep(form: JobForm) -> impl IntoView {
     };
     view! {
         <div class="wizard-split">
-            <Fields problem=form.problem_signal(Step::Source)>
+            <Fields problem=form.problem_signal(Step::Source) keep_focus=true>
                 <PlaceField
                     form
                     label="Read from"

@@ -36,7 +36,7 @@ fn update(job: &SyncJob, now: &[SourceColumn], table: &TableDefinition) -> Updat
     updated(job, &sides(job, now, table), Some(table))
 }
 
-fn keep(job: &SyncJob, now: &[SourceColumn], table: &TableDefinition) -> SyncJob {
+fn keep(job: &SyncJob, now: &[SourceColumn], table: &TableDefinition) -> Option<SyncJob> {
     kept(job, &sides(job, now, table))
 }
 
@@ -72,9 +72,10 @@ fn a_table_that_has_room_stays_as_it_is() {
 
 #[test]
 fn keeping_a_job_that_read_all_columns_lists_those_it_read() {
-    let job = job(mysql(&[]), &["id", "gone"], &[]);
-    let job = keep(&job, &ints(&["new", "id"]), &table(&["a", "b"]));
-    assert_eq!((&job.reader, written(&job)), (&mysql(&["id", "gone"]), vec!["a", "b"]));
+    let (job, table) = (job(mysql(&[]), &["id", "qty"], &[]), table(&["a", "b"]));
+    assert_eq!(keep(&job, &ints(&["new", "id"]), &table), None);
+    let job = keep(&job, &ints(&["new", "qty", "id"]), &table).unwrap();
+    assert_eq!((&job.reader, written(&job)), (&mysql(&["id", "qty"]), vec!["a", "b"]));
 }
 
 #[test]
@@ -83,9 +84,11 @@ fn a_field_that_has_moved_is_followed_and_a_dropped_one_is_not_replaced() {
         let columns = fields.map(Into::into).to_vec();
         Reader::File(Box::new(FileReader { columns, ..FileReader::default() }))
     };
-    let job = job(file([Field::Index(0), Field::Index(1)]), &["gone", "id"], &["gone", "id"]);
-    let job = keep(&job, &ints(&["id", "new"]), &table(&["gone", "id"]));
-    assert_eq!(job.reader, file([Field::Name("gone".into()), Field::Name("id".into())]));
+    let job = job(file([Field::Index(0), Field::Index(1)]), &["qty", "id"], &["qty", "id"]);
+    let table = table(&["qty", "id"]);
+    assert_eq!(keep(&job, &ints(&["id", "new"]), &table), None);
+    let job = keep(&job, &ints(&["id", "qty"]), &table).unwrap();
+    assert_eq!(job.reader, file([Field::Name("qty".into()), Field::Name("id".into())]));
 }
 
 #[test]
@@ -93,6 +96,6 @@ fn a_query_is_paired_in_the_order_of_its_result() {
     let query = DatabaseReader { query: "SELECT * FROM t".into(), ..DatabaseReader::default() };
     let job = job(Reader::Mysql(query), &["a", "b"], &["x", "y"]);
     let (now, table) = (ints(&["c", "b", "a"]), table(&["x", "y"]));
-    assert_eq!(written(&keep(&job, &now, &table)), ["-", "y", "x"]);
+    assert_eq!(written(&keep(&job, &now, &table).unwrap()), ["-", "y", "x"]);
     assert_eq!(written(&update(&job, &now, &table).job), ["c", "y", "x"]);
 }
