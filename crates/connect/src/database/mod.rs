@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod columns;
+pub mod names;
 pub mod reach;
 pub mod reading;
 pub mod socket;

@@ -13,11 +13,14 @@ use super::{
 use crate::{Control, database::reach, source::of_source};
 
 /// Keeps values and row counts the same whatever else is set. `sql_select_limit` would drop rows
-/// in silence, and `net_write_timeout` has to outlast a slow disk on our side. The mode that pads
-/// values is swapped for one that means nothing here, as `''` may be NULL.
+/// in silence. The mode that pads values is swapped for one that means nothing here, as `''` may be
+/// NULL.
 const GUARDS: &str = "SET NAMES utf8mb4, sql_auto_is_null = 0, autocommit = 1, \
-     sql_select_limit = 18446744073709551615, net_write_timeout = 600, \
+     sql_select_limit = 18446744073709551615, \
      sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', 'NO_DIR_IN_CREATE')";
+/// Under a rate limit, the server may wait hours to send more rows, or for the next range's query.
+/// This is the longest that every server allows.
+const PATIENCE: &str = "net_write_timeout = 2147483, wait_timeout = 2147483";
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
@@ -37,7 +40,10 @@ pub enum Access {
 
 impl Access {
     async fn guard(self, session: &mut Session) -> wire::Result<()> {
-        session.execute(GUARDS).await?;
+        match self {
+            Self::Read => session.execute(&format!("{GUARDS}, {PATIENCE}")).await?,
+            Self::Write => session.execute(GUARDS).await?,
+        };
         let transactions = match self {
             Self::Read => "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
             Self::Write => "SET SESSION TRANSACTION READ WRITE",

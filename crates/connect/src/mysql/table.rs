@@ -7,6 +7,7 @@ use super::{
     sql::{TAG, literal, quote, unquote},
     wire::{self, Row, Session},
 };
+use crate::database::names::no_column;
 
 #[derive(Clone)]
 pub struct Name {
@@ -136,10 +137,8 @@ impl Table {
     }
 
     pub fn no_column(&self, text: &str) -> Problem {
-        let (table, name) = (&self.name.table, unquote(text.trim()));
-        Problem::new(ProblemKind::NotFound, format!("The table `{table}` has no column `{name}`."))
-            .fix("Choose one of its columns.")
-            .suggest(&name, self.columns.iter().map(|column| column.name.as_str()))
+        let known = self.columns.iter().map(|column| column.name.as_str());
+        no_column(&self.name.table, &unquote(text.trim()), known)
     }
 }
 

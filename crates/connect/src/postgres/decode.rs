@@ -11,6 +11,7 @@ use headrace_api::table::ColumnType;
 use tokio_postgres::types::Type;
 
 use super::{
+    instants,
     types::ValueType,
     values::{self, Unusual, exactly},
 };
@@ -140,6 +141,9 @@ fn decoder(value_type: &ValueType) -> Box<dyn Decoder> {
             Type::JSONB => {
                 variable(true, move |column, bytes| as_it_is(column, bytes.strip_prefix(&[1])?))
             }
+            _ if instants::are_all_in(&value_type.base) => variable(true, move |column, bytes| {
+                as_it_is(column, instants::in_utc(str::from_utf8(bytes).ok()?).as_bytes())
+            }),
             _ => variable(true, as_it_is),
         },
     }

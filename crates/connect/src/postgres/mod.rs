@@ -3,6 +3,7 @@
 mod decode;
 mod errors;
 mod explain;
+mod instants;
 mod names;
 mod plan;
 mod ranges;

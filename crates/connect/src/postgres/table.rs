@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use headrace_api::{Problem, ProblemKind, Result, source::SourceColumn};
+use headrace_api::{Problem, Result, source::SourceColumn};
 use tokio_postgres::{Row, types::Type};
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     server::Session,
     types::ValueType,
 };
+use crate::database::names::no_column;
 
 pub struct Table {
     /// As the user wrote it.
@@ -78,10 +79,8 @@ impl Table {
     }
 
     pub fn no_column(&self, text: &str) -> Problem {
-        let (table, name) = (&self.name, Typed::new(text).name);
-        Problem::new(ProblemKind::NotFound, format!("The table `{table}` has no column `{name}`."))
-            .fix("Choose one of its columns.")
-            .suggest(&name, self.columns.iter().map(|column| column.name.as_str()))
+        let known = self.columns.iter().map(|column| column.name.as_str());
+        no_column(&self.name, &Typed::new(text).name, known)
     }
 
     pub fn primary_key(&self) -> Vec<&TableColumn> {

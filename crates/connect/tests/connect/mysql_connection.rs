@@ -171,6 +171,24 @@ async fn a_connection_that_is_cut_or_goes_silent_fails_the_read() {
 }
 
 #[tokio::test]
+async fn the_server_waits_for_a_reader_however_slow() {
+    let db = TestMysql::start().await;
+    let reader = DatabaseReader {
+        query: "SELECT LEAST(@@net_write_timeout, @@wait_timeout) DIV 86400 AS days".into(),
+        session_sql: vec!["SET net_write_timeout = 5, wait_timeout = 5".into()],
+        ..table("")
+    };
+    assert_eq!(read_table(&db, reader, ONE_READER).await.unwrap().rows(), rows(&[["24"]]));
+}
+
+#[tokio::test]
+async fn a_dropped_column_leads_to_the_mapping() {
+    let db = with_wide_rows().await;
+    let reader = DatabaseReader { columns: vec!["discount".into()], ..table("t") };
+    assert_refused(read_table(&db, reader, ONE_READER).await, "columns", "update the mapping");
+}
+
+#[tokio::test]
 async fn a_stop_ends_the_query_at_the_server() {
     let db = with_wide_rows().await;
     let control = control();

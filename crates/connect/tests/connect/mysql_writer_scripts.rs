@@ -2,7 +2,6 @@
 
 use headrace_api::{
     ProblemKind,
-    run::Level,
     source::{Connection, DatabaseConnection},
     sync::{DatabaseTarget, Target, Writer},
 };
@@ -86,27 +85,103 @@ async fn statements_may_make_or_change_the_table() {
     let db = with_old_row().await;
     let create = "CREATE TABLE IF NOT EXISTS @table (id INT, n INT)";
     let with_key = "CREATE TABLE c (id INT, n INT, FOREIGN KEY (n) REFERENCES parent (id))";
-    db.execute("CREATE TABLE d (id INT)").await;
-    for (name, statement, foreseen) in [
-        ("a", create, true),
-        ("b", "CREATE TABLE b LIKE t", true),
-        ("c", with_key, false),
-        ("d", "ALTER TABLE d ADD n INT", false),
+    db.execute("CREATE TABLE d (id INT); CREATE TABLE spare LIKE t").await;
+    for (name, statement) in [
+        ("a", create),
+        ("b", "CREATE TABLE b LIKE t"),
+        ("c", with_key),
+        ("d", "ALTER TABLE d ADD n INT"),
+        ("e", "RENAME TABLE spare TO e"),
     ] {
         let target = before(&[statement], into(name));
         assert_eq!(writer(&db, target.clone(), &[]).columns().await, Ok(None));
         let mut staged = new_rows();
 
-        let notes = load(&db, target, &mut staged).await.unwrap();
+        load(&db, target, &mut staged).await.unwrap();
 
         assert_eq!(db.query(&format!("SELECT * FROM {name} ORDER BY id")).await, rows(&NEW));
-        assert_eq!(
-            (notes[0].level == Level::Info, !staged.confirmed_early),
-            (foreseen, foreseen),
-            "{name}"
-        );
+        assert!(!staged.confirmed_early, "{name}");
     }
     assert!(writer(&db, before(&[create], into("a")), &[]).columns().await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn dirty_rows_are_found_before_the_table_is_changed() {
+    let db = with_old_row().await;
+    let (empty, drop) = ("TRUNCATE @table", "DROP TABLE @table");
+    let with_key = "CREATE TABLE t (id INT, n TINYINT, note TEXT COMMENT 'a), foreign', \
+        CONSTRAINT f FOREIGN KEY (id) REFERENCES ids (id), FULLTEXT (note))";
+    let in_parts = "CREATE TABLE t (id INT, n TINYINT) PARTITION BY HASH (id) PARTITIONS 2";
+    let (off, on) = ("SET FOREIGN_KEY_CHECKS = 0", "SET FOREIGN_KEY_CHECKS = 1");
+    db.execute("CREATE TABLE ids (id INT PRIMARY KEY); INSERT INTO ids VALUES (1), (2), (3)").await;
+    db.execute("CREATE TABLE packed (id INT KEY, n INT) ROW_FORMAT=COMPRESSED PARTITION BY KEY ()")
+        .await;
+    for (pre_sql, dirty) in [
+        (
+            &[empty, "ALTER TABLE t ADD x INT, ALGORITHM = INPLACE", "ALTER TABLE t DROP x"][..],
+            ["3", "-1"],
+        ),
+        (&[empty, "ALTER TABLE t DROP FOREIGN KEY f, ADD CHECK (id < 4)"], ["4", "1"]),
+        (&[empty, "ALTER TABLE t DROP PRIMARY KEY", "CREATE UNIQUE INDEX u ON t (id)"], ["1", "1"]),
+        (&["RENAME TABLE t TO @table_old", "CREATE TABLE @table LIKE t_old"], ["1", "1"]),
+        (&[drop, "CREATE TABLE t LIKE packed"], ["1", "1"]),
+        (&[off, empty, on], ["3", "2"]),
+        (&[drop, with_key, "ALTER TABLE t DROP note, ADD CHECK (n > 0)"], ["3", "-1"]),
+        (&[drop, in_parts, "ALTER TABLE t ADD PRIMARY KEY (id)"], ["1", "1"]),
+    ] {
+        db.execute(
+            "DROP TABLE IF EXISTS t, t_old;
+             CREATE TABLE t (id INT PRIMARY KEY, n INT, CHECK (n > 0),
+               CONSTRAINT f FOREIGN KEY (n) REFERENCES parent (id));
+             INSERT INTO t VALUES (9, 1)",
+        )
+        .await;
+        let mut staged = ending_in(dirty);
+        load(&db, before(pre_sql, into("t")), &mut staged).await.unwrap_err();
+        assert_eq!((contents(&db).await, staged.refused()), (rows(&OLD), vec![2]), "{pre_sql:?}");
+
+        load(&db, before(pre_sql, into("t")), &mut new_rows()).await.unwrap();
+        assert_eq!(contents(&db).await, rows(&NEW), "{pre_sql:?}");
+    }
+}
+
+#[tokio::test]
+async fn statements_that_cannot_be_tried_first_never_run() {
+    let db = with_old_row().await;
+    db.execute("CREATE TABLE spare (id INT, n INT)").await;
+    for last in ["RENAME TABLE t TO gone, spare TO t", "ALTER TABLE t DROP missing"] {
+        let outcome = load(&db, before(&["TRUNCATE t", last], into("t")), &mut new_rows()).await;
+        assert_refused(outcome, "target.pre_sql", "can't be tried on a temporary table");
+        assert_eq!(contents(&db).await, rows(&OLD), "{last}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_is_dropped_first_refuses_no_row() {
+    let db = TestMysql::start().await;
+    db.execute("CREATE TABLE t (id INT, n INT, UNIQUE KEY Once (n))").await;
+
+    load(&db, before(&["DROP INDEX Once ON t"], into("t")), &mut new_rows()).await.unwrap();
+
+    assert_eq!(contents(&db).await, rows(&NEW));
+}
+
+#[tokio::test]
+async fn a_trigger_refuses_its_rows_before_the_table_is_truncated() {
+    let db = TestMysql::start().await;
+    db.execute(
+        "CREATE TABLE t (id INT, n INT); INSERT INTO t VALUES (9, 1); CREATE TABLE seen (id INT);
+         CREATE TRIGGER veto BEFORE INSERT ON t FOR EACH ROW
+           IF new.n = 13 THEN SIGNAL SQLSTATE '45000'; ELSE INSERT INTO seen VALUES (new.id); END IF",
+    )
+    .await;
+    let truncating = || before(&["TRUNCATE t"], into("t"));
+
+    load(&db, truncating(), &mut ending_in(["3", "13"])).await.unwrap_err();
+    assert_eq!(contents(&db).await, rows(&OLD));
+
+    load(&db, truncating(), &mut new_rows()).await.unwrap();
+    assert_eq!(db.query("SELECT * FROM seen ORDER BY id").await, rows(&[["1"], ["2"], ["3"]]));
 }
 
 #[tokio::test]

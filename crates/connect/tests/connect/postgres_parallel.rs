@@ -54,6 +54,28 @@ async fn pages_and_keys_cover_each_row_once() {
 }
 
 #[tokio::test]
+async fn text_ranges_follow_the_key_s_own_collation() {
+    let db = database(
+        "CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+         CREATE COLLATION by_number (provider = icu, locale = 'sv-u-kn')",
+    )
+    .await;
+    for key in ["text COLLATE any_case", "text COLLATE by_number", "char(9) COLLATE any_case"] {
+        db.execute(&format!(
+            "DROP TABLE IF EXISTS t CASCADE; CREATE TABLE t (k {key}, n int); CREATE INDEX ON t (k);
+             INSERT INTO t SELECT (ARRAY['a', 'A', 'ä', 'Z', 'ß', 'ss', ' x', NULL])[n % 8 + 1]
+               || n % 101, n FROM generate_series(1, 6000) n;
+             CREATE VIEW v AS SELECT * FROM t; ANALYZE t"
+        ))
+        .await;
+        let reader = DatabaseReader { split_key: "k".into(), ..table("v") };
+        let read = fetch(&db, reader, FOUR_READERS).await.unwrap();
+        assert!(read.splits == 4 && read.log.contains("`k`"), "{key}: {}", read.log);
+        assert!(sorted(read.rows()) == sorted(db.query("SELECT * FROM t").await), "{key}");
+    }
+}
+
+#[tokio::test]
 async fn one_reader_says_why() {
     let db = database(&format!(
         "{ACCOUNTS}; CREATE VIEW v AS SELECT * FROM t; CREATE TABLE empty (id int);

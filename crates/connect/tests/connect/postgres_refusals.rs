@@ -32,6 +32,12 @@ async fn the_job_is_asked_for_exactly_what_each_column_holds() {
 #[tokio::test]
 async fn nothing_is_rounded_or_cut() {
     let db = TestPostgres::start_with("ENCODING 'LATIN1' LOCALE 'C'").await;
+    db.execute(
+        "CREATE DOMAIN price AS numeric(4,1); CREATE DOMAIN net AS price;
+         CREATE TYPE item AS (note text, gone int, cost net, code varchar(2), weight real);
+         ALTER TYPE item DROP ATTRIBUTE gone; CREATE TYPE basket AS (at time(0), items item[])",
+    )
+    .await;
     let (long, longer) = ("n".repeat(64), "x".repeat(70_000) + " ");
     for (name, fits, misfit, words) in [
         ("timestamp(0)", "2027-01-01 00:00:01", "2027-01-01 00:00:01.5", "rounded"),
@@ -43,6 +49,12 @@ async fn nothing_is_rounded_or_cut() {
         ("varchar(2)[]", "{ab}", "{\"ab \"}", "rounded"),
         ("varchar(70000)", "x", &longer, "cut"),
         ("real[]", "{0.1}", "{0.123456789}", "rounded"),
+        ("net[]", "{{1.5,NULL}}", "{{1.5,1.55}}", "rounded"),
+        ("item", r#"("a,""1.55\\",1.5,"",0.1)"#, r#"("a,""1.5\\",1.55,,)"#, "rounded"),
+        ("item", "(,,\"a \",)", "(,,\"ab \",)", "cut"),
+        ("item", "(,,,)", "(,,,0.123456789)", "rounded"),
+        ("basket", r#"(01:02:03,"{""(,1.5,,)""}")"#, r#"(,"{""(,1.55,,)""}")"#, "rounded"),
+        ("basket[]", r#"{"(01:02:03,)"}"#, r#"{"(01:02:03.5,)"}"#, "rounded"),
         ("name", "n", &long, "cut"),
         ("bit(2)", "01", "011", "cut"),
         ("time(1)", "01:02:03", "private", "not a valid time(1)"),

@@ -96,7 +96,10 @@ const CASES: &[[&str; 4]] = &[
     ["bytea[]", "{\"\\\\xff00\"}", "STRING", ""],
     ["date[]", "{2027-01-02,infinity}", "STRING", ""],
     ["daterange", "[2027-01-02,2027-03-04)", "STRING", ""],
-    ["tstzrange", "[2027-01-02 00:00+00,)", "STRING", "[\"2027-01-02 08:00:00+08\",)"],
+    ["tstzrange", "[2027-01-02 00:00+00,)", "STRING", "[\"2027-01-02 00:00:00+00\",)"],
+    ["timestamptz[]", "[0:3]={\"0044-03-15 20:00:00.5+00 BC\",NULL,infinity,\"12000-12-31 23:00:00+00\"}", "STRING", ""],
+    ["tstzrange[]", r#"{"[\"1900-01-01 00:00:00+00\",\"2027-01-02 00:00:00+00\")",empty}"#, "STRING", ""],
+    ["tstzmultirange", "{[\"2027-01-02 00:00:00+00\",)}", "STRING", ""],
 ];
 
 /// Rows as they were read, on their way to a table of the same types.
@@ -211,6 +214,17 @@ async fn seeded_random_values_match_the_servers_own_text_and_load_back() {
         assert_eq!(ours, theirs[..12]);
     }
     assert_loads_back(&db).await;
+}
+
+#[tokio::test]
+async fn an_instant_in_an_array_has_the_same_text_in_every_zone() {
+    let text = r#"{"1880-01-01 00:00:00+00","2027-07-01 00:00:00.25+00"}"#;
+    let db = database(&format!("CREATE TABLE t AS SELECT '{text}'::timestamptz[] v")).await;
+    for zone in ["UTC", "America/St_Johns", "Asia/Kathmandu"] {
+        let session_sql = vec![format!("SET timezone = '{zone}'")];
+        let read = fetch(&db, DatabaseReader { session_sql, ..table("t") }, ONE_READER).await;
+        assert_eq!(read.unwrap().rows(), rows(&[[text]]), "{zone}");
+    }
 }
 
 #[tokio::test]

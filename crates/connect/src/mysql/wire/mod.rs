@@ -6,6 +6,8 @@
 mod packets;
 mod session;
 mod sign_in;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 

@@ -6,10 +6,7 @@ use headrace_api::source::DatabaseConnection;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{Error, Result, ServerError};
-use crate::{
-    database::socket::{Socket, Stream},
-    tls,
-};
+use crate::{database::socket::Stream, tls};
 
 pub const MAX_ROW: usize = 64 << 20;
 /// A payload of this length goes on in the next packet.
@@ -26,7 +23,7 @@ pub struct Packets {
 }
 
 impl Packets {
-    pub fn new(socket: Socket) -> Self {
+    pub fn new(socket: impl Stream + 'static) -> Self {
         Self { stream: Box::new(socket), buffer: vec![0; BUFFER], unread: 0..0, sequence: 0 }
     }
 

@@ -4,6 +4,7 @@ mod columns;
 mod insert;
 mod link;
 mod literals;
+mod model;
 mod rule;
 mod script;
 mod staging;
@@ -33,8 +34,10 @@ pub struct Load {
 impl Destination for Load {
     async fn columns(&self) -> Result<Option<Vec<Column>>> {
         let (mut link, pre, _) = self.open(Access::Read).await?;
-        if !matches!(pre.shape(&link.name, link.exists), Shape::Unchanged) {
-            return Ok(None);
+        match pre.shape(&link.name, link.exists) {
+            Shape::Unchanged => {}
+            Shape::Unknown if link.exists => return Err(unforeseeable(&link.name.table)),
+            _ => return Ok(None),
         }
         let written = Written::choose(&link.table().await?, &self.target, &self.listed)?;
         Ok(Some(written.types()))
@@ -77,7 +80,8 @@ impl Load {
         let mut notes = Vec::new();
         if !pre.commits() {
             self.write_directly(link, pre, rows).await?;
-        } else if let Some(model) = staging::model(link, pre).await? {
+        } else if let Some(model) = model::foresee(link, pre.shape(&link.name, link.exists)).await?
+        {
             let written = Written::choose(&model, &self.target, &self.listed)?;
             let staging = Staging::fill(link, &model, written, self.target.mode, rows).await?;
             staging.rehearse(link, pre, rows).await?;
@@ -88,13 +92,11 @@ impl Load {
                 "A statement before the load commits by itself, so the rows were first checked \
                  in a temporary table.",
             ));
+        } else if link.exists {
+            return Err(unforeseeable(&link.name.table));
         } else {
-            link.confirm(rows).await?;
+            // There are no old rows to lose.
             self.write_directly(link, pre, rows).await?;
-            notes.push(LogEntry::warn(
-                "The statements before the load change the table's columns and can't be undone, \
-                 so the rows could only be checked after them.",
-            ));
         }
         post.run_and_commit(link, rows).await?;
         Ok(notes)
@@ -111,4 +113,14 @@ impl Load {
         let inserter = Inserter::for_values(&link.name, &written, self.target.mode);
         literals::insert_all(link, inserter, &written, rows, false).await.map(drop)
     }
+}
+
+/// Rows that turned out dirty after such statements would leave the table without its old ones.
+fn unforeseeable(table: &str) -> Problem {
+    Problem::invalid(format!(
+        "The statements before the load change `{table}` for good, and can't be tried on a \
+         temporary table first, so a failed load could cost its rows."
+    ))
+    .fix("Check them, or run them before the job. To swap tables, rename them after the load.")
+    .field("target.pre_sql")
 }

@@ -1,5 +1,7 @@
 //! The job's own statements, before and after the load.
 
+use std::mem;
+
 use headrace_api::Result;
 
 use super::link::{Link, Progress, of_target};
@@ -31,9 +33,23 @@ struct Statement {
 /// What a script makes of the target's columns.
 pub enum Shape {
     Unchanged,
-    /// It creates the table, with this SQL after the name.
-    Created(String),
+    Changed {
+        /// The SQL after its name, if the script creates it.
+        created: Option<String>,
+        /// The same for each ALTER TABLE since.
+        alterations: Vec<String>,
+    },
     Unknown,
+}
+
+impl Shape {
+    fn alter(&mut self, clauses: String) {
+        match self {
+            Self::Unchanged => *self = Self::Changed { created: None, alterations: vec![clauses] },
+            Self::Changed { alterations, .. } => alterations.push(clauses),
+            Self::Unknown => {}
+        }
+    }
 }
 
 impl Script {
@@ -68,16 +84,25 @@ impl Script {
         self.statements.iter().any(Statement::commits)
     }
 
-    pub fn only_truncates(&self, target: &Name) -> bool {
-        self.statements.iter().all(|statement| {
+    /// The statements that turn foreign keys off and on, if all the others truncate the target.
+    pub fn beside_truncating(&self, target: &Name) -> Option<Vec<&str>> {
+        let truncates = |statement: &&Statement| {
             let name = statement.after(&["truncate", "table"]).or(statement.after(&["truncate"]));
             name.and_then(|name| self.after_name(name, target)).is_some_and(<[_]>::is_empty)
-        })
+        };
+        let others = self.statements.iter().filter(|statement| !truncates(statement));
+        let switches = others.map(|statement| {
+            let value = statement.after(&["set", "foreign_key_checks", "="])?;
+            (value.len() == 1).then_some(statement.sql.as_str())
+        });
+        switches.collect()
     }
 
     pub fn shape(&self, target: &Name, mut exists: bool) -> Shape {
         // A procedure may create it.
         let mut shape = if !exists && self.commits() { Shape::Unknown } else { Shape::Unchanged };
+        // The name that the target was moved to, and its shape then.
+        let mut moved: Option<(&[String], Shape)> = None;
         for statement in &self.statements {
             let after_target = |start: &[&str]| self.after_name(statement.after(start)?, target);
             let has = |words: &[&str]| statement.words.iter().any(|word| words.contains(&&**word));
@@ -86,20 +111,49 @@ impl Script {
                 .or(after_target(&["create", "or", "replace", "table"]))
                 .or(after_target(&["create", "table", "if", "not", "exists"]).filter(|_| !exists));
             if let Some(rest) = creates {
-                (shape, exists) = (Shape::Created(statement.last_words(rest.len()).into()), true);
+                let created = Some(statement.last_words(rest.len()).into());
+                shape = match moved.take().filter(|(name, _)| is_like(rest, name)) {
+                    Some((_, before)) => before,
+                    None => Shape::Changed { created, alterations: Vec::new() },
+                };
+                exists = true;
+            } else if let Some([_to, name @ ..]) = after_target(&["rename", "table"]) {
+                (moved, exists) = (Some((name, mem::replace(&mut shape, Shape::Unknown))), false);
             } else if mentions && statement.after(&["drop"]).is_some() && has(&["table", "tables"])
+                || mentions && statement.renames_a_table()
             {
                 (shape, exists) = (Shape::Unknown, false);
-            } else if mentions
-                && (statement.after(&["rename"]).or(statement.after(&["alter"]))).is_some()
-                && has(&["rename", "add", "drop", "modify", "change", "convert", "default"])
-                && !has(&["partition"])
-            {
-                exists &= !has(&["rename"]);
-                shape = Shape::Unknown;
+            } else if let Some(clauses) = self.alteration(statement, target) {
+                shape.alter(clauses);
+            } else if statement.after(&["alter"]).is_some() {
+                // It may be about the table that was moved.
+                moved = None;
             }
         }
         shape
+    }
+
+    /// ALTER TABLE's clauses for a statement that may change the target's columns or keys.
+    fn alteration(&self, statement: &Statement, target: &Name) -> Option<String> {
+        const CHANGES: [&str; 7] =
+            ["rename", "add", "drop", "modify", "change", "convert", "alter"];
+        let on_target = |start: &[&str]| match statement.after(start)? {
+            [index, on, table @ ..] if on == "on" => Some((index, self.after_name(table, target)?)),
+            _ => None,
+        };
+        if let Some((index, _)) = on_target(&["drop", "index"]) {
+            return Some(format!("DROP INDEX {index}"));
+        }
+        if let Some((index, rest)) = on_target(&["create", "unique", "index"]) {
+            return Some(format!("ADD UNIQUE {index} {}", statement.last_words(rest.len())));
+        }
+        // Words such as IGNORE and IF EXISTS may come before the name.
+        let start = statement.after(&["alter"])?;
+        let name = &start[start.iter().take(3).position(|word| word == "table")? + 1..];
+        let name = if name.first()? == "if" { name.get(2..)? } else { name };
+        let rest = self.after_name(name, target)?;
+        let has = |words: &[&str]| rest.iter().any(|word| words.contains(&&**word));
+        (has(&CHANGES) && !has(&["partition"])).then(|| statement.last_words(rest.len()).into())
     }
 
     /// Begins the load's transaction, and runs the statements in it as far as they allow.
@@ -166,6 +220,13 @@ impl Statement {
         }
     }
 
+    fn renames_a_table(&self) -> bool {
+        let renames = |pair: &[String]| {
+            pair[0] == "rename" && !["column", "index", "key"].contains(&&*pair[1])
+        };
+        self.words.windows(2).any(renames)
+    }
+
     fn after(&self, start: &[&str]) -> Option<&[String]> {
         self.words
             .split_at_checked(start.len())
@@ -183,6 +244,12 @@ impl Statement {
         });
         &self.sql[before.map(str::len).sum()..]
     }
+}
+
+/// Whether the words are `LIKE` and that name.
+fn is_like(words: &[String], name: &[String]) -> bool {
+    let bare = |words: &[String]| words.iter().map(|word| unquote(word)).collect::<Vec<_>>();
+    words.split_first().is_some_and(|(first, rest)| first == "like" && bare(rest) == bare(name))
 }
 
 fn is_named(word: &str, name: &str) -> bool {

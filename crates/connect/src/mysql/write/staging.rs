@@ -7,13 +7,13 @@ use super::{
     insert::{Inserter, Pending},
     link::Link,
     literals,
-    script::{Script, Shape},
+    model::{beside, create_as_shown, definition},
+    script::Script,
 };
 use crate::{
     Staged,
     mysql::{
-        errors,
-        sql::{TAG, quote},
+        sql::{TAG, literal, quote},
         table::{Name, Table},
     },
 };
@@ -32,24 +32,6 @@ pub struct Staging {
     has_other_rules: bool,
 }
 
-/// A table with the columns that the target will have after the script, if they can be foreseen.
-pub async fn model(link: &mut Link, pre: &Script) -> Result<Option<Table>> {
-    let rest = match pre.shape(&link.name, link.exists) {
-        Shape::Unchanged => return link.table().await.map(Some),
-        Shape::Created(rest) => rest,
-        Shape::Unknown => return Ok(None),
-    };
-    let name = beside(link, "headrace_model");
-    // It may have a foreign key, or need what an earlier statement makes.
-    if !create(link, &name, &rest, true).await? {
-        return Ok(None);
-    }
-    let definition = definition(link, &name).await?;
-    let engine = definition.split_once("\n) ENGINE=").and_then(|(_, rest)| rest.split(' ').next());
-    link.check_engine(engine).await?;
-    link.describe(name).await.map(Some)
-}
-
 impl Staging {
     pub async fn fill(
         link: &mut Link,
@@ -59,12 +41,8 @@ impl Staging {
         rows: &mut dyn Staged,
     ) -> Result<Self> {
         let (name, definition) =
-            (beside(link, "headrace_staging"), definition(link, &model.name).await?);
-        let settings = link.settings().await?;
-        // A default may be a date that today's mode refuses.
-        link.execute("SET sql_mode = 0").await?;
-        create(link, &name, &lookalike(model, &definition, mode), false).await?;
-        link.execute(&settings.restore()).await?;
+            (beside(link, "headrace_staging"), definition(link, &model.name.sql()).await?);
+        create_as_shown(link, &name, &lookalike(model, &definition, mode), false).await?;
         let list = format!("{}, {ROW}", written.list());
         let inserter = Inserter::new(&name, &list, &written, LoadMode::Insert, str::to_owned);
         let rows = literals::insert_all(link, inserter, &written, rows, true).await?;
@@ -74,23 +52,28 @@ impl Staging {
         Ok(Self { name, written, mode, rows, has_other_rules })
     }
 
-    /// Tries the rows against the target's foreign keys and partitions, where the script just
-    /// empties it: a DELETE does the same, and can be undone.
+    /// Tries the rows against the target's foreign keys, partitions and triggers, where the script
+    /// just empties it: a DELETE does the same, and can be undone.
     pub async fn rehearse(
         &self,
         link: &mut Link,
         pre: &Script,
         rows: &mut dyn Staged,
     ) -> Result<()> {
-        if !self.has_other_rules || !pre.only_truncates(&link.name) {
+        let Some(switches) = pre.beside_truncating(&link.name) else { return Ok(()) };
+        if !self.has_other_rules && !has_triggers_to_try(link).await? {
             return Ok(());
         }
         // Unlike TRUNCATE, it would cascade, and stumble over rows that refer to each other.
         link.execute("SET @headrace_checks = @@foreign_key_checks, foreign_key_checks = 0").await?;
         link.execute(&format!("DELETE {TAG} FROM {}", link.name.sql())).await?;
         link.execute("SET foreign_key_checks = @headrace_checks").await?;
+        for switch in switches {
+            link.execute(switch).await?;
+        }
         let refused = self.copy(link, rows).await?;
         link.execute("ROLLBACK AND NO CHAIN NO RELEASE").await?;
+        link.execute("SET foreign_key_checks = @headrace_checks").await?;
         for numbers in refused.chunks(10_000) {
             let numbers = numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
             link.execute(&format!("DELETE FROM {} WHERE {ROW} IN ({numbers})", self.name.sql()))
@@ -142,35 +125,19 @@ impl Pending for Staging {
     }
 }
 
-fn beside(link: &Link, table: &str) -> Name {
-    Name { database: link.name.database.clone(), table: table.into() }
-}
-
-/// Tells whether the table was created. Only with `may_fail` can that be false.
-async fn create(link: &mut Link, name: &Name, body: &str, may_fail: bool) -> Result<bool> {
-    let sql = format!("CREATE {TAG} TEMPORARY TABLE {} {body}", name.sql());
-    let Err(error) = link.attempt(&sql).await? else {
-        return Ok(true);
-    };
-    match error.code() {
-        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => Err(Problem::unavailable(
-            "A statement before the load can't be undone, so the rows are first checked in a \
-             temporary table, which the account may not create.",
-        )
-        .fix("Grant it CREATE TEMPORARY TABLES, or empty the table with DELETE.")
-        .field("target.pre_sql")),
-        Some(code) if may_fail && !errors::is_passing(code) => Ok(false),
-        _ => Err(link.failed(&error)),
-    }
-}
-
-/// The server's own CREATE TABLE, which has a line for each column, key and constraint.
-async fn definition(link: &mut Link, name: &Name) -> Result<String> {
-    let settings = link.settings().await?;
-    link.execute("SET sql_mode = 0, sql_quote_show_create = 1").await?;
-    let rows = link.query(&format!("SHOW {TAG} CREATE TABLE {}", name.sql())).await?;
-    link.execute(&settings.restore()).await?;
-    Ok(rows.first().map(|row| row.text(1)).unwrap_or_default().into())
+/// Whether a trigger may refuse rows. One for DELETE would run where TRUNCATE runs none, and what
+/// one writes to a table without transactions would stay.
+async fn has_triggers_to_try(link: &mut Link) -> Result<bool> {
+    let (database, table) = (literal(&link.name.database), literal(&link.name.table));
+    let sql = format!(
+        "SELECT event_manipulation FROM information_schema.TRIGGERS \
+         WHERE event_object_schema = {database} AND event_object_table = {table} \
+           AND NOT EXISTS (SELECT 1 FROM information_schema.TABLES \
+             WHERE table_schema = {database} AND engine <> 'InnoDB')"
+    );
+    let events = link.query(&sql).await?;
+    let has = |event| events.iter().any(|row| row.text(0) == event);
+    Ok(has("INSERT") && !has("DELETE"))
 }
 
 /// The body of a table that refuses the rows that the model would if it were empty.

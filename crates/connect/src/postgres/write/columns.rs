@@ -1,12 +1,9 @@
 //! What a target's column takes, so that the server never rounds or cuts a value.
 
 use headrace_api::table::{Column, ColumnType};
-use tokio_postgres::types::{Kind, Type};
+use tokio_postgres::types::Type;
 
 use crate::postgres::table::TableColumn;
-
-/// Types from here on are not built in, and may have no `=`.
-const FIRST_USER_TYPE: u32 = 16_384;
 
 pub struct Written {
     pub column: TableColumn,
@@ -41,37 +38,6 @@ impl Written {
             comment: facts.comment.clone(),
             ..Column::new(name, column_type)
         }
-    }
-
-    /// A condition on the text `v`, true if the server would quietly store another value. `None`
-    /// if the warehouse's type rules that out.
-    pub fn would_change(&self) -> Option<String> {
-        let Self { bare_type, sized_type, column: TableColumn { value_type, .. }, .. } = self;
-        let (base, is_text) = (&value_type.base, value_type.column_type() == ColumnType::String);
-        let size_is_kept = match *base {
-            _ if value_type.modifier < 0 || base.oid() >= FIRST_USER_TYPE => true,
-            Type::VARCHAR | Type::BPCHAR => value_type.max_chars() <= Some(u16::MAX.into()),
-            Type::TIMESTAMP | Type::TIMESTAMPTZ => value_type.modifier >= 6,
-            Type::NUMERIC => !is_text && value_type.precision_and_scale()?.1 >= 0,
-            _ => false,
-        };
-        let cut = (!size_is_kept).then(|| format!("v::{sized_type} <> v::{bare_type}"));
-        let item = match base.kind() {
-            Kind::Array(item) | Kind::Range(item) | Kind::Multirange(item) => item,
-            _ => base,
-        };
-        let rounded = match *item {
-            _ if !is_text => None,
-            Type::TIME | Type::TIMETZ | Type::INTERVAL | Type::TIMESTAMP | Type::TIMESTAMPTZ => {
-                Some("v ~ '[.][0-9]{6}0*[1-9]'")
-            }
-            Type::FLOAT4 => Some("v::real[]::text::float8[] <> v::float8[]"),
-            Type::NAME if item != base => Some("v::name[]::text[] <> v::text[]"),
-            Type::NAME => Some("v::name::text <> v"),
-            Type::CHAR if item == base => Some("v::\"char\"::text <> v"),
-            _ => None,
-        };
-        cut.into_iter().chain(rounded.map(Into::into)).reduce(|a, b| format!("{a} OR {b}"))
     }
 }
 

@@ -16,6 +16,8 @@ use tokio_postgres::{
 
 use super::{
     chunk::Chunk,
+    columns::Written,
+    exactness::would_change,
     refusal::{self, KEY_TAKEN},
     shape::Shape,
     sql,
@@ -74,11 +76,13 @@ impl<'a> Load<'a> {
     async fn prepare(client: &'a Client, shape: Arc<Shape>) -> Result<Self, Error> {
         let mut exactness = Vec::new();
         for (index, written) in shape.columns.iter().enumerate() {
-            let Some(condition) = written.would_change() else { continue };
+            let Written { column, bare_type, sized_type, .. } = written;
+            let condition = would_change(client, &column.value_type, bare_type, sized_type).await?;
+            let Some(condition) = condition else { continue };
             exactness.push(Sieve {
                 statement: client.prepare(&sql::places_where(&condition)).await?,
                 columns: vec![index],
-                reason: format!("The value would be rounded or cut to fit {}.", written.sized_type),
+                reason: format!("The value would be rounded or cut to fit {sized_type}."),
             });
         }
         // A trigger may change a row's key, or do something else about a clash.

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod columns;
+mod exactness;
 mod load;
 mod refusal;
 mod shape;
