@@ -4,6 +4,7 @@ mod cell;
 pub mod convert;
 pub mod delta;
 mod disk;
+mod encode;
 mod reader;
 mod rewrite;
 pub mod spelling;

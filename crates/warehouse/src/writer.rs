@@ -1,33 +1,23 @@
 //! Stages one partition's rows as Parquet files.
 
 use std::{
-    collections::HashSet,
     fs::{self, File},
-    hash::Hash,
     path::PathBuf,
 };
 
-use arrow::{
-    array::{Array, AsArray, RecordBatch},
-    datatypes::{DataType, Float64Type, SchemaRef},
-};
+use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use headrace_api::{
     Problem, Result, Uuid,
     job::{DataFile, Storage, TableRef},
     problem::OrInternal,
 };
-use parquet::{
-    arrow::{ArrowWriter, arrow_writer::ArrowWriterOptions},
-    basic::{Compression, Encoding},
-    errors::ParquetError,
-    file::properties::{EnabledStatistics, WriterProperties},
-    schema::types::ColumnPath,
-};
+use parquet::errors::ParquetError;
 
-use crate::{disk, types::file_schema};
+use crate::{disk, encode::FileEncoder, types::file_schema};
 
 /// The encoded bytes that a writer holds in memory.
 const ROW_GROUP_BYTES: usize = 8 << 20;
+const ROW_GROUP_ROWS: usize = 1 << 20;
 const FILE_BYTES: usize = 256 << 20;
 
 /// Writes files that no reader sees until the server publishes them. Its calls block.
@@ -43,7 +33,7 @@ pub struct PartitionWriter {
     file_bytes: usize,
     files: Vec<DataFile>,
     /// Writes the last of `files`.
-    open: Option<ArrowWriter<File>>,
+    open: Option<FileEncoder>,
     syncs: disk::Syncs,
 }
 
@@ -103,13 +93,15 @@ impl PartitionWriter {
     fn append(&mut self, batch: &RecordBatch) -> Result<(), ParquetError> {
         let writer = match self.open.take() {
             Some(writer) => writer,
-            None => self.open_file(batch)?,
+            None => self.open_file()?,
         };
         let writer = self.open.insert(writer);
         writer.write(batch)?;
-        if writer.in_progress_size() >= ROW_GROUP_BYTES.min(self.file_bytes) {
-            writer.flush()?;
-            self.syncs.start(writer.inner())?;
+        if writer.group_bytes() >= ROW_GROUP_BYTES.min(self.file_bytes)
+            || writer.group_rows() >= ROW_GROUP_ROWS
+        {
+            writer.end_group()?;
+            self.syncs.start(writer.file())?;
         }
         if writer.bytes_written() >= self.file_bytes {
             self.close_file()?;
@@ -117,22 +109,19 @@ impl PartitionWriter {
         Ok(())
     }
 
-    fn open_file(&mut self, sample: &RecordBatch) -> Result<ArrowWriter<File>, ParquetError> {
+    fn open_file(&mut self) -> Result<FileEncoder, ParquetError> {
         let name = format!("{}{}.parquet", Storage::file_prefix(self.job), Uuid::now_v7().simple());
         fs::create_dir_all(&self.folder)?;
         let file = File::create_new(self.folder.join(&name))?;
         self.files.push(DataFile { name, partition: self.partition.clone(), rows: 0, bytes: 0 });
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties(sample))
-            .with_skip_arrow_metadata(true);
-        ArrowWriter::try_new_with_options(file, self.schema.clone(), options)
+        FileEncoder::new(file, &self.schema)
     }
 
     fn close_file(&mut self) -> Result<(), ParquetError> {
         if let Some((mut writer, file)) = self.open.take().zip(self.files.last_mut()) {
-            file.rows = writer.finish()?.file_metadata().num_rows() as u64;
+            file.rows = writer.finish()?;
             file.bytes = writer.bytes_written() as u64;
-            self.syncs.start(writer.inner())?;
+            self.syncs.start(writer.file())?;
         }
         Ok(())
     }
@@ -148,44 +137,5 @@ impl Drop for PartitionWriter {
             // A file that stays behind is in no table, and harms nothing.
             let _ = fs::remove_file(self.folder.join(&file.name));
         }
-    }
-}
-
-/// Encodings chosen for speed, among those that Spark, DuckDB and delta-rs all read.
-///
-/// Only whole numbers get statistics. Those of text are slow to gather, and those of floats leave
-/// out NaN, so that a filter would skip rows that match it.
-fn properties(sample: &RecordBatch) -> WriterProperties {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_dictionary_enabled(false)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_write_batch_size(8192);
-    for (field, array) in sample.schema_ref().fields().iter().zip(sample.columns()) {
-        let column = ColumnPath::from(field.name().as_str());
-        let data_type = field.data_type();
-        let is_short_decimal = matches!(data_type, DataType::Decimal128(..=18, _));
-        if data_type.is_integer() || data_type.is_temporal() || is_short_decimal {
-            properties = properties
-                .set_column_encoding(column.clone(), Encoding::DELTA_BINARY_PACKED)
-                .set_column_statistics_enabled(column, EnabledStatistics::Chunk);
-        } else if is_repetitive(array) {
-            properties = properties.set_column_dictionary_enabled(column, true);
-        }
-    }
-    properties.build()
-}
-
-fn is_repetitive(array: &dyn Array) -> bool {
-    fn repeats<T: Hash + Eq>(values: impl Iterator<Item = T>) -> bool {
-        let sample: Vec<T> = values.take(4096).collect();
-        sample.iter().collect::<HashSet<_>>().len() * 4 <= sample.len()
-    }
-    match array.data_type() {
-        DataType::Utf8 => repeats(array.as_string::<i32>().iter().flatten()),
-        DataType::Float64 => {
-            repeats(array.as_primitive::<Float64Type>().iter().flatten().map(f64::to_bits))
-        }
-        _ => false,
     }
 }

@@ -133,6 +133,8 @@ impl Pool {
             .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
             // Downloads can be large, and the system's temporary folder is often in memory.
             .env("TMPDIR", self.0.control.settings.storage.all_scratch())
+            // By default, freed memory stays resident for a second, in which a load frees a lot.
+            .env("MIMALLOC_PURGE_DELAY", "100")
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .kill_on_drop(true)
