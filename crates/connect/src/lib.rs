@@ -36,7 +36,12 @@ pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
                 return Ok(Box::new(mysql::Mysql::new(name, at, credentials.password, control)));
             }
             Connection::Postgres(at) => {
-                return Ok(Box::new(postgres::Postgres::new(name, at, credentials.password, control)));
+                return Ok(Box::new(postgres::Postgres::new(
+                    name,
+                    at,
+                    credentials.password,
+                    control,
+                )));
             }
             Connection::HttpFile(_) | Connection::S3(_) => {}
         }
@@ -62,7 +67,8 @@ pub fn destination(
                     Ok(mysql::Mysql::new(name, at, password, control).destination(target, columns))
                 }
                 (Connection::Postgres(at), Target::Postgres(target)) => {
-                    Ok(postgres::Postgres::new(name, at, password, control).destination(target, columns))
+                    Ok(postgres::Postgres::new(name, at, password, control)
+                        .destination(target, columns))
                 }
                 _ => Err(Problem::internal("a target and its data source are of different kinds")),
             }

@@ -29,4 +29,6 @@ async fn a_new_column_is_reported_and_a_narrowed_or_dropped_one_fails_the_job(st
     database.execute("ALTER TABLE orders DROP note").await;
     assert_mentions(cli.fails(&run).await, &["`note`"]);
     assert_eq!(shop.partition("1").await, ["1|one"]);
+    let accepted = cli.run(&[&run[..], &["--accept-source-changes"]].concat(), 0).await;
+    assert_mentions(accepted.stderr, &["`tier` fills `note`"]);
 }

@@ -75,7 +75,8 @@ async fn the_tutorial_runs_from_the_command_line(store: Store) {
 
 async fn the_sample_workflow_runs_at_once(store: Store) {
     let mut server =
-        Server::launch(Launch { store, arguments: vec!["--demo".into()], ..Launch::default() }).await;
+        Server::launch(Launch { store, arguments: vec!["--demo".into()], ..Launch::default() })
+            .await;
     // The sample has to follow its server to another port, and not be made twice.
     server.kill();
     server.start_again().await;

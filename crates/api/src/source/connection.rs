@@ -140,9 +140,9 @@ impl Connection {
                 {
                     *value = value.trim().to_owned();
                     if value.is_empty() {
-                        return Err(
-                            Problem::invalid(format!("The {field} is missing.")).field(field)
-                        );
+                        return Err(Problem::invalid(format!("The {field} is missing."))
+                            .fix("Enter it. In a URL they stand as user:password@host/database.")
+                            .field(field));
                     }
                 }
                 let is_name = host.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));

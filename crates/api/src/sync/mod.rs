@@ -60,7 +60,7 @@ impl SyncJob {
             let read = count((read + added) as u64, "column");
             let written = count(written as u64, "column");
             return Err(Problem::invalid(format!("The job reads {read} but writes {written}."))
-                .fix("Columns pair up by position, so list as many on each side.")
+                .fix("Columns pair up by position, so list as many on each side, with any partition column that the rows give.")
                 .field("writer.columns"));
         }
         Ok(())
@@ -91,6 +91,6 @@ impl SyncJob {
 
 fn missing<T>(what: &str, field: &str) -> Result<T> {
     Err(Problem::invalid(format!("No {what} is given."))
-        .fix("Configure the sync with one.")
+        .fix("Fill it in, in the form or in the job's JSON.")
         .field(field))
 }

@@ -179,6 +179,10 @@ fn explain(error: &DbError) -> (&'static str, &'static str) {
             "some text is not valid in the database's encoding or in Unicode",
             "Repair it, or read its bytes with convert_to(column, 'SQL_ASCII').",
         ),
+        SqlState::DIVISION_BY_ZERO => ("the SQL divides by zero", "Divide by NULLIF(divisor, 0)."),
+        ref code if class(code) == "22" => {
+            ("a value is not valid for its type or its function", "Correct it, or the SQL.")
+        }
         ref code if is_passing(code) => {
             ("the server gave up on the session or its transaction", "Try again.")
         }

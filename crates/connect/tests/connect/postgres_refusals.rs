@@ -48,6 +48,8 @@ async fn nothing_is_rounded_or_cut() {
         ("numeric(4,1)[]", "{1.5}", "{1.55}", "rounded"),
         ("varchar(2)[]", "{ab}", "{\"ab \"}", "rounded"),
         ("varchar(70000)", "x", &longer, "cut"),
+        ("date[]", "{2027-01-31}", "{2027-01-31T10:00:00}", "rounded"),
+        ("money[]", "{$1.50}", "{1.505}", "rounded"),
         ("real[]", "{0.1}", "{0.123456789}", "rounded"),
         ("net[]", "{{1.5,NULL}}", "{{1.5,1.55}}", "rounded"),
         ("item", r#"("a,""1.55\\",1.5,"",0.1)"#, r#"("a,""1.5\\",1.55,,)"#, "rounded"),

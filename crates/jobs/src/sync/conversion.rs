@@ -145,7 +145,7 @@ pub fn misfit_fix(rows: &Rows, index: usize, row: usize, from: &Lane, to: Column
         }
         _ if cells.values.is_null(row) => "Fill in the value, or let the column hold NULL.".into(),
         Origin::Lines { lines, .. } if lines[rows.index_of(row)] == 1 => {
-            "If this line is a header, turn on Skip header. Otherwise correct the value, or change \
+            "If this line is a CSV header, turn on Skip header. Otherwise correct the value, or change \
              the column's type."
                 .into()
         }

@@ -51,10 +51,12 @@ impl Mapping {
         if source.columns.is_empty() {
             return Self::of_nothing(targets, zone);
         }
-        let Selection { picks, warnings } =
+        let Selection { picks, mut warnings } =
             drift::select(job, &targets, source.columns, source.available)?;
         let read: Vec<_> = picks.iter().map(|&index| source.columns[index].clone()).collect();
         targets.check_pairs(job, &read)?;
+        warnings
+            .extend(targets.note_on_positions(job, &read).filter(|_| !source.available.is_empty()));
         let lane = |(&index, column): (&usize, &SourceColumn)| match &job.reader {
             Reader::File(file) => {
                 let head = source.head.map_or(&[][..], |head| &head.columns);

@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Problem, Result,
-    job::TableRef,
+    job::{LogEntry, TableRef},
     source::SourceColumn,
     sync::{Reader, Step, SyncJob, Writer},
     table::{Column, ColumnType},
@@ -125,6 +125,16 @@ impl Targets {
     /// The positions of the columns that are written, of `count` in all.
     pub fn written(&self, count: usize) -> Vec<usize> {
         (0..count).filter(|&index| self.slots.get(index).is_none_or(Option::is_some)).collect()
+    }
+
+    /// Names what only position pairs up, where a job lists no columns and its source has names.
+    pub fn note_on_positions(&self, job: &SyncJob, read: &[SourceColumn]) -> Option<LogEntry> {
+        let pairs = read.iter().zip(self.slots.iter().flatten());
+        let unlike = pairs.filter(|(from, to)| loose(&from.name) != loose(&to.name));
+        let unlike: Vec<_> =
+            unlike.map(|(from, to)| format!("`{}` fills `{}`", from.name, to.name)).collect();
+        (job.reader.column_count() == 0 && job.writer.columns.is_empty() && !unlike.is_empty())
+            .then(|| LogEntry::warn(format!("Paired by position: {}.", unlike.join(", "))))
     }
 
     pub fn check_pairs(&self, job: &SyncJob, read: &[SourceColumn]) -> Result<()> {

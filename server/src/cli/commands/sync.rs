@@ -192,6 +192,7 @@ fn describe(SyncJob { reader, writer, .. }: &SyncJob) -> String {
     let from = |source: Option<(&str, _)>| source.map(|(name, _)| format!(" `{name}`"));
     let reads = match reader {
         Reader::Stream(_) => "makes rows up".into(),
+        Reader::File(file) if file.store == Store::Folder => format!("reads `{}`", reader.object()),
         _ => {
             let source = from(reader.source()).unwrap_or_default();
             format!("reads `{}` from {}{source}", reader.object(), reader.label())

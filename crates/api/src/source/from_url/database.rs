@@ -37,7 +37,8 @@ pub(crate) struct DatabaseUrl {
 impl DatabaseUrl {
     pub fn read(text: &str) -> Result<Self> {
         let url = read(text)?;
-        let (kind, port) = match url.scheme() {
+        // SQLAlchemy names its driver after a `+`.
+        let (kind, port) = match url.scheme().split('+').next().unwrap_or_default() {
             "mysql" | "mariadb" => (SourceKind::Mysql, 3306),
             "postgres" | "postgresql" => (SourceKind::Postgres, 5432),
             scheme => {
@@ -112,7 +113,7 @@ impl Tls {
     fn take(&mut self, option: &UrlOption) -> Result<bool> {
         match option.key.as_str() {
             "sslmode" => self.mode = Some(named_mode(option)?),
-            "usessl" | "ssl" => self.enabled = Some(option.is_on()?),
+            "usessl" | "ssl" | "tls" => self.enabled = Some(option.is_on()?),
             "requiressl" => self.required = option.is_on()?,
             "verifyservercertificate" => self.verifies = Some(option.is_on()?),
             "sslfactory" if option.value.ends_with(".NonValidatingFactory") => {

@@ -52,7 +52,8 @@ fn read(text: &str) -> Result<Url> {
 
 fn unreadable(cause: impl std::fmt::Display) -> Problem {
     Problem::invalid(format!("The URL can't be read: {cause}.")).fix(
-        "Write it like mysql://user:password@host:3306/database. \
+        "Write a database like mysql://user:password@host:3306/database, and a bucket like \
+         s3://key:secret@bucket?endpoint=http://host:9000. \
          In a password or path, write @ as %40, / as %2F, ? as %3F, # as %23 and % as %25.",
     )
 }

@@ -6,6 +6,7 @@ fn secrets_are_split_from_the_address() {
     for (url, address, password) in [
         ("mysql://etl:c%40n%3A%2F%231@db/shop-db", "mysql://etl@db:3306/shop-db", "c@n:/#1"),
         ("postgresql://etl:a+b@db/bi?connect_timeout=5", "postgres://etl@db:5432/bi", "a+b"),
+        ("mysql+pymysql://etl:pw@db/shop?tls=false", "mysql://etl@db:3306/shop", "pw"),
         ("postgres://db:6432/bi?user=etl&password=a+b", "postgres://etl@db:6432/bi", "a+b"),
         ("jdbc:postgresql://db/bi?user=etl&password=a+b", "postgres://etl@db:5432/bi", "a b"),
         (

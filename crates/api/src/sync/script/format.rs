@@ -23,13 +23,10 @@ impl Side {
         if self == Self::Writer { "csvWriterConfig" } else { "csvReaderConfig" }
     }
 
-    fn default_type(self) -> FileType {
-        if self == Self::Writer { FileType::Text } else { FileType::Csv }
-    }
-
-    /// DataX's defaults, which differ from the form's in what is trimmed and how NULL is written.
+    /// DataX's defaults, which differ from the form's in what is trimmed and how `text` spells NULL.
+    /// CSV can tell NULL from empty text, so there no word has to stand for it.
     fn defaults(self, file_type: FileType) -> FileFormat {
-        let writes_text = self == Self::Writer && file_type.is_delimited();
+        let writes_text = self == Self::Writer && file_type == FileType::Text;
         FileFormat {
             file_type,
             trim: self != Self::Writer && file_type == FileType::Csv,
@@ -44,7 +41,7 @@ pub fn read(parameters: &mut Fields, side: Side) -> Result<FileFormat> {
     // A delimiter of any length is used whole.
     parameters.ignore(&["useMultiCharDelimiter", "fieldDelimiterOrigin"]);
     let file_type = parameters.optional("fileFormat", |value| file_type(value, side))?;
-    let default = side.defaults(file_type.unwrap_or(side.default_type()));
+    let default = side.defaults(file_type.unwrap_or_default());
     let mut date_format = parameters.optional("dateFormat", Json::setting)?;
     if side == Side::Writer {
         date_format = date_format.or(parameters.optional("format", Json::setting)?);
@@ -121,7 +118,7 @@ fn character(value: &Json) -> Result<char> {
 
 pub fn render(keys: &mut Keys, format: &FileFormat, side: Side) {
     let default = side.defaults(format.file_type);
-    keys.unless("fileFormat", format.file_type.as_str(), side.default_type().as_str());
+    keys.unless("fileFormat", format.file_type.as_str(), FileType::default().as_str());
     keys.text_unless("fieldDelimiter", &format.delimiter, &default.delimiter, text::setting);
     keys.text("lineDelimiter", &format.line_delimiter, text::setting);
     keys.text_unless("encoding", &format.encoding, &default.encoding, text::setting);

@@ -93,6 +93,8 @@ fn rounded(base: &Type) -> Option<String> {
         Type::TIME | Type::TIMETZ | Type::INTERVAL | Type::TIMESTAMP | Type::TIMESTAMPTZ => {
             "v ~ '[.][0-9]{6}0*[1-9]'".into()
         }
+        Type::DATE => "v ~ '[1-9][0-9]?:|:[0-9:.]*[1-9]'".into(),
+        Type::MONEY if item != base => "v ~ '[.][0-9]{2}0*[1-9]'".into(),
         Type::FLOAT4 => format!("v::real{brackets}::text::float8{brackets} <> v::float8{brackets}"),
         Type::NAME => format!("v::name{brackets}::text{brackets} <> v::text{brackets}"),
         Type::CHAR if item == base => "v::\"char\"::text <> v".into(),

@@ -219,7 +219,7 @@ impl<'a> Load<'a> {
             column,
             lead: Some(format!("`{}` refuses {what}.", self.mapping.targets.object)),
             reason: refusal.reason.clone(),
-            fix: Some("Correct the row, or change the table or the write mode.".into()),
+            fix: Some("Correct the row, or change the target or how it is written.".into()),
             field: "writer.target".into(),
         }
     }

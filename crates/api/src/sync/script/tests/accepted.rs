@@ -170,7 +170,7 @@ fn each_writers_keys_are_honoured() {
                    "format": "yyyy", "header": ["Id", "a b"]}),
             json!(["Id", "a b"]),
             json!({"store": "folder", "path": "/out/a.txt", "mode": "refuse", "format":
-                {"file_type": "text", "null_text": "null", "header": true, "date_format": "yyyy"}}),
+                {"file_type": "csv", "null_text": null, "header": true, "date_format": "yyyy"}}),
         ),
         (
             "s3",

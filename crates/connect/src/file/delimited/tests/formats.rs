@@ -122,11 +122,7 @@ fn fields_are_chosen_by_index_by_name_or_as_constants() {
     assert_eq!(found.rows, table(&[["a", "web", "1"]]));
     assert!(found.log.contains("leaves out 2 fields of `0.csv`: `_c2`, `more`"), "{}", found.log);
 
-    assert_refused(
-        csv().header().listing([Field::Index(4)]).read(body),
-        "columns",
-        "has 4 fields",
-    );
+    assert_refused(csv().header().listing([Field::Index(4)]).read(body), "columns", "has 4 fields");
     let named = |name: &str| csv().listing([Field::Name(name.into())]);
     assert_refused(named("city").read(body), "columns", "has no column `city`");
     assert_refused(named("a").read("a,a\n1,2\n"), "columns", "more than once");
