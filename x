@@ -22,6 +22,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cache=${HEADRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/headrace}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
 export PATH=$PATH:$cache/tools/bin
+# Tests spend much of their time waiting for servers.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$((2 * $(nproc)))}
 mkdir -p "$cache" "$CARGO_TARGET_DIR"
 
 # Cargo compares only file times, so it would take another checkout's build of our crates for ours.

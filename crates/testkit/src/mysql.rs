@@ -56,6 +56,13 @@ impl TestMysql {
         self.query(sql).await;
     }
 
+    /// Runs SQL in a transaction, which commits when the result is awaited.
+    pub async fn begin(&self, sql: &str) -> impl Future<Output = ()> + use<> {
+        let mut session = self.session().await;
+        session.query_drop(format!("BEGIN; {sql}")).await.expect(sql);
+        async move { session.query_drop("COMMIT").await.expect("the commit") }
+    }
+
     /// Runs statements in a new session, and gives their rows as the server's own text.
     pub async fn query(&self, sql: &str) -> Vec<Vec<Option<String>>> {
         let cell = |value| match value {

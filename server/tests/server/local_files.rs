@@ -101,7 +101,7 @@ async fn an_environment_keeps_files_that_its_jobs_read_by_pattern(store: Store) 
     cli.write_file("[a] 2.csv", orders_csv(2..4));
     cli.write_file("a 3.csv", orders_csv(8..9));
     cli.ok(&["file", "add", "[a] 1.csv", "[a] 2.csv", "a 3.csv"]).await;
-    let both = reading("upload", "[a] ?.csv");
+    let both = job("upload", json!({"fileName": "[a] ?.csv", "column": ["*"]}), "orders", "dt=1");
     admin.sync(Dev, &both, State::Succeeded).await;
     assert_eq!(shop.partition("1").await, orders(0..4));
     let elsewhere = admin.client.call(&admin.sync_request(Prod, &both)).await.unwrap_err();

@@ -21,3 +21,4 @@ mod sql_command;
 mod sync;
 mod tables;
 mod tutorial;
+mod windows;

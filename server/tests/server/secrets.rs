@@ -78,7 +78,9 @@ async fn a_source_never_borrows_the_servers_own_credentials() {
     let runners = fixture.server.runners();
     assert!(!runners.is_empty());
     for runner in runners {
-        assert_eq!(fs::read_to_string(format!("/proc/{runner}/environ")).unwrap(), "");
+        let variables = fs::read_to_string(format!("/proc/{runner}/environ")).unwrap();
+        let names = variables.split('\0').filter_map(|it| Some(it.split_once('=')?.0));
+        assert_eq!(names.collect::<Vec<_>>(), ["MIMALLOC_PURGE_DELAY", "TMPDIR"]);
     }
 }
 

@@ -149,7 +149,6 @@ async fn a_value_that_does_not_fit_fails_the_job_and_changes_nothing() {
         .await;
     let mut job = file_job("/fits.csv", "");
     job["steps"][1]["parameter"] = json!({"table": "fits", "column": ["*"], "truncate": true});
-    job["setting"] = json!({"errorLimit": {"record": 10}});
     let good = "1,abc,2027-01-31,99.99\n";
     shop.files.file("/fits.csv", good);
     shop.admin.sync(Dev, &job, Succeeded).await;

@@ -42,7 +42,8 @@ pub fn select(
         }
         _ if available.is_empty() => {}
         _ if !known.is_empty() => {
-            selection.follow(job, targets, known, read, &as_known(job, available))?;
+            let known = in_use(job, targets);
+            selection.follow(job, targets, &known, read, &as_known(job, available))?;
         }
         reader if reader.column_count() == 0 => {
             if let Some(picks) = by_target_names(job, targets, read)? {
@@ -53,6 +54,16 @@ pub fn select(
         _ => {}
     }
     Ok(selection)
+}
+
+/// The remembered columns, without those that a job which reads all has never had a place for.
+fn in_use(job: &SyncJob, targets: &Targets) -> Vec<SourceColumn> {
+    let known = &job.source_columns;
+    let has_spare = job.reader.column_count() == 0 && known.len() > targets.of_reader(job).len();
+    match targets.by_name(job, known).filter(|_| has_spare) {
+        Some(picks) => picks.into_iter().map(|index| known[index].clone()).collect(),
+        None => known.clone(),
+    }
 }
 
 impl Selection {
