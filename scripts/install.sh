@@ -67,7 +67,7 @@ need_test_tools() {
 }
 
 need_browser() {
-  [[ -n ${HEADRACE_TEST_CHROMIUM:-} ]] || need_program chromium
+  [[ -n ${HEADRACE_TEST_CHROMIUM:-} ]] || have chromium || need_program chromium-headless-shell
   need_npm_packages end2end
 }
 

@@ -10,9 +10,11 @@ export function required(name: string): string {
 
 export function chromiumPath(): string {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  const path =
-    process.env.HEADRACE_TEST_CHROMIUM ||
-    folders.map((folder) => join(folder, "chromium")).find((file) => existsSync(file));
+  // The shell has no window of its own to draw, and so is quicker.
+  const files = ["chromium-headless-shell", "chromium"].flatMap((name) =>
+    folders.map((folder) => join(folder, name)),
+  );
+  const path = process.env.HEADRACE_TEST_CHROMIUM || files.find((file) => existsSync(file));
   if (!path) throw new Error("Install `chromium`, or name a browser in HEADRACE_TEST_CHROMIUM.");
   return path;
 }
