@@ -43,6 +43,11 @@ def peak_bytes(pid: int) -> int:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
 
+def reset_peak(pid: int) -> None:
+    """Makes the peak start again from what is resident now."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
 def _stat(pid: int) -> list[str]:
     """The fields that follow the process's name, which may hold spaces."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()

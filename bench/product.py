@@ -14,7 +14,7 @@ from pathlib import Path
 
 import deltalake
 
-from measure import Cost, Load, cpu_seconds, family, peak_bytes
+from measure import Cost, Load, cpu_seconds, family, peak_bytes, reset_peak
 from tables import Column
 
 Step = tuple[str, dict[str, object]]
@@ -77,6 +77,8 @@ def load(binary: Path, job: Job, folder: Path) -> Load:
         client.run("sql", f"CREATE TABLE loaded ({columns}) {levels}")
         for reader, writer in job.before:
             client.sync(reader, writer)
+            for process in family(server):
+                reset_peak(process)
 
         cpu_before = _all_cpu_seconds(server)
         started = time.perf_counter()

@@ -22,8 +22,8 @@ use crate::{
 };
 
 /// The signature, no flags and no extension.
-const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-const TRAILER: &[u8] = &[0xff, 0xff];
+pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const TRAILER: &[u8] = &[0xff, 0xff];
 const GROUP_ROWS: usize = 128;
 
 /// Collects the rows of one `COPY` after another. `None` means that a reply is malformed.

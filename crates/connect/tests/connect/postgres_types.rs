@@ -217,6 +217,41 @@ async fn seeded_random_values_match_the_servers_own_text_and_load_back() {
 }
 
 #[tokio::test]
+async fn common_types_are_copied_in_binary_and_stay_the_same() {
+    let sizes = [(1, 0), (4, 4), (9, 1), (18, 2), (20, 3), (38, 0), (38, 4), (35, 17)];
+    let decimal = |(precision, scale): (u8, u8)| {
+        let digits = format!("(id::numeric * 7919) ^ 7 % power(10::numeric, id % {precision} + 1)");
+        format!(
+            ", ({digits} * (id % 3 - 1) * 1e-{scale})::numeric({precision},{scale}) d{precision}_{scale}"
+        )
+    };
+    let db = database(&format!(
+        "CREATE TABLE t AS SELECT id {}, (id - 900)::int2 AS small, id * -4e15::int8 AS big,
+           (id / 7.0)::real AS narrow, NULLIF(id % 5, 0) / 3::float8 AS wide, id % 2 = 0 AS truth,
+           date '0001-01-01' + id * 1800 AS day, repeat(E'é\\t\\\\', id % 3)::varchar(6) AS text,
+           'a'::char(3) AS padded, substr(int4send(id), id % 6) AS bytes,
+           timestamp '1890-01-01' + id * interval '40 days 0.000001 s' AS wall,
+           timestamptz '1890-01-01 00:00+00' + id * interval '999 hours 0.000001 s' AS instant
+         FROM generate_series(1, 2000) id",
+        sizes.map(decimal).concat(),
+    ))
+    .await;
+    assert_loads_back(&db).await;
+
+    db.execute(
+        "CREATE TABLE seen (statement text);
+         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN INSERT INTO seen VALUES (current_query()); RETURN NULL; END';
+         CREATE TRIGGER note AFTER INSERT ON copy EXECUTE FUNCTION note()",
+    )
+    .await;
+    let mut read = Piped(fetch(&db, table("t"), ONE_READER).await.unwrap(), Vec::new());
+    writer(&db, into("copy", LoadMode::Insert), &[]).load(&mut read).await.unwrap();
+    let formats = db.query("SELECT DISTINCT substring(statement FROM 'FORMAT (.*).$') FROM seen");
+    assert_eq!(formats.await, rows(&[["binary"]]));
+}
+
+#[tokio::test]
 async fn an_instant_in_an_array_has_the_same_text_in_every_zone() {
     let text = r#"{"1880-01-01 00:00:00+00","2027-07-01 00:00:00.25+00"}"#;
     let db = database(&format!("CREATE TABLE t AS SELECT '{text}'::timestamptz[] v")).await;

@@ -7,8 +7,8 @@
 use std::{io::Write, mem};
 
 use arrow::{
-    array::Array,
-    datatypes::{Float32Type, Float64Type},
+    array::{Array, AsArray},
+    datatypes::{Float32Type, Float64Type, TimestampMicrosecondType as Micros},
 };
 use bytes::Bytes;
 use parquet::{
@@ -102,6 +102,13 @@ impl Chunk {
             stored @ (Type::INT32 | Type::INT64) => {
                 values::integers(array, integers)?;
                 self.tally.widen_range(integers);
+                // Times of whole minutes or days lie far apart in microseconds.
+                if array.as_primitive_opt::<Micros>().is_some()
+                    && self.add_indexes(values::fixed_width::<Micros>(array), workspace, as_it_is)
+                {
+                    return Ok(Encoding::RLE_DICTIONARY);
+                }
+                let Workspace { page, integers, .. } = workspace;
                 match stored {
                     Type::INT32 => bits::deltas::<32>(integers, page),
                     _ => bits::deltas::<64>(integers, page),
@@ -117,10 +124,10 @@ impl Chunk {
                 })
             }
             Type::FLOAT => {
-                self.add_repeatable(values::floats::<Float32Type>(array), workspace, as_it_is)
+                self.add_repeatable(values::fixed_width::<Float32Type>(array), workspace, as_it_is)
             }
             Type::DOUBLE => {
-                self.add_repeatable(values::floats::<Float64Type>(array), workspace, as_it_is)
+                self.add_repeatable(values::fixed_width::<Float64Type>(array), workspace, as_it_is)
             }
             Type::FIXED_LEN_BYTE_ARRAY => {
                 values::long_decimals(array, self.column.type_length() as usize, page);
@@ -137,17 +144,29 @@ impl Chunk {
     fn add_repeatable<'a>(
         &mut self,
         values: impl Iterator<Item = &'a [u8]> + Clone,
-        Workspace { page, indexes, .. }: &mut Workspace,
+        workspace: &mut Workspace,
         plain: impl Fn(&[u8], &mut Vec<u8>),
     ) -> Encoding {
-        // Without a value there might be no dictionary for the page to name.
-        let has_values = values.clone().next().is_some();
-        if has_values && self.dictionary.look_up(values.clone(), &plain, indexes) {
-            bits::indexes(indexes, self.dictionary.entries, page);
+        if self.add_indexes(values.clone(), workspace, &plain) {
             return Encoding::RLE_DICTIONARY;
         }
-        values.for_each(|value| plain(value, page));
+        values.for_each(|value| plain(value, &mut workspace.page));
         Encoding::PLAIN
+    }
+
+    /// Adds the values as entries of the dictionary, if it takes them.
+    fn add_indexes<'a>(
+        &mut self,
+        values: impl Iterator<Item = &'a [u8]>,
+        Workspace { page, indexes, .. }: &mut Workspace,
+        plain: impl Fn(&[u8], &mut Vec<u8>),
+    ) -> bool {
+        // Without a value there might be no dictionary for the page to name.
+        let is_taken = self.dictionary.look_up(values, plain, indexes) && !indexes.is_empty();
+        if is_taken {
+            bits::indexes(indexes, self.dictionary.entries, page);
+        }
+        is_taken
     }
 
     /// Writes the chunk, and starts the next row group's.

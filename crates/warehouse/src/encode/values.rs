@@ -50,8 +50,10 @@ pub fn byte_strings(array: &dyn Array) -> Result<impl Iterator<Item = &[u8]> + C
     Ok(without_nulls(array, all))
 }
 
-/// Each value of a column of floats, in little-endian order like the processors that we run on.
-pub fn floats<T: ArrowPrimitiveType>(array: &dyn Array) -> impl Iterator<Item = &[u8]> + Clone {
+/// Each value of a column of one width, in little-endian order like the processors that we run on.
+pub fn fixed_width<T: ArrowPrimitiveType>(
+    array: &dyn Array,
+) -> impl Iterator<Item = &[u8]> + Clone {
     const { assert!(cfg!(target_endian = "little")) };
     let bytes = array.as_primitive::<T>().values().inner().as_slice();
     without_nulls(array, bytes.chunks_exact(size_of::<T::Native>()))

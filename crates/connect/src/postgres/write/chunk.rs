@@ -9,15 +9,21 @@ use arrow::{
 use bytes::Bytes;
 use tokio_postgres::types::Type;
 
-use super::shape::Shape;
+use super::{binary, shape::Shape};
 use crate::{Cells, postgres::values};
+
+#[derive(Clone, Copy)]
+pub enum CopyFormat {
+    Text,
+    Binary,
+}
 
 pub struct Chunk {
     /// The number of its first row, among all of the load's.
     pub first: u64,
     pub columns: Vec<StringArray>,
     /// All its rows for `COPY`, if that is used.
-    copied: Option<Bytes>,
+    copied: Option<(CopyFormat, Bytes)>,
 }
 
 impl Chunk {
@@ -27,7 +33,10 @@ impl Chunk {
             spell(cells, base, if *base == Type::MONEY { shape.money.point } else { '.' })
         });
         let mut chunk = Self { first, columns: columns.collect(), copied: None };
-        chunk.copied = shape.is_copied.then(|| chunk.lines(0..chunk.rows()));
+        chunk.copied = shape.is_copied.then(|| match binary::copy_data(batch, shape) {
+            Some(data) => (CopyFormat::Binary, data),
+            None => (CopyFormat::Text, chunk.lines(0..chunk.rows())),
+        });
         chunk
     }
 
@@ -40,10 +49,9 @@ impl Chunk {
         column.is_valid(row).then(|| column.value(row))
     }
 
-    /// These rows in `COPY`'s text format.
-    pub fn for_copy(&self, rows: &[usize]) -> Bytes {
+    pub fn for_copy(&self, rows: &[usize]) -> (CopyFormat, Bytes) {
         let whole = self.copied.clone().filter(|_| rows.len() == self.rows());
-        whole.unwrap_or_else(|| self.lines(rows.iter().copied()))
+        whole.unwrap_or_else(|| (CopyFormat::Text, self.lines(rows.iter().copied())))
     }
 
     fn lines(&self, rows: impl Iterator<Item = usize>) -> Bytes {

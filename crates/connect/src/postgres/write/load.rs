@@ -15,7 +15,7 @@ use tokio_postgres::{
 };
 
 use super::{
-    chunk::Chunk,
+    chunk::{Chunk, CopyFormat},
     columns::Written,
     exactness::would_change,
     refusal::{self, KEY_TAKEN},
@@ -93,7 +93,7 @@ impl<'a> Load<'a> {
             let statement = client.prepare(&shape.places_of_taken(&columns)).await?;
             clashes = Some(Sieve { statement, columns, reason: KEY_TAKEN.into() });
         }
-        let many = if shape.is_copied { shape.copy() } else { shape.insert_many() };
+        let many = if shape.is_copied { shape.copy(CopyFormat::Text) } else { shape.insert_many() };
         let (many, one) =
             (client.prepare(&many).await?, client.prepare(&shape.insert_one()).await?);
         client.batch_execute("SAVEPOINT headrace").await?;
@@ -140,8 +140,12 @@ impl<'a> Load<'a> {
         }
         let outcome = if self.shape.is_copied {
             let copy = async {
-                let mut sink = pin!(self.client.copy_in::<_, Bytes>(&self.many).await?);
-                sink.feed(chunk.for_copy(rows)).await?;
+                let (format, data) = chunk.for_copy(rows);
+                let mut sink = pin!(match format {
+                    CopyFormat::Text => self.client.copy_in::<_, Bytes>(&self.many).await?,
+                    CopyFormat::Binary => self.client.copy_in(&self.shape.copy(format)).await?,
+                });
+                sink.feed(data).await?;
                 sink.finish().await
             };
             copy.await

@@ -1,5 +1,6 @@
 //! Loading rows into a table, all in one transaction.
 
+mod binary;
 mod chunk;
 mod columns;
 mod exactness;

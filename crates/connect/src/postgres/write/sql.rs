@@ -5,7 +5,7 @@
 
 use headrace_api::sync::LoadMode;
 
-use super::{columns::Written, shape::Shape};
+use super::{chunk::CopyFormat, columns::Written, shape::Shape};
 use crate::postgres::{names::quote, table::TableColumn};
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
@@ -27,8 +27,12 @@ pub fn places_where(condition: &str) -> String {
 }
 
 impl Shape {
-    pub fn copy(&self) -> String {
-        format!("COPY {} ({}) FROM STDIN", self.table_sql, self.names())
+    pub fn copy(&self, format: CopyFormat) -> String {
+        let format = match format {
+            CopyFormat::Text => "text",
+            CopyFormat::Binary => "binary",
+        };
+        format!("COPY {} ({}) FROM STDIN (FORMAT {format})", self.table_sql, self.names())
     }
 
     /// Takes each column as an array of text.
