@@ -88,6 +88,9 @@ def row_text(columns: list[Column], text_type: str) -> str:
 
     def spelled(column: Column) -> str:
         value = column.name
+        if column.warehouse_type.startswith("DECIMAL"):
+            # Peers take a CSV file's decimals for doubles.
+            value = f"CAST({value} AS {column.warehouse_type})"
         if column.warehouse_type.startswith(("DOUBLE", "DECIMAL")):
             value = f"CAST({value} AS DECIMAL(24,12))"
         text = f"CAST({value} AS {text_type})"
