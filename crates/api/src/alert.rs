@@ -20,6 +20,8 @@ keywords! {
         Failure = "failure",
         Slow = "slow",
         Deadline = "deadline",
+        /// A stream or one of its tables has stopped, it lags, or its source holds much log back.
+        Stream = "stream",
     }
 }
 
@@ -95,10 +97,11 @@ pub struct Alert {
     pub trigger: Trigger,
     pub title: String,
     pub cause: String,
-    pub bizdate: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub scheduled_at: ZonedTime,
-    /// The console's page for the instance, from its root.
+    /// Absent for a stream, as is the time.
+    pub bizdate: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub scheduled_at: Option<ZonedTime>,
+    /// The console's page for the instance or the stream, from its root.
     pub path: String,
     #[schema(value_type = String, format = DateTime)]
     pub raised_at: Timestamp,

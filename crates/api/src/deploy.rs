@@ -71,6 +71,13 @@ pub struct DeployPlan {
 }
 
 keywords! {
+    DeployedKind as "something to deploy" {
+        Workflow = "workflow",
+        Stream = "stream",
+    }
+}
+
+keywords! {
     DeploymentState as "a deployment's state" {
         Pending = "pending",
         Done = "done",
@@ -83,6 +90,8 @@ keywords! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Deployment {
     pub id: Uuid,
+    pub kind: DeployedKind,
+    /// The workflow's or the stream's name.
     pub workflow: String,
     /// Absent if it takes the workflow offline.
     pub version: Option<u32>,

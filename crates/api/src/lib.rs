@@ -10,6 +10,7 @@ pub mod account;
 pub mod alert;
 pub mod audit;
 pub mod backfill;
+pub mod capture;
 pub mod deploy;
 pub mod explore;
 pub mod function;
@@ -27,6 +28,7 @@ pub mod schedule;
 pub mod secret;
 pub mod source;
 pub mod spreadsheet;
+pub mod stream;
 pub mod sync;
 pub mod table;
 pub mod upload;
@@ -64,6 +66,7 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         deploy::endpoints,
         upload::endpoints,
         sync::endpoints,
+        stream::endpoints,
         run::endpoints,
         instance::endpoints,
         backfill::endpoints,
@@ -75,6 +78,8 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         audit::endpoints,
         job::endpoints,
         job::catalog::endpoints,
+        job::capture::endpoints,
+        job::stream::endpoints,
     ]
     .iter()
     .flat_map(|declared| declared())

@@ -8,6 +8,7 @@ use crate::{
     access::{Access::Member, Permission::View},
     instance::{Attempt, InstanceRef},
     run::{RunSummary, State},
+    stream::StreamSummary,
     words::keywords,
     workflow::NodeKind,
 };
@@ -70,6 +71,8 @@ pub struct Operations {
     pub pending_deployments: u64,
     /// Backfills whose remaining dates wait for one that failed.
     pub stalled_backfills: u64,
+    /// Those that have stopped, retry, lag or have a stopped table.
+    pub troubled_streams: Vec<StreamSummary>,
     /// Of today's runs.
     pub tally: Tally,
     /// Up to 50 of the runs that are scheduled for today or were started today.

@@ -74,6 +74,7 @@ keywords! {
         Workflow = "workflow",
         Table = "table",
         Source = "source",
+        Stream = "stream",
         Run = "run",
         Member = "member",
     }

@@ -4,6 +4,7 @@
 //! for where they lie, and `file` for what is in them.
 
 mod batch;
+pub mod changes;
 mod control;
 mod database;
 mod file;

@@ -3,10 +3,15 @@
 //! A runner claims a job and holds a lease on it, which each report renews. The lease is its
 //! token for everything else, and a job whose lease has ended can publish nothing.
 
+pub(crate) mod capture;
 pub(crate) mod catalog;
 mod place;
 mod storage;
+pub(crate) mod stream;
 
+pub use capture::{
+    CaptureFiles, CaptureMoment, CaptureReading, Checkpoint, Folded, LogFile, ReadCapture,
+};
 pub use catalog::{
     Applied, ApplyChange, AsOf, CatalogChange, DescribeTable, Intent, LevelFilter, ListSchema,
     ListSchemaFunctions, ListTableFiles, ListTablePartitions, OpenTable, ReserveTable, TableName,
@@ -17,6 +22,10 @@ use serde::{Deserialize, Serialize};
 pub use storage::{
     ColumnSketch, DataFile, Replace, Storage, TableCommit, TableRef, TableSnapshot, TableWrite,
 };
+pub use stream::{
+    AwaitStreamOrders, Bookmark, CommitStream, EnrolTables, StreamCommit, StreamOrders, StreamWork,
+    Subscription, TableOrders, TableStep, TableUpdate, VerifyOrder,
+};
 use utoipa::ToSchema;
 
 use crate::{
@@ -26,6 +35,7 @@ use crate::{
     query::{ExportFormat, StatementResult},
     run::{Level, Progress},
     source::{Check, Preview, SourceColumn},
+    stream::{Precheck, SourceCatalog, StreamDefinition},
     sync::{Reader, SyncJob, SyncPreview},
     table::TableDefinition,
 };
@@ -96,6 +106,28 @@ pub enum Work {
     },
     /// Its job may have no target yet, and then `to` is `Place::None`.
     PreviewSync(Box<SyncWork>),
+    /// Follows a source's log until it is stopped or fails.
+    Stream(Box<StreamWork>),
+    /// Writes a captured table's state into the folder of the table `into`. Where that is the
+    /// starting checkpoint's, the files that no change touches are kept.
+    Fold {
+        files: Box<CaptureFiles>,
+        into: Uuid,
+    },
+    BrowseSource {
+        source: OpenSource,
+    },
+    /// Makes the source's checks. The server adds the warehouse's.
+    PrecheckStream {
+        source: OpenSource,
+        definition: Box<StreamDefinition>,
+        /// The subscription's id, if the stream has one already.
+        subscription: Option<Uuid>,
+    },
+    /// Asks how much log the source keeps for a stream that is not running.
+    MeasureRetained(Box<Subscription>),
+    /// Removes all that a stream has made at its source.
+    Unsubscribe(Box<Subscription>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -133,6 +165,11 @@ pub enum Output {
     SourceTables(Vec<String>),
     Preview(Preview),
     SyncPreview(SyncPreview),
+    Folded(Folded),
+    SourceCatalog(SourceCatalog),
+    Precheck(Precheck),
+    Retained(Option<u64>),
+    Unsubscribed,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -22,6 +22,7 @@ use crate::{
         Activity::{ChangeTables, ReadData},
         Permission::{CommitProdTables, Develop, View},
     },
+    capture::Captured,
     workspace::Dependent,
 };
 
@@ -48,6 +49,8 @@ pub struct Table {
     pub expires_at: Option<Timestamp>,
     /// Set by `DISABLE LIFECYCLE`.
     pub lifecycle_disabled: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub captured: Option<Captured>,
 }
 
 /// A name's table in each environment. At least one is there.
