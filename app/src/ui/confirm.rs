@@ -80,6 +80,7 @@ pub fn Dependents(list: Vec<Dependent>) -> impl IntoView {
             DependentKind::Workflow => Glyph::Workflow,
             DependentKind::Table => Glyph::Table,
             DependentKind::Source => Glyph::Database,
+            DependentKind::Stream => Glyph::Stream,
             DependentKind::Run => Glyph::Runs,
             DependentKind::Member => Glyph::User,
         };

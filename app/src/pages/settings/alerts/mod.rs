@@ -34,6 +34,7 @@ fn trigger_label(trigger: Trigger) -> &'static str {
         Trigger::Failure => "Failures",
         Trigger::Slow => "Long runs",
         Trigger::Deadline => "Deadlines",
+        Trigger::Stream => "Streams",
     }
 }
 
@@ -73,7 +74,7 @@ pub fn AlertsPage() -> impl IntoView {
     view! {
         <Card
             title="Channels"
-            description="Each hears of production's failures, long runs and deadlines."
+            description="Each hears of production's failures, long runs, deadlines and streams in trouble."
             actions
         >
             <Live of=channels let:channels>

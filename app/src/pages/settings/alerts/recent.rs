@@ -60,7 +60,12 @@ fn item(alert: Alert, alerts: Signal<Vec<Alert>>) -> AnyView {
         Trigger::Failure => (Glyph::Failed, Tone::Fail),
         Trigger::Slow => (Glyph::Clock, Tone::Warn),
         Trigger::Deadline => (Glyph::Warning, Tone::Warn),
+        Trigger::Stream => (Glyph::Stream, Tone::Warn),
     };
+    let due = bizdate.zip(scheduled_at).map(|(bizdate, at)| {
+        let text = format!("Business date {bizdate}, due at {}", time_of_day(at));
+        view! { <p class="caption number">{text}</p> }
+    });
     let deliveries = Memo::new(move |_| {
         let alerts = alerts.read();
         alerts.iter().find(|it| it.id == id).map(|it| it.deliveries.clone()).unwrap_or_default()
@@ -82,9 +87,7 @@ fn item(alert: Alert, alerts: Signal<Vec<Alert>>) -> AnyView {
                 <a class="alert-title" href=path>
                     {title}
                 </a>
-                <p class="caption number">
-                    {format!("Business date {bizdate}, due at {}", time_of_day(scheduled_at))}
-                </p>
+                {due}
                 <p class="alert-cause">
                     <Prose text=cause />
                 </p>
