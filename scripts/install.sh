@@ -71,21 +71,29 @@ need_browser() {
   need_npm_packages end2end
 }
 
-# Sets `mysqld` to a MySQL or MariaDB server.
+# Sets `mysqld` to a MySQL server. MariaDB installs one of that name too, which is passed over.
 need_mysqld() {
   local conda=(micromamba create -y -q -p "$cache/mysql" -c conda-forge mysql-server=8.4)
   find_mysqld() {
-    local PATH=$PATH:$cache/mysql/bin:/usr/sbin
-    command -v mysqld || command -v mariadbd
+    local PATH=$PATH:$cache/mysql/bin:/usr/sbin found
+    while read -r found; do
+      [[ $("$found" --version) == *MariaDB* ]] || { echo "$found" && return; }
+    done < <(type -aP mysqld)
+    return 1
   }
-  if ! find_mysqld >/dev/null; then
-    if have micromamba; then
-      "${conda[@]}" >&2 || stop_with_fix "could not install MySQL" "${conda[*]}"
-    else
-      install_debian mariadb-server-core mariadb-client-core
-    fi
-  fi
+  find_mysqld >/dev/null || { have micromamba && "${conda[@]}" >&2; } ||
+    stop_with_fix "MySQL is missing: install it, or micromamba" "${conda[*]}"
   mysqld=$(find_mysqld)
+}
+
+# Sets `mariadbd` to a MariaDB server.
+need_mariadbd() {
+  find_mariadbd() {
+    local PATH=$PATH:/usr/sbin
+    command -v mariadbd
+  }
+  find_mariadbd >/dev/null || install_debian mariadb-server-core mariadb-client-core
+  mariadbd=$(find_mariadbd)
 }
 
 # Sets `postgres_bin` to the folder of PostgreSQL's programs.

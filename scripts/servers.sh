@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # Private database servers on free loopback ports. They stop, and their files go, when ./x ends.
-# A server named by HEADRACE_TEST_MYSQL_URL, _POSTGRES_URL or _S3_URL is used as it is.
+# One named by HEADRACE_TEST_MYSQL_URL, _MARIADB_URL, _POSTGRES_URL or _S3_URL is used as it is.
 # HEADRACE_TEST_CA then names the PEM file of the authority that signed its TLS certificate.
 
 servers_dir=
 server_ids=()
+server_logs=()
+ready_patterns=()
 
 stop_servers() {
   if ((${#server_ids[@]})); then
@@ -34,13 +36,19 @@ server_failed() {
   exit 1
 }
 
-# await_server LOG PATTERN: waits until the server started last logs that it is ready.
-await_server() {
-  local deadline=$((SECONDS + 180)) id=$!
-  server_ids+=("$id")
-  until grep -qs "$2" "$1"; do
-    if ! kill -0 "$id" 2>/dev/null || ((SECONDS > deadline)); then server_failed "$1"; fi
-    sleep 0.1
+# expect_server LOG PATTERN: notes what the server started last logs once it is ready.
+expect_server() { server_ids+=("$!") server_logs+=("$1") ready_patterns+=("$2"); }
+
+await_servers() {
+  local deadline=$((SECONDS + 180)) index log
+  for index in "${!server_ids[@]}"; do
+    log=${server_logs[index]}
+    until grep -qs "${ready_patterns[index]}" "$log"; do
+      if ! kill -0 "${server_ids[index]}" 2>/dev/null || ((SECONDS > deadline)); then
+        server_failed "$log"
+      fi
+      sleep 0.1
+    done
   done
 }
 
@@ -61,36 +69,68 @@ give_certificate() {
     -keyout "$1/server.key" -out "$1/server.crt" 2>"$log" || server_failed "$log"
 }
 
-# start_mysql [SERVER OPTIONS]
-start_mysql() {
-  make_servers_dir
-  [[ -z ${HEADRACE_TEST_MYSQL_URL:-} ]] || return 0
-  need_mysqld
-  local home=$servers_dir/mysql log=$servers_dir/mysql.log port password
-  local options=(--no-defaults --user="$(id -un)" --datadir="$home/data")
+# need_seed PROGRAM: sets `seed` to a new server's data folder, which is made once and then copied.
+need_seed() {
+  local version
+  version=$("$1" --version)
+  seed=${cache:?}/seed-$(cksum <<<"$version" | cut -d ' ' -f 1)
+  [[ ! -d $seed ]] || return 0
+  local fresh log=$servers_dir/seed.log
+  fresh=$(mktemp -d "$seed.XXXXXX")
+  local options=(--no-defaults --user="$(id -un)" --datadir="$fresh")
+  if [[ $version == *MariaDB* ]]; then
+    mariadb-install-db "${options[@]}" --skip-test-db --innodb-log-file-size=8M
+  else
+    "$1" "${options[@]}" --initialize-insecure --innodb-redo-log-capacity=8M
+  fi >"$log" 2>&1 || server_failed "$log"
+  # Each copy makes an identity of its own.
+  rm -f "$fresh/auto.cnf"
+  mv -T "$fresh" "$seed" 2>/dev/null || rm -rf "$fresh"
+}
+
+# launch_mysql_kind VARIABLE PROGRAM [SERVER OPTIONS]
+launch_mysql_kind() {
+  local variable=$1 program=$2 home=$servers_dir/${2##*/} port password
+  shift 2
   port=$(free_port) password=$(random_password)
   mkdir -m 700 "$home"
   give_certificate "$home"
-  options+=(--ssl-cert="$home/server.crt" --ssl-key="$home/server.key")
-  if [[ $("${mysqld:?}" --version) == *MariaDB* ]]; then
-    mariadb-install-db "${options[@]}" --skip-test-db >"$log" 2>&1 || server_failed "$log"
-  else
-    "$mysqld" "${options[@]}" --initialize-insecure >"$log" 2>&1 || server_failed "$log"
-    options+=(--mysqlx=OFF --skip-log-bin)
-  fi
+  cp -r "$seed" "$home/data"
   cat >"$home/init.sql" <<SQL
 CREATE USER 'tester'@'%' IDENTIFIED BY '$password';
 GRANT ALL ON *.* TO 'tester'@'%' WITH GRANT OPTION;
 SQL
-  "$mysqld" "${options[@]}" --bind-address=127.0.0.1 --port="$port" --socket="$home/socket" \
+  "$program" --no-defaults --user="$(id -un)" --datadir="$home/data" --tmpdir="$home" \
+    --ssl-cert="$home/server.crt" --ssl-key="$home/server.key" \
+    --bind-address=127.0.0.1 --port="$port" --socket="$home/socket" \
     --init-file="$home/init.sql" --skip-name-resolve --max-connections=500 \
-    --innodb-flush-log-at-trx-commit=0 "$@" >"$log" 2>&1 &
-  await_server "$log" "port: $port"
-  export HEADRACE_TEST_MYSQL_URL=mysql://tester:$password@127.0.0.1:$port
+    --innodb-flush-log-at-trx-commit=0 --sync-binlog=0 "$@" >"$home.log" 2>&1 &
+  expect_server "$home.log" "port: $port"
+  export "$variable=mysql://tester:$password@127.0.0.1:$port"
 }
 
-# start_postgres [SERVER OPTIONS]
-start_postgres() {
+# launch_mysql [SERVER OPTIONS]. Tests that need a server to themselves start one from the seed.
+launch_mysql() {
+  make_servers_dir
+  need_mysqld
+  need_seed "${mysqld:?}"
+  export HEADRACE_TEST_MYSQLD=$mysqld HEADRACE_TEST_MYSQL_SEED=$seed
+  [[ -n ${HEADRACE_TEST_MYSQL_URL:-} ]] ||
+    launch_mysql_kind HEADRACE_TEST_MYSQL_URL "$mysqld" --mysqlx=OFF "$@"
+}
+
+launch_mariadb() {
+  make_servers_dir
+  need_mariadbd
+  need_seed "${mariadbd:?}"
+  export HEADRACE_TEST_MARIADBD=$mariadbd HEADRACE_TEST_MARIADB_SEED=$seed
+  [[ -n ${HEADRACE_TEST_MARIADB_URL:-} ]] ||
+    launch_mysql_kind HEADRACE_TEST_MARIADB_URL "$mariadbd" \
+      --log-bin=binlog --binlog-format=ROW --server-id=1
+}
+
+# launch_postgres [SERVER OPTIONS]
+launch_postgres() {
   make_servers_dir
   [[ -z ${HEADRACE_TEST_POSTGRES_URL:-} ]] || return 0
   need_postgres
@@ -110,12 +150,13 @@ start_postgres() {
     server_failed "$log"
   "${as_owner[@]}" "$postgres_bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' \
     -c ssl=on -c ssl_cert_file="$home/server.crt" -c ssl_key_file="$home/server.key" \
+    -c wal_level=logical -c max_replication_slots=100 -c max_wal_senders=100 \
     -c fsync=off -c max_connections=300 "$@" >"$log" 2>&1 &
-  await_server "$log" "ready to accept connections"
+  expect_server "$log" "ready to accept connections"
   export HEADRACE_TEST_POSTGRES_URL=postgres://tester:$password@127.0.0.1:$port/postgres
 }
 
-start_minio() {
+launch_minio() {
   make_servers_dir
   [[ -z ${HEADRACE_TEST_S3_URL:-} ]] || return 0
   need_minio
@@ -125,12 +166,24 @@ start_minio() {
   env -i HOME="$home" MINIO_ROOT_USER=tester MINIO_ROOT_PASSWORD="$password" \
     MINIO_BROWSER=off MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_DRIVE_SYNC=off \
     "${minio:?}" server --address "127.0.0.1:$port" "$home/data" >"$log" 2>&1 &
-  await_server "$log" "API: http"
+  expect_server "$log" "API: http"
   export HEADRACE_TEST_S3_URL=http://tester:$password@127.0.0.1:$port
 }
 
+start_mysql() {
+  launch_mysql "$@"
+  await_servers
+}
+
+start_postgres() {
+  launch_postgres "$@"
+  await_servers
+}
+
 start_servers() {
-  start_minio
-  start_mysql
-  start_postgres
+  launch_mysql
+  launch_mariadb
+  launch_minio
+  launch_postgres
+  await_servers
 }

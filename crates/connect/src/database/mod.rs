@@ -1,8 +1,10 @@
 //! What the connectors of database servers have in common.
 
 pub mod check;
+pub mod clock;
 pub mod columns;
 pub mod names;
+pub mod portion;
 pub mod reach;
 pub mod reading;
 pub mod socket;
