@@ -5,7 +5,7 @@ usage() {
   cat <<'TEXT'
 ./x run [--release] [serve options]   build, then serve the console
 ./x test                              install what is missing, then run every check and test
-./x bench [PART] [options]            time loads, queries, workflows or the canvas; all unless named
+./x bench [PART] [options]            time loads, streams, queries, workflows or the canvas
 
 ./x build                             make the debug build
 ./x fmt                               format all code
@@ -105,8 +105,10 @@ bench() {
   local part=$1
   shift
   case $part in
-    loads)
-      start_mysql --innodb-buffer-pool-size=3G
+    loads | streams)
+      local mysql_options=(--innodb-buffer-pool-size=3G)
+      [[ $part == streams ]] || mysql_options+=(--skip-log-bin)
+      start_mysql "${mysql_options[@]}"
       start_postgres -c shared_buffers=1GB -c max_wal_size=4GB
       ;;
     queries | workflows) ;;
@@ -163,6 +165,7 @@ case $command in
       bench canvas
       bench queries
       bench loads
+      bench streams
     fi
     ;;
   fmt)

@@ -5,8 +5,9 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -20,16 +21,30 @@ from tables import Checksum, Column
 
 ROWS_PER_INSERT = 20_000
 
+Rows = list[tuple[str, ...]]
+Execute = Callable[[str], Rows]
 
-class Mysql:
+
+class Server(ABC):
+    @abstractmethod
+    def session(self) -> AbstractContextManager[Execute]:
+        """One connection, on which each statement commits."""
+
+    def run(self, *statements: str) -> Rows:
+        """The last statement's rows."""
+        with self.session() as execute:
+            return [execute(statement) for statement in statements][-1]
+
+
+class Mysql(Server):
     plugin = "mysql"
 
     def __init__(self, url: str) -> None:
         self.url = url
         self.plain_url = f"{url}?ssl-mode=disabled"
 
-    def run(self, *statements: str) -> list[tuple[str, ...]]:
-        """The last statement's rows."""
+    @contextmanager
+    def session(self) -> Iterator[Execute]:
         address = urlsplit(self.url)
         connection = pymysql.connect(
             host=address.hostname,
@@ -40,9 +55,12 @@ class Mysql:
             autocommit=True,
         )
         with connection, connection.cursor() as sql:
-            for statement in statements:
+
+            def execute(statement: str) -> Rows:
                 sql.execute(statement)
-            return list(sql.fetchall())
+                return list(sql.fetchall())
+
+            yield execute
 
     def version(self) -> str:
         return f"MySQL {self.run('SELECT VERSION()')[0][0]}"
@@ -81,17 +99,21 @@ class Mysql:
         _attach(engine, self.url, "mysql", "MYSQL_PWD", "ssl_mode=disabled database")
 
 
-class Postgres:
+class Postgres(Server):
     plugin = "postgresql"
 
     def __init__(self, url: str) -> None:
         self.url = self.plain_url = f"{url}?sslmode=disable"
 
-    def run(self, *statements: str) -> list[tuple[str, ...]]:
-        """The last statement's rows."""
+    @contextmanager
+    def session(self) -> Iterator[Execute]:
         with psycopg.connect(self.url, autocommit=True) as sql:
-            last = [sql.execute(statement) for statement in statements][-1]
-            return list(last.fetchall()) if last.description else []
+
+            def execute(statement: str) -> Rows:
+                result = sql.execute(statement)
+                return list(result.fetchall()) if result.description else []
+
+            yield execute
 
     def version(self) -> str:
         return f"PostgreSQL {self.run('SHOW server_version')[0][0].split()[0]}"

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from api import Api, Json
-from measure import cpu_seconds, expect, family, positive, resident_bytes
+from measure import cpu_seconds, expect, family, positive, resident_bytes, timed
 from server import Client, serving
 
 MIB = 1 << 20
@@ -75,12 +75,6 @@ def site(options: Options) -> Iterator[Site]:
     data = options.folder / "data"
     with serving(options.binary, data, []) as (pid, client):
         yield Site(pid, client, Api(client), data)
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def _bizdate(day: date) -> str:
