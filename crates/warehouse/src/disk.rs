@@ -1,7 +1,7 @@
 //! Making files durable, and reporting the disk's failures.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     error::Error,
     fs::File,
     io,
@@ -40,8 +40,19 @@ impl Syncs {
 
 /// Syncs `folder` and those above it in the data directory, so that new names survive a power cut.
 pub(crate) fn sync_folders(storage: &Storage, folder: &Path) -> io::Result<()> {
-    let mut folders = folder.ancestors().take_while(|folder| folder.starts_with(&storage.root));
-    folders.try_for_each(|folder| File::open(folder)?.sync_all())
+    sync_all_folders(storage, [folder])
+}
+
+/// The same for several, side by side. One that is above many is synced once.
+pub(crate) fn sync_all_folders<'a>(
+    storage: &Storage,
+    folders: impl IntoIterator<Item = &'a Path>,
+) -> io::Result<()> {
+    let all = folders.into_iter().flat_map(Path::ancestors);
+    let all = BTreeSet::from_iter(all.filter(|folder| folder.starts_with(&storage.root)));
+    let mut syncs = Syncs::default();
+    all.into_iter().try_for_each(|folder| syncs.start(&File::open(folder)?))?;
+    syncs.finish()
 }
 
 pub(crate) fn write_failed(what: &str, error: impl Error) -> Problem {

@@ -1,5 +1,6 @@
 //! Table files, the Delta log and the SQL dialect.
 
+pub mod capture;
 mod cell;
 mod compact;
 pub mod convert;
@@ -8,6 +9,7 @@ mod disk;
 mod encode;
 pub mod export;
 mod nested;
+mod piles;
 mod reader;
 pub mod results;
 mod rewrite;

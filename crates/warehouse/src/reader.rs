@@ -49,8 +49,7 @@ impl<'a> DataFileReader<'a> {
             let mask =
                 ProjectionMask::roots(builder.parquet_schema(), columns.iter().filter_map(index));
             let widest = builder.metadata().row_groups().iter().map(row_bytes).max();
-            let rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS);
-            builder.with_projection(mask).with_batch_size(rows as usize).build()
+            builder.with_projection(mask).with_batch_size(batch_rows(widest.unwrap_or(1))).build()
         };
         let batches = open().map_err(|error| unreadable(table, error))?;
         Ok(Self { table, file, columns, batches })
@@ -81,8 +80,12 @@ impl<'a> DataFileReader<'a> {
     }
 }
 
+pub(crate) fn batch_rows(row_bytes: i64) -> usize {
+    (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS) as usize
+}
+
 /// A row's average size once decoded, which for repeated text is far above the stored one.
-fn row_bytes(group: &RowGroupMetaData) -> i64 {
+pub(crate) fn row_bytes(group: &RowGroupMetaData) -> i64 {
     let rows = group.num_rows().max(1);
     let chunks = group.columns().iter();
     let sizes =

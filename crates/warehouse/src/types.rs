@@ -84,8 +84,12 @@ fn inner(field: &Field) -> Option<ColumnType> {
 
 /// The schema of a table's data files, which hold no partition columns.
 pub fn file_schema(definition: &TableDefinition) -> SchemaRef {
+    schema_of(&definition.columns)
+}
+
+pub(crate) fn schema_of(columns: &[Column]) -> SchemaRef {
     let field = |column: &Column| {
         Field::new(&column.name, arrow_type(&column.column_type), !column.not_null)
     };
-    Arc::new(Schema::new(definition.columns.iter().map(field).collect::<Vec<_>>()))
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
 }

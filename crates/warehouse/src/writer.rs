@@ -37,23 +37,42 @@ pub struct PartitionWriter {
     files: Vec<DataFile>,
     /// Writes the last of `files`.
     open: Option<Encoder>,
-    syncs: disk::Syncs,
+    /// Absent for files that need not outlast the job.
+    syncs: Option<disk::Syncs>,
 }
 
 impl PartitionWriter {
     pub fn new(storage: &Storage, job: Uuid, table: &TableRef, partition: Vec<String>) -> Self {
+        let (folder, schema) = (storage.table(table.id), file_schema(&table.definition));
+        let mut writer = Self::in_folder(storage, job, folder, table.full_name(), schema);
+        writer.partition = partition;
+        writer
+    }
+
+    pub(crate) fn in_folder(
+        storage: &Storage,
+        job: Uuid,
+        folder: PathBuf,
+        table_name: String,
+        schema: SchemaRef,
+    ) -> Self {
         Self {
             storage: storage.clone(),
             job,
-            folder: storage.table(table.id),
-            table_name: table.full_name(),
-            schema: file_schema(&table.definition),
-            partition,
+            folder,
+            table_name,
+            schema,
+            partition: Vec::new(),
             file_bytes: FILE_BYTES,
             files: Vec::new(),
             open: None,
-            syncs: disk::Syncs::default(),
+            syncs: Some(disk::Syncs::default()),
         }
+    }
+
+    pub(crate) fn unsynced(mut self) -> Self {
+        self.syncs = None;
+        self
     }
 
     /// Starts another file whenever one has grown to `bytes`.
@@ -75,13 +94,31 @@ impl PartitionWriter {
     }
 
     /// Returns the files, which by then are on disk with their folder's entries.
-    pub fn finish(mut self) -> Result<Vec<DataFile>> {
-        self.close()?;
-        self.syncs.finish().map_err(|error| self.failed(error))?;
-        if !self.files.is_empty() {
-            disk::sync_folders(&self.storage, &self.folder).map_err(|error| self.failed(error))?;
+    pub fn finish(self) -> Result<Vec<DataFile>> {
+        Ok(Self::finish_all(vec![self])?.concat())
+    }
+
+    /// Finishes writers of one data directory, whose syncs run side by side.
+    pub(crate) fn finish_all(mut writers: Vec<Self>) -> Result<Vec<Vec<DataFile>>> {
+        writers.iter_mut().try_for_each(Self::close)?;
+        let durable = || writers.iter().filter(|it| it.syncs.is_some() && !it.files.is_empty());
+        if let Some(first) = durable().next() {
+            let synced = disk::sync_all_folders(&first.storage, durable().map(|it| &*it.folder));
+            synced.map_err(|error| first.failed(error))?;
         }
-        Ok(std::mem::take(&mut self.files))
+        for writer in &mut writers {
+            let synced = writer.syncs.as_mut().map_or(Ok(()), disk::Syncs::finish);
+            synced.map_err(|error| writer.failed(error))?;
+        }
+        Ok(writers.iter_mut().map(|writer| std::mem::take(&mut writer.files)).collect())
+    }
+
+    pub(crate) fn files_begun(&self) -> usize {
+        self.files.len()
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.open.as_ref().map_or(0, Encoder::group_bytes)
     }
 
     /// Sends the rows to come to another partition's files.
@@ -106,7 +143,7 @@ impl PartitionWriter {
             || writer.group_rows() >= ROW_GROUP_ROWS
         {
             writer.end_group()?;
-            self.syncs.start(writer.file())?;
+            self.syncs.iter_mut().try_for_each(|syncs| syncs.start(writer.file()))?;
         }
         if writer.bytes_written() >= self.file_bytes {
             self.close_file()?;
@@ -133,7 +170,7 @@ impl PartitionWriter {
             file.rows = writer.finish()?;
             file.columns = writer.sketches();
             file.bytes = writer.bytes_written() as u64;
-            self.syncs.start(writer.file())?;
+            self.syncs.iter_mut().try_for_each(|syncs| syncs.start(writer.file()))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Opens what a job reads: a connector, or one of the two sources that need no other system.
 
+mod captured;
 mod generated;
 mod partitions;
 mod stream;
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::array::{Array, ArrayRef};
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
-    job::{Intent, LogEntry, OpenSource, Place, TableName},
+    job::{LogEntry, OpenSource, Place, TableName},
     source::Connection,
     sync::{Channel, Reader},
 };
@@ -42,11 +43,10 @@ pub async fn open(
         (Reader::Warehouse(reader), Place::Warehouse { schema }) => {
             let name =
                 TableName { schema, table: reader.table.trim().trim_matches('`').to_lowercase() };
-            let snapshot = context.host.open_table(name, Intent::Read).await;
-            let snapshot =
-                snapshot.and_then(warehouse::refuse_view).map_err(|it| it.field("table"))?;
-            let table = (snapshot.table.id, snapshot.version);
-            (Box::new(warehouse::Table { context: context.clone(), snapshot }), Some(table))
+            let table = warehouse::Table::open(context, name).await;
+            let table = table.map_err(|it| it.field("table"))?;
+            let read = (table.snapshot.table.id, table.snapshot.version);
+            (Box::new(table), Some(read))
         }
         (_, place) => (headrace_connect::open(&place, control.clone())?, None),
     };

@@ -1,8 +1,9 @@
-//! Reads one version of a warehouse table, file by file.
+//! Reads one version of a warehouse table, or one state of a captured table, file by file.
 
 use std::{
     cell::LazyCell,
     collections::HashSet,
+    iter,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -10,13 +11,13 @@ use std::{
 };
 
 use arrow::{
-    array::{ArrayRef, AsArray, StringArray},
+    array::{ArrayRef, AsArray, RecordBatch, StringArray},
     compute::{cast, filter},
 };
 use async_trait::async_trait;
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::{DataFile, LogEntry, TableRef, TableSnapshot},
+    job::{DataFile, Intent, LogEntry, TableName, TableRef, TableSnapshot},
     problem::OrInternal,
     source::{Check, PREVIEW_ROWS, SourceColumn},
     sync::{Reader, WarehouseReader},
@@ -26,17 +27,20 @@ use headrace_api::{
 use headrace_connect::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
 use headrace_warehouse::{
     DataFileReader,
+    capture::Survivors,
     sql::{Compiler, Expression, Input},
     types::arrow_type,
 };
 use tokio::task::spawn_blocking;
 
-use super::{Numbering, partitions::Pattern, wrong_reader};
+use super::{Numbering, captured, partitions::Pattern, wrong_reader};
 use crate::{Context, sync::flat};
 
 pub struct Table {
-    pub context: Context,
+    context: Context,
     pub snapshot: TableSnapshot,
+    /// Has a captured table's rows, whose snapshot lists no files.
+    survivors: Option<Arc<Survivors>>,
 }
 
 /// Positions here are among all the table's columns, the partition columns last.
@@ -45,10 +49,14 @@ enum Item {
     Computed(Expression),
 }
 
+/// Columns, and how many rows they have.
+type Batches<'a> = Box<dyn Iterator<Item = Result<(Vec<ArrayRef>, usize)>> + 'a>;
+
 struct Plan {
     context: Context,
     table: TableRef,
     files: Vec<DataFile>,
+    survivors: Option<Arc<Survivors>>,
     /// The first file that no split has taken.
     next_file: AtomicUsize,
     columns: Vec<SourceColumn>,
@@ -60,6 +68,18 @@ struct Plan {
 }
 
 impl Table {
+    pub async fn open(context: &Context, name: TableName) -> Result<Self> {
+        let state = context.host.describe(name.clone(), Intent::Read, None).await?;
+        let (snapshot, survivors) = match &state.now.captured {
+            Some(captured) => {
+                let (snapshot, survivors) = captured::open(context, &state, captured).await?;
+                (snapshot, Some(Arc::new(survivors)))
+            }
+            None => (refuse_view(context.host.open_table(name, Intent::Read).await?)?, None),
+        };
+        Ok(Self { context: context.clone(), snapshot, survivors })
+    }
+
     fn plan(&self, reader: &WarehouseReader) -> Result<Plan> {
         let table = &self.snapshot.table;
         let all: Vec<&Column> = table.definition.all_columns().collect();
@@ -110,8 +130,19 @@ impl Table {
         let used: HashSet<_> = used.chain(filter.iter().flat_map(|it| &it.inputs)).collect();
         let needed = (0..all.len()).filter(|column| used.contains(column)).collect();
         let (context, table) = (self.context.clone(), table.clone());
-        let (next_file, numbering) = Default::default();
-        Ok(Plan { context, table, files, next_file, columns, items, filter, needed, numbering })
+        let ((next_file, numbering), survivors) = (Default::default(), self.survivors.clone());
+        Ok(Plan {
+            context,
+            table,
+            files,
+            survivors,
+            next_file,
+            columns,
+            items,
+            filter,
+            needed,
+            numbering,
+        })
     }
 
     /// The files of the partitions that match, partition by partition.
@@ -155,7 +186,7 @@ fn rules_out(condition: &Expression, table: &TableRef, file: &DataFile) -> bool 
     holds.is_some_and(|holds| holds.as_boolean().true_count() == 0)
 }
 
-pub fn refuse_view(snapshot: TableSnapshot) -> Result<TableSnapshot> {
+fn refuse_view(snapshot: TableSnapshot) -> Result<TableSnapshot> {
     if snapshot.table.definition.view.is_none() {
         return Ok(snapshot);
     }
@@ -175,15 +206,11 @@ fn described(column: &Column) -> SourceColumn {
 impl Plan {
     /// Reads the files that no other split takes, until it has given `most` rows. It blocks.
     fn read(&self, mut most: usize, sink: Sink) -> Result<()> {
-        let all: Vec<&Column> = self.table.definition.all_columns().collect();
         while most > 0
-            && let Some(file) = self.files.get(self.next_file.fetch_add(1, Relaxed))
+            && let Some(mut batches) = self.open(self.next_file.fetch_add(1, Relaxed))?
         {
-            let needed = self.needed.iter().map(|&column| all[column]).collect();
-            let mut reader =
-                DataFileReader::open(&self.context.storage, &self.table, file, needed)?;
             while most > 0
-                && let Some((stored, rows)) = reader.next_rows()?
+                && let Some((stored, rows)) = batches.next().transpose()?
             {
                 if self.context.stop.is_cancelled() {
                     return Err(Problem::cancelled());
@@ -197,6 +224,20 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// The needed columns of a file, if there are so many.
+    fn open(&self, index: usize) -> Result<Option<Batches<'_>>> {
+        if let Some(survivors) = self.survivors.as_ref().filter(|it| index < it.parts()) {
+            let batches = survivors.read(index, &self.needed)?;
+            let parts = |batch: RecordBatch| (batch.columns().to_vec(), batch.num_rows());
+            return Ok(Some(Box::new(batches.map(move |batch| batch.map(parts)))));
+        }
+        let Some(file) = self.files.get(index) else { return Ok(None) };
+        let all: Vec<&Column> = self.table.definition.all_columns().collect();
+        let needed = self.needed.iter().map(|&column| all[column]).collect();
+        let mut reader = DataFileReader::open(&self.context.storage, &self.table, file, needed)?;
+        Ok(Some(Box::new(iter::from_fn(move || reader.next_rows().transpose()))))
     }
 
     fn matching(&self, stored: Vec<ArrayRef>, rows: usize) -> Result<(Vec<ArrayRef>, usize)> {
@@ -277,15 +318,19 @@ impl Source for Table {
             .field("partitions"));
         }
         let plan = Arc::new(self.plan(reader)?);
-        let rows: u64 = plan.files.iter().map(|file| file.rows).sum();
-        let splits = most.readers.min(plan.files.len()).min((rows / most.rows_per_reader) as usize);
-        let files = count(plan.files.len() as u64, "file");
+        let (rows, files, moment) = match &plan.survivors {
+            Some(survivors) => (survivors.rows(), survivors.parts(), "as it is now".into()),
+            None => {
+                let rows = plan.files.iter().map(|file| file.rows).sum();
+                (rows, plan.files.len(), format!("at version {version}"))
+            }
+        };
+        let splits = most.readers.min(files).min((rows / most.rows_per_reader) as usize);
+        let files = count(files as u64, "file");
         Ok(Scan {
             columns: plan.columns.clone(),
             splits: (0..splits.max(1)).map(|_| Box::new(Share(plan.clone())) as _).collect(),
-            notes: vec![LogEntry::info(format!(
-                "Reading {files} of `{name}` at version {version}."
-            ))],
+            notes: vec![LogEntry::info(format!("Reading {files} of `{name}` {moment}."))],
             available: table.definition.columns.iter().map(described).collect(),
             extent: Extent::Rows(rows),
             head: None,

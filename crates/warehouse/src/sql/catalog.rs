@@ -3,10 +3,11 @@
 use async_trait::async_trait;
 use headrace_api::{
     Result, Uuid,
+    capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CatalogChange, DataFile, Intent, LevelFilter, TableName, TableRef,
-        TableSnapshot, TableState,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, DataFile, Intent, LevelFilter,
+        TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
     table::{Partition, TableDefinition},
@@ -31,6 +32,13 @@ pub trait Catalog: Send + Sync {
         levels: Vec<LevelFilter>,
     ) -> Result<Vec<DataFile>>;
     async fn list_partitions(&self, table: Uuid) -> Result<Vec<Partition>>;
+    /// A node's call returns once the stream has passed the moment.
+    async fn read_capture(
+        &self,
+        capture: Uuid,
+        facet: Facet,
+        moment: CaptureMoment,
+    ) -> Result<CaptureFiles>;
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef>;
     /// Commits changes, whose files are already synced to disk, with their statement's result.
     async fn apply(&self, changes: Vec<CatalogChange>, result: StatementResult) -> Result<Applied>;

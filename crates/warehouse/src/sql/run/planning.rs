@@ -1,5 +1,7 @@
 //! Opens a query's tables, spells out its views, and plans it on them.
 
+mod captured;
+mod history;
 mod partitions;
 mod views;
 
@@ -7,9 +9,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use chrono::DateTime;
 use datafusion::{
-    common::{ScalarValue, TableReference},
-    datasource::provider_as_source,
-    logical_expr::{LogicalPlan, LogicalPlanBuilder},
+    common::ScalarValue,
+    logical_expr::LogicalPlan,
     sql::sqlparser::ast::{Query, TableVersion},
 };
 use headrace_api::{
@@ -21,7 +22,7 @@ use headrace_api::{
 
 use super::Run;
 use crate::sql::{
-    errors::{Planned, near},
+    errors::near,
     plan::forms::{Planner, Read, Reading, Setting, Source, reads},
     scan::Table,
     syntax::unsupported,
@@ -116,13 +117,17 @@ impl Opened<'_> {
             }
             return self.view(name, text, &state.table.definition.columns, at).await;
         }
-        let table = Arc::new(Table::new(session.storage, &session.catalog, state));
-        let reference = TableReference::partial(name.schema.as_str(), name.table.as_str());
-        let scan = LogicalPlanBuilder::scan(reference, provider_as_source(table.clone()), None);
-        if as_of.is_none() {
-            self.tables.insert(name, table);
+        if let Some(captured) = &state.now.captured {
+            return self.captured(read, &state, captured, as_of).await;
         }
-        scan.and_then(LogicalPlanBuilder::build).map(Source::of).planned()
+        self.scan(read, Arc::new(Table::new(session.storage, &session.catalog, state)))
+    }
+
+    fn scan(&mut self, read: &Read, table: Arc<Table>) -> Result<Source> {
+        if read.version.is_none() {
+            self.tables.insert(read.name.clone(), table.clone());
+        }
+        table.scanned(&read.name).map(Source::of)
     }
 
     fn as_of(&self, version: &TableVersion) -> Result<AsOf> {

@@ -1,12 +1,13 @@
 //! A table as the engine reads it: the catalog's file list over the stock Parquet scan.
 
+mod captured;
 mod listing;
 mod summary;
 
 use std::{
     collections::HashMap,
     fmt,
-    path::PathBuf,
+    path::{self, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -15,30 +16,43 @@ use async_trait::async_trait;
 use chrono::DateTime;
 use datafusion::{
     catalog::{Session, TableProvider},
-    common::{ScalarValue, Statistics, project_schema, stats::Precision, tree_node::TreeNode},
+    common::{
+        ScalarValue, Statistics, TableReference, project_schema, stats::Precision,
+        tree_node::TreeNode,
+    },
     datasource::{
         DefaultTableSource,
         listing::PartitionedFile,
         physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource},
+        provider_as_source,
         source::DataSourceExec,
         table_schema::TableSchema,
     },
     error::Result,
     execution::object_store::ObjectStoreUrl,
-    logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType},
+    logical_expr::{
+        Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
+    },
     object_store::{ObjectMeta, path::Path},
     physical_plan::{ExecutionPlan, empty::EmptyExec},
 };
 use headrace_api::{
-    job::{DataFile, Storage, TableRef, TableSnapshot, TableState},
+    capture::Facet,
+    job::{CaptureFiles, DataFile, Storage, TableName, TableRef, TableSnapshot, TableState},
     table::Column,
 };
 use parquet::arrow::RowNumber;
 
-use self::listing::{Listing, Source};
 pub(super) use self::summary::Summary;
-use super::Catalog;
-use crate::types::{arrow_type, file_schema};
+use self::{
+    captured::Captured,
+    listing::{Listing, Source},
+};
+use super::{Catalog, errors::Planned};
+use crate::{
+    capture::Workbench,
+    types::{arrow_type, file_schema},
+};
 
 /// The column that tells each row's file, by its index in the snapshot. No SQL can spell it.
 pub(super) const FILE_COLUMN: &str = "File";
@@ -53,6 +67,8 @@ pub(super) struct Table {
     listings: Mutex<HashMap<Vec<Expr>, Arc<Listing>>>,
     folder: PathBuf,
     schema: TableSchema,
+    /// Reads the rows in place of the listed files, which then serve estimates and pruning.
+    captured: Option<Captured>,
 }
 
 impl Table {
@@ -75,6 +91,29 @@ impl Table {
         Self::with(storage, snapshot.table, snapshot.version, Source::Known(snapshot.files), true)
     }
 
+    /// One of a captured table's names. For its history, these are the events that make that.
+    pub fn captured(
+        bench: Workbench,
+        catalog: &Arc<dyn Catalog>,
+        state: &TableState,
+        files: CaptureFiles,
+        facet: Facet,
+    ) -> Self {
+        let (storage, captured) = (bench.storage.clone(), Captured::new(bench, files, facet));
+        let CaptureFiles { log, log_version, .. } = captured.files;
+        let source = match facet {
+            Facet::Log => {
+                Source::Catalog { catalog: catalog.clone(), table: log, version: log_version }
+            }
+            _ => Source::Known(captured.estimated_files()),
+        };
+        let table = TableRef { definition: captured.definition(), ..state.table.clone() };
+        Self {
+            captured: Some(captured),
+            ..Self::with(&storage, table, state.version, source, false)
+        }
+    }
+
     fn with(
         storage: &Storage,
         table: TableRef,
@@ -93,7 +132,14 @@ impl Table {
             .with_virtual_columns(Vec::from_iter(row))
             .build();
         let (folder, listings) = (storage.table(table.id), Mutex::default());
-        Self { table, version, source, listings, folder, schema }
+        Self { table, version, source, listings, folder, schema, captured: None }
+    }
+
+    /// A plan that reads all of it.
+    pub fn scanned(self: Arc<Self>, name: &TableName) -> headrace_api::Result<LogicalPlan> {
+        let reference = TableReference::partial(name.schema.as_str(), name.table.as_str());
+        let scan = LogicalPlanBuilder::scan(reference, provider_as_source(self), None);
+        scan.and_then(LogicalPlanBuilder::build).planned()
     }
 
     /// The table that a plan's scan reads.
@@ -123,22 +169,13 @@ impl Table {
         self.listings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn files(&self, listing: &Listing) -> Result<FileGroup> {
-        let folder = Path::from_absolute_path(&self.folder)?;
+    fn files(&self, listing: &Listing) -> Result<Vec<PartitionedFile>> {
         let file = |(index, file): (usize, &DataFile)| {
-            let meta = ObjectMeta {
-                location: folder.clone().join(file.name.as_str()),
-                // Files never change.
-                last_modified: DateTime::UNIX_EPOCH,
-                size: file.bytes,
-                e_tag: None,
-                version: None,
-            };
             let values = listing.levels.iter().map(|it| ScalarValue::try_from_array(it, index));
             let values = values.collect::<Result<_>>()?;
-            Ok(PartitionedFile::new_from_meta(meta).with_partition_values(values))
+            Ok(located(&self.folder.join(&file.name), file.bytes)?.with_partition_values(values))
         };
-        listing.files.iter().enumerate().map(file).collect::<Result<_>>().map(FileGroup::new)
+        listing.files.iter().enumerate().map(file).collect()
     }
 }
 
@@ -188,21 +225,49 @@ impl TableProvider for Table {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let listing = self.listing(session, filters).await?;
-        if listing.files.is_empty() {
-            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?)));
+        let wanted = project_schema(&self.schema(), projection)?;
+        if let Some(captured) = &self.captured {
+            let levels = self.schema.table_partition_cols();
+            return captured.scan(session, &listing, wanted, levels, limit).await;
         }
-        // An exact number of rows is what answers `count(*)` without opening a file.
-        let statistics = Statistics::new_unknown(self.schema.table_schema())
-            .with_num_rows(Precision::Exact(listing.summary.rows as usize));
-        let source = Arc::new(ParquetSource::new(self.schema.clone()));
-        let groups = self.files(&listing)?.split_files(session.config().target_partitions());
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
-            .with_file_groups(groups)
-            .with_statistics(statistics)
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(config.build()))
+        if listing.files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(wanted)));
+        }
+        let (files, rows) = (self.files(&listing)?, listing.summary.rows as usize);
+        parquet_scan(session, self.schema.clone(), files, rows, projection.cloned(), limit)
     }
+}
+
+fn parquet_scan(
+    session: &dyn Session,
+    schema: TableSchema,
+    files: Vec<PartitionedFile>,
+    rows: usize,
+    projection: Option<Vec<usize>>,
+    limit: Option<usize>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    // An exact number of rows is what answers `count(*)` without opening a file.
+    let statistics =
+        Statistics::new_unknown(schema.table_schema()).with_num_rows(Precision::Exact(rows));
+    let source = Arc::new(ParquetSource::new(schema));
+    let groups = FileGroup::new(files).split_files(session.config().target_partitions());
+    let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
+        .with_file_groups(groups)
+        .with_statistics(statistics)
+        .with_projection_indices(projection)?
+        .with_limit(limit);
+    Ok(DataSourceExec::from_data_source(config.build()))
+}
+
+fn located(file: &path::Path, bytes: u64) -> Result<PartitionedFile> {
+    Ok(PartitionedFile::new_from_meta(ObjectMeta {
+        location: Path::from_absolute_path(file)?,
+        // Files never change.
+        last_modified: DateTime::UNIX_EPOCH,
+        size: bytes,
+        e_tag: None,
+        version: None,
+    }))
 }
 
 /// Text is read as views of the file's pages, which spares a copy.

@@ -60,8 +60,12 @@ impl Run<'_> {
         at: Position,
     ) -> Result<(Output, LogicalPlan, Files)> {
         let table = self.stored_table(&insert.table, Intent::Write).await?.table;
-        let target = Target::new(&table.definition, &insert).map_err(near(insert.table.at))?;
-        let (rows, _) = self.plan(insert.query, Some(&target.filled), at).await?;
+        let mut target = Target::new(&table.definition, &insert).map_err(near(insert.table.at))?;
+        let filled = (!insert.by_name).then_some(target.filled.as_slice());
+        let (rows, _) = self.plan(insert.query, filled, at).await?;
+        if insert.by_name {
+            target.fill_by_name(&table.definition, &rows, insert.table.at)?;
+        }
         let rows = target.shape(&table.definition, rows, self.binder(at))?;
         let mut files = Files::new(self.session.storage, self.session.job, &table, target.fixed);
         if !insert.overwrite {

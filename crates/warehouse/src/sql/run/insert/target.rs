@@ -43,6 +43,24 @@ impl Target {
         Self { fixed: Vec::new(), filled: definition.columns.clone() }
     }
 
+    /// Takes the names of the rows' columns for a column list.
+    pub fn fill_by_name(
+        &mut self,
+        definition: &TableDefinition,
+        rows: &LogicalPlan,
+        at: Position,
+    ) -> Result<()> {
+        let dynamic = &definition.partition_columns[self.fixed.len()..];
+        let names = rows.schema().fields().iter().map(|field| (field.name().to_lowercase(), at));
+        self.filled = listed(definition, dynamic, &Vec::from_iter(names))?;
+        match dynamic.iter().find(|level| !self.filled.contains(level)) {
+            Some(Column { name, .. }) => {
+                Err(Problem::invalid(format!("The rows have no column `{name}`.")).at(at))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Gives the table's columns, then the dynamic levels.
     pub fn shape(
         &self,

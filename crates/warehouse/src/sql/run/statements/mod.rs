@@ -75,6 +75,12 @@ impl Run<'_> {
                 .fix("Name a table that it reads, or use CREATE OR REPLACE VIEW.")
                 .at(name.at));
         }
+        if state.now.captured.is_some() && intent != Intent::Read {
+            let message = format!("Only its stream writes `{}`.", state.table.full_name());
+            return Err(Problem::invalid(message)
+                .fix("Change the source, or copy the rows with CREATE TABLE … AS SELECT.")
+                .at(name.at));
+        }
         Ok(state)
     }
 

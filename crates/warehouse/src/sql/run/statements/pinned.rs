@@ -8,10 +8,11 @@ use std::{
 use async_trait::async_trait;
 use headrace_api::{
     Result, Uuid,
+    capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CatalogChange, DataFile, Intent, LevelFilter, TableName, TableRef,
-        TableSnapshot, TableState,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, DataFile, Intent, LevelFilter,
+        TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
     table::{Partition, TableDefinition},
@@ -19,10 +20,13 @@ use headrace_api::{
 
 use crate::sql::Catalog;
 
-/// Describes each table at one version, however many of the statement's queries name it.
+/// Describes each table at one version, however many of the statement's queries name it, and reads
+/// all tables of a stream at one commit.
 pub(in crate::sql::run) struct Pinned {
     catalog: Arc<dyn Catalog>,
     pins: Mutex<HashMap<TableName, Pin>>,
+    /// The last record id that is read, by stream.
+    commits: Mutex<HashMap<Uuid, i64>>,
 }
 
 struct Pin {
@@ -32,7 +36,7 @@ struct Pin {
 
 impl Pinned {
     pub fn of(catalog: Arc<dyn Catalog>) -> Arc<Self> {
-        Arc::new(Self { catalog, pins: Mutex::default() })
+        Arc::new(Self { catalog, pins: Mutex::default(), commits: Mutex::default() })
     }
 
     /// The version of each table whose present rows the statement reads.
@@ -48,6 +52,10 @@ impl Pinned {
 
     pub fn has_read(&self, name: &TableName) -> bool {
         self.pins().get(name).is_some_and(|pin| pin.is_read)
+    }
+
+    fn commits(&self) -> MutexGuard<'_, HashMap<Uuid, i64>> {
+        self.commits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn pins(&self) -> MutexGuard<'_, HashMap<TableName, Pin>> {
@@ -100,6 +108,23 @@ impl Catalog for Pinned {
 
     async fn list_partitions(&self, table: Uuid) -> Result<Vec<Partition>> {
         self.catalog.list_partitions(table).await
+    }
+
+    async fn read_capture(
+        &self,
+        capture: Uuid,
+        facet: Facet,
+        moment: CaptureMoment,
+    ) -> Result<CaptureFiles> {
+        let files = self.catalog.read_capture(capture, facet, moment).await?;
+        if moment != CaptureMoment::Latest {
+            return Ok(files);
+        }
+        let pin = *self.commits().entry(files.stream).or_insert(files.last_record);
+        if pin == files.last_record {
+            return Ok(files);
+        }
+        self.catalog.read_capture(capture, facet, CaptureMoment::Record(pin)).await
     }
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {

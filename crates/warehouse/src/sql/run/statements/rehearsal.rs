@@ -8,10 +8,11 @@ use std::{
 use async_trait::async_trait;
 use headrace_api::{
     Problem, ProblemKind, Result, Timestamp, Uuid,
+    capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CatalogChange, DataFile, Intent, LevelFilter, TableName, TableRef,
-        TableSnapshot, TableState,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, DataFile, Intent, LevelFilter,
+        TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
     table::{Partition, Table, TableDefinition},
@@ -173,6 +174,15 @@ impl Catalog for Rehearsal {
         self.real.list_partitions(table).await
     }
 
+    async fn read_capture(
+        &self,
+        capture: Uuid,
+        facet: Facet,
+        moment: CaptureMoment,
+    ) -> Result<CaptureFiles> {
+        self.real.read_capture(capture, facet, moment).await
+    }
+
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
         let id = Uuid::now_v7();
         let table =
@@ -190,6 +200,7 @@ impl Catalog for Rehearsal {
             updated_at: Timestamp::default(),
             expires_at: None,
             lifecycle_disabled: false,
+            captured: None,
         };
         let mut changes = self.changes();
         changes.invented.insert(id);

@@ -2,6 +2,7 @@
 
 use headrace_api::{
     Problem, Result, Timestamp,
+    capture::{Captured, Facet},
     job::{Intent, TableName},
     table::{Column, Table, TableDefinition},
     words::{count, grouped, size},
@@ -93,8 +94,12 @@ impl Run<'_> {
             ("Created", self.clock(table.created_at)),
             ("Last changed", self.clock(table.updated_at)),
         ];
+        facts.extend(table.captured.iter().flat_map(|captured| self.capture_facts(captured)));
+        let facet = table.captured.as_ref().map(|captured| captured.facet);
         match &definition.view {
             Some(query) => facts.push(("Query", query.clone())),
+            // Their rows are worked out when they are read.
+            None if matches!(facet, Some(Facet::State | Facet::History)) => {}
             None => {
                 let lifecycle = lifecycle(definition, table.lifecycle_disabled);
                 facts.extend([("Lifecycle", lifecycle), ("Size", size(table.bytes))]);
@@ -112,6 +117,17 @@ impl Run<'_> {
         let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
         let facts = facts.map(|(fact, value)| [format!("# {fact}"), value, "".into(), "".into()]);
         self.listing(COLUMNS, columns(definition).chain(facts))
+    }
+
+    fn capture_facts(&self, captured: &Captured) -> [(&'static str, String); 5] {
+        let time = |time: Option<Timestamp>| time.map(|time| self.clock(time)).unwrap_or_default();
+        [
+            ("Captured from", captured.from.to_string()),
+            ("Stream", captured.stream.clone().unwrap_or_default()),
+            ("Key", captured.key.join(", ")),
+            ("States after", time(captured.since)),
+            ("States up to", time(captured.until)),
+        ]
     }
 
     async fn describe_partition(&mut self, name: &Name, pick: Pick) -> Result<Outcome> {

@@ -25,6 +25,8 @@ pub(in crate::sql) struct Insert {
     /// Those whose values come from the query's last columns.
     pub dynamic_levels: Vec<String>,
     pub columns: Option<Vec<(String, Position)>>,
+    /// The query's columns go to those of their names.
+    pub by_name: bool,
     pub query: Box<Query>,
 }
 
@@ -64,7 +66,9 @@ pub(super) fn parse(cursor: &mut Cursor) -> Result<Insert> {
     if columns.is_none() {
         columns = column_list(cursor)?;
     }
-    Ok(Insert { table, overwrite, fixed_levels, dynamic_levels, columns, query: cursor.query()? })
+    let by_name = columns.is_none() && cursor.take("by name");
+    let query = cursor.query()?;
+    Ok(Insert { table, overwrite, fixed_levels, dynamic_levels, columns, by_name, query })
 }
 
 fn column_list(cursor: &mut Cursor) -> Result<Option<Vec<(String, Position)>>> {
