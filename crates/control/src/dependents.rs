@@ -9,7 +9,7 @@ use headrace_api::{
     workspace::{Dependent, DependentKind},
 };
 
-use crate::{access::Scope, catalog, members, sources, store::Db, workflows};
+use crate::{access::Scope, catalog, members, sources, store::Db, streams::Subscribed, workflows};
 
 /// How many dependents a refusal names.
 const NAMED: usize = 20;
@@ -20,6 +20,11 @@ fn dependent(kind: DependentKind, name: String, detail: String) -> Dependent {
 
 fn node(workflow: &str, name: String, detail: String) -> Dependent {
     Dependent { workflow: Some(workflow.into()), ..dependent(DependentKind::Node, name, detail) }
+}
+
+fn stream(stream: Subscribed) -> Dependent {
+    let detail = format!("captures {} in {}", stream.definition.source, stream.env.label());
+    dependent(DependentKind::Stream, stream.name, detail)
 }
 
 pub(crate) async fn of_source(db: &mut Db, scope: &Scope, source: &str) -> Result<Vec<Dependent>> {
@@ -35,6 +40,9 @@ pub(crate) async fn of_source(db: &mut Db, scope: &Scope, source: &str) -> Resul
     };
     let mut found = nodes_in(db, scope, Env::Dev, uses).await?;
     found.extend(nodes_in(db, scope, Env::Prod, |job| Some(uses(job)? + " in production")).await?);
+    let mut streams = Subscribed::in_workspace(db, scope).await?;
+    streams.retain(|it| it.definition.source.eq_ignore_ascii_case(source));
+    found.extend(streams.into_iter().map(stream));
     Ok(found)
 }
 
@@ -76,6 +84,7 @@ pub(crate) async fn nodes_in(
 
 pub(crate) async fn of_workspace(db: &mut Db, scope: &Scope) -> Result<Vec<Dependent>> {
     let mut found = Vec::new();
+    found.extend(Subscribed::in_workspace(db, scope).await?.into_iter().map(stream));
     for table in catalog::all(db, scope).await? {
         let detail = format!("{} in {}", count(table.rows, "row"), table.env.label());
         found.push(dependent(DependentKind::Table, table.definition.name, detail));

@@ -25,6 +25,7 @@ pub mod runs;
 pub mod saved_queries;
 pub mod scheduler;
 pub mod sources;
+pub mod streams;
 pub mod sync;
 pub mod upkeep;
 pub mod uploads;

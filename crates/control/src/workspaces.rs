@@ -19,6 +19,7 @@ use crate::{
     access::{Actor, Permit, Scope},
     dependents, members, scheduler,
     store::{Db, Row, now},
+    streams::deleting,
 };
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
@@ -163,13 +164,16 @@ pub async fn list_dependents(
 
 pub async fn delete(control: Control, permit: Permit, request: DeleteWorkspace) -> Result<Done> {
     let Scope { id, name, .. } = &permit.workspace;
-    let mut db = control.store.write().await?;
     if !request.confirm {
-        let contents = dependents::of_workspace(&mut db, &permit.workspace).await?;
+        let db = &mut *control.store.read().await?;
+        let contents = dependents::of_workspace(db, &permit.workspace).await?;
         let consequence =
             format!("Deleting the workspace `{name}` removes all that it holds, for good");
         return Err(dependents::unconfirmed(&consequence, &contents));
     }
+    deleting::end_all(&control, &permit).await?;
+    let mut db = control.store.write().await?;
+    deleting::require_none(&mut db, &permit.workspace, None).await?;
     sql!("INSERT INTO discarded_tables SELECT id FROM tables WHERE workspace_id = $1", id)
         .run(&mut db)
         .await?;

@@ -20,7 +20,7 @@ use headrace_control::{
     jobs::lease,
     members, operations, queries, runs, saved_queries,
     sources::{self, inspect},
-    sync, uploads, workflows, workspaces,
+    streams, sync, uploads, workflows, workspaces,
 };
 
 use super::{Call, dispatch::Routes, results, session, transfer};
@@ -90,6 +90,24 @@ pub fn all() -> Router<Arc<Server>> {
         .on(uploads::delete)
         .on(sync::preview)
         .on(sync::import::import)
+        .on(streams::status::list)
+        .on(streams::status::get)
+        .on(streams::samples::list)
+        .on(streams::events::list)
+        .on(streams::precheck::browse)
+        .on(streams::precheck::check)
+        .on(streams::editing::create)
+        .on(streams::editing::update)
+        .on(streams::deleting::delete)
+        .on(streams::actions::pause)
+        .on(streams::actions::resume)
+        .on(streams::actions::resync)
+        .on(streams::actions::verify)
+        .on(streams::actions::list_differences)
+        .on(streams::waiting::wait)
+        .on(streams::versions::list)
+        .on(streams::deploy::plan)
+        .on(streams::deploy::deploy)
         .on(workflows::list)
         .on(workflows::create)
         .on(workflows::get)
@@ -169,6 +187,10 @@ pub fn all() -> Router<Arc<Server>> {
         .on(statements::list_partitions)
         .on(statements::reserve_table)
         .on(statements::apply)
+        .on(streams::orders::await_orders)
+        .on(streams::orders::enrol)
+        .on(streams::commit::commit)
+        .on(streams::reading::read)
         .finish()
 }
 

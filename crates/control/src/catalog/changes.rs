@@ -91,6 +91,7 @@ impl Changes<'_> {
     async fn target(&mut self, id: Uuid) -> Result<Entry> {
         let table = super::write_target(self.db, &self.permit.workspace, id).await?;
         self.permit.require(WriteData.permission(table.env))?;
+        table.require_changeable()?;
         self.tables.push(id);
         Ok(table)
     }

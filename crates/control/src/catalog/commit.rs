@@ -48,7 +48,7 @@ pub async fn plan_prod(
     request: PlanPromotion,
 ) -> Result<TablePlan> {
     let db = &mut *control.store.read().await?;
-    let dev = super::find(db, &permit.workspace, Env::Dev, &request.table).await?;
+    let dev = promotable(db, &permit.workspace, &request.table).await?;
     Ok(plan(db, &permit.workspace, Env::Prod, dev.definition).await?.0)
 }
 
@@ -58,9 +58,14 @@ pub async fn commit_prod(
     request: PromoteTable,
 ) -> Result<TablePair> {
     let dev =
-        super::find(&mut *control.store.read().await?, &permit.workspace, Env::Dev, &request.table)
-            .await?;
+        promotable(&mut *control.store.read().await?, &permit.workspace, &request.table).await?;
     commit(&control, &permit, Env::Prod, dev.definition, request.fingerprint, request.confirm).await
+}
+
+async fn promotable(db: &mut Db, scope: &Scope, name: &str) -> Result<Entry> {
+    let table = super::find(db, scope, Env::Dev, name).await?;
+    table.require_changeable().map_err(|problem| problem.fix("Deploy its stream instead."))?;
+    Ok(table)
 }
 
 /// What committing `definition` would do, and the table that it would change.
@@ -71,6 +76,7 @@ async fn plan(
     definition: TableDefinition,
 ) -> Result<(TablePlan, Option<Entry>)> {
     let table = super::lookup(db, scope, env, definition.name.trim()).await?;
+    table.iter().try_for_each(Entry::require_changeable)?;
     let before = table.as_ref().map(|table| table.definition.clone());
     let after = identified(db, scope, env, definition, before.as_ref()).await?;
     let changes = match &table {
@@ -121,7 +127,7 @@ pub(super) fn check_kind(before: &TableDefinition, after: &TableDefinition) -> R
 }
 
 /// Checks a definition that follows `before`, and gives its columns their ids.
-pub(super) async fn identified(
+pub(crate) async fn identified(
     db: &mut Db,
     scope: &Scope,
     env: Env,

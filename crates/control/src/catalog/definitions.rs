@@ -17,6 +17,7 @@ use super::{
 use crate::{
     access::{Permit, Scope},
     store::{Db, Json, now},
+    streams::tables,
 };
 
 /// Adds a table that nobody sees: it counts as dropped, and has no version yet.
@@ -63,7 +64,7 @@ pub(super) async fn reveal(
 }
 
 /// Creates an empty table, or a view.
-pub(super) async fn create(
+pub(crate) async fn create(
     db: &mut Db,
     permit: &Permit,
     job: Option<Uuid>,
@@ -75,19 +76,19 @@ pub(super) async fn create(
 }
 
 /// The one partition of an unpartitioned table.
-fn inherent_partitions(definition: &TableDefinition) -> Partitions {
+pub(crate) fn inherent_partitions(definition: &TableDefinition) -> Partitions {
     let has_one = definition.view.is_none() && definition.partition_columns.is_empty();
     has_one.then(PartitionValues::new).into_iter().collect()
 }
 
 /// All of a table's files under a new definition, and the job that staged them.
-pub(super) struct Rewritten<'a> {
+pub(crate) struct Rewritten<'a> {
     pub by: Uuid,
     pub write: &'a TableWrite,
 }
 
 /// `query` is the one whose statement this is, if any.
-pub(super) async fn redefine(
+pub(crate) async fn redefine(
     db: &mut Db,
     permit: &Permit,
     query: Option<Uuid>,
@@ -162,7 +163,7 @@ pub(super) async fn named(
     }
 }
 
-pub(super) fn name_taken(scope: &Scope, by: &Entry) -> Problem {
+pub(crate) fn name_taken(scope: &Scope, by: &Entry) -> Problem {
     let (kind, name) = (kind(&by.definition), by.reference(scope).full_name());
     Problem::conflict(format!("There is already a {kind} `{name}`."))
 }
@@ -193,17 +194,19 @@ pub(super) async fn rename(
 
 /// The table's name is free again. Its files stay on disk until vacuum.
 pub(crate) async fn mark_dropped(db: &mut Db, permit: &Permit, table: &Entry) -> Result<()> {
+    table.require_droppable()?;
     let user = permit.user_name();
     sql!("UPDATE tables SET dropped_at = $2, dropped_by = $3 WHERE id = $1", table.id, now(), user)
         .run(db)
         .await?;
+    tables::follow_state(db, table).await?;
     let action = if user.is_some() { "table.drop" } else { "table.expire" };
     let detail = format!("{}, folder {}", count(table.rows, "row"), table.id);
     permit.did(action, &table.definition.name).env(table.env).detail(detail).record(db).await
 }
 
 /// The definition that a table had at a version.
-pub(super) async fn at(db: &mut Db, table: Uuid, version: u64) -> Result<TableDefinition> {
+pub(crate) async fn at(db: &mut Db, table: Uuid, version: u64) -> Result<TableDefinition> {
     let definition = sql!(
         "SELECT definition FROM table_versions
          WHERE table_id = $1 AND version <= $2 AND definition IS NOT NULL

@@ -1,59 +1,86 @@
 //! Keeping each table's Delta log level with the catalog, which is the truth.
 
 use headrace_api::{Problem, Result, Uuid, job::TableCommit, problem::OrInternal};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 
 use super::{Entry, definitions, files, history::Record};
-use crate::{Control, store::Db, upkeep::UPKEEP};
+use crate::{Control, Settings, store::Db, upkeep::UPKEEP};
 
 /// How many versions lie between checkpoints. A table of many files waits a little longer, as its
 /// checkpoints are large.
 const CHECKPOINT_AFTER: &str = "100 + file_count / 100";
 
-/// Writes the entries that a table's log lacks, in order, and syncs them to disk.
-async fn catch_up(control: &Control, id: Uuid) -> Result<()> {
+/// How many tables' entries are written at once. Their time goes in waiting for the disk.
+const WRITERS: usize = 16;
+
+/// The entries that a table's log lacks, in order.
+async fn missing(db: &mut Db, table: &Entry) -> Result<Vec<TableCommit>> {
     let mut missing = Vec::new();
-    {
-        let db = &mut *control.store.read().await?;
-        let Some(table) = Entry::load(db, id).await? else { return Ok(()) };
-        for version in table.logged_versions..table.versions {
-            let mut commit = header(db, &table, version).await?;
-            for (column, list) in
-                [("added_in", &mut commit.added), ("removed_in", &mut commit.removed)]
-            {
-                let files = sql!(
-                    "SELECT * FROM files WHERE table_id = $1 AND {column} = $2 ORDER BY place",
-                    id,
-                    version
-                );
-                *list = files.all(db, files::from_row).await?;
-            }
-            missing.push(commit);
+    for version in table.logged_versions..table.versions {
+        let mut commit = header(db, table, version).await?;
+        for (column, list) in [("added_in", &mut commit.added), ("removed_in", &mut commit.removed)]
+        {
+            let files = sql!(
+                "SELECT * FROM files WHERE table_id = $1 AND {column} = $2 ORDER BY place",
+                table.id,
+                version
+            );
+            *list = files.all(db, files::from_row).await?;
         }
+        missing.push(commit);
     }
-    let Some(logged) = missing.last().map(|commit| commit.version + 1) else { return Ok(()) };
-    let writer = control.clone();
-    let write_all = move || {
-        let settings = &writer.settings;
-        missing.iter().try_for_each(|commit| (settings.write_log_entry)(&settings.storage, commit))
-    };
-    spawn_blocking(write_all).await.or_internal()??;
-    let mut db = control.store.write_unsynced().await?;
-    sql!(
-        "UPDATE tables SET logged_versions = $2 WHERE id = $1 AND logged_versions < $2",
-        id,
-        logged
-    )
-    .run(&mut db)
-    .await?;
-    db.commit().await
+    Ok(missing)
 }
 
-/// The commit stands whether or not its entry can be written now, and upkeep tries again.
-pub(crate) async fn catch_up_or_warn(control: &Control, table: Uuid) -> Option<Problem> {
-    let problem = catch_up(control, table).await.err()?;
-    tracing::warn!(%table, "The Delta log is behind the catalog: {problem}");
+/// Writes the entries that these tables' logs lack, and syncs them to disk. A log that can't be
+/// written holds up no other.
+async fn catch_up(control: &Control, ids: &[Uuid]) -> Result<()> {
+    let (mut writers, mut written) = (JoinSet::new(), Vec::new());
+    let mut db = control.store.read().await?;
+    for table in Entry::load_many(&mut db, ids).await? {
+        let (missing, control) = (missing(&mut db, &table).await?, control.clone());
+        if missing.is_empty() {
+            continue;
+        }
+        if writers.len() == WRITERS {
+            written.extend(writers.join_next().await.transpose().or_internal()?);
+        }
+        writers.spawn_blocking(move || {
+            let Settings { write_log_entry, storage, .. } = &control.settings;
+            missing.iter().try_for_each(|commit| write_log_entry(storage, commit))?;
+            Result::<_>::Ok((table.id, table.versions))
+        });
+    }
+    drop(db);
+    written.extend(writers.join_all().await);
+    if written.iter().any(Result::is_ok) {
+        let mut db = control.store.write_unsynced().await?;
+        for (id, logged) in written.iter().flatten() {
+            sql!(
+                "UPDATE tables SET logged_versions = $2 WHERE id = $1 AND logged_versions < $2",
+                id,
+                logged
+            )
+            .run(&mut db)
+            .await?;
+        }
+        db.commit().await?;
+    }
+    written.into_iter().try_for_each(|outcome| outcome.map(drop))
+}
+
+/// The commit stands whether or not its entries can be written now, and upkeep tries again.
+pub(crate) async fn catch_up_together(control: &Control, tables: &[Uuid]) -> Option<Problem> {
+    if tables.is_empty() {
+        return None;
+    }
+    let problem = catch_up(control, tables).await.err()?;
+    tracing::warn!("A Delta log is behind the catalog: {problem}");
     Some(problem)
+}
+
+pub(crate) async fn catch_up_or_warn(control: &Control, table: Uuid) -> Option<Problem> {
+    catch_up_together(control, &[table]).await
 }
 
 pub(crate) async fn catch_up_all(control: &Control) -> Result<()> {
@@ -87,7 +114,7 @@ async fn checkpoint(control: &Control, id: Uuid) -> Result<()> {
     let mut state = header(&mut db, &table, version).await?;
     state.added = files::all(&mut db, id, version).await?;
     drop(db);
-    if !table.is_view() {
+    if table.has_delta_log() {
         let (write, storage) =
             (control.settings.write_checkpoint, control.settings.storage.clone());
         spawn_blocking(move || write(&storage, &state)).await.or_internal()??;

@@ -3,21 +3,31 @@
 use chrono::TimeDelta;
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
+    capture::{Captured, Facet},
     job::{TableRef, TableSnapshot},
+    stream::{Selection, TablePhase},
     table::{Table, TableDefinition},
 };
 
 use super::{files, partitions};
 use crate::{
     access::Scope,
-    store::{Db, Row},
+    store::{Db, Row, Statement},
+    streams::subscribed::counts,
 };
 
 /// Selects what [`Entry::from_row`] reads.
 pub(super) const TABLES: &str = "
     SELECT tables.*, (SELECT MIN(written_at) FROM partitions
-      WHERE table_id = tables.id AND partitions.lifecycle_disabled = 0) AS oldest_write
-    FROM tables";
+      WHERE table_id = tables.id AND partitions.lifecycle_disabled = 0) AS oldest_write,
+      c.selection, c.phase, c.key_columns, c.since, c.gaps, c.last_change_at,
+      COALESCE(c.ended_at, s.watermark) AS readable_until, streams.name AS stream_name,
+      c.row_count AS state_rows, c.inserts, c.updates, c.deletes,
+      (SELECT row_count FROM tables base WHERE base.id = c.base_id) AS base_rows,
+      (SELECT row_count FROM tables changes WHERE changes.id = c.log_id) AS log_rows
+    FROM tables LEFT JOIN captures c ON c.id = capture_id
+    LEFT JOIN subscriptions s ON s.id = c.subscription_id
+    LEFT JOIN streams ON streams.id = s.stream_id";
 
 /// A table or a view.
 #[derive(Debug, Clone)]
@@ -43,6 +53,8 @@ pub(crate) struct Entry {
     pub files: u64,
     pub lifecycle_disabled: bool,
     pub dropped_at: Option<Timestamp>,
+    /// Its definition is then the one that SQL sees, and its versions have that of its files.
+    pub captured: Option<Captured>,
     created_by: String,
     created_at: Timestamp,
     updated_at: Timestamp,
@@ -52,6 +64,9 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(super) fn from_row(row: &Row) -> Result<Self> {
+        let captured =
+            row.get::<Option<_>>("capture_id")?.map(|id| captured(row, id)).transpose()?;
+        let changed_at = row.optional_micros("last_change_at")?.unwrap_or_default();
         Ok(Self {
             id: row.get("id")?,
             workspace: row.get("workspace_id")?,
@@ -63,7 +78,11 @@ impl Entry {
             laid_out_in: row.get("laid_out_in")?,
             changed_in: row.get("changed_in")?,
             horizon: row.get("horizon")?,
-            rows: row.get("row_count")?,
+            rows: match captured.as_ref().map(|captured| captured.facet) {
+                Some(Facet::State) => row.get("state_rows")?,
+                Some(Facet::History) => history_rows(row)?,
+                _ => row.get("row_count")?,
+            },
             bytes: row.get("byte_count")?,
             partitions: row.get("partition_count")?,
             files: row.get("file_count")?,
@@ -71,14 +90,23 @@ impl Entry {
             dropped_at: row.get("dropped_at")?,
             created_by: row.get("created_by")?,
             created_at: row.get("created_at")?,
-            updated_at: row.get("updated_at")?,
+            updated_at: changed_at.max(row.get("updated_at")?),
+            captured,
             oldest_write: row.get("oldest_write")?,
         })
     }
 
     /// In whatever workspace, and even if it is dropped.
     pub(crate) async fn load(db: &mut Db, id: Uuid) -> Result<Option<Self>> {
-        sql!("{TABLES} WHERE id = $1", id).first(db, Self::from_row).await
+        sql!("{TABLES} WHERE tables.id = $1", id).first(db, Self::from_row).await
+    }
+
+    pub(crate) async fn load_many(db: &mut Db, ids: &[Uuid]) -> Result<Vec<Self>> {
+        let mut tables = Vec::new();
+        for some in Statement::among(&format!("{TABLES} WHERE tables.id"), ids) {
+            tables.extend(some.all(db, Self::from_row).await?);
+        }
+        Ok(tables)
     }
 
     pub(crate) fn latest_version(&self) -> u64 {
@@ -91,6 +119,43 @@ impl Entry {
 
     pub(crate) fn is_view(&self) -> bool {
         self.definition.view.is_some()
+    }
+
+    pub(crate) fn facet(&self) -> Option<Facet> {
+        self.captured.as_ref().map(|captured| captured.facet)
+    }
+
+    /// Whether its files are its rows, as they are not for a view, a state or a history.
+    pub(crate) fn has_delta_log(&self) -> bool {
+        !self.is_view() && !matches!(self.facet(), Some(Facet::State | Facet::History))
+    }
+
+    /// Refuses a captured table, which only its stream and upkeep change.
+    pub(crate) fn require_changeable(&self) -> Result<()> {
+        let Some(Captured { from, .. }) = &self.captured else { return Ok(()) };
+        let name = &self.definition.name;
+        let message = format!("`{name}` is captured from `{from}`, and only a stream changes it.");
+        Err(Problem::conflict(message).fix(format!(
+            "Change the source or the stream, or work on a copy, as made by \
+             `CREATE TABLE {name}_copy AS SELECT * FROM {name}`."
+        )))
+    }
+
+    /// A captured table goes once no stream has it, and then whole.
+    pub(crate) fn require_droppable(&self) -> Result<()> {
+        let Some(Captured { target, stream, phase, facet, .. }) = &self.captured else {
+            return Ok(());
+        };
+        let (name, stream) = (&self.definition.name, stream.as_deref().unwrap_or_default());
+        if *phase != TablePhase::Removed {
+            return Err(Problem::conflict(format!("The stream `{stream}` still writes `{name}`."))
+                .fix(format!("Remove `{target}` from the stream, or delete the stream, first.")));
+        }
+        if *facet != Facet::State {
+            return Err(Problem::conflict(format!("`{name}` is a part of `{target}`."))
+                .fix(format!("Drop `{target}`, which drops its base, log and history too.")));
+        }
+        Ok(())
     }
 
     /// Refuses a view, where stored rows are needed.
@@ -128,10 +193,11 @@ impl Entry {
             lifecycle_disabled: self.lifecycle_disabled,
             created_by: self.created_by,
             definition: self.definition,
+            captured: self.captured,
         }
     }
 
-    pub(super) async fn snapshot(&self, db: &mut Db, scope: &Scope) -> Result<TableSnapshot> {
+    pub(crate) async fn snapshot(&self, db: &mut Db, scope: &Scope) -> Result<TableSnapshot> {
         let version = self.latest_version();
         let partitions = partitions::all(db, self.id).await?;
         Ok(TableSnapshot {
@@ -141,4 +207,30 @@ impl Entry {
             files: files::all(db, self.id, version).await?,
         })
     }
+}
+
+fn captured(row: &Row, id: Uuid) -> Result<Captured> {
+    let Selection { from, target, .. } = row.json("selection")?;
+    let since = row.optional_micros("since")?;
+    Ok(Captured {
+        id,
+        facet: row.get("facet")?,
+        target,
+        stream: row.get("stream_name")?,
+        from,
+        phase: row.get("phase")?,
+        key: row.json("key_columns")?,
+        since,
+        until: since.and(row.optional_micros("readable_until")?),
+        gaps: row.json("gaps")?,
+    })
+}
+
+/// The base's rows and one for each change. An update has two rows in the log, and once old ones
+/// have gone, the share of updates is taken to be what it always was.
+fn history_rows(row: &Row) -> Result<u64> {
+    let (changes, log_rows) = (counts(row)?, row.get::<u64>("log_rows")?);
+    let logged = u128::from(changes.total() + changes.updates).max(1);
+    let versions = u128::from(log_rows) * u128::from(changes.total()) / logged;
+    Ok(row.get::<u64>("base_rows")? + versions as u64)
 }

@@ -3,13 +3,13 @@
 use std::{collections::HashSet, slice};
 
 use headrace_api::{
-    Result, Uuid,
-    job::{DataFile, LevelFilter},
+    Result, Timestamp, Uuid,
+    job::{DataFile, LevelFilter, LogFile},
     table::PartitionValues,
 };
 
 use super::partitions::Partitions;
-use crate::store::{Db, Json, Row};
+use crate::store::{Db, Inserts, Json, Micros, Row};
 
 /// For more partitions than this, reading the whole list is quicker than looking each one up.
 const MAX_LOOKUPS: usize = 500;
@@ -18,6 +18,64 @@ const MAX_LOOKUPS: usize = 500;
 pub(crate) struct Placed {
     pub file: DataFile,
     pub place: u64,
+    pub span: Option<Span>,
+}
+
+impl Placed {
+    pub(crate) fn from_row(row: &Row) -> Result<Self> {
+        let span = |first_record| {
+            let time = |column| row.get(column).map(|Micros(time)| time);
+            let (first_at, last_at) = (time("first_at")?, time("last_at")?);
+            Result::<_>::Ok(Span {
+                first_record,
+                last_record: row.get("last_record")?,
+                first_at,
+                last_at,
+            })
+        };
+        let span = row.get::<Option<_>>("first_record")?.map(span).transpose()?;
+        Ok(Self { file: from_row(row)?, place: row.get("place")?, span })
+    }
+}
+
+/// The record ids and commit times of the first and the last row in a file of a log.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Span {
+    pub first_record: i64,
+    pub last_record: i64,
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+}
+
+impl Span {
+    /// A log has so many files that their sketches are not kept.
+    pub(crate) fn split(file: LogFile) -> (DataFile, Self) {
+        let LogFile { file, first_record, last_record, first_at, last_at } = file;
+        let span = Self { first_record, last_record, first_at, last_at };
+        (DataFile { columns: Vec::new(), ..file }, span)
+    }
+
+    pub(crate) fn with(self, file: DataFile) -> LogFile {
+        let Self { first_record, last_record, first_at, last_at } = self;
+        LogFile { file, first_record, last_record, first_at, last_at }
+    }
+
+    pub(crate) fn through(self, later: Self) -> Self {
+        Self { last_record: later.last_record, last_at: later.last_at, ..self }
+    }
+}
+
+/// Has upkeep remove staged files that no version will have.
+pub(crate) async fn discard<'a>(
+    db: &mut Db,
+    table: Uuid,
+    files: impl IntoIterator<Item = &'a DataFile>,
+) -> Result<()> {
+    let mut discarded = Inserts::new("discarded_files (table_id, name)");
+    for file in files {
+        discarded.row().bind(&table).bind(&file.name);
+    }
+    discarded.run(db, "").await
 }
 
 pub(super) fn from_row(row: &Row) -> Result<DataFile> {
@@ -47,7 +105,7 @@ async fn select(
         version,
         Json(key)
     )
-    .all(db, |row| Ok(Placed { file: from_row(row)?, place: row.get("place")? }))
+    .all(db, Placed::from_row)
     .await
 }
 
@@ -77,7 +135,7 @@ pub(crate) async fn within(
 }
 
 /// All the files, in the order of their rows.
-pub(super) async fn all(db: &mut Db, table: Uuid, version: u64) -> Result<Vec<DataFile>> {
+pub(crate) async fn all(db: &mut Db, table: Uuid, version: u64) -> Result<Vec<DataFile>> {
     matching(db, table, version, 0, &[]).await
 }
 

@@ -119,7 +119,7 @@ pub(super) async fn describe(
     let defined_in = defined_in(db, table.id).await?;
     let mut versions = Vec::new();
     for record in records {
-        let can_undo = record.obstacle(table, defined_in).is_none();
+        let can_undo = table.captured.is_none() && record.obstacle(table, defined_in).is_none();
         let mut version = record.version;
         version.restorable_until = can_undo.then(|| version.at + RESTORABLE);
         // A version that changes the partition columns names the partitions that it drops.

@@ -35,14 +35,22 @@ use crate::{
 };
 
 /// A SQL condition on tables, whose parameter is the workspace.
-const LIVE: &str = "dropped_at IS NULL AND workspace_id = $1";
+const LIVE: &str = "dropped_at IS NULL AND tables.workspace_id = $1";
 
 pub(crate) async fn all(db: &mut Db, scope: &Scope) -> Result<Vec<Entry>> {
-    sql!("{TABLES} WHERE {LIVE} ORDER BY name, env", scope.id).all(db, Entry::from_row).await
+    sql!("{TABLES} WHERE {LIVE} ORDER BY tables.name, tables.env", scope.id)
+        .all(db, Entry::from_row)
+        .await
 }
 
-async fn lookup(db: &mut Db, scope: &Scope, env: Env, name: &str) -> Result<Option<Entry>> {
-    sql!("{TABLES} WHERE {LIVE} AND env = $2 AND name = $3", scope.id, env, name.to_lowercase())
+pub(crate) async fn lookup(
+    db: &mut Db,
+    scope: &Scope,
+    env: Env,
+    name: &str,
+) -> Result<Option<Entry>> {
+    let name = name.to_lowercase();
+    sql!("{TABLES} WHERE {LIVE} AND tables.env = $2 AND tables.name = $3", scope.id, env, name)
         .first(db, Entry::from_row)
         .await
 }
@@ -104,13 +112,16 @@ pub(crate) fn pair_up(entries: Vec<Entry>) -> Vec<TablePair> {
     }
     let with_mark = |pair: TablePair| {
         let ddl = |env| pair.in_env(env).map(|table| table.definition.to_ddl());
-        TablePair { differs: pair.dev.is_some() && ddl(Env::Dev) != ddl(Env::Prod), ..pair }
+        // A captured table gets to production with its stream.
+        let can_commit = pair.dev.is_some()
+            && pair.dev.iter().chain(&pair.prod).all(|table| table.captured.is_none());
+        TablePair { differs: can_commit && ddl(Env::Dev) != ddl(Env::Prod), ..pair }
     };
     pairs.into_values().map(with_mark).collect()
 }
 
 async fn pair(db: &mut Db, scope: &Scope, name: &str) -> Result<TablePair> {
-    let entries = sql!("{TABLES} WHERE {LIVE} AND name = $2", scope.id, name.to_lowercase())
+    let entries = sql!("{TABLES} WHERE {LIVE} AND tables.name = $2", scope.id, name.to_lowercase())
         .all(db, Entry::from_row)
         .await?;
     pair_up(entries).pop().ok_or_else(|| Problem::not_found("table", name))
@@ -150,6 +161,7 @@ pub async fn drop_table(control: Control, permit: Permit, request: DropTable) ->
     let scope = &permit.workspace;
     let mut db = control.store.write().await?;
     let table = find(&mut db, scope, request.env, &request.table).await?;
+    table.require_droppable()?;
     let users = dependents::of_table(&mut db, scope, table.env, &table.definition.name).await?;
     if !request.confirm && (table.rows > 0 || !users.is_empty()) {
         let consequence = format!(

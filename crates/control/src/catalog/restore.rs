@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use headrace_api::{
     Problem, ProblemKind, Result,
     access::Activity::ChangeTables,
+    capture::Facet,
     history::{
         DroppedTable, ListDroppedTables, Operation, RESTORABLE_DAYS, RestoreTable, UndoVersion,
         Version,
@@ -25,6 +26,7 @@ use crate::{
     access::Permit,
     scheduler::Dependencies,
     store::{Db, now},
+    streams::tables,
 };
 
 pub async fn undo_version(
@@ -36,6 +38,7 @@ pub async fn undo_version(
     let scope = &permit.workspace;
     let mut db = control.store.write().await?;
     let table = super::find(&mut db, scope, env, &table).await?;
+    table.require_changeable()?;
     let record = Record::find(&mut db, &table, version).await?;
     if let Some(obstacle) = record.obstacle(&table, history::defined_in(&mut db, table.id).await?) {
         return Err(obstacle);
@@ -184,8 +187,9 @@ pub async fn list_dropped(
     request: ListDroppedTables,
 ) -> Result<Vec<DroppedTable>> {
     sql!(
-        "SELECT * FROM tables
-         WHERE workspace_id = $1 AND env = $2 AND dropped_at >= $3 AND versions > 0
+        "SELECT tables.*, (SELECT row_count FROM captures WHERE id = capture_id) AS state_rows
+         FROM tables WHERE workspace_id = $1 AND env = $2 AND dropped_at >= $3 AND versions > 0
+           AND COALESCE(facet, 'state') = 'state'
          ORDER BY dropped_at DESC, id DESC",
         permit.workspace.id,
         request.env,
@@ -196,7 +200,7 @@ pub async fn list_dropped(
         Ok(DroppedTable {
             id: row.get("id")?,
             name: row.get("name")?,
-            rows: row.get("row_count")?,
+            rows: row.get::<Option<_>>("state_rows")?.unwrap_or(row.get("row_count")?),
             bytes: row.get("byte_count")?,
             dropped_by: row.get("dropped_by")?,
             dropped_at,
@@ -217,6 +221,7 @@ pub async fn restore_table(
     let table = Entry::load(&mut db, id).await?.filter(|table| {
         (table.workspace, table.env) == (scope.id, env)
             && table.versions > 0
+            && table.facet().is_none_or(|facet| facet == Facet::State)
             && table.dropped_at.is_some_and(|at| at + RESTORABLE >= now())
     });
     let table = table.ok_or_else(|| {
@@ -227,12 +232,17 @@ pub async fn restore_table(
     let name = name.unwrap_or_else(|| table.definition.name.clone());
     let definition = definitions::named(&mut db, scope, &table, name).await?;
     let renamed = Some(&definition).filter(|named| named.name != table.definition.name);
-    Revision { definition: renamed, ..Revision::new(Operation::Restore, None) }
-        .commit(&mut db, &permit, &table)
-        .await?;
+    let changed = match &table.captured {
+        Some(captured) => tables::rename_dropped(&mut db, captured.id, &definition.name).await?,
+        None => Revision { definition: renamed, ..Revision::new(Operation::Restore, None) }
+            .commit(&mut db, &permit, &table)
+            .await
+            .map(|()| vec![id])?,
+    };
     sql!("UPDATE tables SET dropped_at = NULL, dropped_by = NULL WHERE id = $1", id)
         .run(&mut db)
         .await?;
+    tables::follow_state(&mut db, &table).await?;
     sql!("UPDATE partitions SET written_at = $2 WHERE table_id = $1", id, now())
         .run(&mut db)
         .await?;
@@ -241,6 +251,6 @@ pub async fn restore_table(
     permit.did("table.restore", &definition.name).env(env).detail(detail).record(&mut db).await?;
     let pair = super::pair(&mut db, scope, &definition.name).await?;
     db.commit().await?;
-    delta_log::catch_up_or_warn(&control, id).await;
+    delta_log::catch_up_together(&control, &changed).await;
     Ok(pair)
 }

@@ -14,11 +14,12 @@ use headrace_api::{
 
 use super::{
     Entry,
+    files::Span,
     partitions::{self, Partitions},
 };
 use crate::{
     access::Permit,
-    store::{Db, Inserts, Json, Row, now},
+    store::{Db, Inserts, Json, Micros, Row, now},
     upkeep::compaction,
 };
 
@@ -48,6 +49,8 @@ pub(crate) struct Revision<'a> {
     pub removal: Removal<'a>,
     /// Each with its place in the order of the table's rows.
     pub added: Vec<(&'a DataFile, u64)>,
+    /// For a log: one for each of those.
+    pub spans: Vec<Span>,
     /// The version is refused if a user has changed one of its partitions after this one.
     pub read_version: Option<u64>,
 }
@@ -94,7 +97,7 @@ struct Tally {
 }
 
 /// Places for new files, behind all that the table has.
-pub(super) fn appended<'a>(table: &Entry, files: &'a [DataFile]) -> Vec<(&'a DataFile, u64)> {
+pub(crate) fn appended<'a>(table: &Entry, files: &'a [DataFile]) -> Vec<(&'a DataFile, u64)> {
     files.iter().zip(table.versions << 24..).collect()
 }
 
@@ -110,6 +113,7 @@ impl Revision<'_> {
             dropped: Partitions::new(),
             removal: Removal::Nothing,
             added: Vec::new(),
+            spans: Vec::new(),
             read_version: None,
         }
     }
@@ -125,6 +129,9 @@ impl Revision<'_> {
         permit: &Permit,
         table: &Entry,
     ) -> Result<()> {
+        if permit.user_name().is_some() {
+            table.require_changeable()?;
+        }
         // Versions are found by their time, so that never runs backwards.
         let last = sql!(
             "SELECT committed_at FROM table_versions WHERE table_id = $1 AND version = $2",
@@ -146,7 +153,10 @@ impl Revision<'_> {
         self.add_files(db, table).await?;
         let tally = self.update_partitions(db, table, at, &existing, &removed).await?;
         self.record(db, permit, table, at, &tally).await?;
-        self.audit(db, permit, table, &tally).await
+        match table.captured {
+            Some(_) => Ok(()),
+            None => self.audit(db, permit, table, &tally).await,
+        }
     }
 
     async fn remove_named(&self, db: &mut Db, table: &Entry) -> Result<Vec<Removed>> {
@@ -179,16 +189,17 @@ impl Revision<'_> {
             changes.row().bind(&id).bind(&version).bind(&Json(values));
         }
         changes.run(db, "").await?;
-        sql!(
+        let for_undoing = sql!(
             "UPDATE partition_changes SET lifecycle_disabled = (SELECT p.lifecycle_disabled
                FROM partitions p
                WHERE p.table_id = $1 AND p.partition_values = partition_changes.partition_values)
              WHERE table_id = $1 AND version = $2",
             id,
             version
-        )
-        .run(db)
-        .await?;
+        );
+        if table.captured.is_none() {
+            for_undoing.run(db).await?;
+        }
         let existing = sql!("SELECT partition_values FROM partitions WHERE {CHANGED}", id, version);
         partitions::listed(db, existing).await
     }
@@ -196,12 +207,16 @@ impl Revision<'_> {
     async fn add_files(&self, db: &mut Db, table: &Entry) -> Result<()> {
         let mut files = Inserts::new(
             "files (table_id, added_in, name, partition_values, row_count, byte_count, sketches,
-               place)",
+               place, first_record, last_record, first_at, last_at)",
         );
         let mut prefixes = Inserts::new("partition_prefixes (table_id, prefix, partition_values)");
+        let mut spans = self.spans.iter();
         for (DataFile { name, partition, rows, bytes, columns }, place) in &self.added {
             let row = files.row().bind(&table.id).bind(&table.versions).bind(name);
             row.bind(&Json(partition)).bind(rows).bind(bytes).bind(&Json(columns)).bind(place);
+            let span = spans.next();
+            row.bind(&span.map(|it| it.first_record)).bind(&span.map(|it| it.last_record));
+            row.bind(&span.map(|it| Micros(it.first_at))).bind(&span.map(|it| Micros(it.last_at)));
             for depth in 1..partition.len() {
                 let prefix = Json(&partition[..depth]);
                 prefixes.row().bind(&table.id).bind(&prefix).bind(&Json(partition));
@@ -272,7 +287,7 @@ impl Revision<'_> {
         tally: &Tally,
     ) -> Result<()> {
         let partitions = table.partitions.saturating_add_signed(tally.new_partitions);
-        if partitions > MAX_PARTITIONS {
+        if partitions > MAX_PARTITIONS && table.captured.is_none() {
             let (name, limit) = (&table.definition.name, grouped(MAX_PARTITIONS));
             let message = format!("`{name}` would have more than {limit} partitions.");
             return Err(Problem::invalid(message).fix("Partition it by something coarser."));
@@ -302,8 +317,8 @@ impl Revision<'_> {
                file_count = file_count + $8
              WHERE id = $1",
             table.id,
-            // A view has no Delta log that could fall behind.
-            table.is_view(),
+            // Without a Delta log, nothing can fall behind.
+            !table.has_delta_log(),
             if self.operation == Operation::Compact { table.changed_in } else { version },
             permit.user_name().map(|_| at),
             partitions,

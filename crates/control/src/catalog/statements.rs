@@ -5,7 +5,7 @@ use headrace_api::{
     access::Activity::{self, ReadData, WriteData},
     function::SqlFunction,
     job::{
-        Applied, ApplyChange, CatalogChange, DataFile, DescribeTable, Intent, ListSchema,
+        Applied, ApplyChange, AsOf, CatalogChange, DataFile, DescribeTable, Intent, ListSchema,
         ListSchemaFunctions, ListTableFiles, ListTablePartitions, OpenTable, Replace, ReserveTable,
         TableName, TableRef, TableSnapshot, TableState,
     },
@@ -71,6 +71,7 @@ async fn take(
     let env = reach(&permit, &name.schema, WriteData)?;
     let table = super::find(&mut db, &permit.workspace, env, &name.table).await?;
     table.require_rows()?;
+    table.require_changeable()?;
     jobs::note_staging(&mut db, lease.job, table.id, intent).await?;
     db.commit().await.map(|()| Some(table.id))
 }
@@ -99,7 +100,15 @@ pub async fn open_table(
     let db = &mut *control.store.read().await?;
     let (table, scope) = find(db, lease, &request.name, taken).await?;
     table.require_rows()?;
+    if table.captured.is_some() {
+        return Err(not_plain(&table));
+    }
     table.snapshot(db, &scope).await
+}
+
+fn not_plain(table: &Entry) -> Problem {
+    let name = &table.definition.name;
+    Problem::internal(format!("a job took the files of the captured table `{name}` for its rows"))
 }
 
 pub async fn describe_table(
@@ -114,8 +123,12 @@ pub async fn describe_table(
     let taken = take(&control, lease, &name, intent).await?;
     let db = &mut *control.store.read().await?;
     let (entry, scope) = find(db, lease, &name, taken).await?;
+    if entry.captured.is_some() && matches!(as_of, Some(AsOf::Version(_))) {
+        let message = format!("`{}` is a captured table, which has no versions.", name.table);
+        return Err(Problem::invalid(message).fix("Use TIMESTAMP AS OF."));
+    }
     let (mut table, mut version) = (entry.reference(&scope), entry.latest_version());
-    if let Some(as_of) = as_of {
+    if let Some(as_of) = as_of.filter(|_| entry.captured.is_none()) {
         version = history::readable_version(db, &entry, as_of).await?;
         table.definition = definitions::at(db, entry.id, version).await?;
         table.definition.name.clone_from(&entry.definition.name);
@@ -139,6 +152,9 @@ pub async fn list_files(
     let ListTableFiles { table, version, levels } = request;
     let db = &mut *control.store.read().await?;
     let table = described(db, lease, table).await?;
+    if table.captured.is_some() && !table.has_delta_log() {
+        return Err(not_plain(&table));
+    }
     if !(table.horizon..table.versions).contains(&version) {
         return Err(history::no_longer_kept(&table));
     }

@@ -3,7 +3,7 @@
 use headrace_api::{
     Problem, Result, Uuid,
     history::Operation,
-    job::{Replace, Storage, TableWrite},
+    job::{DataFile, Replace, Storage, TableWrite},
 };
 
 use super::{
@@ -57,18 +57,24 @@ pub(super) async fn revision<'a>(
 pub(crate) fn check(table: &Entry, job: Uuid, write: &TableWrite) -> Result<()> {
     table.require_rows()?;
     check_layout(table, write.layout)?;
-    let (levels, prefix) = (table.definition.partition_columns.len(), Storage::file_prefix(job));
-    let files_fit = write.files.iter().all(|file| {
-        file.name.starts_with(&prefix) && !file.name.contains('/') && file.partition.len() == levels
-    });
-    if write.table != table.id
-        || !files_fit
-        || write.partitions.iter().any(|values| values.len() != levels)
-    {
-        let name = &table.definition.name;
-        return Err(Problem::internal(format!("the files staged for `{name}` are not this job's")));
+    let levels = table.definition.partition_columns.len();
+    if write.table != table.id || write.partitions.iter().any(|values| values.len() != levels) {
+        return Err(foreign_files(table));
     }
-    Ok(())
+    check_files(table, job, &write.files)
+}
+
+pub(crate) fn check_files(table: &Entry, job: Uuid, files: &[DataFile]) -> Result<()> {
+    let (levels, prefix) = (table.definition.partition_columns.len(), Storage::file_prefix(job));
+    let fits = |file: &DataFile| {
+        file.name.starts_with(&prefix) && !file.name.contains('/') && file.partition.len() == levels
+    };
+    if files.iter().all(fits) { Ok(()) } else { Err(foreign_files(table)) }
+}
+
+fn foreign_files(table: &Entry) -> Problem {
+    let name = &table.definition.name;
+    Problem::internal(format!("the files staged for `{name}` are not this job's"))
 }
 
 pub(super) fn check_layout(table: &Entry, layout: u64) -> Result<()> {

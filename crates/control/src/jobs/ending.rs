@@ -7,6 +7,7 @@ use super::{Job, UNFINISHED, lease, log};
 use crate::{
     scheduler,
     store::{Db, Json, now},
+    streams::supervision,
 };
 
 pub(crate) enum Ending {
@@ -36,8 +37,12 @@ impl Ending {
             Self::Failed(problem) => (unless_committing(Outcome::Failed), Some(problem)),
             Self::TimedOut(problem) => (Outcome::FailedForGood, Some(problem)),
             Self::Interrupted => {
-                let problem =
-                    Problem::unavailable("The server stopped before this job had finished.");
+                let problem = match job.subscription {
+                    Some(_) => Problem::interrupted("The server was restarted."),
+                    None => {
+                        Problem::unavailable("The server stopped before this job had finished.")
+                    }
+                };
                 match job.user {
                     Some(_) => (Outcome::FailedForGood, Some(problem.fix("Run it again."))),
                     None => (unless_committing(Outcome::Interrupted), Some(problem)),
@@ -47,13 +52,13 @@ impl Ending {
     }
 }
 
-/// Ends a job unless it has ended, and moves its instance on.
+/// Ends a job unless it has ended, and moves its instance or its stream on.
 pub(crate) async fn end(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
     let mut job = Job::load(db, job).await?;
-    match close(db, &mut job, ending).await?.zip(job.attempt) {
-        Some((outcome, attempt)) => {
-            scheduler::attempt_ended(db, &job, attempt.instance, outcome).await
-        }
+    let Some(outcome) = close(db, &mut job, ending).await? else { return Ok(()) };
+    match job.attempt {
+        Some(attempt) => scheduler::attempt_ended(db, &job, attempt.instance, outcome).await,
+        None if job.subscription.is_some() => supervision::job_ended(db, &job).await,
         None => Ok(()),
     }
 }

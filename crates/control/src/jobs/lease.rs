@@ -5,8 +5,8 @@ use headrace_api::{
     Done, Problem, ProblemKind, Result, Secret, Uuid,
     access::Activity,
     job::{
-        Assignment, BeginCommit, FinishJob, Intent, LogEntry, Orders, Outcome, Output, Report,
-        ReportJob, TableWrite, Work,
+        Assignment, BeginCommit, FinishJob, Folded, Intent, LogEntry, Orders, Outcome, Output,
+        Report, ReportJob, TableWrite, Work,
     },
     run::State,
     source::SourceColumn,
@@ -19,6 +19,7 @@ use crate::{
     catalog::{commit, delta_log, writes},
     queries, random_token, scheduler,
     store::{Db, now},
+    streams::{events, folding, supervision},
     sync::memory,
     upkeep::compaction,
     vault::digest,
@@ -45,7 +46,7 @@ impl Lease {
     }
 
     /// The job, if it still runs. This is the check that closes every commit to an ended job.
-    async fn running_job(self, db: &mut Db) -> Result<Job> {
+    pub(crate) async fn running_job(self, db: &mut Db) -> Result<Job> {
         Some(Job::load(db, self.job).await?)
             .filter(|job| job.state == State::Running)
             .ok_or_else(Problem::cancelled)
@@ -88,6 +89,9 @@ async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Resu
             let limit = limits::of_work(&control.settings, &work);
             (work, limit)
         }
+        None if job.subscription.is_some() => {
+            (supervision::work(control, db, &permit.workspace, job.id).await?, None)
+        }
         None => {
             permit.require(Activity::WriteData.permission(job.env))?;
             let (work, timeout) = scheduler::work_of_attempt(control, db, &permit, job).await?;
@@ -102,6 +106,7 @@ async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Resu
             }
         }
         Work::Compact { table, .. } => note_staging(db, job.id, table.id, Intent::Write).await?,
+        Work::Fold { into, .. } => note_staging(db, job.id, *into, Intent::Write).await?,
         _ => {}
     }
     if let Some(seconds) = time_limit {
@@ -145,7 +150,7 @@ async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bo
         "UPDATE jobs SET lease_expires_at = $3, rows_read = $4, bytes_read = $6, rows_dirty = $7,
            rows_written = CASE WHEN statements_done > 0 THEN rows_written ELSE $5 END,
            rows_filtered = $8, rows_expected = $9
-         WHERE id = $1 AND state = $2",
+         WHERE id = $1 AND state = $2 RETURNING subscription_id",
         job,
         State::Running,
         now() + LEASE,
@@ -156,10 +161,11 @@ async fn record(db: &mut Db, Lease { job }: Lease, report: &Report) -> Result<bo
         progress.rows_filtered,
         progress.rows_expected,
     )
-    .run(db)
+    .value(db)
     .await?;
-    if renewed == 0 {
-        return Ok(false);
+    let Some(subscription) = renewed else { return Ok(false) };
+    if let Some(subscription) = subscription {
+        return events::add(db, subscription, log).await.map(|()| true);
     }
     queries::store_results(db, job, results).await?;
     for entry in log {
@@ -186,6 +192,9 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
         Outcome::Failed(problem) => Err(problem),
         Outcome::Succeeded(Output::Queried) => Ok(None),
         Outcome::Succeeded(Output::Rewritten(write) | Output::Compacted(write)) => Ok(Some(write)),
+        Outcome::Succeeded(Output::Folded(folded)) => {
+            publish_fold(&control, lease, &folded).await.map(|()| None)
+        }
         Outcome::Succeeded(Output::Synced { write, source_columns }) => {
             found = source_columns;
             Ok(write)
@@ -206,9 +215,6 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
     };
     record(&mut db, lease, &report).await?;
     let job = Job::load(&mut db, lease.job).await?;
-    if let (None, None, Err(problem)) = (job.user, job.attempt, &published) {
-        tracing::warn!("A compaction failed, and will be tried again: {problem}");
-    }
     if is_sync && published.is_ok() {
         remember_source(&control, &mut db, &job, &found).await?;
     }
@@ -217,7 +223,7 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
     }
     release(&mut db, job.id, published.map_or_else(Ending::Failed, |()| Ending::Succeeded)).await?;
     db.commit().await?;
-    if job.attempt.is_some() {
+    if job.attempt.is_some() || job.user.is_none() {
         // Uploads and results can be large. Upkeep removes the folder if this doesn't.
         tokio::spawn(tokio::fs::remove_dir_all(control.settings.storage.scratch(job.id)));
     }
@@ -260,7 +266,10 @@ async fn publish(
             compaction::publish(&mut db, &permit, job.id, &groups, write).await?;
         }
         Some(Work::Rewrite { snapshot, definition }) => {
-            permit.require(Activity::ChangeTables.permission(job.env))?;
+            // Without a user, it widens a stream's daily table.
+            if job.user.is_some() {
+                permit.require(Activity::ChangeTables.permission(job.env))?;
+            }
             let before = &snapshot.table.definition;
             commit::publish_rewrite(&mut db, &permit, job.id, before, &definition, write).await?;
         }
@@ -284,6 +293,21 @@ async fn publish(
     Ok(())
 }
 
+async fn publish_fold(control: &Control, lease: Lease, folded: &Folded) -> Result<()> {
+    let mut db = control.store.write().await?;
+    let job = lease.running_job(&mut db).await?;
+    let permit = job.permit(&mut db).await?;
+    let Work::Fold { files, into } = control.vault.open(&job.sealed_work.unwrap_or_default())?
+    else {
+        return Err(Problem::internal("a job sent a fold that it was not asked for"));
+    };
+    let tables = folding::publish(&mut db, &permit, job.id, &files, into, folded).await?;
+    sql!("UPDATE jobs SET published = 1 WHERE id = $1", job.id).run(&mut db).await?;
+    db.commit().await?;
+    delta_log::catch_up_together(control, &tables).await;
+    Ok(())
+}
+
 /// Takes a job from its runner for good, and ends it unless it has ended.
 async fn release(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
     sql!("UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL WHERE id = $1", job)
@@ -298,8 +322,13 @@ pub async fn runner_lost(control: &Control, runner: Uuid, cause: &str) -> Result
     let held =
         sql!("SELECT id FROM jobs WHERE lease_expires_at IS NOT NULL AND runner_id = $1", runner);
     for job in held.column(&mut db).await? {
-        let problem = Problem::unavailable(format!("The job's process {cause}."))
-            .fix("Run it again. If this repeats, check the server's memory and its log.");
+        let message = format!("The job's process {cause}.");
+        let problem = match Job::load(&mut db, job).await?.subscription {
+            Some(_) => Problem::interrupted(message)
+                .fix("If this repeats, check the server's memory and its log."),
+            None => Problem::unavailable(message)
+                .fix("Run it again. If this repeats, check the server's memory and its log."),
+        };
         release(&mut db, job, Ending::Failed(problem)).await?;
     }
     db.commit().await

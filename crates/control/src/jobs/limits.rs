@@ -19,6 +19,7 @@ pub(super) fn of_work(settings: &Settings, work: &Work) -> Option<u64> {
             Some(settings.query_time_limit)
         }
         Work::Sync(sync) if !matches!(sync.job.reader, Reader::Warehouse(_)) => None,
+        Work::Stream(_) => None,
         _ => Some(MAX_TIME_LIMIT),
     }
 }

@@ -49,6 +49,10 @@ pub(crate) mod lane {
     pub const PROFILE: &str = "profile";
     /// Its jobs come one at a time, and after all others.
     pub const UPKEEP: &str = "upkeep";
+    /// The same, so that folds and compactions never wait for each other.
+    pub const FOLD: &str = "fold";
+    /// Its jobs come first, need no slot and have no time limit.
+    pub const STREAM: &str = "stream";
 }
 
 fn lane_of(work: &Work) -> &'static str {
@@ -56,6 +60,8 @@ fn lane_of(work: &Work) -> &'static str {
         Work::Sync(_) | Work::SqlNode { .. } => lane::SYNC,
         Work::Rewrite { .. } => lane::REWRITE,
         Work::Compact { .. } => lane::UPKEEP,
+        Work::Fold { .. } => lane::FOLD,
+        Work::Stream(_) => lane::STREAM,
         Work::CheckSql { .. } => lane::CHECK,
         Work::Export { .. } => lane::EXPORT,
         Work::Profile { .. } => lane::PROFILE,
@@ -63,7 +69,11 @@ fn lane_of(work: &Work) -> &'static str {
         Work::TestConnection { .. }
         | Work::ListSourceTables { .. }
         | Work::Preview { .. }
-        | Work::PreviewSync(_) => lane::INSPECT,
+        | Work::PreviewSync(_)
+        | Work::BrowseSource { .. }
+        | Work::PrecheckStream { .. }
+        | Work::MeasureRetained(_)
+        | Work::Unsubscribe(_) => lane::INSPECT,
     }
 }
 
@@ -78,10 +88,12 @@ pub(crate) struct Job {
     pub id: Uuid,
     pub workspace: Uuid,
     pub env: Env,
-    /// None for upkeep, and for a deployed node.
+    /// None for upkeep, a stream and a deployed node.
     pub user: Option<Uuid>,
     pub state: State,
     pub attempt: Option<Attempt>,
+    /// For a stream's job.
+    pub subscription: Option<Uuid>,
     pub sealed_work: Option<String>,
     pub published: bool,
     /// It has leave to change another system, and has to be left to finish.
@@ -106,6 +118,7 @@ impl Job {
                 Some(instance) => Some(Attempt { instance, number: row.get("attempt")? }),
                 None => None,
             },
+            subscription: row.get("subscription_id")?,
             sealed_work: row.get("sealed_work")?,
             published: row.get("published")?,
             committing: row.get("committing")?,
@@ -125,7 +138,7 @@ impl Job {
     }
 
     /// The rights that the job's user has now, or else the workspace's or upkeep's.
-    async fn permit(&self, db: &mut Db) -> Result<Permit> {
+    pub(crate) async fn permit(&self, db: &mut Db) -> Result<Permit> {
         match (self.user, self.attempt) {
             (None, None) => Permit::for_upkeep(db, self.workspace).await,
             (None, Some(_)) => Scope::load(db, self.workspace).await.map(Permit::for_workspace),
@@ -211,15 +224,26 @@ pub(crate) async fn ask(
         return Err(Problem::unavailable("The data source gave no answer within two minutes.")
             .fix("Check that it is up and not overloaded, then try again."));
     };
+    let answer = forget(control, job).await?;
+    ended?;
+    control.vault.open(&answer.unwrap_or_default())
+}
+
+/// For upkeep, whose jobs are many and of no interest afterwards.
+pub(crate) async fn await_and_forget(control: &Control, job: Uuid) -> Result<()> {
+    let ended = await_success(control, job).await;
+    forget(control, job).await.and(ended)
+}
+
+/// Removes the row of a job that has ended, and gives its sealed answer.
+async fn forget(control: &Control, job: Uuid) -> Result<Option<String>> {
     let mut db = control.store.write_unsynced().await?;
     // A job that was ended for it keeps its row, so that its runner is killed unless it lets go.
     let answer: Option<Option<String>> =
         sql!("DELETE FROM jobs WHERE id = $1 AND lease_digest IS NULL RETURNING answer", job)
             .value(&mut db)
             .await?;
-    db.commit().await?;
-    ended?;
-    control.vault.open(&answer.flatten().unwrap_or_default())
+    db.commit().await.map(|()| answer.flatten())
 }
 
 pub(crate) async fn await_success(control: &Control, job: Uuid) -> Result<()> {

@@ -9,25 +9,29 @@ use crate::store::{Db, Row};
 /// How many queued attempts are looked at in one go. The first nearly always starts.
 const PAGE: u64 = 8;
 
-/// What someone waits for comes first, then instances, and upkeep last.
+/// Streams and what someone waits for come first, then instances, and upkeep last.
 pub(super) async fn next(db: &mut Db, slots: u64) -> Result<Option<Uuid>> {
     match next_other(db, slots).await? {
-        Some(job) if job.user.is_some() => Ok(Some(job.id)),
+        Some(job) if job.user.is_some() || job.subscription.is_some() => Ok(Some(job.id)),
         upkeep => Ok(next_attempt(db, slots).await?.or(upkeep.map(|job| job.id))),
     }
 }
 
 /// The oldest queued job whose lane has a free slot. No one user gets all the slots for queries.
+/// A stream's job needs no slot, but waits until the last one has let go of the source.
 async fn next_other(db: &mut Db, slots: u64) -> Result<Option<Job>> {
-    use lane::{CHECK, EXPORT, INSPECT, PROFILE, QUERY, REWRITE, UPKEEP};
+    use lane::{CHECK, EXPORT, FOLD, INSPECT, PROFILE, QUERY, REWRITE, STREAM, UPKEEP};
     const RUNNING: &str =
         "FROM jobs other WHERE other.state = 'running' AND other.lane = jobs.lane";
     sql!(
         "SELECT * FROM jobs WHERE state = 'waiting'
-         AND lane IN ('{CHECK}', '{EXPORT}', '{INSPECT}', '{PROFILE}', '{QUERY}', '{REWRITE}', '{UPKEEP}')
-         AND (SELECT COUNT(*) {RUNNING}) < $1
+         AND lane IN ('{CHECK}', '{EXPORT}', '{INSPECT}', '{PROFILE}', '{QUERY}', '{REWRITE}',
+           '{UPKEEP}', '{FOLD}', '{STREAM}')
+         AND CASE WHEN lane = '{STREAM}' THEN NOT EXISTS (SELECT 1 FROM jobs other
+             WHERE other.subscription_id = jobs.subscription_id AND other.lease_digest IS NOT NULL)
+           ELSE (SELECT COUNT(*) {RUNNING}) < $1 END
          AND (lane <> '{QUERY}' OR (SELECT COUNT(*) {RUNNING} AND other.user_id = jobs.user_id) < $2)
-         ORDER BY lane = '{UPKEEP}', id LIMIT 1",
+         ORDER BY lane <> '{STREAM}', user_id IS NULL, id LIMIT 1",
         slots,
         (slots - 1).max(1),
     )

@@ -18,6 +18,7 @@ use crate::{
     access::{Permit, Scope},
     dependents,
     store::{Db, Json, Row, now},
+    streams::{deleting, supervision},
 };
 
 /// Each source beside its two connections.
@@ -125,6 +126,7 @@ pub async fn update_connection(
         require_unused(&mut db, scope, &source, "Changing").await?;
     }
     put_connection(&control, &mut db, id, env, &connection, &credentials).await?;
+    supervision::reconnect(&mut db, scope, env, &source.name).await?;
     permit
         .did("source.update", &source.name)
         .env(env)
@@ -139,6 +141,7 @@ pub async fn update_connection(
 pub async fn delete(control: Control, permit: Permit, request: DeleteSource) -> Result<Done> {
     let mut db = control.store.write().await?;
     let (id, source) = find(&mut db, &permit.workspace, &request.source).await?;
+    deleting::require_none(&mut db, &permit.workspace, Some(&source.name)).await?;
     if !request.confirm {
         require_unused(&mut db, &permit.workspace, &source, "Deleting").await?;
         if source.prod.is_some() {

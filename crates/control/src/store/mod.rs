@@ -14,7 +14,7 @@ use headrace_api::{Problem, Result, Timestamp, endpoint::path_segment, problem::
 use sqlx::{Any, AnyPool, Transaction, any::AnyPoolOptions, migrate::MigrateError};
 pub(crate) use statement::{Inserts, Row, Statement};
 use tokio::sync::{Mutex, MutexGuard, watch};
-pub(crate) use value::Json;
+pub(crate) use value::{Json, Micros};
 
 /// An open transaction, for reading or for writing.
 pub(crate) type Db = sqlx::AnyConnection;

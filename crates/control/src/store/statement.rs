@@ -1,6 +1,6 @@
 //! Running SQL with our own types as its parameters and columns.
 
-use headrace_api::{Problem, Result, problem::OrInternal};
+use headrace_api::{Problem, Result, Timestamp, problem::OrInternal};
 use sqlx::{
     Any, Arguments as _, AssertSqlSafe, Row as _,
     any::{AnyArguments, AnyRow},
@@ -147,6 +147,10 @@ pub(crate) struct Row(AnyRow);
 impl Row {
     pub(crate) fn get<T: Stored>(&self, column: &str) -> Result<T> {
         T::from_raw(self.0.try_get(column).or_internal()?)
+    }
+
+    pub(crate) fn optional_micros(&self, column: &str) -> Result<Option<Timestamp>> {
+        Ok(self.get::<Option<_>>(column)?.map(|super::Micros(time)| time))
     }
 
     pub(crate) fn json<T: serde::de::DeserializeOwned>(&self, column: &str) -> Result<T> {

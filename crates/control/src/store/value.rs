@@ -3,10 +3,12 @@
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
     access::Role,
+    capture::{Facet, LogPartition},
     history::Operation,
     problem::OrInternal,
     run::{Level, RunKind, State},
     source::SourceKind,
+    stream::TablePhase,
     user::UserKind,
     workflow::{NodeKind, RerunPolicy},
 };
@@ -55,12 +57,18 @@ stored_as!(i64: u32, i32 => |n| (*n).into(), |n| n.try_into().ok());
 stored_as!(i64: i64 => |n| *n, Some);
 stored_as!(i64: bool => |flag| i64::from(*flag), |n| Some(n != 0));
 stored_as!(i64: Timestamp => Timestamp::timestamp_millis, Timestamp::from_timestamp_millis);
+stored_as!(i64: Micros => |time| time.0.timestamp_micros(), |n| {
+    Timestamp::from_timestamp_micros(n).map(Micros)
+});
 stored_as!(String: String => |text| without_nul(text), Some);
 stored_as!(
     String: Uuid, Env, Role, State, Level, SourceKind, UserKind, Operation, RunKind, NodeKind,
-        RerunPolicy
+        RerunPolicy, Facet, LogPartition, TablePhase
         => ToString::to_string, |text| text.parse().ok()
 );
+
+/// A time by a source's clock, which is kept to the microsecond.
+pub(crate) struct Micros(pub Timestamp);
 
 /// PostgreSQL's TEXT can't hold U+0000.
 fn without_nul(text: &str) -> String {

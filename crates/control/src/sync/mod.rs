@@ -61,7 +61,9 @@ impl<'a> Setting<'a> {
             let name = catalog::bare_name(scope, env, &target.table);
             let table = catalog::find(db, scope, env, &name)
                 .await
-                .and_then(|table| table.require_rows().map(|()| table))
+                .and_then(|table| {
+                    table.require_rows().and(table.require_changeable()).map(|()| table)
+                })
                 .map_err(|problem| problem.field("writer.target.table"))?;
             let table = table.reference(scope);
             work.partition = partition(&table, writer, target)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use headrace_api::{
     Problem, Result, Uuid,
+    capture::Facet,
     history::Operation,
     job::{DataFile, TableWrite, Work},
     table::PartitionValues,
@@ -14,13 +15,15 @@ use crate::{
     Control,
     access::Permit,
     catalog::{
-        Entry, files,
+        Entry, definitions,
+        files::{self, Placed, Span},
         partitions::{self, Partitions},
         revision::{CHANGED, Removal, Revision},
         writes,
     },
-    jobs::{self, UNFINISHED, WRITERS, lane},
-    store::{Db, Inserts, Json, now},
+    jobs::{self, WRITERS},
+    store::{Db, Json, now},
+    streams::{Capture, folding},
 };
 
 /// A partition of this many files is looked at right away.
@@ -37,11 +40,16 @@ const JOB_FILES: usize = 2000;
 const JOB_BYTES: u64 = 512 << 20;
 const JOB_PARTITIONS: usize = 100;
 
-/// Sets when the partitions that the table's next version changes are to be looked at.
+/// Sets when the partitions that the table's next version changes are to be looked at. A crowded
+/// one keeps its place in the queue. The files of a base or a checkpoint are left as they are.
 pub(crate) async fn schedule(db: &mut Db, table: &Entry) -> Result<()> {
+    if table.facet().is_some_and(|facet| facet != Facet::Log) {
+        return Ok(());
+    }
     sql!(
-        "UPDATE partitions SET compact_at =
-           CASE WHEN file_count >= {CROWDED} THEN $3 WHEN file_count >= {FEWEST} THEN $4 END
+        "UPDATE partitions SET compact_at = CASE
+           WHEN file_count >= {CROWDED} AND compact_at < $3 THEN compact_at
+           WHEN file_count >= {CROWDED} THEN $3 WHEN file_count >= {FEWEST} THEN $4 END
          WHERE {CHANGED}",
         table.id,
         table.versions,
@@ -53,32 +61,39 @@ pub(crate) async fn schedule(db: &mut Db, table: &Entry) -> Result<()> {
     .map(drop)
 }
 
-/// Queues a job for the table that has waited longest, unless one is under way.
-pub(super) async fn start_next(control: &Control) -> Result<()> {
-    let mut db = control.store.read().await?;
-    let under_way =
-        sql!("SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND lane = $1", lane::UPKEEP);
-    if under_way.count(&mut db).await? > 0 {
-        return Ok(());
+/// Compacts one table after another, first the one that has waited longest, until none is due.
+pub(super) async fn compact_due(control: &Control) -> Result<()> {
+    loop {
+        let next = sql!(
+            "SELECT table_id FROM partitions WHERE compact_at <= $1 AND EXISTS (SELECT 1 FROM tables
+               WHERE tables.id = partitions.table_id AND dropped_at IS NULL
+                 AND NOT EXISTS ({WRITERS} AND modifies = 1))
+             ORDER BY compact_at LIMIT 1",
+            now()
+        );
+        let Some(id) = next.value(&mut *control.store.read().await?).await? else { return Ok(()) };
+        if let Some(job) = start(control, id).await? {
+            jobs::await_and_forget(control, job).await?;
+        }
     }
-    let next = sql!(
-        "SELECT table_id FROM partitions WHERE compact_at <= $1 AND EXISTS (SELECT 1 FROM tables
-           WHERE tables.id = partitions.table_id AND dropped_at IS NULL
-             AND NOT EXISTS ({WRITERS} AND modifies = 1))
-         ORDER BY compact_at LIMIT 1",
-        now()
-    );
-    let Some(id) = next.value(&mut db).await? else { return Ok(()) };
-    drop(db);
+}
+
+/// Queues a job for a table, if any of its files are worth joining.
+async fn start(control: &Control, id: Uuid) -> Result<Option<Uuid>> {
     let mut db = control.store.write_unsynced().await?;
-    let Some(table) = Entry::load(&mut db, id).await? else { return Ok(()) };
-    let groups = take_groups(&mut db, &table).await?;
-    if !groups.is_empty() {
-        let permit = Permit::for_upkeep(&mut db, table.workspace).await?;
-        let work = Work::Compact { table: Box::new(table.reference(&permit.workspace)), groups };
-        jobs::enqueue(control, &mut db, &permit, table.env, &work).await?;
+    let Some(entry) = Entry::load(&mut db, id).await? else { return Ok(None) };
+    let groups = take_groups(&mut db, &entry).await?;
+    if groups.is_empty() {
+        return db.commit().await.map(|()| None);
     }
-    db.commit().await
+    let permit = Permit::for_upkeep(&mut db, entry.workspace).await?;
+    let mut table = Box::new(entry.reference(&permit.workspace));
+    if entry.captured.is_some() {
+        table.definition = definitions::at(&mut db, id, entry.latest_version()).await?;
+    }
+    let work = Work::Compact { table, groups };
+    let job = jobs::enqueue(control, &mut db, &permit, entry.env, &work).await?;
+    db.commit().await.map(|()| Some(job))
 }
 
 /// At most one group for each partition that is due, as far as they fit into one job.
@@ -93,8 +108,8 @@ async fn take_groups(db: &mut Db, table: &Entry) -> Result<Vec<Vec<DataFile>>> {
     for values in partitions::listed(db, due).await? {
         let partition = Partitions::from([values.clone()]);
         let live = files::within(db, table.id, table.latest_version(), &partition).await?;
-        let live: Vec<_> = live.into_iter().map(|placed| placed.file).collect();
-        let group = worth_joining(&live);
+        let runs = runs(db, table, &live).await?;
+        let group = runs.iter().find_map(|run| worth_joining(run));
         // If the job comes to nothing, the partition has another turn.
         sql!(
             "UPDATE partitions SET compact_at = $3 WHERE table_id = $1 AND partition_values = $2",
@@ -107,13 +122,43 @@ async fn take_groups(db: &mut Db, table: &Entry) -> Result<Vec<Vec<DataFile>>> {
         let Some(group) = group else { continue };
         files += group.len();
         bytes += size(group);
-        groups
-            .push(group.iter().map(|it| DataFile { columns: Vec::new(), ..it.clone() }).collect());
+        groups.push(group.to_vec());
         if files >= JOB_FILES || bytes >= JOB_BYTES {
             break;
         }
     }
     Ok(groups)
+}
+
+/// A partition's files without their sketches, parted where they must not be joined. In a log that
+/// is at the last checkpoint, so that the current state reads no earlier row, and around other
+/// partitions' records, which lie between where a clock was put back.
+async fn runs(db: &mut Db, table: &Entry, live: &[Placed]) -> Result<Vec<Vec<DataFile>>> {
+    let mut fences: Vec<i64> = Vec::new();
+    if let Some((captured, span)) = table.captured.as_ref().zip(span_of(live)) {
+        let parting = sql!(
+            "SELECT last_record FROM files WHERE table_id = $1 AND removed_in IS NULL
+               AND last_record BETWEEN $2 AND $3 AND partition_values <> $4
+             UNION ALL SELECT folded_record FROM captures WHERE id = $5",
+            table.id,
+            span.first_record,
+            span.last_record,
+            Json(&live[0].file.partition),
+            captured.id,
+        );
+        fences = parting.column(db).await?;
+    }
+    let adjoin = |a: &Placed, b: &Placed| {
+        let between = a.span.zip(b.span).map_or(0..0, |(a, b)| a.last_record..b.first_record);
+        !fences.iter().any(|fence| between.contains(fence))
+    };
+    let bare = |it: &Placed| DataFile { columns: Vec::new(), ..it.file.clone() };
+    Ok(live.chunk_by(adjoin).map(|run| run.iter().map(bare).collect()).collect())
+}
+
+/// What neighbouring files of a log cover together.
+fn span_of(files: &[Placed]) -> Option<Span> {
+    Some(files.first()?.span?.through(files.last()?.span?))
 }
 
 fn size(files: &[DataFile]) -> u64 {
@@ -167,37 +212,49 @@ pub(crate) async fn publish(
         write.files.iter().map(|file| (&file.partition, file)).collect();
     if let Some(table) = table {
         writes::check(&table, job, write)?;
-        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        let (mut removed, mut joins, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         for group in groups {
-            let Some(place) = place_if_intact(db, &table, group).await? else { continue };
+            let Some((place, span)) = place_if_intact(db, &table, group).await? else { continue };
             let rows: u64 = group.iter().map(|file| file.rows).sum();
             let joined = unused.remove(&group[0].partition).filter(|file| file.rows == rows);
-            added.push((joined.ok_or_else(|| Problem::internal("a compaction lost rows"))?, place));
+            let mut joined =
+                joined.ok_or_else(|| Problem::internal("a compaction lost rows"))?.clone();
+            if let Some(span) = span {
+                joined.columns.clear();
+                spans.push(span);
+            }
+            joins.push((joined, place));
             removed.extend(group.iter().map(|file| file.name.as_str()));
         }
-        if !added.is_empty() {
+        if !joins.is_empty() {
+            let added = joins.iter().map(|(file, place)| (file, *place)).collect();
             let removal = Removal::Files(removed);
-            Revision { removal, added, ..Revision::new(Operation::Compact, None) }
+            Revision { removal, added, spans, ..Revision::new(Operation::Compact, None) }
                 .commit(db, permit, &table)
                 .await?;
         }
+        if let Some(captured) = &table.captured {
+            let mut capture = Capture::load(db, captured.id).await?;
+            folding::recount(db, &mut capture).await?;
+        }
     }
-    let mut discarded = Inserts::new("discarded_files (table_id, name)");
-    for file in unused.into_values() {
-        discarded.row().bind(&write.table).bind(&file.name);
-    }
-    discarded.run(db, "").await
+    files::discard(db, write.table, unused.into_values()).await
 }
 
-/// The place of the group's first file, if its files still follow each other in the table.
-async fn place_if_intact(db: &mut Db, table: &Entry, group: &[DataFile]) -> Result<Option<u64>> {
+/// The place of the group's first file and the group's span, if its files still follow each other in the table.
+async fn place_if_intact(
+    db: &mut Db,
+    table: &Entry,
+    group: &[DataFile],
+) -> Result<Option<(u64, Option<Span>)>> {
     let partition = Partitions::from([group[0].partition.clone()]);
     let live = files::within(db, table.id, table.latest_version(), &partition).await?;
     let Some(start) = live.iter().position(|it| it.file.name == group[0].name) else {
         return Ok(None);
     };
-    let names = live[start..].iter().take(group.len()).map(|placed| &placed.file.name);
-    Ok(names.eq(group.iter().map(|file| &file.name)).then_some(live[start].place))
+    let found = &live[start..live.len().min(start + group.len())];
+    let names = found.iter().map(|placed| &placed.file.name);
+    Ok(names.eq(group.iter().map(|file| &file.name)).then(|| (found[0].place, span_of(found))))
 }
 
 #[cfg(test)]

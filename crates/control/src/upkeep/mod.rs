@@ -17,6 +17,7 @@ use crate::{
     catalog::delta_log,
     jobs::lease,
     store::Db,
+    streams::{self, folding, samples, supervision},
 };
 
 /// Stands for upkeep where a user's name would. No user can have it.
@@ -44,6 +45,7 @@ impl Permit {
 pub async fn recover(control: &Control) -> Result<()> {
     delta_log::catch_up_all(control).await?;
     lease::end_interrupted(control).await?;
+    supervision::recover(control).await?;
     leftovers::remove_abandoned(control).await
 }
 
@@ -53,7 +55,12 @@ pub async fn recover(control: &Control) -> Result<()> {
 pub async fn keep_tidy(control: &Control) {
     tokio::join!(
         every(1, "Removing abandoned files", || leftovers::remove_abandoned(control)),
-        every(1, "Compaction", || compaction::start_next(control)),
+        every(1, "Compaction", || compaction::compact_due(control)),
+        every(1, "Folding a captured table's log", || folding::fold_due(control)),
+        every(1, "Restarting streams", || supervision::start_due(control)),
+        every(1, "Sampling streams", || samples::take(control)),
+        every(2, "Measuring retained logs", || supervision::measure_retained(control)),
+        every(5, "Widening daily tables", || streams::daily::widen_tables(control)),
         every(2, "A Delta checkpoint", || delta_log::checkpoint_all(control)),
         every(2, "Lifecycle", || lifecycle::expire_all(control)),
         every(2, "Vacuum", || vacuum::discard_old(control)),

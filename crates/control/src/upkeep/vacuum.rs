@@ -17,42 +17,62 @@ use crate::{
 /// How many of a table's versions stay listed, however old they are.
 const LISTED_VERSIONS: u64 = 1000;
 
-/// A job may start to read a version just before its time is up. The hour is for ending that job.
+/// A job may start to read a version just before it is replaced. The hour is for ending that job.
+const READING: TimeDelta = TimeDelta::seconds(MAX_TIME_LIMIT as i64 + 3600);
+/// A log gets a version with each commit, so they go this much at a time.
+const LOG_STRIDE: TimeDelta = TimeDelta::hours(1);
+
 fn grace() -> TimeDelta {
-    RESTORABLE + TimeDelta::seconds(MAX_TIME_LIMIT as i64) + TimeDelta::hours(1)
+    RESTORABLE + READING
 }
 
 /// Discards removed files, dropped tables, and reserved tables whose job has ended.
+///
+/// No version of a captured table is restored, so only its checkpoints outlast their readers.
 pub(super) async fn discard_old(control: &Control) -> Result<()> {
     const GONE: &str = "FROM tables WHERE dropped_at < $1
         OR (versions = 0 AND id NOT IN (SELECT table_id FROM staging))";
-    let cutoff = now() - grace();
+    // The Delta log is written from the rows that go, so it has to have them already.
+    const LAST_HORIZON: &str = "COALESCE((SELECT MIN(version) FROM checkpoints
+        WHERE table_id = tables.id AND version < logged_versions), logged_versions - 1)";
+    let (cutoff, unread) = (now() - grace(), now() - READING);
     let mut db = control.store.read().await?;
-    let any_gone = sql!("SELECT COUNT(*) {GONE}", cutoff).count(&mut db).await? > 0;
-    let aged: Vec<Uuid> = sql!(
-        "SELECT id FROM tables WHERE horizon + 1 < logged_versions
+    let gone = sql!(
+        "SELECT (SELECT COUNT(*) {GONE})
+           + (SELECT COUNT(*) FROM checkpoints WHERE retired_at < $2)",
+        cutoff,
+        unread
+    );
+    let any_gone = gone.count(&mut db).await? > 0;
+    let aged: Vec<(Uuid, bool)> = sql!(
+        "SELECT id, capture_id FROM tables WHERE horizon < {LAST_HORIZON}
          AND (SELECT committed_at FROM table_versions
-           WHERE table_id = tables.id AND version = horizon + 1) < $1",
-        cutoff
+           WHERE table_id = tables.id AND version = horizon + 1)
+           < CASE WHEN capture_id IS NULL THEN $1 ELSE $2 END",
+        cutoff,
+        unread - LOG_STRIDE,
     )
-    .column(&mut db)
+    .all(&mut db, |row| Ok((row.get("id")?, row.get::<Option<Uuid>>("capture_id")?.is_some())))
     .await?;
     drop(db);
     if any_gone {
         let mut db = control.store.write().await?;
         sql!("INSERT INTO discarded_tables SELECT id {GONE}", cutoff).run(&mut db).await?;
+        sql!("DELETE FROM captures WHERE id IN (SELECT capture_id {GONE})", cutoff)
+            .run(&mut db)
+            .await?;
         sql!("DELETE {GONE}", cutoff).run(&mut db).await?;
+        sql!("DELETE FROM checkpoints WHERE retired_at < $1", unread).run(&mut db).await?;
         db.commit().await?;
     }
-    for table in aged {
+    for (table, is_captured) in aged {
         let mut db = control.store.write().await?;
-        // The Delta log is written from the rows that go, so it has to have them already.
         let horizon = sql!(
             "SELECT version FROM table_versions WHERE table_id = $1 AND committed_at < $2
-               AND version + 0 < (SELECT logged_versions FROM tables WHERE id = $1)
+               AND version + 0 <= (SELECT {LAST_HORIZON} FROM tables WHERE id = $1)
              ORDER BY committed_at DESC, version DESC LIMIT 1",
             table,
-            cutoff
+            if is_captured { unread } else { cutoff }
         );
         if let Some(horizon) = horizon.value(&mut db).await? {
             advance(&mut db, table, horizon).await?;
