@@ -18,6 +18,7 @@ use headrace_control::{
         self, channels,
         outbox::{self, Parcel},
     },
+    streams::alerts::look_for_trouble,
 };
 use tokio::time::{sleep, timeout};
 use url::Url;
@@ -30,6 +31,7 @@ pub async fn keep_alerting(control: &Control) {
     tokio::join!(
         every(Duration::from_millis(500), "Sending alerts", || send_due(control)),
         every(Duration::from_millis(500), "Looking for delays", || look_and_rest(control)),
+        every(Duration::from_secs(1), "Watching streams", || look_for_trouble(control)),
         every(Duration::from_secs(600), "Removing old alerts", || alerts::expire(control)),
     );
 }

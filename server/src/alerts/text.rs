@@ -4,7 +4,7 @@ use headrace_api::{
     run::RunKind,
     words::{count, grouped},
 };
-use headrace_control::alerts::{Item, Message, channels::Target};
+use headrace_control::alerts::{About, Item, Message, channels::Target};
 
 /// With these, a message stays under the 20 kB that DingTalk and Feishu allow.
 const MAX_PARTS: usize = 8;
@@ -47,13 +47,7 @@ impl Text {
 }
 
 fn part(Item { title, facts, url, count, .. }: &Item, is_digest: bool) -> Part {
-    let when = match facts.run_kind {
-        RunKind::Scheduled => facts.scheduled_at.format("scheduled for %F %R %:z").to_string(),
-        RunKind::Backfill => "in a backfill".into(),
-        RunKind::Manual => "in a manual run".into(),
-    };
-    let mut about = format!("Business date {}, {when}.", facts.bizdate);
-    about.extend(facts.owner.iter().map(|owner| format!(" Owner: {owner}.")));
+    let mut about = circumstances(&facts.about);
     if *count > 1 {
         about += &format!(" The latest of {}.", grouped(*count));
     }
@@ -61,6 +55,19 @@ fn part(Item { title, facts, url, count, .. }: &Item, is_digest: bool) -> Part {
     let lines = is_digest.then(|| line(title, LINE_BYTES)).into_iter();
     let lines: Vec<_> = lines.chain([cause, line(&about, LINE_BYTES)]).collect();
     Part { body: lines.join("\n"), url: url.clone() }
+}
+
+fn circumstances(about: &About) -> String {
+    let About::Instance { run_kind, bizdate, scheduled_at, owner, .. } = about else {
+        return "Real-time sync in production.".into();
+    };
+    let when = match run_kind {
+        RunKind::Scheduled => scheduled_at.format("scheduled for %F %R %:z").to_string(),
+        RunKind::Backfill => "in a backfill".into(),
+        RunKind::Manual => "in a manual run".into(),
+    };
+    let owner = owner.as_ref().map(|owner| format!(" Owner: {owner}.")).unwrap_or_default();
+    format!("Business date {bizdate}, {when}.{owner}")
 }
 
 /// On one line, so that users' text can't pose as ours, and cut to a size.

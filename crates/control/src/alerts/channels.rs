@@ -43,8 +43,10 @@ struct Followed {
 }
 
 impl Options {
-    pub(super) fn wants(&self, trigger: Trigger, workflow: Uuid, name: &str) -> bool {
-        let follows = |it: &Followed| it.id == workflow || it.name == name;
+    /// A stream's alert is of no workflow, so it misses a channel that follows only some.
+    pub(super) fn wants(&self, trigger: Trigger, workflow: Option<(Uuid, &str)>) -> bool {
+        let follows =
+            |it: &Followed| workflow.is_some_and(|(id, name)| it.id == id || it.name == name);
         self.triggers.contains(&trigger)
             && (self.workflows.is_empty() || self.workflows.iter().any(follows))
     }

@@ -90,7 +90,7 @@ pub async fn look_for_delays(control: &Control) -> Result<()> {
 async fn record(db: &mut Db, finding: &Finding, now: Timestamp) -> Result<()> {
     let Finding { instance, event, attempt, detail, since } = finding;
     // It may have ended, or gone, since the look.
-    let troubled = Troubled::load(db, *instance, detail.clone()).await?.filter(|it| match event {
+    let troubled = Troubled::load(db, *instance, detail).await?.filter(|it| match event {
         Event::Slow => it.state == State::Running,
         _ => it.state != State::Succeeded,
     });

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Control, access::Scope, store::Row};
 
+const MAX_CAUSE_BYTES: usize = 4000;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
@@ -16,6 +18,10 @@ pub enum Event {
     Slow,
     DeadlineAtRisk,
     DeadlineMissed,
+    StreamStopped,
+    TableStopped,
+    StreamLagging,
+    LogRetained,
 }
 
 impl Event {
@@ -24,24 +30,44 @@ impl Event {
             Self::Failed | Self::Skipped => Trigger::Failure,
             Self::Slow => Trigger::Slow,
             Self::DeadlineAtRisk | Self::DeadlineMissed => Trigger::Deadline,
+            Self::StreamStopped | Self::TableStopped | Self::StreamLagging | Self::LogRetained => {
+                Trigger::Stream
+            }
         }
     }
 }
 
-/// An instance as it was when its alert was raised.
+/// What an alert is about, as it was when the alert was raised.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Facts {
-    pub workflow: String,
-    pub node: String,
-    pub run_kind: RunKind,
-    pub bizdate: String,
-    pub scheduled_at: ZonedTime,
-    pub owner: Option<String>,
+    #[serde(flatten)]
+    pub about: About,
     /// Holds no secret, and no row's values.
     pub cause: String,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum About {
+    Instance {
+        workflow: String,
+        node: String,
+        run_kind: RunKind,
+        bizdate: String,
+        scheduled_at: ZonedTime,
+        owner: Option<String>,
+    },
+    Stream {
+        stream: String,
+        table: Option<String>,
+    },
+}
+
 impl Facts {
+    pub(super) fn new(about: About, cause: &str) -> Self {
+        Self { about, cause: cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)].into() }
+    }
+
     pub(super) fn title(&self, event: Event) -> String {
         let happened = match event {
             Event::Failed => "failed",
@@ -49,8 +75,27 @@ impl Facts {
             Event::Slow => "is running long",
             Event::DeadlineAtRisk => "will miss its deadline",
             Event::DeadlineMissed => "missed its deadline",
+            Event::StreamStopped | Event::TableStopped => "has stopped",
+            Event::StreamLagging => "is lagging",
+            Event::LogRetained => "holds back much of its source's log",
         };
-        format!("{} of {} {happened}", self.node, self.workflow)
+        match &self.about {
+            About::Instance { workflow, node, .. } => format!("{node} of {workflow} {happened}"),
+            About::Stream { stream, table: None } => format!("The stream {stream} {happened}"),
+            About::Stream { stream, table: Some(table) } => {
+                format!("{table} of the stream {stream} {happened}")
+            }
+        }
+    }
+
+    /// The console's page, given the alert's `instance_id`.
+    pub(super) fn path(&self, scope: &Scope, instance: Uuid) -> String {
+        match &self.about {
+            About::Instance { .. } => format!("{}/instances/{instance}", home(scope)),
+            About::Stream { stream, .. } => {
+                format!("{}/streams/{}", home(scope), path_segment(stream))
+            }
+        }
     }
 }
 
@@ -69,7 +114,7 @@ pub struct Message {
     pub alerts: Vec<Item>,
 }
 
-/// The latest of a node's alerts about one kind of event.
+/// The latest of a node's or a stream's alerts about one kind of event.
 #[derive(Debug, Clone, Serialize)]
 pub struct Item {
     pub id: Uuid,
@@ -88,7 +133,7 @@ impl Item {
     /// From a row of `alerts` with a column `repeats`.
     pub(super) fn from_row(control: &Control, scope: &Scope, row: &Row) -> Result<Self> {
         let (event, facts): (Event, Facts) = (row.json("event")?, row.json("facts")?);
-        let path = instance_path(scope, row.get("instance_id")?);
+        let path = facts.path(scope, row.get("instance_id")?);
         let repeats = row.get("repeats")?;
         let times =
             if repeats > 1 { format!(" ({})", count(repeats, "time")) } else { String::new() };
@@ -129,8 +174,4 @@ impl Message {
 
 fn home(scope: &Scope) -> String {
     format!("/w/{}/prod", path_segment(&scope.name))
-}
-
-pub(super) fn instance_path(scope: &Scope, instance: Uuid) -> String {
-    format!("{}/instances/{instance}", home(scope))
 }

@@ -19,9 +19,10 @@ use headrace_api::{
     Result, Uuid,
     alert::{Alert, Delivery, ListAlerts, PAGE_SIZE},
 };
-use message::{Event, Facts, instance_path};
-pub use message::{Item, Message};
-pub(crate) use raise::note_failure;
+pub(crate) use message::Event;
+use message::Facts;
+pub use message::{About, Item, Message};
+pub(crate) use raise::{note_failure, note_stream};
 
 use crate::{Control, access::Permit, store::now};
 
@@ -37,14 +38,19 @@ pub async fn list(control: Control, permit: Permit, request: ListAlerts) -> Resu
     )
     .all(db, |row| {
         let (event, facts): (Event, Facts) = (row.json("event")?, row.json("facts")?);
+        let (bizdate, scheduled_at) = match &facts.about {
+            About::Instance { bizdate, scheduled_at, .. } => Some((bizdate.clone(), *scheduled_at)),
+            About::Stream { .. } => None,
+        }
+        .unzip();
         Ok(Alert {
             id: row.get("id")?,
             trigger: event.trigger(),
             title: facts.title(event),
+            path: facts.path(scope, row.get("instance_id")?),
             cause: facts.cause,
-            bizdate: facts.bizdate,
-            scheduled_at: facts.scheduled_at,
-            path: instance_path(scope, row.get("instance_id")?),
+            bizdate,
+            scheduled_at,
             raised_at: row.get("raised_at")?,
             deliveries: Vec::new(),
         })

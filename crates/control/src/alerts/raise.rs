@@ -1,39 +1,55 @@
 //! Writing an alert, and a delivery for each channel that wants it.
 
 use chrono::{FixedOffset, TimeDelta};
-use headrace_api::{Problem, Result, Timestamp, Uuid, run::State};
+use headrace_api::{
+    Problem, Result, Timestamp, Uuid,
+    alert::Trigger,
+    run::{RunKind, State},
+};
 
 use super::{
-    Event, Facts,
+    About, Event, Facts,
     channels::Options,
     pace::{LONGEST_QUIET, Slot},
 };
 use crate::store::{Db, Json, Row, now};
 
-const MAX_CAUSE_BYTES: usize = 4000;
-
 /// For an instance that has failed for good or been skipped, in the transaction that says so.
 pub(crate) async fn note_failure(db: &mut Db, instance: Uuid, cause: &Problem) -> Result<()> {
-    let Some(instance) = Troubled::load(db, instance, cause.to_string()).await? else {
+    let Some(instance) = Troubled::load(db, instance, &cause.to_string()).await? else {
         return Ok(());
     };
     let event = if instance.state == State::Skipped { Event::Skipped } else { Event::Failed };
     instance.raise(db, event).await
 }
 
+/// For a stream's trouble as it begins. Alerts of one `subject` repeat one another.
+pub(crate) async fn note_stream(
+    db: &mut Db,
+    workspace: Uuid,
+    subject: String,
+    event: Event,
+    about: About,
+    cause: &str,
+) -> Result<()> {
+    let (facts, occasion) = (&Facts::new(about, cause), (Uuid::now_v7(), 0));
+    NewAlert { workspace, occasion, event, subject, workflow: None, facts }.write(db).await
+}
+
 /// A production instance of a workflow, and what is wrong with it.
 pub(super) struct Troubled {
     id: Uuid,
     pub workspace: Uuid,
-    workflow: Uuid,
+    workflow: (Uuid, String),
     pub state: State,
     attempts: u64,
+    /// The same for the instances whose alerts repeat one another.
+    line: String,
     facts: Facts,
 }
 
 impl Troubled {
-    pub(super) async fn load(db: &mut Db, id: Uuid, mut cause: String) -> Result<Option<Self>> {
-        cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
+    pub(super) async fn load(db: &mut Db, id: Uuid, cause: &str) -> Result<Option<Self>> {
         sql!(
             "SELECT instances.*, node_specs.owner, workflows.name AS workflow FROM instances
              JOIN node_specs ON node_specs.id = spec_id
@@ -41,7 +57,7 @@ impl Troubled {
              WHERE instances.id = $1 AND env = 'prod'",
             id
         )
-        .first(db, |row| Self::from_row(row, &cause))
+        .first(db, |row| Self::from_row(row, cause))
         .await
     }
 
@@ -50,33 +66,59 @@ impl Troubled {
             .ok()
             .and_then(FixedOffset::east_opt)
             .ok_or_else(|| Problem::internal("a stored offset is damaged"))?;
+        let workflow: (Uuid, String) = (row.get("workflow_id")?, row.get("workflow")?);
+        let (node, run_kind): (String, RunKind) = (row.get("node_name")?, row.get("run_kind")?);
+        // A backfill's failures must not quieten tonight's.
+        let line = format!("{}/{node}/{run_kind}", workflow.0);
+        let about = About::Instance {
+            workflow: workflow.1.clone(),
+            node,
+            run_kind,
+            bizdate: row.get("bizdate")?,
+            scheduled_at: row.get::<Timestamp>("scheduled_at")?.with_timezone(&offset),
+            owner: row.get("owner")?,
+        };
         Ok(Self {
             id: row.get("id")?,
             workspace: row.get("workspace_id")?,
-            workflow: row.get("workflow_id")?,
+            workflow,
             state: row.get("state")?,
             attempts: row.get("attempts")?,
-            facts: Facts {
-                workflow: row.get("workflow")?,
-                node: row.get("node_name")?,
-                run_kind: row.get::<String>("run_kind")?.parse()?,
-                bizdate: row.get("bizdate")?,
-                scheduled_at: row.get::<Timestamp>("scheduled_at")?.with_timezone(&offset),
-                owner: row.get("owner")?,
-                cause: cause.into(),
-            },
+            line,
+            facts: Facts::new(about, cause),
         })
     }
 
     /// Does nothing if this has been said of the attempt, or for a deadline of the instance.
     pub(super) async fn raise(&self, db: &mut Db, event: Event) -> Result<()> {
-        let (id, now, facts) = (Uuid::now_v7(), now(), &self.facts);
-        let attempt = match event {
-            Event::DeadlineAtRisk | Event::DeadlineMissed => 0,
-            Event::Failed | Event::Skipped | Event::Slow => self.attempts,
+        let attempt = if event.trigger() == Trigger::Deadline { 0 } else { self.attempts };
+        let alert = NewAlert {
+            workspace: self.workspace,
+            occasion: (self.id, attempt),
+            event,
+            subject: format!("{}/{event:?}", self.line),
+            workflow: Some((self.workflow.0, &self.workflow.1)),
+            facts: &self.facts,
         };
-        // A backfill's failures must not quieten tonight's.
-        let subject = format!("{}/{}/{}/{event:?}", self.workflow, facts.node, facts.run_kind);
+        alert.write(db).await
+    }
+}
+
+struct NewAlert<'a> {
+    workspace: Uuid,
+    /// An instance and its attempt, or an episode of a stream. Each has one alert of an event.
+    occasion: (Uuid, u64),
+    event: Event,
+    subject: String,
+    workflow: Option<(Uuid, &'a str)>,
+    facts: &'a Facts,
+}
+
+impl NewAlert<'_> {
+    async fn write(self, db: &mut Db) -> Result<()> {
+        let Self { workspace, occasion: (instance, attempt), event, subject, workflow, facts } =
+            self;
+        let (id, now) = (Uuid::now_v7(), now());
         let last = sql!(
             "SELECT due_at, quiet_minutes FROM alerts WHERE subject = $1 AND due_at <= $2
              ORDER BY due_at DESC LIMIT 1",
@@ -94,8 +136,8 @@ impl Troubled {
                due_at, quiet_minutes, facts)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
             id,
-            self.workspace,
-            self.id,
+            workspace,
+            instance,
             attempt,
             Json(event),
             subject,
@@ -109,12 +151,12 @@ impl Troubled {
         }
         let channels = sql!(
             "SELECT id, options FROM alert_channels WHERE workspace_id = $1 AND enabled = 1",
-            self.workspace
+            workspace
         )
         .all(db, |row| Ok((row.get::<Uuid>("id")?, row.json::<Options>("options")?)))
         .await?;
         for (channel, options) in channels {
-            if options.wants(event.trigger(), self.workflow, &facts.workflow) {
+            if options.wants(event.trigger(), workflow) {
                 sql!(
                     "INSERT INTO alert_deliveries (alert_id, channel_id, state, due_at)
                      VALUES ($1, $2, 'pending', $3)",

@@ -9,7 +9,7 @@ use headrace_api::{
     Env, Problem, Result, Uuid,
     access::Permission,
     deploy::{
-        DecideDeployment, DeployWorkflow, Deployment, DeploymentState, TakeOffline,
+        DecideDeployment, DeployWorkflow, DeployedKind, Deployment, DeploymentState, TakeOffline,
         WithdrawDeployment,
     },
 };
@@ -20,6 +20,7 @@ use crate::{
     access::{Permit, Scope},
     scheduler,
     store::Db,
+    streams::{self, StoredStream},
     workflows::{
         self,
         findings::refuse_blocking,
@@ -70,24 +71,60 @@ async fn ask(
     }
     let waits = needs_approval(&mut db, permit).await?;
     check(control, &mut db, permit, name, version, waits).await?;
-    // So a pending one always replaces the version that is in production.
-    let mut pending = records::latest(&mut db, workflow, DeploymentState::Pending).await?;
-    if let Some(other) = pending.take_if(|other| other.version != version) {
-        let comment = format!("A request for {} took its place.", aim(version));
-        settle(&mut db, permit, &other, DeploymentState::Withdrawn, &comment).await?;
-    }
-    let mut deployment = match pending {
-        Some(same) if waits => return Ok(same),
-        Some(same) => same,
-        None => records::add(&mut db, permit, workflow, version, replaces, message.trim()).await?,
-    };
-    if waits {
-        let event = permit.did("deployment.request", name).env(Env::Prod).detail(aim(version));
-        event.record(&mut db).await?;
-    } else {
+    let (kind, message) = (DeployedKind::Workflow, message.trim());
+    let request = Request { kind, subject: workflow, version, replaces, message };
+    let mut deployment = request.open(&mut db, permit, waits).await?;
+    if !waits {
         deployment = carry_out(control, &mut db, permit, &deployment, "").await?;
     }
     db.commit().await.map(|()| deployment)
+}
+
+/// For a change of a workflow that follows from another deployment, and so needs no approval.
+pub(crate) async fn deploy_at_once(
+    control: &Control,
+    db: &mut Db,
+    permit: &Permit,
+    name: &str,
+    version: Option<u32>,
+    message: &str,
+) -> Result<Deployment> {
+    check(control, db, permit, name, version, false).await?;
+    let subject = workflows::id_of(db, &permit.workspace, name).await?;
+    let replaces = versions::deployed(db, subject).await?;
+    let request = Request { kind: DeployedKind::Workflow, subject, version, replaces, message };
+    let deployment = request.open(db, permit, false).await?;
+    carry_out(control, db, permit, &deployment, "").await
+}
+
+pub(crate) struct Request<'a> {
+    pub kind: DeployedKind,
+    /// The workflow or the stream.
+    pub subject: Uuid,
+    pub version: Option<u32>,
+    pub replaces: Option<u32>,
+    pub message: &'a str,
+}
+
+impl Request<'_> {
+    /// Gives its pending deployment. Unless that `waits` for approval, the caller carries it out.
+    pub async fn open(&self, db: &mut Db, permit: &Permit, waits: bool) -> Result<Deployment> {
+        // So a pending one always replaces the version that is in production.
+        match records::latest(db, self.subject, DeploymentState::Pending).await? {
+            Some(same) if same.version == self.version => return Ok(same),
+            Some(other) => {
+                let comment = format!("A request for {} took its place.", aim(self.version));
+                settle(db, permit, &other, DeploymentState::Withdrawn, &comment).await?;
+            }
+            None => {}
+        }
+        let deployment = records::add(db, permit, self).await?;
+        if waits {
+            let event = permit.did("deployment.request", &deployment.workflow).env(Env::Prod);
+            event.detail(aim(self.version)).record(db).await?;
+        }
+        Ok(deployment)
+    }
 }
 
 pub async fn decide(
@@ -99,15 +136,21 @@ pub async fn decide(
     let comment = request.comment.trim();
     let mut db = control.store.write().await?;
     let pending = find_pending(&mut db, &permit.workspace, request.deployment).await?;
-    let decided = if request.approve {
-        if pending.requested_by == permit.actor.name && needs_approval(&mut db, &permit).await? {
-            return Err(Problem::forbidden("A second person has to approve what you asked for.")
-                .fix("Ask another admin, deployer or operator."));
-        }
+    let is_own = pending.requested_by == permit.actor.name;
+    let decided = if !request.approve {
+        abandon(&mut db, &permit, &pending, DeploymentState::Rejected, comment).await?
+    } else if is_own && needs_approval(&mut db, &permit).await? {
+        return Err(Problem::forbidden("A second person has to approve what you asked for.")
+            .fix("Ask another admin, deployer or operator."));
+    } else if pending.kind == DeployedKind::Stream {
+        drop(db);
+        streams::deploy::check_again(&control, &permit, &pending).await?;
+        db = control.store.write().await?;
+        let pending = find_pending(&mut db, &permit.workspace, pending.id).await?;
+        streams::deploy::carry_out(&control, &mut db, &permit, &pending, comment).await?
+    } else {
         check(&control, &mut db, &permit, &pending.workflow, pending.version, false).await?;
         carry_out(&control, &mut db, &permit, &pending, comment).await?
-    } else {
-        settle(&mut db, &permit, &pending, DeploymentState::Rejected, comment).await?
     };
     db.commit().await.map(|()| decided)
 }
@@ -124,11 +167,27 @@ pub async fn withdraw(
             format!("Only `{}`, who asked for it, can withdraw it.", pending.requested_by);
         return Err(Problem::forbidden(message).fix("Whoever may deploy can reject it."));
     }
-    let withdrawn = settle(&mut db, &permit, &pending, DeploymentState::Withdrawn, "").await?;
+    let withdrawn = abandon(&mut db, &permit, &pending, DeploymentState::Withdrawn, "").await?;
     db.commit().await.map(|()| withdrawn)
 }
 
-async fn needs_approval(db: &mut Db, permit: &Permit) -> Result<bool> {
+/// Rejects or withdraws it. A stream that was kept only for its sake goes too.
+async fn abandon(
+    db: &mut Db,
+    permit: &Permit,
+    pending: &Deployment,
+    state: DeploymentState,
+    comment: &str,
+) -> Result<Deployment> {
+    let ended = settle(db, permit, pending, state, comment).await?;
+    if pending.kind == DeployedKind::Stream {
+        let stream = StoredStream::find(db, &permit.workspace, &pending.workflow).await?;
+        streams::stored::forget_if_unused(db, stream.id).await?;
+    }
+    Ok(ended)
+}
+
+pub(crate) async fn needs_approval(db: &mut Db, permit: &Permit) -> Result<bool> {
     let required =
         sql!("SELECT require_approval FROM workspaces WHERE id = $1", permit.workspace.id);
     Ok(!permit.has(Permission::Deploy) || required.value(db).await? == Some(true))
@@ -188,15 +247,16 @@ async fn carry_out(
 }
 
 /// Ends a pending deployment.
-async fn settle(
+pub(crate) async fn settle(
     db: &mut Db,
     permit: &Permit,
     deployment: &Deployment,
     state: DeploymentState,
     comment: &str,
 ) -> Result<Deployment> {
-    let Deployment { id, workflow, version, replaces, requested_by, .. } = deployment;
+    let Deployment { id, kind, workflow, version, replaces, requested_by, .. } = deployment;
     let action = match (state, version) {
+        (DeploymentState::Done, _) if *kind == DeployedKind::Stream => "stream.deploy",
         (DeploymentState::Done, Some(_)) => "workflow.deploy",
         (DeploymentState::Done, None) => "workflow.offline",
         (DeploymentState::Rejected, _) => "deployment.reject",

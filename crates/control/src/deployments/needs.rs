@@ -86,8 +86,12 @@ async fn missing_tables(
         let fix = format!("Commit it, as with `headrace table commit {} --env prod`.", pair.name);
         if pair.prod.is_none() {
             let problem = Problem::invalid(format!("Production has no table `{table}`."));
-            findings.push(blocking(node, problem.fix(fix)));
-            to_commit.push(pair.name);
+            if pair.dev.is_some_and(|dev| dev.captured.is_some()) {
+                findings.push(blocking(node, problem.fix("Deploy the stream that captures it.")));
+            } else {
+                findings.push(blocking(node, problem.fix(fix)));
+                to_commit.push(pair.name);
+            }
         } else if pair.differs {
             let problem = Problem::invalid(format!("`{table}` differs from development's."));
             findings.push(warning(node, problem.fix(fix)));

@@ -2,9 +2,12 @@
 
 use headrace_api::{
     Problem, Result, Uuid,
-    deploy::{Deployment, DeploymentState, GetDeployment, ListDeployments, PAGE_SIZE},
+    deploy::{
+        DeployedKind, Deployment, DeploymentState, GetDeployment, ListDeployments, PAGE_SIZE,
+    },
 };
 
+use super::Request;
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -12,8 +15,9 @@ use crate::{
     workflows::stored::version_in,
 };
 
-const DEPLOYMENTS: &str =
-    "SELECT d.*, workflows.name FROM deployments d JOIN workflows ON workflows.id = workflow_id";
+const DEPLOYMENTS: &str = "
+    SELECT d.*, COALESCE(workflows.name, streams.name) AS name FROM deployments d
+    LEFT JOIN workflows ON workflows.id = workflow_id LEFT JOIN streams ON streams.id = stream_id";
 
 pub async fn list(
     control: Control,
@@ -22,7 +26,8 @@ pub async fn list(
 ) -> Result<Vec<Deployment>> {
     sql!(
         "{DEPLOYMENTS} WHERE d.workspace_id = $1 AND d.id < $2
-         AND ($3 IS NULL OR name = $3) AND ($4 IS NULL OR state = $4)
+         AND ($3 IS NULL OR workflows.name = $3 OR streams.name = lower($3))
+         AND ($4 IS NULL OR state = $4)
          ORDER BY d.id DESC LIMIT {PAGE_SIZE}",
         permit.workspace.id,
         request.before.unwrap_or(Uuid::max()),
@@ -42,14 +47,16 @@ pub(super) async fn find(db: &mut Db, scope: &Scope, id: Uuid) -> Result<Deploym
     found.first(db, from_row).await?.ok_or_else(|| Problem::not_found("deployment", id))
 }
 
-pub(super) async fn latest(
+/// Of a workflow or a stream.
+pub(crate) async fn latest(
     db: &mut Db,
-    workflow: Uuid,
+    subject: Uuid,
     state: DeploymentState,
 ) -> Result<Option<Deployment>> {
     sql!(
-        "{DEPLOYMENTS} WHERE workflow_id = $1 AND state = $2 ORDER BY d.id DESC LIMIT 1",
-        workflow,
+        "{DEPLOYMENTS} WHERE (workflow_id = $1 OR stream_id = $1) AND state = $2
+         ORDER BY d.id DESC LIMIT 1",
+        subject,
         state.as_str()
     )
     .first(db, from_row)
@@ -57,22 +64,16 @@ pub(super) async fn latest(
 }
 
 /// Adds a pending one.
-pub(super) async fn add(
-    db: &mut Db,
-    permit: &Permit,
-    workflow: Uuid,
-    version: Option<u32>,
-    replaces: Option<u32>,
-    message: &str,
-) -> Result<Deployment> {
+pub(super) async fn add(db: &mut Db, permit: &Permit, request: &Request<'_>) -> Result<Deployment> {
+    let Request { kind, subject, version, replaces, message } = *request;
     let id = Uuid::now_v7();
     sql!(
-        "INSERT INTO deployments (id, workspace_id, workflow_id, version, replaces, state, message,
+        "INSERT INTO deployments (id, workspace_id, {kind}_id, version, replaces, state, message,
            requested_by, requested_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         id,
         permit.workspace.id,
-        workflow,
+        subject,
         version.map(u64::from),
         replaces.map(u64::from),
         DeploymentState::Pending.as_str(),
@@ -109,6 +110,10 @@ pub(super) async fn close(
 fn from_row(row: &Row) -> Result<Deployment> {
     Ok(Deployment {
         id: row.get("id")?,
+        kind: match row.get::<Option<Uuid>>("stream_id")? {
+            Some(_) => DeployedKind::Stream,
+            None => DeployedKind::Workflow,
+        },
         workflow: row.get("name")?,
         version: version_in(row, "version")?,
         replaces: version_in(row, "replaces")?,

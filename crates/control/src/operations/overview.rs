@@ -19,6 +19,7 @@ use crate::{
     access::Permit,
     backfills,
     store::{Db, Row, now},
+    streams,
 };
 
 /// How many entries each of its lists holds at most.
@@ -43,6 +44,7 @@ pub async fn get(control: Control, permit: Permit, request: GetOperations) -> Re
         attention_count,
         pending_deployments,
         stalled_backfills: backfills::count_stalled(db, &permit, env).await?,
+        troubled_streams: streams::alerts::troubled(db, &permit, env).await?,
         tally: tally_of_day(db, &permit, env, &day).await?,
         today: runs_of_day(db, &permit, env, &day).await?,
         day_start: day.start,

@@ -2,6 +2,7 @@
 
 pub(crate) mod findings;
 mod fingerprints;
+pub(crate) mod generated;
 pub(crate) mod graph;
 pub mod links;
 mod outline;
@@ -99,7 +100,7 @@ fn summary(row: &Row) -> Result<WorkflowSummary> {
     })
 }
 
-async fn lookup(db: &mut Db, scope: &Scope, name: &str) -> Result<Option<Uuid>> {
+pub(crate) async fn lookup(db: &mut Db, scope: &Scope, name: &str) -> Result<Option<Uuid>> {
     sql!("SELECT id FROM workflows WHERE workspace_id = $1 AND name = $2", scope.id, name)
         .value(db)
         .await

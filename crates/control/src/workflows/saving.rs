@@ -35,10 +35,10 @@ use crate::{
 const MAX_FORMER_NAMES: usize = 20;
 
 /// What is worked out from a definition, before the write lock is taken.
-struct Studied {
-    fingerprints: Fingerprints,
-    outlines: Vec<Outline>,
-    studies: Vec<Study>,
+pub(super) struct Studied {
+    pub fingerprints: Fingerprints,
+    pub outlines: Vec<Outline>,
+    pub studies: Vec<Study>,
 }
 
 pub async fn create(control: Control, permit: Permit, request: CreateWorkflow) -> Result<Workflow> {
@@ -177,7 +177,10 @@ pub(super) fn check_revision(stored: &Workflow, revision: u64) -> Result<()> {
     Ok(())
 }
 
-fn check(name: &str, Definition { description, settings, nodes }: &Definition) -> Result<()> {
+pub(super) fn check(
+    name: &str,
+    Definition { description, settings, nodes }: &Definition,
+) -> Result<()> {
     names::check_title("workflow", name)?;
     check_description(description)?;
     if settings.params.len() > MAX_PARAMS {
@@ -204,7 +207,7 @@ fn check_node(Node { task, settings, .. }: &Node) -> Result<()> {
 }
 
 /// `successor_of` names the draft whose studies may still hold.
-async fn studied(
+pub(super) async fn studied(
     control: &Control,
     scope: &Scope,
     successor_of: Option<&str>,
@@ -228,7 +231,12 @@ async fn studied(
     spawn_blocking(work).await.or_internal()
 }
 
-fn revised(permit: &Permit, name: &str, definition: Definition, last_revision: u64) -> Workflow {
+pub(super) fn revised(
+    permit: &Permit,
+    name: &str,
+    definition: Definition,
+    last_revision: u64,
+) -> Workflow {
     let Definition { description, settings, nodes } = definition;
     Workflow {
         name: name.into(),
@@ -241,7 +249,7 @@ fn revised(permit: &Permit, name: &str, definition: Definition, last_revision: u
     }
 }
 
-async fn put(
+pub(super) async fn put(
     db: &mut Db,
     scope: &Scope,
     id: Uuid,
