@@ -42,6 +42,14 @@ pub struct Cells {
     pub outliers: Option<StringArray>,
 }
 
+impl Cells {
+    #[must_use]
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        let outliers = self.outliers.as_ref().map(|outliers| outliers.slice(start, rows));
+        Self { values: self.values.slice(start, rows), outliers }
+    }
+}
+
 impl From<ArrayRef> for Cells {
     fn from(values: ArrayRef) -> Self {
         Self { values, outliers: None }

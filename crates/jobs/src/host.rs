@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
-    job::{Assignment, LogEntry, Storage},
+    job::{Assignment, LogEntry, Storage, StreamCommit, StreamOrders},
     problem::OrInternal,
     query::StatementResult,
     run::Progress,
+    stream::Selection,
 };
 use headrace_warehouse::sql::Catalog;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,13 @@ pub trait Host: Catalog {
 
     /// Asks for leave to change another system. If it is given, the job is no longer stopped.
     async fn begin_commit(&self) -> Result<()>;
+
+    /// A stream's orders. It waits a while for a revision other than `seen`.
+    async fn stream_orders(&self, seen: Option<u64>) -> Result<StreamOrders>;
+    /// Makes these a stream's tables.
+    async fn enrol_tables(&self, selections: Vec<Selection>) -> Result<StreamOrders>;
+    /// Publishes a stream's steps and its position. After an error, it may or may not have.
+    async fn commit_stream(&self, commit: StreamCommit) -> Result<()>;
 }
 
 #[derive(Clone)]

@@ -2,12 +2,14 @@
 
 mod compact;
 mod export;
+mod fold;
 mod host;
 mod inspect;
 mod profile;
 mod rewrite;
 mod sources;
 mod sql;
+mod stream;
 mod sync;
 
 use std::sync::Arc;
@@ -18,6 +20,8 @@ use headrace_api::{
 };
 pub use host::{Context, Host};
 use tokio_util::sync::CancellationToken;
+
+use self::stream::errands;
 
 /// Does the assignment's work. Files are staged and synced to disk, and only the server publishes.
 ///
@@ -61,6 +65,21 @@ pub async fn run(
         }
         Work::PreviewSync(work) => {
             sync::preview_job(&context, &work).await.map(Output::SyncPreview)
+        }
+        Work::Stream(work) => Err(stream::run(&context, *work).await),
+        Work::Fold { files, into } => fold::run(&context, *files, into).await.map(Output::Folded),
+        Work::BrowseSource { source } => {
+            errands::browse(&context, &source).await.map(Output::SourceCatalog)
+        }
+        Work::PrecheckStream { source, definition, subscription } => {
+            let checks = errands::precheck(&context, &source, &definition, subscription);
+            checks.await.map(Output::Precheck)
+        }
+        Work::MeasureRetained(subscription) => {
+            errands::retained(&context, &subscription).await.map(Output::Retained)
+        }
+        Work::Unsubscribe(subscription) => {
+            errands::unsubscribe(&context, &subscription).await.map(|()| Output::Unsubscribed)
         }
     }
 }

@@ -4,32 +4,38 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use headrace_api::{
-    Result, Uuid,
+    Problem, Result, Uuid,
+    capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, ApplyChange, AsOf, BeginCommit, CatalogChange, DataFile, DescribeTable, Intent,
+        Applied, ApplyChange, AsOf, AwaitStreamOrders, BeginCommit, CaptureFiles, CaptureMoment,
+        CaptureReading, CatalogChange, CommitStream, DataFile, DescribeTable, EnrolTables, Intent,
         LevelFilter, ListSchema, ListSchemaFunctions, ListTableFiles, ListTablePartitions,
-        LogEntry, OpenTable, Report, ReserveTable, TableName, TableRef, TableSnapshot, TableState,
+        LogEntry, OpenTable, ReadCapture, Report, ReserveTable, StreamCommit, StreamOrders,
+        TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
     run::Progress,
+    stream::Selection,
     table::{Partition, TableDefinition},
 };
 use headrace_client::Client;
 use headrace_jobs::Host;
 use headrace_warehouse::sql::Catalog;
+use tokio_util::sync::CancellationToken;
 
 pub struct ServerHost {
     /// Has the job's lease as its token.
     pub client: Client,
+    stop: CancellationToken,
     unsent: Mutex<Report>,
     /// The results since the last change, whether or not a report has carried them yet.
     since_change: Mutex<Vec<StatementResult>>,
 }
 
 impl ServerHost {
-    pub fn new(client: Client) -> Self {
-        Self { client, unsent: Mutex::default(), since_change: Mutex::default() }
+    pub fn new(client: Client, stop: CancellationToken) -> Self {
+        Self { client, stop, unsent: Mutex::default(), since_change: Mutex::default() }
     }
 
     /// The counts so far, and all else that has happened since the last report.
@@ -66,6 +72,18 @@ impl Host for ServerHost {
     async fn begin_commit(&self) -> Result<()> {
         self.client.call(&BeginCommit {}).await.map(drop)
     }
+
+    async fn stream_orders(&self, seen: Option<u64>) -> Result<StreamOrders> {
+        self.client.call(&AwaitStreamOrders { seen }).await
+    }
+
+    async fn enrol_tables(&self, selections: Vec<Selection>) -> Result<StreamOrders> {
+        self.client.call(&EnrolTables { selections }).await
+    }
+
+    async fn commit_stream(&self, commit: StreamCommit) -> Result<()> {
+        self.client.call(&CommitStream { commit }).await.map(drop)
+    }
 }
 
 #[async_trait]
@@ -98,6 +116,25 @@ impl Catalog for ServerHost {
         levels: Vec<LevelFilter>,
     ) -> Result<Vec<DataFile>> {
         self.client.call(&ListTableFiles { table, version, levels }).await
+    }
+
+    async fn read_capture(
+        &self,
+        capture: Uuid,
+        facet: Facet,
+        moment: CaptureMoment,
+    ) -> Result<CaptureFiles> {
+        let request = ReadCapture { capture, facet, moment };
+        let mut has_logged = false;
+        loop {
+            let reading = self.stop.run_until_cancelled(self.client.call(&request)).await;
+            match reading.ok_or_else(Problem::cancelled)?? {
+                CaptureReading::Ready(files) => return Ok(*files),
+                CaptureReading::Behind(why) if !has_logged => self.log(LogEntry::info(why)),
+                CaptureReading::Behind(_) => {}
+            }
+            has_logged = true;
+        }
     }
 
     async fn list_partitions(&self, table: Uuid) -> Result<Vec<Partition>> {

@@ -11,7 +11,7 @@ use std::{
 
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::{Assignment, ClaimJob, FinishJob, Outcome, Output, Report, ReportJob},
+    job::{Assignment, ClaimJob, FinishJob, Outcome, Output, Report, ReportJob, Work},
     problem::OrInternal,
     words::size,
 };
@@ -47,7 +47,12 @@ pub async fn run() -> Result<()> {
             let client = Client::new(&url)?.with_token(token);
             loop {
                 if let Some(assignment) = client.call(&ClaimJob {}).await?.assignment {
+                    // A stream leaves a worn heap, and threads that it has not waited for.
+                    let is_last = matches!(assignment.work, Work::Stream(_));
                     work_on(&client, &workers, assignment).await?;
+                    if is_last {
+                        return Ok(());
+                    }
                 }
             }
         })
@@ -61,9 +66,10 @@ pub async fn run() -> Result<()> {
 
 /// An error means that this process is not fit for another job.
 async fn work_on(client: &Client, workers: &runtime::Handle, assignment: Assignment) -> Result<()> {
-    let host = Arc::new(ServerHost::new(client.clone().with_token(assignment.lease.clone())));
-    let memory_limit = assignment.memory_limit + MEMORY_ALLOWANCE;
     let stop = CancellationToken::new();
+    let client = client.clone().with_token(assignment.lease.clone());
+    let host = Arc::new(ServerHost::new(client, stop.clone()));
+    let memory_limit = assignment.memory_limit + MEMORY_ALLOWANCE;
     let mut job = workers.spawn(headrace_jobs::run(assignment, host.clone(), stop.clone()));
     let watched = watch_over(&mut job, &host, memory_limit).await;
     let (result, is_fit) = match watched {

@@ -104,6 +104,11 @@ pub struct Converter {
 }
 
 impl Converter {
+    /// For values that are not a file's own text.
+    pub fn plain(target: Column, zone: Tz) -> Self {
+        Self { target, speller: None, zone }
+    }
+
     /// Converts exactly, outliers included. Fails only if a file's spelling is ambiguous.
     pub fn sift(&self, cells: &Cells) -> Result<Sifted> {
         let Sifted { values, mut misfits } = self.sift_array(&cells.values)?;

@@ -26,8 +26,11 @@ use headrace_api::{
     sync::{DEFAULT_RETRIES, Target},
     words::duration,
 };
+pub use lane::Converter;
+pub use pace::Pace;
 pub use preview::{preview_job, preview_source};
-pub use read::in_reader;
+pub use read::{in_reader, on_threads};
+pub use rows::{shortened, text_at};
 
 use crate::Context;
 
@@ -77,7 +80,7 @@ fn forget_attempt(context: &Context) -> Result<()> {
     }
 }
 
-fn disk_failed(what: &str, error: impl Display) -> Problem {
+pub fn disk_failed(what: &str, error: impl Display) -> Problem {
     Problem::internal(format!("can't keep {what}: {error}."))
         .fix("Check the free space and the permissions of the data directory.")
 }

@@ -1,7 +1,10 @@
 //! The rate limit that all of a job's readers share, and that its load keeps to.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -18,7 +21,8 @@ const TICK: Duration = Duration::from_millis(100);
 const CATCH_UP: Duration = Duration::from_millis(500);
 
 pub struct Pace {
-    rows_per_second: Option<u64>,
+    /// 0 for no limit.
+    rows_per_second: AtomicU64,
     bytes_per_second: Option<u64>,
     /// The time by which the rows let through so far are due.
     due: Mutex<Instant>,
@@ -27,7 +31,13 @@ pub struct Pace {
 impl Pace {
     pub fn new(channel: &Channel) -> Self {
         let Channel { rows_per_second, bytes_per_second, .. } = *channel;
+        let rows_per_second = AtomicU64::new(rows_per_second.unwrap_or(0));
         Self { rows_per_second, bytes_per_second, due: Mutex::new(Instant::now()) }
+    }
+
+    /// It holds for the readers that are at work too.
+    pub fn set_rows_per_second(&self, rate: Option<u64>) {
+        self.rows_per_second.store(rate.unwrap_or(0), Relaxed);
     }
 
     /// Hands the batch to `next` no sooner than the limits allow, and blocks meanwhile.
@@ -67,7 +77,8 @@ impl Pace {
             })
         };
         let rows = batch.rows + batch.rejects.len();
-        time(rows, self.rows_per_second).max(time(batch.bytes, self.bytes_per_second))
+        let rows_per_second = Some(self.rows_per_second.load(Relaxed)).filter(|&rate| rate > 0);
+        time(rows, rows_per_second).max(time(batch.bytes, self.bytes_per_second))
     }
 
     /// Books the batch's time after that of all before it, and gives its end.

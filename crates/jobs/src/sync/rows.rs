@@ -144,10 +144,6 @@ fn selected(columns: &[Cells], keep: &BooleanArray) -> Result<Vec<Cells>> {
 /// Some of a batch's rows, without its rejects.
 pub fn slice(batch: &Batch, range: Range<usize>) -> Batch {
     let (start, rows) = (range.start, range.len());
-    let part = |cells: &Cells| Cells {
-        values: cells.values.slice(start, rows),
-        outliers: cells.outliers.as_ref().map(|outliers| outliers.slice(start, rows)),
-    };
     let bytes_before = |row: usize| batch.bytes * row / batch.rows.max(1);
     let bytes = bytes_before(range.end) - bytes_before(start);
     let origin = match &batch.origin {
@@ -159,7 +155,7 @@ pub fn slice(batch: &Batch, range: Range<usize>) -> Batch {
         }
         Origin::RowsFrom(first) => Origin::RowsFrom(first + start as u64),
     };
-    let columns = batch.columns.iter().map(part).collect();
+    let columns = batch.columns.iter().map(|cells| cells.slice(start, rows)).collect();
     Batch { columns, rows, bytes, origin, rejects: Vec::new() }
 }
 

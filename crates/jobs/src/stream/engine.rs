@@ -1,0 +1,300 @@
+//! Hands the source's changes to their tables, and at each boundary does all else that is due.
+
+use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use chrono::{TimeDelta, Utc};
+use headrace_api::{
+    Problem, Result, Timestamp, Uuid,
+    job::{Bookmark, LogEntry, StreamCommit, StreamOrders, StreamWork},
+    stream::{StreamDefinition, TablePhase},
+    sync::Channel,
+};
+use headrace_connect::changes::{Boundary, Change, Portion, Rows};
+use headrace_warehouse::capture::Workbench;
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::TaskTracker;
+
+use super::{
+    changes::Mark,
+    commit::{Commits, Need},
+    copy::Load,
+    reader::{News, Request, Turn},
+    sequence::{self, Sequence, Sequenced},
+    table::Table,
+};
+use crate::{Context, sync::Pace};
+
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+/// With more lag than this, the stream is working off a backlog.
+const BACKLOG: TimeDelta = TimeDelta::seconds(3);
+/// The changes that all tables together may hold in memory.
+const HELD_BYTES: usize = 24 << 20;
+/// A table with this much is encoded as it comes, if it can have an open file.
+const BYTES_TO_ENCODE: usize = 1 << 20;
+/// Each holds a row group in memory.
+const OPEN_FILES: usize = 3;
+/// For each fold, comparison or truncation.
+const WORKBENCH_BYTES: usize = 32 << 20;
+
+/// How the engine is joined to the rest of the job.
+pub struct Lines {
+    pub orders: watch::Receiver<StreamOrders>,
+    pub retained: watch::Receiver<Option<u64>>,
+    pub requests: mpsc::UnboundedSender<Request>,
+    pub stored: watch::Sender<Option<Bookmark>>,
+}
+
+/// What the tables share.
+pub struct Common {
+    pub context: Context,
+    pub bench: Workbench,
+    pub definition: StreamDefinition,
+    pub sequence: Sequence,
+    pub commits: Commits,
+    pub tasks: TaskTracker,
+    pub pace: Arc<Pace>,
+    /// For the next commit.
+    pub events: Vec<LogEntry>,
+    pub probes_passed: u64,
+    probes_taken: u64,
+    last_probed: Instant,
+    turns: u64,
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+pub struct Engine {
+    common: Common,
+    tables: BTreeMap<Uuid, Table>,
+    orders: watch::Receiver<StreamOrders>,
+    retained: watch::Receiver<Option<u64>>,
+    /// The source's, if they have changed since the last commit.
+    schemas: Option<String>,
+    clock_lead_ms: i64,
+    /// Each ticket that is not yet passed, with its probe.
+    tickets: VecDeque<(u64, u64)>,
+    ticket_passed: u64,
+    /// Of the stream itself, since the last commit.
+    need: Need,
+}
+
+impl Common {
+    pub fn request(&self, request: Request) {
+        // A reader that has gone ends the job.
+        self.requests.send(request).ok();
+    }
+
+    /// Gives the number of a probe that is taken after this call.
+    pub fn probe(&mut self) -> u64 {
+        self.request(Request::Probe);
+        (self.probes_taken, self.last_probed) = (self.probes_taken + 1, Instant::now());
+        self.probes_taken
+    }
+
+    pub fn next_turn(&mut self, capture: Uuid) -> Turn {
+        self.turns += 1;
+        Turn { capture, number: self.turns }
+    }
+}
+
+impl Engine {
+    pub fn new(context: Context, work: &StreamWork, lines: Lines, tasks: TaskTracker) -> Self {
+        let Lines { mut orders, retained, requests, stored } = lines;
+        let first = orders.borrow().clone();
+        orders.mark_changed();
+        let time = work.watermark.unwrap_or(Timestamp::UNIX_EPOCH);
+        let bench = Workbench::new(&context.storage, context.job, &context.stop);
+        let common = Common {
+            context,
+            bench: Workbench { memory: WORKBENCH_BYTES, ..bench },
+            definition: first.definition,
+            sequence: Sequence { record: work.last_record, time, transaction: 0 },
+            commits: Commits::new(time, stored),
+            tasks,
+            pace: Arc::new(Pace::new(&Channel::default())),
+            events: Vec::new(),
+            probes_passed: 0,
+            probes_taken: 0,
+            last_probed: Instant::now(),
+            turns: 0,
+            requests,
+        };
+        let tables = first.tables.into_iter().map(|it| (it.capture, Table::new(it, &common)));
+        Self {
+            tables: tables.collect(),
+            common,
+            orders,
+            retained,
+            schemas: None,
+            clock_lead_ms: 0,
+            tickets: VecDeque::new(),
+            ticket_passed: 0,
+            need: Need::Soon,
+        }
+    }
+
+    /// Blocks until the reader has gone, or fails.
+    pub fn run(mut self, mut news: mpsc::Receiver<News>) -> Result<()> {
+        self.common.probe();
+        while let Some(news) = news.blocking_recv() {
+            let Self { common, tables, .. } = &mut self;
+            match news {
+                News::Portion(portion) => self.take(portion)?,
+                News::ClockLead { millis } => self.clock_lead_ms = millis,
+                News::Followed(turn, followed) => {
+                    if let Some(table) = tables.get_mut(&turn.capture) {
+                        table.followed(turn, followed, common)?;
+                    }
+                }
+                News::Scan(turn, scan) => {
+                    if let Some(table) = tables.get_mut(&turn.capture) {
+                        table.scanned(turn, scan, common);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, Portion { changes, boundary, notes }: Portion) -> Result<()> {
+        self.common.events.extend(notes);
+        self.common.commits.check()?;
+        if !changes.is_empty() {
+            sequence::in_order(&changes, self)?;
+            drop(changes);
+            self.encode_some()?;
+        }
+        boundary.map_or(Ok(()), |boundary| self.pass(boundary))
+    }
+
+    /// Keeps the memory that the tables hold within bounds.
+    fn encode_some(&mut self) -> Result<()> {
+        let Self { common, tables, .. } = self;
+        let mut open = tables.values().filter(|table| table.log.is_open()).count();
+        for table in tables.values_mut() {
+            let log = &table.log;
+            // Values are looked up for as many rows at once as can be.
+            if log.held_bytes() >= BYTES_TO_ENCODE
+                && (log.is_open() || open < OPEN_FILES)
+                && !log.lacks_values()
+            {
+                open += usize::from(!log.is_open());
+                table.encode(common)?;
+            }
+        }
+        let held = |tables: &BTreeMap<_, Table>| -> usize {
+            tables.values().map(|table| table.log.held_bytes()).sum()
+        };
+        if held(tables) <= HELD_BYTES {
+            return Ok(());
+        }
+        tables.values_mut().try_for_each(|table| table.log.pack())?;
+        while held(tables) > HELD_BYTES / 2
+            && let Some(table) = tables.values_mut().max_by_key(|table| table.log.held_bytes())
+        {
+            let was_open = table.log.is_open();
+            table.encode(common)?;
+            if !was_open {
+                table.log.close()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn pass(&mut self, Boundary { mut bookmark, probe, at }: Boundary) -> Result<()> {
+        self.schemas = bookmark.schemas.take().or(self.schemas.take());
+        self.common.sequence.reach(at.unwrap_or(Timestamp::UNIX_EPOCH));
+        if self.common.sequence.time == Timestamp::UNIX_EPOCH {
+            // A new stream has no watermark before its first probe.
+            return Ok(());
+        }
+        if probe > self.common.probes_passed {
+            (self.common.probes_passed, self.need) = (probe, self.need.max(Need::Usual));
+        }
+        while let Some((ticket, _)) = self.tickets.pop_front_if(|it| it.1 <= probe) {
+            (self.ticket_passed, self.need) = (ticket, Need::Now);
+        }
+        if self.orders.has_changed().unwrap_or_default() {
+            let orders = self.orders.borrow_and_update().clone();
+            self.obey(orders)?;
+        }
+        let Self { common, tables, .. } = self;
+        let mut load = Load::of(tables.values().filter_map(Table::copy));
+        tables.values_mut().try_for_each(|table| table.advance(&mut load, common))?;
+        if common.probes_passed == common.probes_taken
+            && common.last_probed.elapsed() >= PROBE_EVERY
+        {
+            common.probe();
+        }
+        if self.common.commits.is_due(self.need()) { self.commit(bookmark) } else { Ok(()) }
+    }
+
+    /// Orders may be older than the last commit, so within an epoch a table goes by what it knows.
+    fn obey(&mut self, orders: StreamOrders) -> Result<()> {
+        let Self { common, tables, .. } = self;
+        common.pace.set_rows_per_second(orders.definition.copy_rows_per_second);
+        common.definition = orders.definition;
+        let current: HashSet<_> = orders.tables.iter().map(|it| (it.capture, it.epoch)).collect();
+        let overruled = tables.extract_if(.., |id, it| !current.contains(&(*id, it.epoch())));
+        overruled.for_each(|(_, mut table)| table.leave(common));
+        for orders in orders.tables {
+            match tables.get_mut(&orders.capture) {
+                Some(table) => table.order_verification(orders.verify),
+                None if orders.phase == TablePhase::Live => {
+                    return Err(Problem::internal("a table is live without the stream's doing"));
+                }
+                None => _ = tables.insert(orders.capture, Table::new(orders, common)),
+            }
+        }
+        if orders.ticket > self.tickets.back().map_or(self.ticket_passed, |it| it.0) {
+            self.tickets.push_back((orders.ticket, common.probe()));
+        }
+        Ok(())
+    }
+
+    fn need(&self) -> Need {
+        let source_now = Utc::now() + TimeDelta::milliseconds(self.clock_lead_ms);
+        match self.tables.values().map(Table::need).fold(self.need, Need::max) {
+            Need::Usual if source_now - self.common.sequence.time > BACKLOG => Need::Slow,
+            need => need,
+        }
+    }
+
+    fn commit(&mut self, bookmark: Bookmark) -> Result<()> {
+        let (began, common) = (Instant::now(), &mut self.common);
+        let sealed = self.tables.values_mut().filter_map(|table| table.seal(common).transpose());
+        let sealed = sealed.collect::<Result<_>>()?;
+        let commit = StreamCommit {
+            bookmark: Bookmark { schemas: self.schemas.take(), ..bookmark },
+            last_record: common.sequence.record,
+            watermark: common.sequence.time,
+            clock_lead_ms: self.clock_lead_ms,
+            ticket: self.ticket_passed,
+            retained_bytes: *self.retained.borrow(),
+            tables: Vec::new(),
+            events: std::mem::take(&mut common.events),
+        };
+        common.commits.begin(&common.context, &common.tasks, began, commit, sealed);
+        self.need = Need::Slow;
+        Ok(())
+    }
+}
+
+impl Sequenced for Engine {
+    fn sequence(&mut self) -> &mut Sequence {
+        &mut self.common.sequence
+    }
+
+    fn rows(&mut self, id: Uuid, rows: &Rows, range: Range<usize>, marks: Vec<Mark>) -> Result<()> {
+        let table = self.tables.get_mut(&id);
+        table.map_or(Ok(()), |table| table.take_rows(rows, range, marks, &mut self.common))
+    }
+
+    fn other(&mut self, id: Uuid, change: &Change) -> Result<()> {
+        self.tables.get_mut(&id).map_or(Ok(()), |table| table.take(change, &mut self.common))
+    }
+}

@@ -1,0 +1,39 @@
+//! The short jobs around a stream, which ask its source one thing.
+
+use headrace_api::{
+    Result, Uuid,
+    job::{OpenSource, Subscription},
+    stream::{Precheck, SourceCatalog, StreamDefinition},
+};
+use headrace_connect::changes::{self, ChangeSource};
+
+use crate::{Context, inspect};
+
+pub async fn browse(context: &Context, source: &OpenSource) -> Result<SourceCatalog> {
+    open(context, source)?.catalog().await
+}
+
+pub async fn precheck(
+    context: &Context,
+    source: &OpenSource,
+    definition: &StreamDefinition,
+    subscription: Option<Uuid>,
+) -> Result<Precheck> {
+    let source = open(context, source)?;
+    let SourceCatalog { own, tables } = source.catalog().await?;
+    let known: Vec<_> = tables.into_iter().map(|table| table.name).collect();
+    source.precheck(&definition.select(&own, &known), subscription).await
+}
+
+pub async fn retained(context: &Context, subscription: &Subscription) -> Result<Option<u64>> {
+    let Some(bookmark) = &subscription.bookmark else { return Ok(None) };
+    open(context, &subscription.source)?.retained(subscription.id, bookmark).await
+}
+
+pub async fn unsubscribe(context: &Context, subscription: &Subscription) -> Result<()> {
+    open(context, &subscription.source)?.unsubscribe(subscription.id).await
+}
+
+fn open(context: &Context, source: &OpenSource) -> Result<Box<dyn ChangeSource>> {
+    changes::open(source, inspect::control(context))
+}
