@@ -77,6 +77,11 @@ impl TestPostgres {
         .await;
     }
 
+    /// Lets the role read the log.
+    pub async fn allow_capture(&self) {
+        self.execute(&format!("RESET ROLE; ALTER ROLE {} REPLICATION", self.user)).await;
+    }
+
     /// The role's connection, without TLS.
     pub fn postgres_connection(&self) -> DatabaseConnection {
         let (host, port) = address(&self.root);
@@ -149,6 +154,14 @@ impl Drop for TestPostgres {
     fn drop(&mut self) {
         let root = self.root.clone();
         let statements = [
+            // The database's slots go with it, but only if nothing reads from them.
+            format!("ALTER ROLE {} NOLOGIN", self.user),
+            format!(
+                "DO $$ BEGIN LOOP PERFORM pg_terminate_backend(active_pid) FROM pg_replication_slots
+                   WHERE active AND database = '{}';
+                 EXIT WHEN NOT FOUND; PERFORM pg_sleep(0.005); END LOOP; END $$",
+                self.database
+            ),
             format!("DROP DATABASE \"{}\" WITH (FORCE)", self.database),
             format!("DROP ROLE {}", self.user),
         ];

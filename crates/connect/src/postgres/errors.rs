@@ -20,7 +20,7 @@ pub fn not_postgres(DatabaseConnection { host, port, .. }: &DatabaseConnection) 
     Problem::unavailable(cause).fix("Check the port. PostgreSQL's usual one is 5432.").field("port")
 }
 
-fn hung_up(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
+pub fn hung_up(DatabaseConnection { host, port, .. }: &DatabaseConnection) -> Problem {
     Problem::interrupted(format!("What listens at {host}:{port} closed the connection."))
         .fix("Check the network, and the port. PostgreSQL's usual one is 5432.")
         .field("port")
@@ -44,17 +44,23 @@ pub fn unreachable(error: &io::Error, at: &DatabaseConnection) -> Problem {
 
 /// Why a session could not be opened. The other side may be anything, so its words are left out.
 pub fn refused(error: &Error, at: &DatabaseConnection) -> Problem {
+    match (error.code(), error.source().map(|cause| cause.downcast_ref())) {
+        (Some(code), _) => refused_with(code, at),
+        (None, Some(Some(cause))) => unreachable(cause, at),
+        (None, Some(None)) => no_password_method(at),
+        (None, None) if error.is_closed() => hung_up(at),
+        (None, None) => not_postgres(at),
+    }
+}
+
+pub fn no_password_method(DatabaseConnection { user, .. }: &DatabaseConnection) -> Problem {
+    Problem::unavailable(format!("`{user}` can't sign in with a password."))
+        .fix("Give the role the method scram-sha-256 or md5 in the server's pg_hba.conf.")
+        .field("user")
+}
+
+pub fn refused_with(code: &SqlState, at: &DatabaseConnection) -> Problem {
     let DatabaseConnection { user, database, .. } = at;
-    let Some(code) = error.code() else {
-        return match error.source().map(|cause| cause.downcast_ref()) {
-            Some(Some(cause)) => unreachable(cause, at),
-            Some(None) => Problem::unavailable(format!("`{user}` can't sign in with a password."))
-                .fix("Give the role the method scram-sha-256 or md5 in the server's pg_hba.conf.")
-                .field("user"),
-            None if error.is_closed() => hung_up(at),
-            None => not_postgres(at),
-        };
-    };
     let (field, cause, fix) = match *code {
         SqlState::INVALID_PASSWORD => (
             "password",

@@ -1,5 +1,6 @@
 //! PostgreSQL.
 
+mod capture;
 mod decode;
 mod errors;
 mod explain;
@@ -87,6 +88,7 @@ impl Source for Postgres {
     async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
         let (server, reader) = (&self.0, self.own(reader)?);
         let session = server.session().await?;
-        server.step(session.canceller(), plan::scan(server, session, reader, most)).await
+        let planned = server.step(session.canceller(), plan::plan(server, session, reader, most));
+        Ok(planned.await?.into_scan(server))
     }
 }

@@ -9,7 +9,7 @@ use super::{
     explain::Plan,
     ranges::{self, Ranges},
     read::{PostgresSplit, Rows},
-    select::{Base, Listing},
+    select::{Base, Listing, Select},
     server::{Server, Session},
     snapshot,
     table::TableColumn,
@@ -28,12 +28,22 @@ impl From<tokio_postgres::Error> for OneReader {
     }
 }
 
-pub async fn scan(
-    server: &Arc<Server>,
+/// Sessions in one snapshot, and the queries that they will share.
+pub struct Planned {
+    /// At least one.
+    pub sessions: Vec<Session>,
+    pub select: Select,
+    queries: Vec<String>,
+    rows: u64,
+    how: String,
+}
+
+pub async fn plan(
+    server: &Server,
     session: Session,
     reader: &DatabaseReader,
     most: Parallelism,
-) -> Result<Scan> {
+) -> Result<Planned> {
     let (mut select, mut plan) = snapshot::pin(&session, reader, false).await?;
     let shared = match &select.from {
         Base::Query(_) => Err("a query can't be divided.".into()),
@@ -66,16 +76,26 @@ pub async fn scan(
         }
     };
     sessions.push(session);
-    let available = match &select.from {
-        Base::Table(listing) => listing.table.columns.iter().map(TableColumn::describe).collect(),
-        Base::Query(_) => Vec::new(),
-    };
-    let notes = vec![LogEntry::info(format!("Reading `{}` with {how}", select.object))];
-    let columns = select.columns.clone();
-    let rows = Arc::new(Rows::new(server.clone(), select, queries));
-    let split = |session| Box::new(PostgresSplit { rows: rows.clone(), session }) as Box<dyn Split>;
-    let splits = sessions.into_iter().map(split).collect();
-    Ok(Scan { columns, splits, notes, available, extent: Extent::Rows(plan.rows()), head: None })
+    Ok(Planned { sessions, select, queries, rows: plan.rows(), how })
+}
+
+impl Planned {
+    pub fn into_scan(self, server: &Arc<Server>) -> Scan {
+        let Self { sessions, select, queries, rows: estimate, how } = self;
+        let available = match &select.from {
+            Base::Table(listing) => {
+                listing.table.columns.iter().map(TableColumn::describe).collect()
+            }
+            Base::Query(_) => Vec::new(),
+        };
+        let notes = vec![LogEntry::info(format!("Reading `{}` with {how}", select.object))];
+        let columns = select.columns.clone();
+        let rows = Arc::new(Rows::new(server.clone(), select, queries));
+        let split =
+            |session| Box::new(PostgresSplit { rows: rows.clone(), session }) as Box<dyn Split>;
+        let splits = sessions.into_iter().map(split).collect();
+        Scan { columns, splits, notes, available, extent: Extent::Rows(estimate), head: None }
+    }
 }
 
 async fn divide(

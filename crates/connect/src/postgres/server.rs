@@ -31,9 +31,15 @@ use crate::{
 
 /// Fixes how the server spells and parses the values that travel as text. It comes after the
 /// user's statements, and keeps the time zone and the order of day and month in the user's SQL.
-const SPELLING: &str = "SET LOCAL client_encoding = 'UTF8'; SET LOCAL datestyle = ISO; \
-    SET LOCAL intervalstyle = postgres; SET LOCAL extra_float_digits = 3; \
-    SET LOCAL bytea_output = hex; SET LOCAL array_nulls = on; SET LOCAL xmloption = content";
+pub const SPELLING: [(&str, &str); 7] = [
+    ("client_encoding", "UTF8"),
+    ("datestyle", "ISO"),
+    ("intervalstyle", "postgres"),
+    ("extra_float_digits", "3"),
+    ("bytea_output", "hex"),
+    ("array_nulls", "on"),
+    ("xmloption", "content"),
+];
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a dropped session has to say goodbye, which keeps the server's log quiet.
 const FAREWELL: Duration = Duration::from_millis(100);
@@ -54,7 +60,7 @@ pub struct Session {
     pub runs: Runs,
     pub version: String,
     pub is_encrypted: bool,
-    address: SocketAddr,
+    pub address: SocketAddr,
     _closer: DropGuard,
 }
 
@@ -92,7 +98,11 @@ impl Session {
             let outcome = self.client.batch_execute(&format!("DO {block}")).await;
             outcome.map_err(|error| errors::in_statement(&error, index, field))?;
         }
-        self.client.batch_execute(SPELLING).await.map_err(|error| errors::on_table(&error, field))
+        let spelling = SPELLING.map(|(name, value)| format!("SET LOCAL {name} = '{value}';"));
+        self.client
+            .batch_execute(&spelling.concat())
+            .await
+            .map_err(|error| errors::on_table(&error, field))
     }
 }
 
@@ -138,7 +148,10 @@ impl Server {
     }
 
     /// The stream, where it leads, and whether it is encrypted.
-    async fn open(&self, addresses: &[SocketAddr]) -> Result<(Box<dyn Stream>, SocketAddr, bool)> {
+    pub async fn open(
+        &self,
+        addresses: &[SocketAddr],
+    ) -> Result<(Box<dyn Stream>, SocketAddr, bool)> {
         let failed = |error| errors::unreachable(&error, &self.at);
         let mut socket = Socket::connect(addresses).await.map_err(failed)?;
         let address = socket.peer().map_err(failed)?;

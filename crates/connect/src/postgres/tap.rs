@@ -21,9 +21,9 @@ use tokio_util::sync::PollSender;
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 /// Few enough bytes to be still in the processor's cache when they are decoded.
 pub const RUN_BYTES: usize = 256 << 10;
-const COPY_DATA: u8 = b'd';
+pub const COPY_DATA: u8 = b'd';
 /// A tag, and a length that counts itself.
-const HEADER: usize = 5;
+pub const HEADER: usize = 5;
 
 /// Whole `CopyData` messages. The server sends one for each row.
 pub struct Run(Arc<Vec<u8>>, Range<usize>);
@@ -98,12 +98,12 @@ impl<S> Tap<S> {
 }
 
 /// The first message's tag, and its size with the header.
-fn header(bytes: &[u8]) -> Option<(u8, usize)> {
+pub fn header(bytes: &[u8]) -> Option<(u8, usize)> {
     let &[tag, length @ ..] = bytes.first_chunk::<HEADER>()?;
     Some((tag, (u32::from_be_bytes(length) as usize + 1).max(HEADER)))
 }
 
-fn run_length(bytes: &[u8]) -> usize {
+pub fn run_length(bytes: &[u8]) -> usize {
     let mut rest = bytes;
     while let Some((COPY_DATA, size)) = header(rest)
         && let Some(after) = rest.get(size..)

@@ -66,6 +66,8 @@ impl ValueType {
             Type::MONEY => Some(format!("{value}::numeric::text")),
             // A cast would add `/32` to a host's address.
             Type::INET => Some(format!("abbrev({value})")),
+            // A cast would keep a declaration that the type's own text, as in the log, leaves out.
+            Type::XML => Some(format!("CASE WHEN {value} IS NOT NULL THEN concat({value}) END")),
             _ => Some(format!("{value}::text")),
         }
     }

@@ -4,7 +4,7 @@ use std::{fmt::Write, ops::RangeInclusive};
 
 use chrono::{Datelike, NaiveDate};
 
-const DAY_MICROS: i64 = 86_400_000_000;
+pub const DAY_MICROS: i64 = 86_400_000_000;
 /// From 1970 to 2000, where PostgreSQL counts from.
 const EPOCH_DAYS: i64 = 10_957;
 /// The years 1 to 9999, counted from 1970.
