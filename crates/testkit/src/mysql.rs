@@ -3,9 +3,8 @@
 use headrace_api::source::{Connection, Credentials, DatabaseConnection, TlsMode};
 use mysql_async::{Conn, Opts, OptsBuilder, Row, Value, prelude::Queryable};
 
-use crate::Proxy;
+use crate::{OwnMysql, Proxy};
 
-const VARIABLE: &str = "HEADRACE_TEST_MYSQL_URL";
 /// Has the characters that a URL must escape, and is easy to search for.
 const PASSWORD: &str = "c@nary:/#1";
 const PASSWORD_IN_URL: &str = "c%40nary%3A%2F%231";
@@ -21,14 +20,35 @@ pub struct TestMysql {
 
 impl TestMysql {
     pub async fn start() -> Self {
-        let url = std::env::var(VARIABLE).unwrap_or_else(|_| {
+        Self::on_shared("HEADRACE_TEST_MYSQL_URL").await
+    }
+
+    pub async fn start_mariadb() -> Self {
+        Self::on_shared("HEADRACE_TEST_MARIADB_URL").await
+    }
+
+    pub async fn on(server: &OwnMysql) -> Self {
+        Self::create(server.root()).await
+    }
+
+    /// The same database and account on a server that has replicated them.
+    pub fn replicated_to(&self, server: &OwnMysql) -> Self {
+        let (database, user) = (self.database.clone(), self.user.clone());
+        Self { database, user, password: PASSWORD, root: server.root() }
+    }
+
+    async fn on_shared(variable: &str) -> Self {
+        let url = std::env::var(variable).unwrap_or_else(|_| {
             panic!(
-                "{VARIABLE} is not set. Run the tests with `./x test`, or set it to the root URL \
+                "{variable} is not set. Run the tests with `./x test`, or set it to the root URL \
                  of a server for tests, such as mysql://root@127.0.0.1:3306."
             )
         });
-        let root = Opts::from_url(&url).unwrap_or_else(|error| panic!("{VARIABLE}: {error}"));
-        let root = Opts::from(OptsBuilder::from_opts(root).prefer_socket(false));
+        let root = Opts::from_url(&url).unwrap_or_else(|error| panic!("{variable}: {error}"));
+        Self::create(OptsBuilder::from_opts(root).prefer_socket(false).into()).await
+    }
+
+    async fn create(root: Opts) -> Self {
         let id = rand::random::<u32>();
         let (database, user) = (format!("shopping-db-{id:08x}"), format!("test_{id:08x}"));
         let mut setup = format!("CREATE DATABASE `{database}` CHARACTER SET utf8mb4;");
@@ -81,6 +101,13 @@ impl TestMysql {
              GRANT {rights} ON `{database}`.* TO {accounts}"
         ))
         .await;
+    }
+
+    /// Lets the account read the binary log.
+    pub async fn allow_capture(&self) {
+        let accounts = accounts(&self.user).join(", ");
+        self.execute(&format!("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {accounts}"))
+            .await;
     }
 
     /// Runs `ALTER USER` on the account, with a clause such as `ACCOUNT LOCK`.

@@ -35,11 +35,6 @@ impl<P> CommitClock<P> {
         probe
     }
 
-    /// Where the log ended for the oldest probe that is not passed.
-    pub fn awaited(&self) -> Option<&P> {
-        self.waiting.front().map(|(_, end)| end)
-    }
-
     /// Passes the probes whose ends the reader has reached, at a boundary. True if there were any.
     pub fn pass(&mut self, is_reached: impl Fn(&P) -> bool) -> bool {
         let before = self.passed;

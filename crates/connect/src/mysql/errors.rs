@@ -11,7 +11,7 @@ pub const PRODUCT: &str = "MySQL";
 
 const TOO_MANY_CONNECTIONS: u16 = 1040;
 pub const DATABASE_DENIED: u16 = 1044;
-const ACCESS_DENIED: u16 = 1045;
+pub const ACCESS_DENIED: u16 = 1045;
 const UNKNOWN_DATABASE: u16 = 1049;
 const TABLE_EXISTS: u16 = 1050;
 const SHUTTING_DOWN: u16 = 1053;
@@ -27,11 +27,12 @@ const TOO_MANY_USER_CONNECTIONS: u16 = 1203;
 pub const LOCK_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
 const USER_LIMIT_REACHED: u16 = 1226;
-const RIGHT_NEEDED: u16 = 1227;
+pub const RIGHT_NEEDED: u16 = 1227;
 const READ_ONLY_SERVER: u16 = 1290;
 const UNKNOWN_ZONE: u16 = 1298;
 const QUERY_KILLED: u16 = 1317;
 const NO_DEFAULT: u16 = 1364;
+const DEFINITION_CHANGED: u16 = 1412;
 const PASSWORD_NEEDED: u16 = 1698;
 const READ_ONLY_SESSION: u16 = 1792;
 const MUST_CHANGE_PASSWORD: u16 = 1820;
@@ -50,6 +51,7 @@ fn kind(code: u16) -> ProblemKind {
         | USER_LIMIT_REACHED
         | SHUTTING_DOWN
         | MARIADB_CONNECTION_KILLED
+        | DEFINITION_CHANGED
         | DEADLOCK
         | LOCK_TIMEOUT => ProblemKind::Interrupted,
         _ => ProblemKind::Unavailable,

@@ -1,5 +1,6 @@
 //! MySQL and MariaDB.
 
+mod capture;
 mod errors;
 mod read;
 mod server;

@@ -8,12 +8,16 @@ mod ranges;
 mod rows;
 mod select;
 mod snapshot;
-mod values;
+pub mod values;
 
 use std::sync::Arc;
 
 use headrace_api::{Problem, Result, job::LogEntry, source::PREVIEW_ROWS, sync::DatabaseReader};
 
+pub use self::{
+    decode::bit_type,
+    snapshot::{LOCK_SETTINGS, Sharing},
+};
 use self::{
     output::Output,
     rows::{MysqlSplit, Rows},
@@ -42,7 +46,19 @@ pub async fn scan(
     reader: &DatabaseReader,
     most: Parallelism,
 ) -> Result<Scan> {
-    let mut session = server.session(Access::Read, &reader.session_sql).await?;
+    let session = server.session(Access::Read, &reader.session_sql).await?;
+    scan_on(server, session, reader, most, Sharing::Snapshot).await
+}
+
+/// Plans in a session that is set up as the reader says. If it is in a transaction, that ends
+/// after the planning unless a snapshot is to be shared.
+pub async fn scan_on(
+    server: &Arc<Server>,
+    mut session: Session,
+    reader: &DatabaseReader,
+    most: Parallelism,
+    sharing: Sharing,
+) -> Result<Scan> {
     let id = session.id;
     let work = async {
         let Checked { output, sql, select } = check(server, &mut session, reader).await?;
@@ -50,12 +66,15 @@ pub async fn scan(
         let (mut queries, mut sessions) = (vec![sql], Vec::new());
         if let Some(select) = select {
             scan.available = select.available(&mut session, &output).await;
-            let plan = plan::make(server, &mut session, reader, &select, most).await?;
+            let plan = plan::make(server, &mut session, reader, &select, most, sharing).await?;
             queries = plan.queries.iter().map(|sql| output.around(sql)).collect();
             (scan.notes, scan.extent) = (vec![LogEntry::info(plan.note)], plan.extent);
             sessions = plan.sessions;
         } else {
             scan.notes = vec![LogEntry::info("Reading the query's rows with one reader.")];
+        }
+        if sharing == Sharing::None {
+            session.execute("COMMIT").await.map_err(|error| output.unreadable(&error))?;
         }
         sessions.push(session);
         let rows = Arc::new(Rows::new(server.clone(), output, queries));

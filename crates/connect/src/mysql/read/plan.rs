@@ -5,7 +5,7 @@ use headrace_api::{Result, sync::DatabaseReader};
 use super::{
     ranges::{self, Estimate},
     select::Select,
-    snapshot,
+    snapshot::{self, Sharing},
 };
 use crate::{
     Extent, Parallelism,
@@ -40,6 +40,7 @@ pub async fn make(
     reader: &DatabaseReader,
     select: &Select,
     most: Parallelism,
+    sharing: Sharing,
 ) -> Result<Plan> {
     let table = &select.table;
     let key = match reader.split_key.trim() {
@@ -59,10 +60,11 @@ pub async fn make(
         let (key, readers) = choose(session, select, engine, key, rows, most).await?;
         let ranges = ranges::cover(session, select, key, rows, readers * RANGES_PER_READER).await?;
         let more = readers.min(ranges.len()) - 1;
-        let sessions = snapshot::open(server, reader, session, table, more).await?;
+        let sessions = snapshot::open(server, reader, session, table, more, sharing).await?;
         let note = format!(
-            "Reading `{name}` with {} readers in one snapshot, over {} ranges of `{}`.",
+            "Reading `{name}` with {} readers{}, over {} ranges of `{}`.",
             more + 1,
+            if sharing == Sharing::Snapshot { " in one snapshot" } else { "" },
             ranges.len(),
             key.name,
         );

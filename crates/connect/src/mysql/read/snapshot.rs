@@ -17,16 +17,25 @@ use crate::mysql::{
 
 /// Writers queue behind a lock that is waited for, so the wait is short. With autocommit off,
 /// InnoDB takes its own table lock too. If we hang, the server ends the session and its lock.
-const LOCK_SETTINGS: &str = "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, \
+pub const LOCK_SETTINGS: &str = "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, \
                              innodb_table_locks = 1, autocommit = 0, wait_timeout = 5";
 
-/// Opens `more` sessions, and starts the same snapshot in them and in `first`.
+/// Whether the readers of a table have to see it as of one moment.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Snapshot,
+    /// Each range is read as of its own start, and no lock is needed.
+    None,
+}
+
+/// Opens `more` sessions, and if they are to share a snapshot starts it in them and in `first`.
 pub async fn open(
     server: &Server,
     reader: &DatabaseReader,
     first: &mut Session,
     table: &Table,
     more: usize,
+    sharing: Sharing,
 ) -> Result<Vec<Session>, OneReader> {
     let others = (0..more).map(|_| server.session(Access::Read, &reader.session_sql));
     let (mut locker, mut others) =
@@ -37,6 +46,9 @@ pub async fn open(
                 return Err(OneReader(format!("more connections can't be opened. {cause}")));
             }
         };
+    if sharing == Sharing::None {
+        return Ok(others);
+    }
     let Err(error) = start(&mut locker, first, &mut others, table).await else {
         return Ok(others);
     };

@@ -19,12 +19,19 @@ pub struct Packets {
     buffer: Vec<u8>,
     /// The part of the buffer that has arrived and is not yet taken.
     unread: Range<usize>,
+    part: Range<usize>,
     sequence: u8,
 }
 
 impl Packets {
     pub fn new(socket: impl Stream + 'static) -> Self {
-        Self { stream: Box::new(socket), buffer: vec![0; BUFFER], unread: 0..0, sequence: 0 }
+        Self {
+            stream: Box::new(socket),
+            buffer: vec![0; BUFFER],
+            unread: 0..0,
+            part: 0..0,
+            sequence: 0,
+        }
     }
 
     pub async fn encrypt(self, at: &DatabaseConnection) -> Result<Self> {
@@ -82,6 +89,26 @@ impl Packets {
         }
         self.unread.start = self.unread.end - unread.len();
         Ok(payloads)
+    }
+
+    /// Takes one packet, whose payload `part` then gives, and tells whether that goes on in the
+    /// next one. Nothing is lost if the wait is dropped.
+    pub async fn next_part(&mut self, is_first: bool) -> Result<bool> {
+        self.part = 0..0;
+        self.receive(HEADER).await?;
+        let header = self.buffer[self.unread.start..].first_chunk();
+        let size = length(header.filter(|it| it[3] == self.sequence).ok_or(Error::Garbled)?);
+        self.receive(HEADER + size).await?;
+        self.part = self.unread.start + HEADER..self.unread.start + HEADER + size;
+        (self.unread.start, self.sequence) = (self.part.end, self.sequence.wrapping_add(1));
+        match self.part() {
+            [0xff, low, high, text @ ..] if is_first => Err(server_error([*low, *high], text)),
+            _ => Ok(size == FULL),
+        }
+    }
+
+    pub fn part(&self) -> &[u8] {
+        &self.buffer[self.part.clone()]
     }
 
     async fn take(&mut self) -> Result<Range<usize>> {

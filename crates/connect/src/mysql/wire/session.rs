@@ -154,7 +154,17 @@ impl Session {
         }
     }
 
-    async fn command(&mut self, command: Command, argument: &[u8]) -> Result<()> {
+    /// Waits for the next packet of a reply that never ends, and tells whether its payload goes on
+    /// in another. Nothing is lost if the wait is dropped.
+    pub async fn next_part(&mut self, is_first: bool) -> Result<bool> {
+        self.packets.next_part(is_first).await
+    }
+
+    pub fn part(&self) -> &[u8] {
+        self.packets.part()
+    }
+
+    pub async fn command(&mut self, command: Command, argument: &[u8]) -> Result<()> {
         self.idle = false;
         self.packets.command(command as u8, argument).await
     }
