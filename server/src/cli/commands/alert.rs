@@ -62,7 +62,7 @@ pub struct Changes {
     /// E-mail: a recipient. Repeat it for more
     #[arg(long, value_name = "ADDRESS")]
     to: Vec<String>,
-    /// Only alerts for these reasons: failure, slow or deadline
+    /// Only alerts for these reasons: failure, slow, deadline or stream
     #[arg(long = "on", value_name = "REASON", value_delimiter = ',')]
     triggers: Vec<Trigger>,
     /// Only this workflow's alerts. Repeat it for more

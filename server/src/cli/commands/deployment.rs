@@ -1,14 +1,14 @@
 use clap::Subcommand;
 use headrace_api::{
-    Result, Uuid,
+    Problem, Result, Uuid,
     deploy::{
-        DecideDeployment, Deployment, DeploymentState, GetDeployment, GetWorkflowVersion,
-        ListDeployments, PAGE_SIZE, PlanDeployment, WithdrawDeployment,
+        DecideDeployment, DeployedKind, Deployment, DeploymentState, GetDeployment,
+        GetWorkflowVersion, ListDeployments, PAGE_SIZE, PlanDeployment, WithdrawDeployment,
     },
     workflow::Definition,
 };
 
-use super::{first_items, workflow::review};
+use super::{first_items, stream, workflow::review};
 use crate::cli::{
     context::Context,
     output::note,
@@ -19,7 +19,8 @@ use crate::cli::{
 pub enum Command {
     /// List deployments, newest first
     List {
-        #[arg(long, value_name = "NAME")]
+        /// Only those of this workflow or stream
+        #[arg(long, visible_alias = "stream", value_name = "NAME")]
         workflow: Option<String>,
         /// pending, done, rejected or withdrawn
         #[arg(long)]
@@ -77,7 +78,22 @@ impl Command {
     }
 }
 
-pub fn note_done(Deployment { workflow, version, .. }: &Deployment) {
+/// Fails if it waits for approval.
+pub fn require_done(deployment: &Deployment) -> Result<()> {
+    let Deployment { id, workflow: name, state, .. } = deployment;
+    if *state == DeploymentState::Pending {
+        return Err(Problem::conflict(format!(
+            "Production is unchanged: the deployment of `{name}` waits for approval."
+        ))
+        .fix(format!(
+            "Have another admin, deployer or operator run `headrace deployment approve {id}`."
+        )));
+    }
+    note_done(deployment);
+    Ok(())
+}
+
+fn note_done(Deployment { workflow, version, .. }: &Deployment) {
     note(match version {
         Some(number) => format!("Deployed version {number} of `{workflow}` to production."),
         None => format!("`{workflow}` is offline."),
@@ -88,10 +104,13 @@ async fn show(context: &Context, workspace: String, id: Uuid) -> Result<()> {
     let deployment =
         context.call(GetDeployment { workspace: workspace.clone(), deployment: id }).await?;
     context.format.list(std::slice::from_ref(&deployment), cells)?;
-    let Deployment { workflow, version, replaces, state, .. } = deployment;
     if context.format != Format::Table {
         return Ok(());
     }
+    if deployment.kind == DeployedKind::Stream {
+        return stream::release::show(context, workspace, deployment).await;
+    }
+    let Deployment { workflow, version, replaces, state, .. } = deployment;
     if state == DeploymentState::Pending {
         let request = PlanDeployment { workspace, workflow, version, offline: version.is_none() };
         return review::print_plan(&request.workflow, &context.client.call(&request).await?);
@@ -109,9 +128,10 @@ async fn show(context: &Context, workspace: String, id: Uuid) -> Result<()> {
     review::print_changes(&definition(replaces).await?.changes_to(&definition(version).await?))
 }
 
-fn cells(deployment: &Deployment) -> [Cell; 10] {
+fn cells(deployment: &Deployment) -> [Cell; 11] {
     [
         Cell::text("id", deployment.id),
+        Cell::text("kind", deployment.kind),
         Cell::text("workflow", &deployment.workflow),
         Cell::number("version", deployment.version.map(u64::from)),
         Cell::number("replaces", deployment.replaces.map(u64::from)),

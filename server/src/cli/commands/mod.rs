@@ -14,6 +14,7 @@ mod run_log;
 pub mod runs;
 pub mod source;
 pub mod sql;
+pub mod stream;
 pub mod sync;
 pub mod table;
 pub mod token;

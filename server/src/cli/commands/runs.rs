@@ -23,7 +23,7 @@ use crate::cli::{
 };
 
 /// How often progress is printed where it can't be redrawn.
-const STATUS_EVERY: Duration = Duration::from_secs(2);
+pub const STATUS_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Subcommand)]
 pub enum Command {

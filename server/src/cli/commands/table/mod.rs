@@ -5,6 +5,8 @@ mod history;
 use clap::Subcommand;
 use headrace_api::{
     Problem, Result,
+    capture::Captured,
+    stream::Gap,
     table::{DropTable, GetTable, ListPartitions, ListTables, Table},
     words::{count, size},
 };
@@ -58,6 +60,7 @@ impl Command {
                     [
                         Cell::text("name", &table.definition.name),
                         Cell::flag("view", table.definition.view.is_some()),
+                        Cell::optional("captured", table.captured.as_ref().map(|it| it.facet)),
                         Cell::number("rows", table.rows),
                         Cell::number("bytes", table.bytes),
                         Cell::number("partitions", table.partitions),
@@ -68,10 +71,12 @@ impl Command {
                 })
             }
             Self::Show { name } => {
-                let Table { id, definition, version, rows, bytes, expires_at, .. } =
+                let Table { id, definition, version, rows, bytes, expires_at, captured, .. } =
                     find(&context, &workspace, name).await?;
                 let (rows, bytes) = (count(rows, "row"), size(bytes));
-                if definition.view.is_none() {
+                if let Some(captured) = captured {
+                    note_capture(captured, &rows);
+                } else if definition.view.is_none() {
                     note(format!("{rows}, {bytes}; version {version} of warehouse/{id}"));
                 }
                 if let Some(at) = expires_at {
@@ -107,6 +112,21 @@ impl Command {
                 Ok(())
             }
         }
+    }
+}
+
+fn note_capture(captured: Captured, rows: &str) {
+    let Captured { facet, from, stream, phase, key, since, until, gaps, .. } = captured;
+    let by = stream.map_or("a deleted stream".into(), |name| format!("the stream `{name}`"));
+    note(format!("{rows}; the {facet} of `{from}`, captured by {by}; {phase}"));
+    if !key.is_empty() {
+        note(format!("Its key is {}.", key.join(", ")));
+    }
+    if let Some((since, until)) = since.zip(until) {
+        note(format!("Its states are known after {} and up to {}.", time(since), time(until)));
+    }
+    for Gap { from, to } in gaps {
+        note(format!("Changes were missed from {} to {}.", time(from), time(to)));
     }
 }
 

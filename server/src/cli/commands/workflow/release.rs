@@ -5,7 +5,7 @@ use headrace_api::{
     Problem, Result,
     access::Permission,
     deploy::{
-        CommitWorkflow, DeployWorkflow, DeploymentState, GetRelease, ListDeployments,
+        CommitWorkflow, DeployWorkflow, DeployedKind, DeploymentState, GetRelease, ListDeployments,
         ListWorkflowVersions, PAGE_SIZE, PlanDeployment, Release, TakeOffline, VersionSummary,
     },
     workflow::Definition,
@@ -179,8 +179,9 @@ impl At<'_> {
         let state = Some(DeploymentState::Done);
         let request = ListDeployments { workspace, workflow: Some(workflow), state, before: None };
         let deployed = self.release().await?.deployed;
+        let done = self.context.call(request).await?.into_iter();
         let mut replaced =
-            self.context.call(request).await?.into_iter().filter_map(|it| it.replaces);
+            done.filter(|it| it.kind == DeployedKind::Workflow).filter_map(|it| it.replaces);
         replaced.find(|&version| Some(version) != deployed).ok_or_else(|| {
             Problem::conflict(format!("No other version of `{}` has been deployed.", self.workflow))
                 .fix("Choose one with --to.")
@@ -217,17 +218,7 @@ impl At<'_> {
             }
             None => context.call(TakeOffline { workspace, workflow, message }).await?,
         };
-        if deployment.state == DeploymentState::Pending {
-            return Err(Problem::conflict(format!(
-                "Production is unchanged: the deployment of `{name}` waits for approval."
-            ))
-            .fix(format!(
-                "Have another admin, deployer or operator run `headrace deployment approve {}`.",
-                deployment.id
-            )));
-        }
-        deployment::note_done(&deployment);
-        Ok(())
+        deployment::require_done(&deployment)
     }
 }
 
