@@ -1,5 +1,6 @@
 //! A warehouse with real files and a catalog in memory, standing in for the server.
 
+mod captures;
 mod catalog;
 
 use std::{
@@ -8,13 +9,15 @@ use std::{
 };
 
 use async_trait::async_trait;
-use headrace_api::{Problem, Result, Uuid, job::*, query::StatementResult, run::Progress};
+use headrace_api::{
+    Problem, Result, Uuid, job::*, query::StatementResult, run::Progress, stream::Selection,
+};
 use headrace_jobs::Host;
 use headrace_testkit::logic::Answer;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-pub use self::catalog::publish;
+pub use self::{captures::Capture, catalog::publish};
 
 pub const SCHEMA: &str = "shop_dev";
 
@@ -22,6 +25,8 @@ pub const SCHEMA: &str = "shop_dev";
 pub struct Catalog {
     pub tables: Mutex<BTreeMap<String, TableSnapshot>>,
     records: Mutex<catalog::Records>,
+    /// By the name of the state.
+    pub captures: Mutex<BTreeMap<String, Capture>>,
     pub writes: Mutex<Vec<TableWrite>>,
     pub results: Mutex<Vec<StatementResult>>,
     pub log: Mutex<Vec<LogEntry>>,
@@ -129,7 +134,23 @@ impl Host for Catalog {
         Ok(())
     }
 
+    async fn stream_orders(&self, _: Option<u64>) -> Result<StreamOrders> {
+        Err(no_stream())
+    }
+
+    async fn enrol_tables(&self, _: Vec<Selection>) -> Result<StreamOrders> {
+        Err(no_stream())
+    }
+
+    async fn commit_stream(&self, _: StreamCommit) -> Result<()> {
+        Err(no_stream())
+    }
+
     fn statement_done(&self, result: StatementResult) {
         self.results.lock().unwrap().push(result);
     }
+}
+
+fn no_stream() -> Problem {
+    Problem::forbidden("The job is no stream.")
 }

@@ -1,6 +1,9 @@
 //! A table's rows at one moment: a checkpoint, and the log's rows after it.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use headrace_api::{
@@ -114,7 +117,7 @@ impl State {
     /// columns in its order, and `columns` are indexes into that shape. The answer is in memory.
     pub fn lookup(&self, keys: &[ArrayRef], columns: &[usize]) -> Result<Found> {
         let key = Vec::from_iter(self.shape().key().cloned());
-        let (parts, key) = match self.lasting_key() {
+        let (parts, key) = match lasting_key(&self.shapes.0[self.start.shape..]) {
             Some(_) => ([self.start_parts(), self.tail()?].concat(), self.mapping(&key)?.flagged()),
             // The key may not have told rows apart under an earlier shape.
             None => (self.surviving()?, self.mapping(&key)?),
@@ -132,15 +135,22 @@ impl State {
         in_order(&self.bench, &self.log, &self.shapes)
     }
 
+    /// Changes are applied by what identified a row in their time, so the state is the same
+    /// wherever checkpoints lie.
     pub(crate) fn surviving(&self) -> Result<Vec<Part>> {
-        let (mut parts, mut tail) = (self.start_parts(), self.tail()?);
-        let (rule, keys) = match self.lasting_key() {
-            Some(key) => (Rule::LastOfKey, self.mapping(&key)?),
-            None => (Rule::Multiset, self.mapping(&self.shape().columns)?),
+        let (mut parts, tail) = (self.start_parts(), self.tail()?);
+        let identity = |part: &Part| identity(&self.shapes.0[part.shape]);
+        let numbers = |part: &Part| {
+            let (rule, columns) = identity(part);
+            (rule, BTreeSet::from_iter(columns.iter().map(|column| column.number)))
         };
-        let log = Keyed { parts: &mut tail, keys: &keys.clone().flagged() };
-        thin_out(&self.bench, rule, Keyed { parts: &mut parts, keys: &keys }, log)?;
-        parts.append(&mut tail);
+        for era in tail.chunk_by(|a, b| a.shape == b.shape || numbers(a) == numbers(b)) {
+            let (rule, columns) = identity(&era[era.len() - 1]);
+            let (mut era, keys) = (era.to_vec(), self.mapping(&columns)?);
+            let log = Keyed { parts: &mut era, keys: &keys.clone().flagged() };
+            thin_out(&self.bench, rule, Keyed { parts: &mut parts, keys: &keys }, log)?;
+            parts.append(&mut era);
+        }
         Ok(parts)
     }
 
@@ -162,9 +172,12 @@ impl State {
     pub(super) fn picked(&self, columns: &[usize]) -> Result<Mapping> {
         self.mapping(&Vec::from_iter(columns.iter().map(|&it| self.shape().columns[it].clone())))
     }
+}
 
-    fn lasting_key(&self) -> Option<Vec<ShapeColumn>> {
-        lasting_key(&self.shapes.0[self.start.shape..])
+fn identity(shape: &Shape) -> (Rule, Vec<ShapeColumn>) {
+    match Vec::from_iter(shape.key().cloned()) {
+        key if key.is_empty() => (Rule::Multiset, shape.columns.clone()),
+        key => (Rule::LastOfKey, key),
     }
 }
 

@@ -8,6 +8,7 @@ use std::{
 use async_trait::async_trait;
 use headrace_api::{
     Problem, Result, Timestamp, Uuid,
+    capture::Facet,
     function::SqlFunction,
     job::*,
     query::StatementResult,
@@ -226,7 +227,9 @@ impl headrace_warehouse::sql::Catalog for Catalog {
             updated_at: Timestamp::default(),
             expires_at: None,
             lifecycle_disabled: records.kept.contains(&(id, Vec::new())),
+            captured: self.captured(&present.table.definition.name),
         };
+        let as_of = as_of.filter(|_| now.captured.is_none());
         let TableSnapshot { table, version, .. } =
             as_of.map_or(Ok(present), |as_of| records.past(id, as_of))?;
         Ok(TableState { table, version, now })
@@ -269,6 +272,17 @@ impl headrace_warehouse::sql::Catalog for Catalog {
             }
         };
         Ok(known.partitions.iter().filter(|values| !values.is_empty()).map(partition).collect())
+    }
+
+    async fn read_capture(
+        &self,
+        capture: Uuid,
+        facet: Facet,
+        moment: CaptureMoment,
+    ) -> Result<CaptureFiles> {
+        let mut captures = self.captures.lock().unwrap();
+        let known = captures.values_mut().find(|known| known.files.capture == capture);
+        Ok(known.unwrap().read(facet, moment))
     }
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
