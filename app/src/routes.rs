@@ -23,6 +23,7 @@ use crate::{
         settings::{AlertsPage, GeneralPage, MembersPage, SettingsLayout},
         sign_in::{SetUpPage, SignInPage},
         sources::{NewSourcePage, SourcePage, SourcesPage},
+        streams::{EditStreamPage, NewStreamPage, StreamPage, StreamsPage},
         studio::StudioPage,
         users::UsersPage,
         workspaces::WorkspacesPage,
@@ -73,6 +74,10 @@ fn WorkspaceRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("") view=OverviewPage />
             <Route path=path!("studio") view=StudioPage />
             <Route path=path!("studio/:workflow") view=StudioPage />
+            <Route path=path!("streams") view=StreamsPage />
+            <Route path=path!("streams/:stream") view=StreamPage />
+            <Route path=path!("streams/:stream/edit") view=EditStreamPage />
+            <Route path=path!("new-stream") view=NewStreamPage />
             <Route path=path!("runs") view=RunsPage />
             <Route path=path!("runs/:run") view=RunPage />
             <Route path=path!("instances/:instance") view=InstancePage />

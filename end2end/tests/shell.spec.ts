@@ -4,6 +4,8 @@ const PAGES = [
   ...["/", "/account", "/admin/users", "/admin/audit"],
   ...[
     "",
+    "/streams",
+    "/new-stream",
     "/runs",
     "/grid",
     "/backfills",

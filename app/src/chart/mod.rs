@@ -1,10 +1,11 @@
-//! Bar, line and pie charts of a query's result.
+//! Bar, line and pie charts of a query's result, and lines of measures over time.
 
 mod data;
 mod drawing;
 mod plot;
 mod scale;
 mod spec;
+mod trend;
 
 use data::{Data, MAX_SERIES};
 use headrace_api::{
@@ -16,6 +17,7 @@ use leptos::prelude::*;
 use plot::Plot;
 use spec::Kind;
 pub use spec::{Spec, number_columns};
+pub use trend::{Reading, TrendChart};
 
 use crate::{
     grid::Pages,

@@ -13,13 +13,12 @@ use super::{
 };
 use crate::graph::on_resize;
 
-/// A new one is made for new data.
+/// Its points may change. A new one is made for another kind or other series.
 #[component]
-pub fn Plot(data: Data) -> impl IntoView {
-    let (kind, points) = (data.kind, data.points.len());
-    let label =
-        format!("{kind:?} chart of {}. Arrow keys read its values.", data.series.join(", "));
-    let (data, host) = (StoredValue::new(data), NodeRef::<Div>::new());
+pub fn Plot(#[prop(into)] data: Signal<Data>) -> impl IntoView {
+    let (kind, series) = data.with_untracked(|data| (data.kind, data.series.join(", ")));
+    let label = format!("{kind:?} chart of {series}. Arrow keys read its values.");
+    let host = NodeRef::<Div>::new();
     let (size, hidden) = (RwSignal::new((0.0, 0.0)), RwSignal::new(Vec::new()));
     let chosen = RwSignal::new(None::<usize>);
     Effect::new(move || {
@@ -30,7 +29,7 @@ pub fn Plot(data: Data) -> impl IntoView {
     });
     let drawing = Memo::new(move |_| {
         let (width, height) = size.get();
-        Drawing::new(&data.read_value(), &hidden.read(), width, height)
+        Drawing::new(&data.read(), &hidden.read(), width, height)
     });
     let cursor = Memo::new(move |_| drawing.read().cursor(chosen.get()?));
     let point = move |event: PointerEvent| {
@@ -40,11 +39,12 @@ pub fn Plot(data: Data) -> impl IntoView {
         }
     };
     let step = move |event: KeyboardEvent| {
+        let last = data.read().points.len().saturating_sub(1);
         chosen.set(match (event.key().as_str(), chosen.get()) {
-            ("ArrowRight", Some(at)) => Some((at + 1).min(points - 1)),
+            ("ArrowRight", Some(at)) => Some((at + 1).min(last)),
             ("ArrowLeft", Some(at)) => Some(at.saturating_sub(1)),
             ("ArrowRight" | "Home", _) => Some(0),
-            ("ArrowLeft" | "End", _) => Some(points - 1),
+            ("ArrowLeft" | "End", _) => Some(last),
             ("Escape", _) => None,
             _ => return,
         });
@@ -66,7 +66,7 @@ pub fn Plot(data: Data) -> impl IntoView {
     };
     let tip = move || {
         let ((_, (x, y)), at) = cursor.get().zip(chosen.get())?;
-        let content = tooltip(&data.read_value(), &hidden.read(), at);
+        let content = tooltip(&data.read(), &hidden.read(), at);
         let is_right = x > size.get().0 / 2.0;
         Some(view! {
             <div class="chart-tip" class:flipped=is_right style=format!("left:{x}px;top:{y}px")>
@@ -101,7 +101,7 @@ pub fn Plot(data: Data) -> impl IntoView {
                 <div aria-live="polite">{tip}</div>
             </div>
             <ul class="chart-legend" aria-label="Legend">
-                {legend(&data.read_value(), hidden)}
+                {legend(&data.read_untracked(), hidden)}
             </ul>
         </div>
     }

@@ -98,6 +98,7 @@ fn BodyCell(grid: Grid, cell: Cell) -> impl IntoView {
             style:width=move || pixels(grid.column_width(cell.column))
             on:mousedown=move |event| grid.select(cell, event.shift_key())
             on:mouseenter=drag_over
+            on:click=move |event| _ = (!event.shift_key()).then(|| grid.open(cell.row))
             on:dblclick=move |_| grid.shows_value.set(true)
         >
             <span>{text}</span>

@@ -35,6 +35,9 @@ pub fn QueryGrid(
     /// The accessible name.
     #[prop(into)]
     label: String,
+    /// Takes the row that is clicked, or that has the focus at Enter.
+    #[prop(optional_no_strip)]
+    on_open: Option<Callback<Row>>,
 ) -> impl IntoView {
     let pages = Pages::new(query, &result);
     pages.want(Some(0..1));
@@ -42,7 +45,9 @@ pub fn QueryGrid(
     let has_begun = Memo::new(move |begun| begun == Some(&true) || pages.has(0..1));
     let table = move || {
         let (label, columns) = (label.clone(), result.columns.clone());
-        has_begun.get().then(|| untrack(|| view! { <Table label columns pages /> }.into_any()))
+        has_begun
+            .get()
+            .then(|| untrack(|| view! { <Table label columns pages on_open /> }.into_any()))
     };
     let is_waiting = move || !has_begun.get() && pages.problem().read().is_none();
     view! {
@@ -55,9 +60,14 @@ pub fn QueryGrid(
 }
 
 #[component]
-fn Table(label: String, columns: Vec<ResultColumn>, pages: Pages) -> impl IntoView {
+fn Table(
+    label: String,
+    columns: Vec<ResultColumn>,
+    pages: Pages,
+    on_open: Option<Callback<Row>>,
+) -> impl IntoView {
     let column_count = columns.len();
-    let grid = Grid::new(columns, pages);
+    let grid = Grid::new(columns, pages, on_open);
     Effect::new(move || _ = grid.element.get().map(|it| on_resize(&it, move || grid.measure())));
     let width = move || pixels(grid.width());
     let active = move || {

@@ -11,7 +11,7 @@ use leptos::{ev::KeyboardEvent, html::Div, prelude::*};
 use web_sys::Element;
 
 use super::{
-    Pages,
+    Pages, Row,
     clipboard::{cell_text, range_text},
     layout::{self, HEADER_HEIGHT, MIN_COLUMN_WIDTH, ROW_HEIGHT, SAMPLED_ROWS},
     scroll::{Scroll, Track},
@@ -49,6 +49,7 @@ pub struct Grid {
     id: StoredValue<String>,
     columns: StoredValue<Vec<ResultColumn>>,
     pages: Pages,
+    on_open: Option<Callback<Row>>,
     widths: RwSignal<Vec<f64>>,
     edges: Memo<Vec<f64>>,
     viewport: RwSignal<Viewport>,
@@ -57,7 +58,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(columns: Vec<ResultColumn>, pages: Pages) -> Self {
+    pub fn new(columns: Vec<ResultColumn>, pages: Pages, on_open: Option<Callback<Row>>) -> Self {
         let widths = pages
             .with(0..SAMPLED_ROWS.min(pages.rows), |rows| layout::fitted_widths(&columns, rows));
         let (widths, viewport) = (RwSignal::new(widths), RwSignal::new(Viewport::default()));
@@ -80,6 +81,7 @@ impl Grid {
             id: StoredValue::new(unique_id()),
             columns: StoredValue::new(columns),
             pages,
+            on_open,
             widths,
             edges,
             viewport,
@@ -188,6 +190,13 @@ impl Grid {
         self.refusal.set(None);
     }
 
+    pub fn open(self, row: usize) {
+        let Some(on_open) = self.on_open else { return };
+        if let Some(row) = self.pages.with(row..row + 1, |rows| rows.first().copied().cloned()) {
+            on_open.run(row);
+        }
+    }
+
     pub fn press(self, event: &KeyboardEvent) {
         let (Some(element), Some(row)) = (self.element.get(), self.pages.rows.checked_sub(1))
         else {
@@ -197,6 +206,9 @@ impl Grid {
         let with_mod = event.ctrl_key() || event.meta_key();
         let selection = self.selection.get();
         match (event.key().as_str(), with_mod) {
+            ("Enter", false) if self.on_open.is_some() && !event.shift_key() => {
+                self.open(selection.focus.row);
+            }
             ("Enter", false) => self.shows_value.set(!self.shows_value.get()),
             ("Escape", false) if self.shows_value.get() => self.shows_value.set(false),
             ("a", true) => {

@@ -12,6 +12,7 @@ pub mod runs;
 pub mod settings;
 pub mod sign_in;
 pub mod sources;
+pub mod streams;
 pub mod studio;
 pub mod users;
 pub mod workspaces;

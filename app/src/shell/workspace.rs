@@ -16,14 +16,16 @@ use super::{
 };
 use crate::{
     client::{refuse_page, use_load_if, use_watch},
+    pages::streams::Trouble,
     ui::{
         Glyph, Icon, LinkButton, ProblemBox, Skeleton, WorkspaceContext, use_param, use_workspace,
     },
 };
 
-const SECTIONS: [(&str, Glyph, &str); 9] = [
+const SECTIONS: [(&str, Glyph, &str); 10] = [
     ("Overview", Glyph::Home, ""),
     ("Studio", Glyph::Workflow, "studio"),
+    ("Sync", Glyph::Stream, "streams"),
     ("Runs", Glyph::Runs, "runs"),
     ("Query", Glyph::Query, "query"),
     ("Catalog", Glyph::Table, "catalog"),
@@ -80,8 +82,13 @@ fn WorkspaceFrame() -> impl IntoView {
     let workspace = use_workspace();
     let request = move || CountFailures { workspace: workspace.name(), env: workspace.env() };
     let failed = use_watch(move || Some(request()), |_| false);
+    let trouble = Trouble::provide();
     let section = |(label, glyph, path)| {
-        let failures = Signal::derive(move || failed.get().filter(|_| path == "runs").unwrap_or(0));
+        let failures = Signal::derive(move || match path {
+            "runs" => failed.get().unwrap_or(0),
+            "streams" => trouble.count(),
+            _ => 0,
+        });
         Section { label, glyph, href: workspace.href(path), failures }
     };
     let sections = SECTIONS.map(section).to_vec();
@@ -109,6 +116,8 @@ fn place_of(page: &str) -> Place {
     let (section, object) = match page.split_once('/').unwrap_or((page, "")) {
         ("new-table", _) => ("catalog", "New table".into()),
         ("new-source", _) => ("sources", "New data source".into()),
+        ("new-stream", _) => ("streams", "New stream".into()),
+        ("streams", rest) => ("streams", decoded(rest.strip_suffix("/edit").unwrap_or(rest))),
         ("settings", "members") => ("settings", "Members".into()),
         ("settings", "audit") => ("settings", "Audit log".into()),
         ("settings", "alerts") => ("settings", "Alerts".into()),

@@ -22,10 +22,12 @@ mod progress;
 mod route;
 mod sample;
 mod settled;
+mod steps;
 mod time;
 mod toast;
 mod url_state;
 mod workspace;
+mod zone;
 
 pub use badge::{Badge, EnvBadge, StateBadge, StateIcon, Tone, state_glyph, state_label};
 pub use bound::Bound;
@@ -41,14 +43,16 @@ pub use markup::WindowTitle;
 pub use menu::{Menu, MenuItem, MenuLink};
 pub use page::{Card, Empty, PageHeader};
 pub use paging::{Pager, Paging};
-pub use problem::{ProblemBox, Prose};
+pub use problem::{Notice, ProblemBox, Prose};
 pub use progress::ProgressBar;
 pub use route::{use_go, use_param};
-pub use sample::{ColumnHeading, SampleTable, Value};
+pub use sample::{ColumnHeading, SampleTable, Value, changed_value};
 pub use settled::use_settled;
+pub use steps::StepButton;
 pub use time::{
-    ClockTime, Deadline, RelativeTime, browser_now, local_time, provide_clock, use_now,
+    ClockTime, Deadline, RelativeTime, browser_now, local_time, provide_clock, use_every, use_now,
 };
 pub use toast::{Toasts, toast};
 pub use url_state::{UrlState, use_url_state};
 pub use workspace::{WorkspaceContext, use_workspace, workspace_href};
+pub use zone::{Zone, use_zone};

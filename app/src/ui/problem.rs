@@ -3,7 +3,7 @@
 use headrace_api::{Problem, ProblemKind};
 use leptos::prelude::*;
 
-use super::{Button, CopyButton, Glyph, Icon};
+use super::{Button, CopyButton, Glyph, Icon, Tone};
 
 /// A message in which names between backticks show as code.
 #[component]
@@ -60,4 +60,16 @@ pub fn ProblemBox(
         .into_any()
     };
     move || problem.get().map(show)
+}
+
+#[component]
+pub fn Notice(tone: Tone, glyph: Glyph, #[prop(into)] text: String) -> impl IntoView {
+    view! {
+        <div class="notice" data-tone=tone.as_str() role="status">
+            <Icon glyph />
+            <p>
+                <Prose text />
+            </p>
+        </div>
+    }
 }

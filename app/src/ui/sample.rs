@@ -49,3 +49,21 @@ pub fn Value(value: Option<String>) -> impl IntoView {
         Some(text) => view! { <span title=text.clone()>{text.clone()}</span> }.into_any(),
     }
 }
+
+/// A value, after the one that it has replaced if that was another.
+pub fn changed_value(old: Option<Option<String>>, value: Option<String>) -> AnyView {
+    match old.filter(|old| *old != value) {
+        None => view! { <Value value /> }.into_any(),
+        Some(old) => view! {
+            <span class="value-change">
+                <del>
+                    <Value value=old />
+                </del>
+                <ins>
+                    <Value value />
+                </ins>
+            </span>
+        }
+        .into_any(),
+    }
+}

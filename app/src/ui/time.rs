@@ -2,24 +2,17 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Timelike};
 use headrace_api::Timestamp;
 use leptos::prelude::*;
-use wasm_bindgen::{JsCast, JsValue, prelude::wasm_bindgen};
+use wasm_bindgen::prelude::wasm_bindgen;
 
-use super::use_workspace;
+use super::use_zone;
 
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = performance, js_name = now)]
     fn page_age_ms() -> f64;
-
-    #[wasm_bindgen(js_name = Date)]
-    type JsDate;
-
-    /// Unlike the binding in `js_sys`, this survives a zone that the browser doesn't know.
-    #[wasm_bindgen(method, catch, js_class = Date, js_name = toLocaleTimeString)]
-    fn time_in(this: &JsDate, locale: &str, options: &JsValue) -> Result<String, JsValue>;
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +33,16 @@ pub fn provide_clock(rendered_at: Timestamp) {
 /// The time, which ticks each second.
 pub fn use_now() -> Signal<Timestamp> {
     expect_context::<Clock>().0.into()
+}
+
+/// Calls `act` at this interval while the tab is in view. Unlike a watch, it holds no connection.
+pub fn use_every(seconds: u64, act: impl Fn() + Clone + 'static) {
+    Effect::new(move || {
+        let act = act.clone();
+        let tick = move || _ = (!document().hidden()).then(&act);
+        let timer = set_interval_with_handle(tick, Duration::from_secs(seconds));
+        on_cleanup(move || timer.iter().for_each(IntervalHandle::clear));
+    });
 }
 
 /// For event handlers and effects.
@@ -83,13 +86,8 @@ pub fn RelativeTime(#[prop(into)] at: Signal<Timestamp>) -> impl IntoView {
 /// "14:30" in the workspace's zone. It appears in the browser, which knows the zones' rules.
 #[component]
 pub fn ClockTime(at: Timestamp) -> impl IntoView {
-    let (zone, text) = (use_workspace().get().timezone, RwSignal::new(None));
-    Effect::new(move || {
-        let options = serde_json::json!({ "timeZone": zone, "timeStyle": "short" }).to_string();
-        let date: JsDate =
-            js_sys::Date::new(&(at.timestamp_millis() as f64).into()).unchecked_into();
-        text.set(js_sys::JSON::parse(&options).and_then(|it| date.time_in("en-GB", &it)).ok());
-    });
+    let zone = use_zone();
+    let text = move || zone.wall_clock(at).map(|it| format!("{:02}:{:02}", it.hour(), it.minute()));
     view! { <time datetime=format!("{at:?}")>{text}</time> }.into_any()
 }
 

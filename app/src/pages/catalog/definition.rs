@@ -1,6 +1,7 @@
 //! A committed table, to read: its figures, its columns and its DDL.
 
 use headrace_api::{
+    capture::Facet,
     table::{Column, Table, TableDefinition, TablePair},
     words::{grouped, size},
 };
@@ -37,7 +38,10 @@ pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
         ("Created by", table.created_by.into_any()),
         ("Definition", standing(&pair, use_workspace().env())),
     ]);
-    facts.extend((!is_view).then(|| ("Delta folder", folder(table.id.to_string()))));
+    // A captured table's state and history are worked out from its base and its log.
+    let is_derived =
+        table.captured.is_some_and(|it| matches!(it.facet, Facet::State | Facet::History));
+    facts.extend((!is_view && !is_derived).then(|| ("Delta folder", folder(table.id.to_string()))));
     let fact = |(label, value): (&'static str, AnyView)| {
         view! {
             <div>

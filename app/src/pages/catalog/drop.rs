@@ -2,9 +2,10 @@
 
 use headrace_api::{
     Env,
+    capture::Facet,
     history::RESTORABLE_DAYS,
     table::{DropTable, GetTable, ListTableDependents, TablePair},
-    words::count,
+    words::{count, joined},
 };
 use leptos::prelude::*;
 
@@ -64,6 +65,10 @@ fn consequences(pair: &TablePair, env: Env) -> String {
     let rows = count(pair.in_env(env).map_or(0, |table| table.rows), "row");
     let other = Env::ALL.iter().find(|other| **other != env && pair.in_env(**other).is_some());
     let stays = other.map(|other| format!(" The table in {} stays.", other.label()));
+    if let Some(captured) = pair.in_env(env).and_then(|table| table.captured.as_ref()) {
+        let names = Facet::ALL.iter().map(|facet| format!("`{}`", facet.name(&captured.target)));
+        return format!("{} are dropped together, with all their history.", joined(names, "and"));
+    }
     let is_view = pair.in_env(env).is_some_and(|table| table.definition.view.is_some());
     let what = if is_view { "is dropped".into() } else { format!("and its {rows} are dropped") };
     format!(

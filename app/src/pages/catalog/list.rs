@@ -11,7 +11,7 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{dropped, functions, no_match, search_box, standing};
+use super::{captured, dropped, functions, no_match, search_box, standing};
 use crate::{
     client::use_load,
     ui::{
@@ -179,7 +179,12 @@ fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
     let is_view = nearest(pair, env).is_some_and(|table| table.view.is_some());
     let (comment, columns) =
         (hit.comment.clone(), (!hit.columns.is_empty()).then(|| found_columns(&hit.columns)));
-    let table = pair.in_env(env);
+    let (table, facet) = (pair.in_env(env), captured::of(pair, env).map(|it| it.facet));
+    let (glyph, mark) = match facet {
+        Some(facet) => (Glyph::Stream, Some(captured::mark(facet))),
+        None if is_view => (Glyph::Eye, Some("View")),
+        None => (Glyph::Table, None),
+    };
     let figure = |of: fn(&Table) -> Option<String>| {
         table.filter(|_| !is_view).and_then(of).unwrap_or("–".into())
     };
@@ -199,12 +204,12 @@ fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
         <tr class:elsewhere=table.is_none()>
             <td class="catalog-name">
                 <div class="row">
-                    <Icon glyph=if is_view { Glyph::Eye } else { Glyph::Table } />
+                    <Icon glyph />
                     <div class="truncate">
                         <a class="row-link" href=workspace.href_to("catalog", &pair.name)>
                             {pair.name.clone()}
                         </a>
-                        {is_view.then(|| view! { <Badge>"View"</Badge> })}
+                        {mark.map(|mark| view! { <Badge>{mark}</Badge> })}
                         <p class="caption truncate">{comment}</p>
                         {columns}
                     </div>

@@ -1,5 +1,6 @@
 //! Tables, views and functions: the lists, a table's page, and the editor from which one is committed.
 
+mod captured;
 mod column_editor;
 mod commit;
 mod ddl_dialog;
@@ -32,6 +33,11 @@ use crate::ui::{Badge, Bound, Button, Empty, Glyph, Icon, TextInput, Tone};
 
 /// How a table's definition stands between the environments, as seen from one of them.
 fn standing(pair: &TablePair, from: Env) -> AnyView {
+    if captured::of(pair, from).is_some() {
+        let text =
+            if pair.in_env(from).is_some() { "Follows its source" } else { "Not synced here" };
+        return view! { <span class="muted">{text}</span> }.into_any();
+    }
     standing_badge(pair.dev.is_some(), pair.prod.is_some(), pair.differs, from)
 }
 
@@ -56,7 +62,7 @@ fn lifecycle(table: &Table) -> Option<String> {
     })
 }
 
-fn search_box(value: Bound<String>, label: &'static str, placeholder: &'static str) -> AnyView {
+pub fn search_box(value: Bound<String>, label: &'static str, placeholder: &'static str) -> AnyView {
     view! {
         <div class="search">
             <Icon glyph=Glyph::Search />
@@ -66,7 +72,7 @@ fn search_box(value: Bound<String>, label: &'static str, placeholder: &'static s
     .into_any()
 }
 
-fn no_match(title: &'static str, filter: Bound<String>) -> AnyView {
+pub fn no_match(title: &'static str, filter: Bound<String>) -> AnyView {
     view! {
         <Empty icon=Glyph::Search title>
             <Button on:click=move |_| filter.set(String::new())>"Clear the filter"</Button>

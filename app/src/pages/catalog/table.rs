@@ -8,6 +8,7 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::{
+    captured,
     commit::{CommitToDevelopment, CommitToProduction},
     definition::{ColumnList, Facts},
     drop::DropDialog,
@@ -61,11 +62,11 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
     let env = workspace.env();
     let committed = Memo::new(move |_| editable(&pair.read()));
     let here = Memo::new(move |_| pair.read().in_env(env).cloned());
-    let may_edit =
-        env == Env::Dev && workspace.may(Permission::Develop) && !is_view(&pair.read_untracked());
+    let is_ours = pair.with_untracked(|pair| !is_view(pair) && captured::of(pair, env).is_none());
+    let may_edit = env == Env::Dev && workspace.may(Permission::Develop) && is_ours;
     let editing = Editing::new(committed.get_untracked());
 
-    let tabs = Memo::new(move |_| Tab::all_of(here.read().as_ref().map(|table| &table.definition)));
+    let tabs = Memo::new(move |_| Tab::all_of(&pair.read(), env));
     let url = use_url_state();
     let in_url = url.value::<String>("tab");
     let tab = Memo::new(move |_| {
@@ -98,9 +99,10 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
     };
     let facts = move || {
         let pair = pair.get();
+        let origin = captured::origin(&pair);
         match pair.in_env(env).cloned() {
-            Some(table) => view! { <Facts pair table /> }.into_any(),
-            None => view! { <Elsewhere env /> }.into_any(),
+            Some(table) => (origin, view! { <Facts pair table /> }).into_any(),
+            None => origin.unwrap_or_else(|| view! { <Elsewhere env /> }.into_any()),
         }
     };
     let comment = Signal::derive(move || {
@@ -153,7 +155,9 @@ fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing)
             </LinkButton>
         })
     };
+    let capture = captured::of(&pair.read_untracked(), env).cloned();
     let edit = match env {
+        _ if capture.is_some() => ().into_any(),
         Env::Dev if is_view => {
             let href = Signal::derive(move || {
                 let ddl = editable(&pair.read()).unwrap_or_default().to_ddl();
@@ -191,6 +195,17 @@ fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing)
         }
         .into_any(),
     };
+    let is_plain = Env::ALL.iter().all(|&env| captured::of(&pair.read_untracked(), env).is_none());
+    let promote = is_plain.then(|| {
+        view! {
+            <CommitToProduction
+                pair
+                is_edited=editing.is_edited.into()
+                on_committed=Callback::new(move |pair| loader.set(pair))
+            />
+        }
+    });
+    let is_fed = capture.as_ref().is_some_and(captured::is_fed);
     let dropping = RwSignal::new(false);
     let on_dropped = move || {
         editing.store.forget();
@@ -199,16 +214,12 @@ fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing)
     view! {
         {query}
         {edit}
-        <CommitToProduction
-            pair
-            is_edited=editing.is_edited.into()
-            on_committed=Callback::new(move |pair| loader.set(pair))
-        />
+        {promote}
         <Menu label="More actions" class="button square">
             <MenuItem
                 icon=Glyph::Trash
                 danger=true
-                disabled=is_absent
+                disabled=Signal::derive(move || is_fed || is_absent.get())
                 needs=workspace.permission(Activity::ChangeTables)
                 on:click=move |_| dropping.set(true)
             >

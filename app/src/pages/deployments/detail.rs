@@ -4,10 +4,11 @@ use headrace_api::{
     Env, Problem, Timestamp, Uuid,
     access::Permission,
     deploy::{
-        DecideDeployment, Deployment, DeploymentState, GetDeployment, PlanDeployment,
+        DecideDeployment, DeployedKind, Deployment, DeploymentState, GetDeployment, PlanDeployment,
         WithdrawDeployment,
     },
     endpoint::path_segment,
+    stream::PlanStreamDeployment,
 };
 use leptos::prelude::*;
 
@@ -18,6 +19,7 @@ use super::{
 };
 use crate::{
     client::{Operation, use_action, use_load, use_watch},
+    pages::streams::{VersionChanges, failures, plan_view},
     shell::use_session,
     ui::{
         Button, Card, Field, Fields, FormActions, Glyph, LinkButton, Loaded, PageHeader,
@@ -45,13 +47,19 @@ pub fn DeploymentPage() -> impl IntoView {
         let content = if deployment.state == DeploymentState::Pending {
             view! { <Request deployment=deployment.clone() decide withdraw /> }.into_any()
         } else {
-            let (from, to) = (Side::from(deployment.replaces), Side::from(deployment.version));
-            let workflow = deployment.workflow.clone();
+            let Deployment { kind, workflow, replaces: from, version: to, .. } = deployment.clone();
+            let changes = match kind {
+                DeployedKind::Workflow => {
+                    let (from, to) = (Side::from(from), Side::from(to));
+                    view! { <Comparison workflow from to /> }.into_any()
+                }
+                DeployedKind::Stream => {
+                    view! { <VersionChanges stream=workflow from to /> }.into_any()
+                }
+            };
             view! {
                 <Card title="Changes">
-                    <div class="card-body">
-                        <Comparison workflow from to />
-                    </div>
+                    <div class="card-body">{changes}</div>
                 </Card>
             }
             .into_any()
@@ -71,13 +79,21 @@ fn heading(deployment: Deployment) -> AnyView {
     let (workspace, description) = (use_workspace(), words::action(&deployment));
     let Deployment { workflow, state, requested_by, decided_by, .. } = deployment;
     let name = path_segment(&workflow).to_string();
-    let versions = workspace.href(&format!("deployments?workflow={name}"));
     let env = if state == DeploymentState::Done && deployment.version.is_some() {
         Env::Prod
     } else {
         Env::Dev
     };
-    let studio = workspace.href_in(env, &format!("studio/{name}"));
+    let (versions, page, icon, open) = match deployment.kind {
+        DeployedKind::Workflow => {
+            (format!("deployments?workflow={name}"), "studio", Glyph::Workflow, "Open in Studio")
+        }
+        DeployedKind::Stream => {
+            (format!("streams/{name}?tab=versions"), "streams", Glyph::Stream, "Open the stream")
+        }
+    };
+    let (versions, href) =
+        (workspace.href(&versions), workspace.href_in(env, &format!("{page}/{name}")));
     let is_direct = state == DeploymentState::Done
         && decided_by.as_ref().is_none_or(|decider| *decider == requested_by);
     let decision = match state {
@@ -97,8 +113,8 @@ fn heading(deployment: Deployment) -> AnyView {
                 {state_badge(state)}
             </span>
             <LinkButton href=versions>"Versions"</LinkButton>
-            <LinkButton href=studio icon=Glyph::Workflow>
-                "Open in Studio"
+            <LinkButton href icon>
+                {open}
             </LinkButton>
         </PageHeader>
         <ol class="card deployment-events" aria-label="Events">
@@ -123,6 +139,41 @@ fn event(who: String, verb: &'static str, at: Timestamp, text: String) -> AnyVie
     .into_any()
 }
 
+/// A deployment's plan, whatever it deploys.
+struct Review {
+    /// How many checks fail. Absent until the plan is in view.
+    failures: Signal<Option<usize>>,
+    recheck: Callback<()>,
+    plan: AnyView,
+}
+
+impl Review {
+    fn of(deployment: &Deployment) -> Self {
+        let (workspace, name) = (use_workspace().name(), deployment.workflow.clone());
+        let version = deployment.version;
+        if deployment.kind == DeployedKind::Stream {
+            let request = PlanStreamDeployment { workspace, stream: name, version };
+            let plan = use_load(move || request.clone());
+            return Self {
+                failures: Signal::derive(move || plan.with(|it| failures(&it.checks))),
+                recheck: Callback::new(move |()| plan.refetch()),
+                plan: plan_view(plan),
+            };
+        }
+        let request =
+            PlanDeployment { workspace, workflow: name, version, offline: version.is_none() };
+        let plan = use_load(move || request.clone());
+        let on_recheck = Callback::new(move |()| plan.refetch());
+        let view = view! {
+            <Loaded of=plan let:plan>
+                <PlanView plan on_recheck />
+            </Loaded>
+        };
+        let failures = Signal::derive(move || plan.with(failed_checks));
+        Self { failures, recheck: on_recheck, plan: view.into_any() }
+    }
+}
+
 /// A pending deployment, checked against production as it is now.
 #[component]
 fn Request(
@@ -130,18 +181,11 @@ fn Request(
     decide: Operation<DecideDeployment>,
     withdraw: Operation<WithdrawDeployment>,
 ) -> impl IntoView {
-    let Deployment { id, workflow, version, requested_by, .. } = deployment;
-    let workspace = use_workspace();
-    let plan = use_load(move || PlanDeployment {
-        workspace: workspace.name(),
-        workflow: workflow.clone(),
-        version,
-        offline: version.is_none(),
-    });
-    let on_recheck = Callback::new(move |()| plan.refetch());
+    let Review { failures, recheck, plan } = Review::of(&deployment);
+    let (Deployment { id, version, requested_by, .. }, workspace) = (deployment, use_workspace());
     Effect::new(move || {
         if decide.problem().read().is_some() {
-            plan.refetch();
+            recheck.run(());
         }
     });
     let is_own = use_session().user.read_untracked().name == requested_by;
@@ -152,12 +196,12 @@ fn Request(
              this page's link to another admin, deployer or operator."
                 .into(),
         ),
-        Ok(()) if plan.with(failed_checks) > Some(0) => {
+        Ok(()) if failures.get() > Some(0) => {
             Some("It can be approved once the failed checks above pass.".into())
         }
         Ok(()) => None,
     });
-    let unreviewed = move || plan.with(|_| ()).is_none();
+    let unreviewed = move || failures.get().is_none();
     let (comment, approving) = (RwSignal::new(String::new()), RwSignal::new(false));
     let send = move |approve| {
         approving.set(approve);
@@ -193,11 +237,7 @@ fn Request(
     let may_comment = workspace.may(Permission::Deploy) && !is_own;
     let problem = Signal::derive(move || decide.problem().get().or(withdraw.problem().get()));
     view! {
-        <div class="card card-body stack">
-            <Loaded of=plan let:plan>
-                <PlanView plan on_recheck />
-            </Loaded>
-        </div>
+        <div class="card card-body stack">{plan}</div>
         <Card title="Decision" description=obstacle>
             <div class="card-body">
                 <Fields problem>

@@ -3,8 +3,9 @@
 use headrace_api::{
     Env, Uuid,
     access::Permission,
-    deploy::{Deployment, DeploymentState, ListDeployments, PAGE_SIZE, Release},
+    deploy::{DeployedKind, Deployment, DeploymentState, ListDeployments, PAGE_SIZE, Release},
     endpoint::path_segment,
+    stream::ListStreams,
     workflow::{ListWorkflows, WorkflowSummary},
 };
 use leptos::prelude::*;
@@ -16,6 +17,7 @@ use super::{
 };
 use crate::{
     client::{use_load, use_watch},
+    pages::streams::releases,
     ui::{
         Badge, Bound, Button, Card, Empty, Glyph, LinkButton, Loaded, PageHeader, Pager, Paging,
         RelativeTime, Select, Tone, use_url_state, use_workspace,
@@ -36,7 +38,9 @@ pub fn DeploymentsPage() -> impl IntoView {
     // A browser has few connections to spare, so the other lists just follow the history.
     let pending = use_load(move || list(Some(DeploymentState::Pending), None));
     let workflows = use_load(move || ListWorkflows { workspace: workspace.name() });
+    let streams = use_load(move || ListStreams { workspace: workspace.name(), env: Env::Prod });
     let refresh = move || {
+        streams.refetch();
         pending.refetch();
         workflows.refetch();
     };
@@ -72,6 +76,7 @@ pub fn DeploymentsPage() -> impl IntoView {
             <Card title="In production">
                 <Loaded of=workflows children=move |all| workflow_table(all, deploying) />
             </Card>
+            <Loaded of=streams children=releases />
         }
         .into_any(),
     };
@@ -119,7 +124,10 @@ pub fn DeploymentsPage() -> impl IntoView {
 fn table(list: Vec<Deployment>) -> AnyView {
     let workspace = use_workspace();
     let row = |deployment: Deployment| {
-        let action = words::action(&deployment);
+        let action = match deployment.kind {
+            DeployedKind::Workflow => words::action(&deployment),
+            DeployedKind::Stream => format!("Stream · {}", words::action(&deployment)),
+        };
         let Deployment { id, workflow, state, message, requested_by, requested_at, .. } =
             deployment;
         view! {

@@ -1,4 +1,4 @@
-//! Versions of workflows, and putting them into production.
+//! Versions of workflows, and putting them and streams into production.
 
 mod button;
 mod changes;
@@ -8,7 +8,7 @@ mod dialog;
 mod list;
 mod plan;
 mod versions;
-mod words;
+pub mod words;
 
 pub use button::{DeployButton, Save};
 pub use changes::ChangeList;
@@ -16,7 +16,7 @@ pub use detail::DeploymentPage;
 use headrace_api::{Uuid, deploy::DeploymentState};
 use leptos::prelude::*;
 pub use list::DeploymentsPage;
-pub use versions::VersionsPanel;
+pub use versions::{VersionsPanel, version_line};
 
 use crate::ui::{Badge, Glyph, Icon, use_workspace};
 
@@ -25,7 +25,7 @@ fn state_badge(state: DeploymentState) -> AnyView {
     view! { <Badge tone>{text}</Badge> }.into_any()
 }
 
-fn pending_notice(deployment: Uuid, text: &'static str) -> AnyView {
+pub fn pending_notice(deployment: Uuid, text: &'static str) -> AnyView {
     view! {
         <div class="notice" data-tone="warn">
             <Icon glyph=Glyph::Clock />

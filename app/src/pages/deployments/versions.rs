@@ -1,6 +1,7 @@
 //! A workflow's versions, and what can be done with each.
 
 use headrace_api::{
+    Timestamp,
     access::Permission,
     deploy::{
         GetRelease, GetWorkflowVersion, ListWorkflowVersions, PAGE_SIZE, Release, Version,
@@ -164,17 +165,7 @@ fn version_item(
     let deploy = move || if Some(number) < live.get() { "Roll back to it…" } else { "Deploy…" };
     view! {
         <li>
-            <strong class="number">{format!("v{number}")}</strong>
-            <div>
-                <p>
-                    {if message.is_empty() { "No message".into() } else { message }} " "
-                    {deployed.then(|| view! { <Badge tone=Tone::Ok>"Live"</Badge> })}
-                </p>
-                <p class="caption">
-                    <RelativeTime at=committed_at />
-                    {format!(" by {committed_by}")}
-                </p>
-            </div>
+            {version_line(number, message, deployed, committed_at, committed_by)}
             <Button
                 small=true
                 variant=Variant::Ghost
@@ -182,8 +173,7 @@ fn version_item(
                 on:click=move |_| compare(previous, this)
             >
                 "Changes"
-            </Button>
-            <Menu label=format!("Actions for v{number}")>
+            </Button> <Menu label=format!("Actions for v{number}")>
                 <MenuItem icon=Glyph::Eye on:click=move |_| compare(Side::Nothing, this)>
                     "View"
                 </MenuItem>
@@ -202,6 +192,30 @@ fn version_item(
                 </MenuItem>
             </Menu>
         </li>
+    }
+    .into_any()
+}
+
+/// The start of a version's item in a list.
+pub fn version_line(
+    number: u32,
+    message: String,
+    is_live: bool,
+    at: Timestamp,
+    by: String,
+) -> AnyView {
+    view! {
+        <strong class="number">{format!("v{number}")}</strong>
+        <div>
+            <p>
+                {if message.is_empty() { "No message".into() } else { message }} " "
+                {is_live.then(|| view! { <Badge tone=Tone::Ok>"Live"</Badge> })}
+            </p>
+            <p class="caption">
+                <RelativeTime at />
+                {format!(" by {by}")}
+            </p>
+        </div>
     }
     .into_any()
 }

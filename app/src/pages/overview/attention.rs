@@ -12,7 +12,10 @@ use leptos::prelude::*;
 
 use super::Contents;
 use crate::{
-    pages::runs::{ActionDialog, RerunFailedDialog, action_label, full_name, instance_href},
+    pages::{
+        runs::{ActionDialog, RerunFailedDialog, action_label, full_name, instance_href},
+        streams::Complaint,
+    },
     ui::{Badge, Button, Card, Glyph, Icon, Prose, RelativeTime, Tone, use_workspace},
 };
 
@@ -66,7 +69,11 @@ pub(super) fn NeedsAttention(
         deployments.into_iter().chain(backfills).chain(sources).chain(tables).collect()
     });
     let all = Memo::new(move |_| operations.read().attention.clone());
-    let is_calm = move || all.read().is_empty() && chores.read().is_empty();
+    let streams = Memo::new(move |_| {
+        operations.read().troubled_streams.iter().filter_map(Complaint::of).collect::<Vec<_>>()
+    });
+    let is_calm =
+        move || all.read().is_empty() && streams.read().is_empty() && chores.read().is_empty();
     let calm = move || {
         view! {
             <p class="all-clear">
@@ -93,6 +100,11 @@ pub(super) fn NeedsAttention(
         <Show when=move || !is_calm() fallback=calm>
             <Card title="Needs attention" description=cut>
                 <ul class="attention">
+                    <For
+                        each=move || streams.get()
+                        key=|it| (it.stream.clone(), it.text.clone())
+                        children=stream
+                    />
                     <For each=move || all.get() key=|it| (it.concern, it.instance.id) let:first>
                         <Item all first asking />
                     </For>
@@ -195,6 +207,32 @@ fn chore(Chore { name, what, href }: Chore) -> AnyView {
                 </a>
                 {format!(" {what}")}
             </p>
+            <Icon glyph=Glyph::ChevronRight />
+        </li>
+    }
+    .into_any()
+}
+
+fn stream(Complaint { stream, label, glyph, tone, text }: Complaint) -> AnyView {
+    view! {
+        <li>
+            <span class="attention-kind">
+                <Badge tone>
+                    <Icon glyph />
+                    {label}
+                </Badge>
+            </span>
+            <div class="attention-text">
+                <div>
+                    <a class="row-link" href=use_workspace().href_to("streams", &stream)>
+                        {stream.clone()}
+                    </a>
+                    <span class="caption">"Stream"</span>
+                </div>
+                <p>
+                    <Prose text />
+                </p>
+            </div>
             <Icon glyph=Glyph::ChevronRight />
         </li>
     }

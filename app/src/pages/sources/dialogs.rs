@@ -123,7 +123,7 @@ pub(super) fn DeleteDialog(source: Source, #[prop(into)] on_close: Callback<()>)
             on_confirm=move || delete.send(request.clone())
             on_close
         >
-            "Its connections and their secrets are deleted for good. Nodes that use it will fail."
+            "Its connections and their secrets are deleted for good. Nodes and streams that use it will fail."
         </ConfirmDialog>
     }
 }

@@ -37,7 +37,7 @@ pub fn SourcesPage() -> impl IntoView {
         <div class="page">
             <PageHeader
                 title="Data sources"
-                description="The systems that sync nodes read and write, each with a connection per environment."
+                description="The systems that sync nodes and streams reach, each with a connection per environment."
             >
                 <LinkButton
                     href=workspace.href("new-source")

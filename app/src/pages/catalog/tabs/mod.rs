@@ -1,22 +1,28 @@
 //! The parts of a table's page, of which the URL names one.
 
+mod as_of;
 mod difference;
 mod histogram;
 mod partition_choice;
 mod partitions;
 mod preview;
 mod profile;
+mod rows;
+mod sql;
+mod timeline;
 mod undo;
 mod versions;
 
 use headrace_api::{
+    Env,
     access::Activity,
-    table::{ListPartitions, Partition, Table, TableDefinition, TablePair},
+    capture::Facet,
+    table::{ListPartitions, Partition, Table, TablePair},
 };
 use leptos::prelude::*;
-pub use preview::first_rows_sql;
+pub use sql::first_rows_sql;
 
-use super::definition::Ddl;
+use super::{captured, definition::Ddl};
 use crate::{
     client::{Loader, use_load_if},
     ui::{ProblemBox, use_workspace},
@@ -47,9 +53,11 @@ impl Tab {
     }
 
     /// Those of a table, or of a name that only the other environment has.
-    pub fn all_of(table: Option<&TableDefinition>) -> Vec<Self> {
+    pub fn all_of(pair: &TablePair, env: Env) -> Vec<Self> {
         use Tab::*;
+        let table = pair.in_env(env).map(|table| &table.definition);
         let applies = |tab: &Self| match (tab, table) {
+            (Versions | Difference, _) if captured::of(pair, env).is_some() => false,
             (Columns | Difference, _) => true,
             (_, None) => false,
             (Partitions, Some(table)) => !table.partition_columns.is_empty(),
@@ -103,6 +111,11 @@ impl Subject {
             return view! { <ProblemBox problem=Some(problem) /> }.into_any();
         }
         match (tab, table) {
+            (Tab::Preview, Some(Table { captured: Some(captured), definition, rows, .. }))
+                if captured.facet == Facet::State =>
+            {
+                as_of::view(definition, captured, rows)
+            }
             (Tab::Preview, Some(table)) => preview::view(self, table.definition),
             (Tab::Profile, Some(table)) => profile::view(self, table),
             (Tab::Partitions, Some(table)) => partitions::view(self, table),

@@ -3,9 +3,7 @@
 use leptos::prelude::*;
 
 use super::{Step, form::JobForm};
-use crate::ui::{
-    Bound, Button, Field, Glyph, Icon, IconButton, Prose, TextArea, TextInput, Tone, Variant,
-};
+use crate::ui::{Bound, Button, Field, Glyph, IconButton, TextArea, TextInput, Variant};
 
 /// One part of a bound value.
 pub fn part<W, T>(whole: Bound<W>, part: fn(&mut W) -> &mut T) -> Bound<T>
@@ -175,17 +173,5 @@ pub fn Advanced(
             <summary>{title}</summary>
             <div class="stack">{children()}</div>
         </details>
-    }
-}
-
-#[component]
-pub fn Notice(tone: Tone, glyph: Glyph, #[prop(into)] text: String) -> impl IntoView {
-    view! {
-        <div class="notice" data-tone=tone.as_str() role="status">
-            <Icon glyph />
-            <p>
-                <Prose text />
-            </p>
-        </div>
     }
 }

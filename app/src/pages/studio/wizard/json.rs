@@ -10,11 +10,11 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{controls::Notice, form::JobForm};
+use super::form::JobForm;
 use crate::{
     client::{Operation, use_action},
     editor::{CodeEditor, CodeText, Language},
-    ui::{Button, Glyph, ProblemBox, Tone, Variant, toast, use_settled},
+    ui::{Button, Glyph, Notice, ProblemBox, Tone, Variant, toast, use_settled},
 };
 
 /// What the text came to when it was last read.

@@ -40,7 +40,7 @@ use super::{
     properties::{NodeForm, Scope},
     workbench::Bench,
 };
-use crate::ui::{Badge, Bound, Button, Dialog, Glyph, Icon, Segmented, Tone, Variant};
+use crate::ui::{Badge, Bound, Button, Dialog, Glyph, Segmented, StepButton, Tone, Variant};
 
 #[component]
 pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl IntoView {
@@ -181,26 +181,8 @@ fn Stepper(form: JobForm, current: Memo<Step>) -> impl IntoView {
                 (step < current.get() && form.problem(step).is_none()).then_some(Glyph::Check)
             }
         });
-        let mark_view = move || match mark.get() {
-            Some(glyph) => view! { <Icon glyph /> }.into_any(),
-            None => number.into_any(),
-        };
-        view! {
-            <li>
-                <button
-                    type="button"
-                    class:done=move || mark.get() == Some(Glyph::Check)
-                    class:faulty=move || mark.get() == Some(Glyph::Warning)
-                    aria-current=move || (current.get() == step).then_some("step")
-                    on:click=move |_| form.go(step)
-                >
-                    <span class="wizard-mark" aria-hidden="true">
-                        {mark_view}
-                    </span>
-                    <span class="wizard-label">{step.label()}</span>
-                </button>
-            </li>
-        }
+        let is_current = Signal::derive(move || current.get() == step);
+        view! { <StepButton label=step.label() number mark is_current on_choose=move || form.go(step) /> }
     };
     view! {
         <ol class="wizard-steps" aria-label="Steps">

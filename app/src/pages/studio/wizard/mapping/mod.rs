@@ -10,7 +10,6 @@ use leptos::prelude::*;
 use self::row::MappingRow;
 use super::{
     Step,
-    controls::Notice,
     create_table::CreateTableButton,
     drift::SourceChanges,
     findings,
@@ -18,7 +17,7 @@ use super::{
     pairs::{Input, Pair, Sides, TargetColumn},
     steps::{Steps, is_of_a_step},
 };
-use crate::ui::{Bound, Button, Glyph, ProblemBox, Prose, Segmented, Tone};
+use crate::ui::{Bound, Button, Glyph, Notice, ProblemBox, Prose, Segmented, Tone};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Rule {

@@ -11,13 +11,13 @@ use crate::{
     pages::{
         files::FileUpload,
         studio::wizard::{
-            controls::{ListField, Notice, part},
+            controls::{ListField, part},
             form::JobForm,
             format::{FormatFields, describe},
             place::use_source_tables,
         },
     },
-    ui::{Bound, Button, Checkbox, Glyph, Tone},
+    ui::{Bound, Button, Checkbox, Glyph, Notice, Tone},
 };
 
 const SUGGESTIONS: &str = "known-files";

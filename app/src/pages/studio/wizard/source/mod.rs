@@ -13,13 +13,13 @@ use leptos::prelude::*;
 use self::{database::DatabaseFields, file::FileFields};
 use super::{
     Step,
-    controls::{ListField, Notice, TextField, part},
+    controls::{ListField, TextField, part},
     form::JobForm,
     place::{Place, PlaceField, switch_kind},
     preview::PreviewPane,
     words::{DAILY, named_options},
 };
-use crate::ui::{Bound, Field, Fields, Glyph, Select, Tone};
+use crate::ui::{Bound, Field, Fields, Glyph, Notice, Select, Tone};
 
 const FILTER_HELP: &str = "A SQL condition without `WHERE`. Leave it empty to read every row.";
 

@@ -1,0 +1,112 @@
+//! Patterns, each with the tables that it matches now.
+
+use headrace_api::{
+    stream::{SourceCatalog, TablePattern},
+    words::{count, grouped},
+};
+use leptos::prelude::*;
+
+use super::{
+    Form,
+    rules::{database_name, matches},
+};
+use crate::ui::{Bound, Button, Card, Field, Glyph, IconButton, Select, TextInput};
+
+const MAX_NAMED: usize = 8;
+
+pub fn view(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String>>) -> AnyView {
+    let add = move |_| {
+        form.edit(|definition, own| {
+            let database =
+                databases.read().first().map(|it| database_name(it, own)).unwrap_or_default();
+            definition.patterns.push(TablePattern { database, ..TablePattern::default() });
+        });
+    };
+    let description = "A pattern also takes in the tables that are created later.";
+    view! {
+        <Card title="Patterns" description>
+            <For
+                each=move || 0..form.draft.read().definition.patterns.len()
+                key=|at| *at
+                children=move |at| pattern(form, at, catalog, databases)
+            />
+            <div class="card-body">
+                <Button small=true icon=Glyph::Plus on:click=add>
+                    "Add a pattern"
+                </Button>
+            </div>
+        </Card>
+    }
+    .into_any()
+}
+
+fn pattern(
+    form: Form,
+    at: usize,
+    catalog: Signal<SourceCatalog>,
+    databases: Memo<Vec<String>>,
+) -> AnyView {
+    let now = Memo::new(move |_| {
+        form.draft.read().definition.patterns.get(at).cloned().unwrap_or_default()
+    });
+    let part = move |part: fn(&mut TablePattern) -> &mut String| {
+        Bound::new(
+            move || part(&mut now.get()).clone(),
+            move |text| form.edit(|definition, _| *part(&mut definition.patterns[at]) = text),
+        )
+    };
+    let options = Signal::derive(move || {
+        let option = |name: String| (database_name(&name, &form.own.read()), name);
+        databases.get().into_iter().map(option).collect::<Vec<_>>()
+    });
+    let matched = move || {
+        let (catalog, pattern) = (catalog.read(), now.read());
+        let found: Vec<_> =
+            catalog.tables.iter().filter(|it| matches(&pattern, &catalog.own, &it.name)).collect();
+        let named =
+            found.iter().take(MAX_NAMED).map(|it| view! { <code>{it.name.table.clone()}</code> });
+        let more = found.len().checked_sub(MAX_NAMED).filter(|more| *more > 0);
+        let except = (!pattern.except.is_empty())
+            .then(|| format!(", leaving out {}", grouped(pattern.except.len() as u64)));
+        let total =
+            format!("Matches {}{}", count(found.len() as u64, "table"), except.unwrap_or_default());
+        let (named, more) =
+            (named.collect_view(), more.map(|it| format!("and {} more", grouped(it as u64))));
+        view! {
+            <span>{total}</span>
+            {named}
+            {more}
+        }
+    };
+    let label = format!("Pattern {}", at + 1);
+    view! {
+        <div class="stream-pattern" role="group" aria-label=label.clone()>
+            <div class="wizard-choice">
+                <Field
+                    label="Names like"
+                    name=format!("patterns.{at}.pattern")
+                    help="`*` stands for any text, and `?` for one character."
+                >
+                    <TextInput value=part(|it| &mut it.pattern) mono=true placeholder="order_*" />
+                </Field>
+                <IconButton
+                    icon=Glyph::Trash
+                    label=format!("Remove {}", label.to_lowercase())
+                    on:click=move |_| form.edit(|definition, _| _ = definition.patterns.remove(at))
+                />
+            </div>
+            <div class="wizard-pair">
+                <Field label="In database">
+                    <Select value=part(|it| &mut it.database) options />
+                </Field>
+                <Field label="Prefix in the warehouse" name=format!("patterns.{at}.prefix")>
+                    <TextInput value=part(|it| &mut it.prefix) mono=true placeholder="None" />
+                </Field>
+            </div>
+            <p class="stream-names caption" role="status">
+                {matched}
+            </p>
+        </div>
+    }
+    .into_any()
+}
