@@ -21,6 +21,15 @@ export async function signIn(page: Page, user: string, password = passwordOf(use
   await expect(await page.request.post("/api/session", { data, headers: CSRF_HEADER })).toBeOK();
 }
 
+/** Checks that nothing makes the page scroll sideways. */
+export async function expectToFit(page: Page): Promise<void> {
+  const overflow = await page.getByRole("main").evaluate((main) => {
+    const root = main.ownerDocument.documentElement;
+    return [main, root].map((box) => box.scrollWidth - box.clientWidth);
+  });
+  expect(overflow, page.url()).toEqual([0, 0]);
+}
+
 /** Adds each console error and uncaught exception of a browser to `errors`. */
 export function collectErrors(context: BrowserContext, errors: string[]): void {
   context.on("weberror", (event) => errors.push(event.error().stack ?? event.error().message));

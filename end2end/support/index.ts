@@ -11,7 +11,7 @@ import { Bucket } from "./s3";
 import { Server, type ServerOptions } from "./server";
 
 export { Api, type Env, type Role, passwordOf } from "./api";
-export { hydrated, open, signIn } from "./browser";
+export { expectToFit, hydrated, open, signIn } from "./browser";
 export { ADMIN_PASSWORD } from "./server";
 export { button, field } from "./studio";
 export { Bucket, Cli, FileServer, MysqlDatabase, PostgresDatabase, Server, expect };

@@ -50,7 +50,18 @@ export class MysqlDatabase {
     await this.connection.query(`INSERT INTO ${escapeId(table)} VALUES ?`, [rows]);
   }
 
+  /** Creates an account that can read this database and no more. It goes with the database. */
+  async addReader(): Promise<{ user: string; password: string }> {
+    const [user, password] = [this.database, randomBytes(12).toString("hex")];
+    await this.connection.query(
+      `CREATE USER ? IDENTIFIED BY ?; GRANT SELECT ON ${escapeId(this.database)}.* TO ?`,
+      [user, password, user],
+    );
+    return { user, password };
+  }
+
   async drop(): Promise<void> {
+    await this.connection.query("DROP USER IF EXISTS ?", [this.database]);
     await this.connection.query(`DROP DATABASE ${escapeId(this.database)}`);
     await this.connection.end();
   }

@@ -1,4 +1,4 @@
-import { button, expect, field, test } from "../support";
+import { button, expect, expectToFit, field, test } from "../support";
 
 const PAGES = [
   ...["/", "/account", "/admin/users", "/admin/audit"],
@@ -145,11 +145,7 @@ test("every page fits a phone", async ({ page, open, api }) => {
   await page.setViewportSize({ width: 390, height: 800 });
   for (const path of PAGES) {
     await open(path);
-    const overflow = await page.getByRole("main").evaluate((main) => {
-      const root = main.ownerDocument.documentElement;
-      return [main, root].map((box) => box.scrollWidth - box.clientWidth);
-    });
-    expect(overflow, path).toEqual([0, 0]);
+    await expectToFit(page);
   }
   await button(page, "Navigation").click();
   await page.getByRole("link", { name: "Data sources" }).click();

@@ -36,6 +36,10 @@ pub fn view(page: Page) -> (AnyView, AnyView) {
         _ => "Pause",
     };
     let is_absent = Signal::derive(move || page.state.read().is_none());
+    // A draft that runs nowhere is development's to delete.
+    let is_elsewhere = Signal::derive(move || {
+        is_absent.get() && (env == Env::Prod || page.stream.read().summary.deployed.is_some())
+    });
     let deploy = (env == Env::Dev).then(|| {
         view! {
             <Button
@@ -76,7 +80,7 @@ pub fn view(page: Page) -> (AnyView, AnyView) {
                 icon=Glyph::Trash
                 danger=true
                 needs
-                disabled=is_absent
+                disabled=is_elsewhere
                 on:click=move |_| page.ask(Ask::Delete)
             >
                 {format!("Delete from {}…", env.label())}
