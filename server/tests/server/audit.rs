@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use headrace_api::{
     Endpoint,
-    Env::{Dev, Prod},
+    Env::{self, Dev, Prod},
     ProblemKind,
     access::{Access, Role},
     account::{ChangePassword, CreateToken, LogIn, RevokeToken, SignIn},
@@ -23,6 +23,10 @@ use headrace_api::{
     source::{
         AddConnection, Credentials, DeleteSource, TestConnection, TestSource, UpdateConnection,
     },
+    stream::{
+        CreateStream, DeleteStream, PauseStream, ResumeStream, ResyncStream, StreamDefinition,
+        UpdateStream, VerifyStream,
+    },
     sync::{ImportScript, script},
     table::{CommitTable, DropTable, PromoteTable},
     upload::{DeleteFile, SaveFile},
@@ -34,7 +38,10 @@ use headrace_api::{
     },
 };
 
-use crate::support::{Shop, Store, User, daily_workflow, datax_job, password_of, shop};
+use crate::{
+    streams::support::{Engine, SOURCE, Source, definition},
+    support::{Shop, Store, User, daily_workflow, datax_job, password_of, shop},
+};
 
 on_both_stores!(
     every_change_is_recorded_with_its_author,
@@ -59,6 +66,10 @@ const UNRECORDED: &[&str] = &[
     "CheckSql",
     "SignOut",
     "SetUp",
+    "BrowseSource",
+    "PrecheckStream",
+    "PlanStreamDeployment",
+    "WaitForStream",
 ];
 
 struct Trail<'a> {
@@ -90,6 +101,7 @@ async fn every_change_is_recorded_with_its_author(store: Store) {
     change_alert_channels(&mut trail, &shop, &owner).await;
     develop(&mut trail, &shop).await;
     deploy(&mut trail, &owner).await;
+    change_streams(&mut trail, &owner).await;
     change_workspaces(&mut trail, &owner).await;
 
     let mut changing = endpoints();
@@ -270,6 +282,36 @@ async fn deploy(trail: &mut Trail<'_>, owner: &User) {
         trail.change(admin, decide, event).await;
     }
     owner.call(requiring_approval(false)).await;
+}
+
+async fn change_streams(trail: &mut Trail<'_>, owner: &User) {
+    let source = Source::start(Engine::Mysql).await;
+    source.execute("CREATE TABLE items (id INT PRIMARY KEY)").await;
+    for &env in Env::ALL {
+        owner.add_source(env, SOURCE, &source.url()).await;
+    }
+    let (env, live, definition) = (Dev, || "live".to_owned(), definition(&["items"]));
+    let create = CreateStream { workspace: shop(), env, name: live(), definition };
+    let definition = trail.change(owner, create, "stream.create live").await.definition;
+    let definition = StreamDefinition { copy_readers: 1, ..definition };
+    let update =
+        UpdateStream { workspace: shop(), env, stream: live(), definition, revision: None };
+    trail.change(owner, update, "stream.update live").await;
+    owner.cli.ok(&["stream", "wait", "live", "--workspace", "shop"]).await;
+    let verify =
+        VerifyStream { workspace: shop(), env, stream: live(), tables: vec![], repair: true };
+    trail.change(owner, verify, "stream.repair live").await;
+    let resync = ResyncStream { workspace: shop(), env, stream: live(), tables: vec![] };
+    trail.change(owner, resync, "stream.resync live").await;
+    let pause = PauseStream { workspace: shop(), env, stream: live() };
+    trail.change(owner, pause, "stream.pause live").await;
+    let resume = ResumeStream { workspace: shop(), env, stream: live() };
+    trail.change(owner, resume, "stream.resume live").await;
+    trail.change(owner, crate::streams::deploy::deploying(None), "stream.deploy live").await;
+    for &env in Env::ALL {
+        let delete = DeleteStream { workspace: shop(), env, stream: live(), force: false };
+        trail.change(owner, delete, "stream.delete live").await;
+    }
 }
 
 async fn change_workspaces(trail: &mut Trail<'_>, owner: &User) {

@@ -12,9 +12,10 @@ use headrace_api::{
     user::UpdateUser,
 };
 
-use headrace_testkit::TestMysql;
-
-use crate::support::{Browser, Server, Shop, Store, User, daily_workflow, file_job};
+use crate::{
+    streams::support::{Engine, Source},
+    support::{Browser, Server, Shop, Store, User, daily_workflow, file_job},
+};
 
 on_both_stores!(every_endpoint_admits_just_those_whom_the_roles_allow);
 
@@ -108,6 +109,16 @@ const RULES: &[(Open, &str)] = &[
         "StartQuery GetQuery GetResultPage StopQuery ListPartitions
          ListDirtyRows DownloadDirtyRows",
     ),
+    (Open::ToMembers, "ListStreams GetStream ListStreamSamples WaitForStream ListStreamVersions"),
+    (Open::To(&[Developer], &[]), "BrowseSource PrecheckStream CreateStream UpdateStream"),
+    (
+        Open::To(&[Developer], &[Operator]),
+        "PauseStream ResumeStream ResyncStream VerifyStream DeleteStream",
+    ),
+    (Open::To(&[Developer], &[Developer, Operator]), "ListStreamEvents"),
+    (Open::To(&[Developer], &[Analyst]), "ListDifferences"),
+    (Open::To(&[Developer, Deployer, Operator], &[]), "PlanStreamDeployment DeployStream"),
+    (Open::ToRunners, "AwaitStreamOrders EnrolTables CommitStream ReadCapture"),
     (Open::ToRunners, "ClaimJob ReportJob ListSchema OpenTable ApplyChange BeginCommit FinishJob"),
 ];
 
@@ -194,6 +205,8 @@ fn path_of(endpoint: &Declaration, env: Env, ids: &Ids) -> String {
         let value = match name {
             "workspace" => "shop",
             "env" => env.as_str(),
+            "stream" => "live",
+            "table" if endpoint.path.contains("{stream}") => "items",
             "table" | "node" => "orders",
             "source" => "database",
             "file" => "orders.csv",
@@ -251,9 +264,19 @@ async fn every_endpoint_admits_just_those_whom_the_roles_allow(store: Store) {
     shop.admin.call(daily_workflow()).await;
     let deployment = crate::deployments::ship(&shop.admin, "daily").await.id;
     shop.files.file("/orders.csv", "1,one\n");
-    let database = TestMysql::start().await;
+    let database = Source::start(Engine::Mysql).await;
+    database.execute("CREATE TABLE items (id INT PRIMARY KEY)").await;
     for &env in Env::ALL {
         shop.admin.add_source(env, "database", &database.url()).await;
+        for command in [
+            "create live --source database --tables items",
+            "wait live",
+            "verify live",
+            "pause live",
+        ] {
+            let line = format!("stream {command} --env {env} --workspace shop");
+            shop.admin.cli.ok(&Vec::from_iter(line.split(' '))).await;
+        }
         let run = shop.admin.sync(env, &file_job("/orders.csv", "1"), State::Succeeded).await;
         let (from, to) = ("20270101".into(), "20270101".into());
         let spec = BackfillSpec { workflow: "daily".into(), from, to, ..BackfillSpec::default() };

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::support::{User, file_job, shop};
 
-fn channel(name: &str, kind: ChannelKind, url: &str) -> SetAlertChannel {
+pub fn channel(name: &str, kind: ChannelKind, url: &str) -> SetAlertChannel {
     SetAlertChannel { url: Some(url.into()), ..SetAlertChannel::new(shop(), name.into(), kind) }
 }
 
@@ -68,7 +68,7 @@ pub async fn start(admin: &User, env: Env, workflow: &str) -> Run {
         .await
 }
 
-async fn alerts_until(admin: &User, holds: impl Fn(&Vec<Alert>) -> bool) -> Vec<Alert> {
+pub async fn alerts_until(admin: &User, holds: impl Fn(&Vec<Alert>) -> bool) -> Vec<Alert> {
     admin.watch_until(ListAlerts { workspace: shop(), before: None }, holds).await
 }
 
@@ -76,12 +76,12 @@ fn requests_to(listener: &HttpMock, path: &str) -> Vec<Request> {
     listener.requests().into_iter().filter(|it| it.target.starts_with(path)).collect()
 }
 
-fn json(request: &Request) -> Value {
+pub fn json(request: &Request) -> Value {
     serde_json::from_str(&request.body).unwrap()
 }
 
 /// Waits for a request to this path. They count from 1.
-async fn request(listener: &HttpMock, path: &str, number: usize) -> Request {
+pub async fn request(listener: &HttpMock, path: &str, number: usize) -> Request {
     let what = format!("request {number} reaches {path}");
     eventually(&what, async || requests_to(listener, path).len() >= number).await;
     requests_to(listener, path).swap_remove(number - 1)
