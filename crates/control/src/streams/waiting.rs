@@ -41,8 +41,9 @@ pub async fn wait(control: Control, permit: Permit, request: WaitForStream) -> R
         let stream = Subscribed::load(&mut db, stream.id).await?;
         let stream = stream.ok_or_else(|| Problem::not_found("stream", &name))?;
         require_running(&stream)?;
-        let is_settled = tables_are_settled(&mut db, &permit, &stream).await?;
-        let caught_up = is_settled && stream.reached_ticket >= ticket;
+        // Until the ticket is reached, the tables may be those of an earlier definition.
+        let caught_up = stream.reached_ticket >= ticket
+            && tables_are_settled(&mut db, &permit, &stream).await?;
         if caught_up || Instant::now() >= deadline {
             let status = status::seen_by(&mut db, &permit, &stream).await?;
             return Ok(CaughtUp { caught_up, ticket, status });
