@@ -45,6 +45,10 @@ impl<P> CommitClock<P> {
         self.passed > before
     }
 
+    pub fn latest(&self) -> Option<Timestamp> {
+        self.latest
+    }
+
     pub fn boundary(&self, bookmark: Bookmark) -> Boundary {
         Boundary { bookmark, probe: self.passed, at: self.latest }
     }

@@ -13,7 +13,7 @@ const WIDE: &str = "12345678901234567890123456789012345.123456789012345678901234
 const NINES: &str = "9999999999999999999999999999.9999999999";
 
 /// The MySQL type, a value in SQL, the warehouse type, and the value as Arrow shows it.
-const CASES: &[[&str; 4]] = &[
+pub const CASES: &[[&str; 4]] = &[
     ["TINYINT", "-128", "TINYINT", "-128"],
     ["TINYINT(1)", "2", "TINYINT", "2"],
     ["TINYINT(1)", "-1", "TINYINT", "-1"],

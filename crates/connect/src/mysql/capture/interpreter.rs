@@ -34,7 +34,7 @@ pub struct Interpreter {
     /// The last transaction to begin.
     moment: Moment,
     /// Nothing from here on was committed earlier.
-    floor: Timestamp,
+    pub floor: Timestamp,
     group: Option<Group>,
     /// Its events that are to be decoded before the next one is read.
     due: VecDeque<Held>,

@@ -1,6 +1,6 @@
 //! Places in the binary log, and whether a stream can go on from one.
 
-use headrace_api::{Problem, Result, job::Bookmark};
+use headrace_api::{Problem, Result, Timestamp, job::Bookmark};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
@@ -35,6 +35,8 @@ pub struct Position {
     pub spot: Spot,
     /// All transactions so far, if each has an id. These then count, and not the spot.
     pub gtids: Option<Gtids>,
+    /// No later transaction is dated before this.
+    pub at: Timestamp,
 }
 
 impl Spot {
@@ -51,8 +53,9 @@ impl Spot {
 
 impl Position {
     pub async fn present(link: &mut Link) -> Result<Self> {
+        let at = link.clock().await?;
         let gtids = if link.host.has_gtids() { Some(link.gtids().await?) } else { None };
-        Ok(Self { server: link.host.identity.clone(), spot: link.end().await?.spot, gtids })
+        Ok(Self { server: link.host.identity.clone(), spot: link.end().await?.spot, gtids, at })
     }
 
     pub fn bookmark(&self, schemas: Option<String>) -> Result<Bookmark> {
@@ -63,8 +66,8 @@ impl Position {
     /// Fails unless the server's log is the one that this is a position in.
     pub async fn check(&mut self, link: &mut Link) -> Result<()> {
         let identity = link.host.identity.clone();
-        if !link.host.has_gtids() {
-            self.gtids = None;
+        if self.gtids.is_some() && !link.host.has_gtids() {
+            return Err(lost("The stream stands at a set of GTIDs, and gtid_mode is no longer ON"));
         }
         if self.server != identity {
             let cause = match &self.gtids {

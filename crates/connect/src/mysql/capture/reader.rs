@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use headrace_api::{Problem, Result, Timestamp, Uuid, job::Bookmark, stream::Selection};
+use headrace_api::{Problem, Result, Uuid, job::Bookmark, stream::Selection};
 use serde::{Deserialize, Serialize};
 use tokio::{task::coop::consume_budget, time::timeout};
 
@@ -48,21 +48,19 @@ impl Reader {
         keep: &[Uuid],
     ) -> Result<Self> {
         let mut link = Link::open(server).await?;
-        link.clock().await?;
         let (position, has_moved) = match from {
             Some(bookmark) => {
                 let mut position: Position = position::parsed(&bookmark.position)?;
+                link.clock().await?;
                 let has_moved = position.server != link.host.identity;
                 position.check(&mut link).await?;
                 (position, has_moved)
             }
             None => (Position::present(&mut link).await?, false),
         };
-        let (id, Position { spot, gtids, .. }) = (standing_id(subscription), position);
+        let (id, Position { spot, gtids, at, .. }) = (standing_id(subscription), position);
         let dump = Dump::open(link.another().await?, id, &spot, gtids.as_ref()).await?;
-        let begun = dump.spot.begun.and_then(|it| Timestamp::from_timestamp_secs(it.into()));
-        let floor = begun.filter(|begun| *begun <= link.now()).unwrap_or_default();
-        let mut interpreter = Interpreter::new(link, gtids, floor);
+        let mut interpreter = Interpreter::new(link, gtids, at);
         if let Some(schemas) = from.and_then(|bookmark| bookmark.schemas.as_deref()) {
             let Schemas::<Tracked> { tables, prepared } = position::parsed(schemas)?;
             let kept = tables.into_iter().filter(|table| keep.contains(&table.id));
@@ -108,7 +106,7 @@ impl Reader {
     }
 
     fn portion(&mut self, is_boundary: bool) -> Result<Portion> {
-        let Interpreter { tables, clock, link, gtids, prepared, .. } = &mut self.interpreter;
+        let Interpreter { tables, clock, link, gtids, prepared, floor, .. } = &mut self.interpreter;
         tables.flush(is_boundary)?;
         if !is_boundary {
             return Ok(tables.portion.finish(None));
@@ -119,10 +117,13 @@ impl Reader {
                 prepared: prepared.clone(),
             })
         });
-        let (server, spot) = (link.host.identity.clone(), self.dump.spot.clone());
-        let bookmark =
-            Position { server, spot, gtids: gtids.clone() }.bookmark(schemas.transpose()?)?;
-        Ok(tables.portion.finish(Some(clock.boundary(bookmark))))
+        let position = Position {
+            server: link.host.identity.clone(),
+            spot: self.dump.spot.clone(),
+            gtids: gtids.clone(),
+            at: clock.latest().unwrap_or_default().max(*floor),
+        };
+        Ok(tables.portion.finish(Some(clock.boundary(position.bookmark(schemas.transpose()?)?))))
     }
 }
 
