@@ -19,7 +19,7 @@ use crate::{
     access::{Actor, Permit, Scope},
     dependents, members, scheduler,
     store::{Db, Row, now},
-    streams::deleting,
+    streams::{deleting, supervision},
 };
 
 const MAX_DESCRIPTION_CHARS: usize = 2000;
@@ -141,6 +141,7 @@ pub async fn update(
     .await?;
     if timezone.is_some_and(|zone| zone != before.timezone) {
         scheduler::replan(&control, &mut db, &before).await?;
+        supervision::restart_all(&mut db, &before).await?;
     }
     let changes = [
         timezone.map(|zone| format!("time zone {zone}")),

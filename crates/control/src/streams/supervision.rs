@@ -89,6 +89,14 @@ pub(crate) async fn reconnect(db: &mut Db, scope: &Scope, env: Env, source: &str
     Ok(())
 }
 
+/// Has a workspace's streams take up its new time zone, in which logs are partitioned.
+pub(crate) async fn restart_all(db: &mut Db, scope: &Scope) -> Result<()> {
+    for stream in Subscribed::in_workspace(db, scope).await? {
+        restart(db, stream.id).await?;
+    }
+    Ok(())
+}
+
 /// What a stream's job is to do, as of the moment at which a runner takes it.
 pub(crate) async fn work(control: &Control, db: &mut Db, scope: &Scope, job: Uuid) -> Result<Work> {
     let stream = Subscribed::of_job(db, job).await?;
@@ -152,8 +160,9 @@ pub(crate) async fn recover(control: &Control) -> Result<()> {
 /// Starts the jobs whose pause is over, and forgets those that have ended.
 pub(crate) async fn start_due(control: &Control) -> Result<()> {
     const DUE: &str = "SELECT id FROM subscriptions WHERE retry_at <= $1";
+    // Written so that the database starts from the streams' jobs, not from all without a lease.
     const ENDED: &str = "FROM jobs
-        WHERE subscription_id > '' AND finished_at IS NOT NULL AND lease_digest IS NULL";
+        WHERE subscription_id > '' AND finished_at IS NOT NULL AND lease_digest || '' IS NULL";
     let any = sql!("{DUE} UNION ALL SELECT id {ENDED}", now());
     if any.value::<Uuid>(&mut *control.store.read().await?).await?.is_none() {
         return Ok(());

@@ -17,9 +17,9 @@ use headrace_testkit::eventually;
 
 use super::{
     catalog::ITEMS,
-    support::{Engine, SOURCE, STREAM, Streaming, definition},
+    support::{Engine, SOURCE, STREAM, Source, Streaming, definition},
 };
-use crate::support::{assert_mentions, shop};
+use crate::support::{Server, Store, assert_mentions, shop};
 
 const SLOTS: &str = "FROM pg_replication_slots WHERE database = current_database()";
 
@@ -29,6 +29,14 @@ fn delete(force: bool) -> DeleteStream {
 
 fn status(stream: &Stream) -> &StreamStatus {
     stream.summary.status.as_ref().unwrap()
+}
+
+async fn started(store: Store) -> Streaming {
+    let (server, source) = tokio::join!(Server::start(store), Source::start(Engine::Postgres));
+    let streaming = Streaming::on(server, source, ITEMS).await;
+    streaming.create(definition(&["t"])).await;
+    streaming.wait().await;
+    streaming
 }
 
 impl Streaming {
@@ -61,9 +69,10 @@ impl Streaming {
     }
 }
 
-#[tokio::test]
-async fn deleting_drops_the_slot_and_leaves_tables_that_another_stream_goes_on_with() {
-    let streaming = Streaming::start(Engine::Postgres, ITEMS, &["t"]).await;
+on_both_stores!(deleting_drops_the_slot_and_leaves_tables_that_another_stream_goes_on_with);
+
+async fn deleting_drops_the_slot_and_leaves_tables_that_another_stream_goes_on_with(store: Store) {
+    let streaming = started(store).await;
     let Streaming { admin, source, .. } = &streaming;
     source.execute("UPDATE t SET v = 11 WHERE id = 1").await;
     let (time, then) = (source.now().await, source.rows("SELECT * FROM t").await);
@@ -108,7 +117,7 @@ async fn deleting_drops_the_slot_and_leaves_tables_that_another_stream_goes_on_w
 
 #[tokio::test]
 async fn a_stopped_stream_is_mended_by_its_password_or_by_a_resync() {
-    let streaming = Streaming::start(Engine::Postgres, ITEMS, &["t"]).await;
+    let streaming = started(Store::Postgres).await;
     let Streaming { server, admin, source } = &streaming;
     let reaches = async |state| streaming.until(|it| status(it).state == state).await;
     let update = |definition, revision| UpdateStream {

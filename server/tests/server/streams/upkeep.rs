@@ -52,7 +52,10 @@ impl Streaming {
     }
 }
 
-on_both_stores!(past_answers_outlast_folds_compaction_and_forty_days);
+on_both_stores!(
+    past_answers_outlast_folds_compaction_and_forty_days,
+    an_idle_stream_makes_no_version_and_a_retention_moves_the_start_of_history,
+);
 
 async fn past_answers_outlast_folds_compaction_and_forty_days(store: Store) {
     let (server, source) = tokio::join!(Server::start(store), Source::start(Engine::Postgres));
@@ -89,9 +92,9 @@ async fn past_answers_outlast_folds_compaction_and_forty_days(store: Store) {
     assert_eq!(logged.split(',').count(), 1 + 16_000 + 6 + 2 * 8010, "rows in the Delta table");
 }
 
-#[tokio::test]
-async fn an_idle_stream_makes_no_version_and_a_retention_moves_the_start_of_history() {
-    let streaming = Streaming::open(Engine::Mysql, ITEMS).await;
+async fn an_idle_stream_makes_no_version_and_a_retention_moves_the_start_of_history(store: Store) {
+    let (server, source) = tokio::join!(Server::start(store), Source::start(Engine::Mysql));
+    let streaming = Streaming::on(server, source, ITEMS).await;
     let Streaming { server, admin, .. } = &streaming;
     streaming.create(StreamDefinition { history_days: Some(30), ..by_year() }).await;
     streaming.wait().await;
