@@ -74,7 +74,9 @@ impl Additions {
                     let (prefix, except) = (prefix.clone(), Vec::new());
                     patterns.push(TablePattern { database, pattern: table, prefix, except });
                 }
-            } else if !named.iter().any(|it| it.database == database && it.table == table) {
+            } else if !named.iter().any(|it| it.database == database && it.table == table)
+                && !(prefix.is_empty() && take_back(&mut patterns[..first_new], &database, &table))
+            {
                 let target = (!prefix.is_empty()).then(|| prefix.clone() + &default_target(&table));
                 named.push(TableChoice { database, table, target, exclude: Vec::new() });
             }
@@ -92,6 +94,14 @@ impl Additions {
         }
         Ok(())
     }
+}
+
+/// Ends a table's exceptions, and tells whether a pattern has it. That keeps its prefixed name.
+fn take_back(patterns: &mut [TablePattern], database: &str, table: &str) -> bool {
+    patterns.iter_mut().filter(|it| it.database == database).any(|pattern| {
+        pattern.except.retain(|left_out| left_out != table);
+        pattern.matches(table)
+    })
 }
 
 #[derive(Args)]
@@ -246,5 +256,9 @@ mod tests {
             ["crm.users people []", r#"shop.orders ods_orders ["note"]"#]
         );
         assert_eq!(spell(&definition), ["crm.users", "orders", "*", "crm.u*"]);
+
+        let again = Additions { tables: list("users"), prefix: String::new(), except: Vec::new() };
+        again.apply(&mut definition).unwrap();
+        assert_eq!(definition.select("shop", &known)[2].target, "ods_users");
     }
 }
