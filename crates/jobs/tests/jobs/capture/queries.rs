@@ -183,6 +183,12 @@ fn a_statement_reads_a_stream_at_one_commit() {
     let query = format!("SELECT {}", counts.join(", "));
     assert_eq!(warehouse.lines(&query), ["3 | 3 | 3 | 4"]);
     assert_eq!(warehouse.lines(&query), ["2 | 2 | 6 | 7"]);
+
+    first.fold(1030 * SECOND, false);
+    (first.capture.lagging_at, first.capture.next_base) = (None, first.capture.checkpoints.pop());
+    first.publish();
+    let torn = warehouse.sql("SELECT id FROM a_base UNION ALL SELECT id FROM a_log").unwrap_err();
+    assert!(torn.message.contains("got a new base"), "{torn:?}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Tables of many files and row groups, and larger than the memory that they are given.
 
+use std::fs;
+
 use headrace_api::{ProblemKind, table::ColumnType};
 
 use super::table::*;
@@ -62,4 +64,14 @@ fn scans_that_skip_sort_or_stop_early_never_show_a_replaced_row() {
     ] {
         assert_eq!(warehouse.numbers(query), [row([expected])], "{query}");
     }
+
+    // A filter on the key keeps a history's scan from the damaged first row group.
+    let base = &table.capture.files.start;
+    let path = warehouse.storage.table(base.table).join(&base.files[0].name);
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[4..200].fill(0xff);
+    fs::write(path, bytes).unwrap();
+    let versions = |id: i64| format!("SELECT n FROM t_history WHERE id = {id}");
+    assert_eq!(warehouse.numbers(&versions(35_001)), [row([1])]);
+    warehouse.sql(&versions(2)).unwrap_err();
 }

@@ -113,7 +113,7 @@ impl<'a> Table<'a> {
             before: None,
         };
         let bench = Workbench::new(&warehouse.storage, job, &warehouse.stop);
-        let capture = Capture { files, checkpoints: Vec::new(), lagging_at: None };
+        let capture = Capture { files, checkpoints: Vec::new(), lagging_at: None, next_base: None };
         let table = Self { warehouse, bench, capture, group_rows: None, id };
         table.publish();
         table

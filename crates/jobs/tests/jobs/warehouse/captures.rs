@@ -15,11 +15,14 @@ pub struct Capture {
     pub checkpoints: Vec<Checkpoint>,
     /// The last record that the next reading sees, as if the rest were committed just after it.
     pub lagging_at: Option<i64>,
+    /// Replaces the base just after the next reading.
+    pub next_base: Option<Checkpoint>,
 }
 
 impl Capture {
     pub fn read(&mut self, facet: Facet, moment: CaptureMoment) -> CaptureFiles {
         let mut files = self.files.clone();
+        self.files.start = self.next_base.take().unwrap_or(files.start.clone());
         match moment {
             CaptureMoment::Latest => {
                 files.last_record = self.lagging_at.take().unwrap_or(files.last_record);

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use headrace_api::{
-    Result, Uuid,
+    Problem, Result, Uuid,
     capture::Facet,
     function::SqlFunction,
     job::{
@@ -27,6 +27,8 @@ pub(in crate::sql::run) struct Pinned {
     pins: Mutex<HashMap<TableName, Pin>>,
     /// The last record id that is read, by stream.
     commits: Mutex<HashMap<Uuid, i64>>,
+    /// The record id of the base that is read, by captured table.
+    bases: Mutex<HashMap<Uuid, i64>>,
 }
 
 struct Pin {
@@ -36,7 +38,8 @@ struct Pin {
 
 impl Pinned {
     pub fn of(catalog: Arc<dyn Catalog>) -> Arc<Self> {
-        Arc::new(Self { catalog, pins: Mutex::default(), commits: Mutex::default() })
+        let (pins, commits, bases) = Default::default();
+        Arc::new(Self { catalog, pins, commits, bases })
     }
 
     /// The version of each table whose present rows the statement reads.
@@ -54,13 +57,13 @@ impl Pinned {
         self.pins().get(name).is_some_and(|pin| pin.is_read)
     }
 
-    fn commits(&self) -> MutexGuard<'_, HashMap<Uuid, i64>> {
-        self.commits.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn pins(&self) -> MutexGuard<'_, HashMap<TableName, Pin>> {
-        self.pins.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.pins)
     }
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
@@ -116,15 +119,21 @@ impl Catalog for Pinned {
         facet: Facet,
         moment: CaptureMoment,
     ) -> Result<CaptureFiles> {
-        let files = self.catalog.read_capture(capture, facet, moment).await?;
+        let mut files = self.catalog.read_capture(capture, facet, moment).await?;
         if moment != CaptureMoment::Latest {
             return Ok(files);
         }
-        let pin = *self.commits().entry(files.stream).or_insert(files.last_record);
-        if pin == files.last_record {
-            return Ok(files);
+        let pin = *locked(&self.commits).entry(files.stream).or_insert(files.last_record);
+        if pin != files.last_record {
+            files = self.catalog.read_capture(capture, facet, CaptureMoment::Record(pin)).await?;
         }
-        self.catalog.read_capture(capture, facet, CaptureMoment::Record(pin)).await
+        // Retention replaces the base and cuts the log, and the two have to fit together.
+        let base = files.start.record;
+        if facet != Facet::State && *locked(&self.bases).entry(capture).or_insert(base) != base {
+            let message = format!("`{}` got a new base while the query began.", files.target);
+            return Err(Problem::conflict(message).fix("Run it again."));
+        }
+        Ok(files)
     }
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
