@@ -1,6 +1,11 @@
 //! What survives a stop, a kill or a power cut.
 
-use std::{collections::HashMap, fs, path::PathBuf};
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use headrace_api::{
     Env::Dev,
@@ -183,7 +188,7 @@ async fn a_held_run_shows_its_progress_and_then_lands_whole() {
 }
 
 /// The calls in strace's output: a sync where it returned, and any other where it began.
-fn calls_in_order(trace: &str) -> Vec<&str> {
+pub fn calls_in_order(trace: &str) -> Vec<&str> {
     let mut unfinished = HashMap::new();
     let mut calls = Vec::new();
     for (thread, call) in trace.lines().filter_map(|line| line.split_once(' ')) {
@@ -199,18 +204,23 @@ fn calls_in_order(trace: &str) -> Vec<&str> {
     calls
 }
 
-fn is_sync(call: &str) -> bool {
+pub fn is_sync(call: &str) -> bool {
     call.starts_with("fsync(") || call.starts_with("fdatasync(")
+}
+
+/// Has its syncs and writes, and its runners', traced into a file. Binary data is in hex there.
+pub async fn traced_server(trace: &Path) -> Server {
+    let calls = "trace=fsync,fdatasync,/^rename,write,writev,sendto,sendmsg";
+    let strace = ["strace", "-D", "-f", "--seccomp-bpf", "-xy", "-s", "1000", "-e", calls, "-o"];
+    let mut wrapper = strace.map(String::from).to_vec();
+    wrapper.push(trace.display().to_string());
+    Server::launch(Launch { wrapper, ..Launch::default() }).await
 }
 
 #[tokio::test]
 async fn files_log_entry_and_folders_are_synced_before_success_is_reported() {
     let trace = tempfile::NamedTempFile::new().unwrap();
-    let calls = "trace=fsync,fdatasync,/^rename,write,writev,sendto,sendmsg";
-    let strace = ["strace", "-D", "-f", "--seccomp-bpf", "-y", "-s", "1000", "-e", calls, "-o"];
-    let mut wrapper = strace.map(String::from).to_vec();
-    wrapper.push(trace.path().display().to_string());
-    let shop = Shop::on(Server::launch(Launch { wrapper, ..Launch::default() }).await).await;
+    let shop = Shop::on(traced_server(trace.path()).await).await;
     shop.load("1", 0..100).await;
 
     let reports_success =
@@ -230,8 +240,12 @@ async fn files_log_entry_and_folders_are_synced_before_success_is_reported() {
     let storage = shop.server.storage();
     let (folder, [file]) =
         (storage.table(shop.orders), shop.server.data_files(shop.orders).try_into().unwrap());
-    next("the data file", &syncs(file));
-    next("the table's folder", &syncs(folder.clone()));
+    next("a write", &|call| call.contains(&*file.to_string_lossy()));
+    let unsynced = RefCell::new(vec![syncs(file), syncs(folder.clone())]);
+    next("the data file and its folder, in any order", &|call| {
+        unsynced.borrow_mut().retain(|is_its_sync| !is_its_sync(call));
+        unsynced.borrow().is_empty()
+    });
     next("the commit", &syncs(storage.root.join("headrace.db-wal")));
     next("the log entry", &|call| is_sync(call) && call.contains("/_delta_log/"));
     next("its name", &|call| {

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use crate::support::{Server, Shop, Store, mysql_job, required_variable, shop};
 
 /// The columns, and then the sorted rows, as Python's `deltalake` reads them.
-async fn read_with_python(server: &Server, table: Uuid) -> Vec<String> {
+pub async fn read_with_python(server: &Server, table: Uuid) -> Vec<String> {
     let mut python = Command::new(required_variable("HEADRACE_TEST_PYTHON"));
     python.args(["-X", "utf8", "-c", include_str!("read_delta.py")]);
     let output = python.arg(server.storage().table(table)).output().await.unwrap();

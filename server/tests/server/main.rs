@@ -27,6 +27,7 @@ mod sessions;
 mod source_changes;
 mod sql_command;
 mod sql_statements;
+mod streams;
 mod sync;
 mod tables;
 mod tutorial;

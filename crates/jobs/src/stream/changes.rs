@@ -43,7 +43,7 @@ impl Changes {
     }
 
     pub fn lacks_values(&self) -> bool {
-        self.absent.iter().flatten().any(|rows| rows.true_count() > 0)
+        self.absent.iter().flatten().any(|rows| rows.has_true())
     }
 
     /// The memory that it keeps from being freed.

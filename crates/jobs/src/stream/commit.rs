@@ -7,12 +7,11 @@ use headrace_api::{
     capture::Shape,
     job::{Bookmark, StreamCommit, TableStep, TableUpdate},
 };
-use headrace_warehouse::capture::LogWriter;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::task::TaskTracker;
 
 use super::{
-    log::{Closing, Log},
+    log::{CLOSED_TOGETHER, Log},
     task::Task,
 };
 use crate::Context;
@@ -22,8 +21,6 @@ const USUAL_INTERVAL: Duration = Duration::from_millis(500);
 const SLOW_INTERVAL: Duration = Duration::from_secs(2);
 /// Commits take at most half the time, unless that would leave more than this between them.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(4);
-/// The tables whose last files are open at once, and wait for the disk together.
-const FINISHED_TOGETHER: usize = 32;
 
 /// How soon there should be a commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,10 +94,7 @@ impl Commits {
         (self.begun, self.watermark, self.last_began) = (self.begun + 1, commit.watermark, began);
         let (host, stored) = (context.host.clone(), self.stored.clone());
         self.under_way = Some(Task::on_thread(tasks, move || {
-            let mut tables = tables.into_iter().peekable();
-            while tables.peek().is_some() {
-                commit.tables.extend(finish(tables.by_ref().take(FINISHED_TOGETHER))?);
-            }
+            commit.tables = finish(tables)?;
             let Bookmark { position, label, .. } = &commit.bookmark;
             let bookmark =
                 Bookmark { position: position.clone(), label: label.clone(), schemas: None };
@@ -112,22 +106,15 @@ impl Commits {
 }
 
 /// Writes the tables' last rows, and waits until all their files are on disk.
-fn finish(tables: impl Iterator<Item = Sealed>) -> Result<Vec<TableUpdate>> {
-    let (mut writers, mut updates) = (Vec::new(), Vec::new());
-    for Sealed { update, log, stop } in tables {
-        let mut closing = log.map(|(log, shape)| log.closing(&shape)).transpose()?;
-        let writer = closing.as_mut().and_then(|closing| closing.writer.take());
-        updates.push((update, closing, writer.is_some(), stop));
-        writers.extend(writer);
+fn finish(mut tables: Vec<Sealed>) -> Result<Vec<TableUpdate>> {
+    for some in tables.chunks_mut(CLOSED_TOGETHER) {
+        let logs = some.iter_mut().filter_map(|table| table.log.as_mut());
+        let encoded = logs.map(|(log, shape)| log.encode_whole(shape).map(|()| log));
+        Log::close_all(encoded.collect::<Result<Vec<_>>>()?)?;
     }
-    let mut written = LogWriter::finish_all(writers)?.into_iter();
-    let complete = |(mut update, closing, had_writer, stop): (TableUpdate, _, bool, Option<_>)| {
-        if let Some(Closing { staged: mut files, counts, .. }) = closing {
-            files.extend(written.by_ref().take(had_writer.into()).flatten());
-            update.steps.push(TableStep::Append { files, counts });
-        }
-        update.steps.extend(stop);
+    let complete = |Sealed { mut update, log, stop }| {
+        update.steps.extend(log.map(|(log, _)| log.into_step()).into_iter().chain(stop));
         update
     };
-    Ok(updates.into_iter().map(complete).collect())
+    Ok(tables.into_iter().map(complete).collect())
 }

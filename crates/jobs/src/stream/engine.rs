@@ -13,6 +13,7 @@ use headrace_api::{
     job::{Bookmark, LogEntry, StreamCommit, StreamOrders, StreamWork},
     stream::{StreamDefinition, TablePhase},
     sync::Channel,
+    words::duration,
 };
 use headrace_connect::changes::{Boundary, Change, Portion, Rows};
 use headrace_warehouse::capture::Workbench;
@@ -20,6 +21,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::task::TaskTracker;
 
 use super::{
+    budget,
     changes::Mark,
     commit::{Commits, Need},
     copy::Load,
@@ -32,12 +34,8 @@ use crate::{Context, sync::Pace};
 const PROBE_EVERY: Duration = Duration::from_secs(1);
 /// With more lag than this, the stream is working off a backlog.
 const BACKLOG: TimeDelta = TimeDelta::seconds(3);
-/// The changes that all tables together may hold in memory.
-const HELD_BYTES: usize = 24 << 20;
-/// A table with this much is encoded as it comes, if it can have an open file.
-const BYTES_TO_ENCODE: usize = 1 << 20;
-/// Each holds a row group in memory.
-const OPEN_FILES: usize = 3;
+/// How far the source's clock may be put back without a warning.
+const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(5);
 /// For each fold, comparison or truncation.
 const WORKBENCH_BYTES: usize = 32 << 20;
 
@@ -75,6 +73,7 @@ pub struct Engine {
     /// The source's, if they have changed since the last commit.
     schemas: Option<String>,
     clock_lead_ms: i64,
+    is_clock_behind: bool,
     /// Each ticket that is not yet passed, with its probe.
     tickets: VecDeque<(u64, u64)>,
     ticket_passed: u64,
@@ -131,6 +130,7 @@ impl Engine {
             retained,
             schemas: None,
             clock_lead_ms: 0,
+            is_clock_behind: false,
             tickets: VecDeque::new(),
             ticket_passed: 0,
             need: Need::Soon,
@@ -144,7 +144,7 @@ impl Engine {
             let Self { common, tables, .. } = &mut self;
             match news {
                 News::Portion(portion) => self.take(portion)?,
-                News::ClockLead { millis } => self.clock_lead_ms = millis,
+                News::Clock { at, lead_ms } => self.note_clock(at, lead_ms),
                 News::Followed(turn, followed) => {
                     if let Some(table) = tables.get_mut(&turn.capture) {
                         table.followed(turn, followed, common)?;
@@ -160,49 +160,29 @@ impl Engine {
         Ok(())
     }
 
+    fn note_clock(&mut self, at: Timestamp, lead_ms: i64) {
+        self.clock_lead_ms = lead_ms;
+        let behind = self.common.sequence.time - at;
+        let was_behind = std::mem::replace(&mut self.is_clock_behind, behind > CLOCK_SLACK);
+        if self.is_clock_behind && !was_behind {
+            self.common.events.push(LogEntry::warn(format!(
+                "The source's clock is {} behind the latest time that the stream has seen there. \
+                 Until it gets there, changes are dated at that time, and a state as of an earlier \
+                 one lacks them.",
+                duration(behind.num_milliseconds().unsigned_abs())
+            )));
+        }
+    }
+
     fn take(&mut self, Portion { changes, boundary, notes }: Portion) -> Result<()> {
         self.common.events.extend(notes);
         self.common.commits.check()?;
         if !changes.is_empty() {
             sequence::in_order(&changes, self)?;
             drop(changes);
-            self.encode_some()?;
+            budget::encode_some(self.tables.values_mut().collect(), &mut self.common)?;
         }
         boundary.map_or(Ok(()), |boundary| self.pass(boundary))
-    }
-
-    /// Keeps the memory that the tables hold within bounds.
-    fn encode_some(&mut self) -> Result<()> {
-        let Self { common, tables, .. } = self;
-        let mut open = tables.values().filter(|table| table.log.is_open()).count();
-        for table in tables.values_mut() {
-            let log = &table.log;
-            // Values are looked up for as many rows at once as can be.
-            if log.held_bytes() >= BYTES_TO_ENCODE
-                && (log.is_open() || open < OPEN_FILES)
-                && !log.lacks_values()
-            {
-                open += usize::from(!log.is_open());
-                table.encode(common)?;
-            }
-        }
-        let held = |tables: &BTreeMap<_, Table>| -> usize {
-            tables.values().map(|table| table.log.held_bytes()).sum()
-        };
-        if held(tables) <= HELD_BYTES {
-            return Ok(());
-        }
-        tables.values_mut().try_for_each(|table| table.log.pack())?;
-        while held(tables) > HELD_BYTES / 2
-            && let Some(table) = tables.values_mut().max_by_key(|table| table.log.held_bytes())
-        {
-            let was_open = table.log.is_open();
-            table.encode(common)?;
-            if !was_open {
-                table.log.close()?;
-            }
-        }
-        Ok(())
     }
 
     fn pass(&mut self, Boundary { mut bookmark, probe, at }: Boundary) -> Result<()> {

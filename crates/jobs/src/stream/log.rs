@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use headrace_api::{
     Result,
     capture::{LogPartition, Shape},
-    job::LogFile,
+    job::{LogFile, TableStep},
     stream::ChangeCounts,
 };
 use headrace_connect::changes::RowKind;
@@ -26,6 +26,8 @@ const MOST_LOOKUP_ROWS: usize = 256 << 10;
 const COMPLETED_BYTES: usize = 4 << 20;
 /// Changes that come in bulk are encoded whenever there are this many.
 pub const BULK_BYTES: usize = 8 << 20;
+/// The most logs whose last files are open at once, to be closed together.
+pub const CLOSED_TOGETHER: usize = 32;
 
 pub struct LogPlace {
     pub bench: Workbench,
@@ -49,13 +51,6 @@ pub struct Log {
     lookup_rows: usize,
     /// While it is set, gets a copy of each file's entry.
     pub watched: Option<Vec<LogFile>>,
-}
-
-/// All that a log had for one commit.
-pub struct Closing {
-    pub writer: Option<LogWriter>,
-    pub staged: Vec<LogFile>,
-    pub counts: ChangeCounts,
 }
 
 impl Log {
@@ -134,10 +129,10 @@ impl Log {
         needs_old_rows: bool,
         mut stored: impl FnMut() -> Result<State>,
     ) -> Result<Option<Lost>> {
-        let Some(all) = self.take_held()? else { return Ok(None) };
-        if !all.lacks_values() {
-            return self.write(shape, all).map(|()| None);
+        if !self.lacks_values() {
+            return self.encode_whole(shape).map(|()| None);
         }
+        let Some(all) = self.take_held()? else { return Ok(None) };
         let (mut start, mut state) = (0, None);
         while start < all.len() {
             let part = all.slice(start..all.end_of_part(start, self.lookup_rows));
@@ -166,9 +161,17 @@ impl Log {
 
     /// Stages the rows that are encoded.
     pub fn close(&mut self) -> Result<()> {
-        let files = self.writer.take().map(LogWriter::finish).transpose()?.unwrap_or_default();
-        self.watched.iter_mut().for_each(|watched| watched.extend_from_slice(&files));
-        self.staged.extend(files);
+        Self::close_all([self])
+    }
+
+    /// The same for several, which wait for the disk together.
+    pub fn close_all<'a>(logs: impl IntoIterator<Item = &'a mut Self>) -> Result<()> {
+        let open = logs.into_iter().filter_map(|log| Some((log.writer.take()?, log)));
+        let (writers, logs): (Vec<_>, Vec<_>) = open.unzip();
+        for (log, files) in logs.into_iter().zip(LogWriter::finish_all(writers)?) {
+            log.watched.iter_mut().for_each(|watched| watched.extend_from_slice(&files));
+            log.staged.extend(files);
+        }
         Ok(())
     }
 
@@ -179,11 +182,14 @@ impl Log {
         Ok(state)
     }
 
-    /// What is held must lack no value. From here on, the files are the caller's.
-    pub fn closing(mut self, shape: &Shape) -> Result<Closing> {
-        self.take_held()?.into_iter().try_for_each(|all| self.write(shape, all))?;
-        let (writer, staged) = (self.writer.take(), take(&mut self.staged));
-        Ok(Closing { writer, staged, counts: self.counts })
+    /// Encodes what is held, which must lack no value.
+    pub fn encode_whole(&mut self, shape: &Shape) -> Result<()> {
+        self.take_held()?.into_iter().try_for_each(|all| self.write(shape, all))
+    }
+
+    /// The step for one that is closed. Its files then stay, even if the commit seems to fail.
+    pub fn into_step(mut self) -> TableStep {
+        TableStep::Append { files: take(&mut self.staged), counts: self.counts }
     }
 
     fn take_held(&mut self) -> Result<Option<Changes>> {

@@ -5,6 +5,7 @@
 //! the last commit.
 
 mod absent;
+mod budget;
 mod changes;
 mod commit;
 mod copy;
@@ -15,6 +16,7 @@ mod log;
 mod orders;
 mod reader;
 mod sequence;
+mod setbacks;
 mod settle;
 mod spool;
 mod table;
@@ -42,8 +44,8 @@ use self::{
 };
 use crate::Context;
 
-/// How long the source may leave a query unanswered. A reader watches its own log more closely.
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// How long the source may be silent, in its log or in a copy, before the stream connects again.
+const PATIENCE: Duration = Duration::from_secs(60);
 /// The portions that may wait for the engine.
 const PORTIONS_AHEAD: usize = 2;
 const MEASURE_EVERY: Duration = Duration::from_secs(10);

@@ -1,10 +1,15 @@
 //! Owns the source's reader. Its answers go the same way as the changes, so that each arrives at
 //! the boundary at which it was given.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
-use headrace_api::{Problem, ProblemKind, Result, Uuid, job::Bookmark, stream::Selection};
+use headrace_api::{
+    Problem, ProblemKind, Result, Timestamp, Uuid, job::Bookmark, stream::Selection,
+};
 use headrace_connect::{
     Parallelism, Scan,
     changes::{ChangeReader, Followed, Portion},
@@ -21,6 +26,8 @@ const HURRIED_TICK: Duration = Duration::from_millis(5);
 const HURRY: Duration = Duration::from_secs(1);
 /// How long requests may keep the changes waiting.
 const MOST_SERVING: Duration = Duration::from_millis(250);
+/// How soon a request that the source was not ready for is made again.
+const RETRY_AFTER: Duration = Duration::from_millis(500);
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 /// Tells the answer to a table's latest request from those that it no longer waits for.
@@ -37,9 +44,23 @@ pub enum Request {
     Leave(Uuid),
 }
 
+impl Request {
+    fn capture(&self) -> Option<Uuid> {
+        match self {
+            Self::Probe => None,
+            Self::Follow(turn, _) | Self::Copy(turn, _) => Some(turn.capture),
+            Self::Leave(capture) => Some(*capture),
+        }
+    }
+}
+
 pub enum News {
     Portion(Portion),
-    ClockLead { millis: i64 },
+    /// The source's clock, and how far it is ahead of ours.
+    Clock {
+        at: Timestamp,
+        lead_ms: i64,
+    },
     Followed(Turn, Result<Followed>),
     Scan(Turn, Result<Scan>),
 }
@@ -56,15 +77,20 @@ impl Reader {
     /// Returns only to fail.
     pub async fn run(mut self) -> Result<()> {
         let (mut is_at_boundary, mut hurried_until) = (true, Instant::now());
+        let mut postponed = VecDeque::<(Instant, Request)>::new();
         loop {
             let began = Instant::now();
             while is_at_boundary
                 && began.elapsed() < MOST_SERVING
-                && let Ok(request) = self.requests.try_recv()
+                && let Some(request) = self.requests.try_recv().ok().or_else(|| {
+                    postponed.pop_front_if(|(due, _)| *due <= began).map(|(_, request)| request)
+                })
             {
-                let is_for_table = !matches!(request, Request::Probe);
-                self.serve(request).await?;
-                if is_for_table {
+                let capture = request.capture();
+                postponed.retain(|(_, earlier)| earlier.capture() != capture);
+                if !self.serve(&request).await? {
+                    postponed.push_back((Instant::now() + RETRY_AFTER, request));
+                } else if capture.is_some() {
                     hurried_until = Instant::now() + HURRY;
                 }
             }
@@ -79,23 +105,31 @@ impl Reader {
         }
     }
 
-    async fn serve(&mut self, request: Request) -> Result<()> {
-        let news = match request {
+    /// False if the source is not ready for it yet.
+    async fn serve(&mut self, request: &Request) -> Result<bool> {
+        let news = match *request {
             Request::Probe => {
                 let asked = Utc::now();
                 let at = self.source.probe().await?.at;
                 let meanwhile = asked + (Utc::now() - asked) / 2;
-                News::ClockLead { millis: (at - meanwhile).num_milliseconds() }
+                News::Clock { at, lead_ms: (at - meanwhile).num_milliseconds() }
             }
-            Request::Follow(turn, selection) => {
-                News::Followed(turn, of_table(self.source.follow(turn.capture, &selection).await)?)
+            Request::Follow(turn, ref selection) => {
+                News::Followed(turn, of_table(self.source.follow(turn.capture, selection).await)?)
             }
             Request::Copy(turn, most) => {
                 News::Scan(turn, of_table(self.source.copy(turn.capture, most).await)?)
             }
-            Request::Leave(capture) => return self.source.leave(capture).await,
+            Request::Leave(capture) => return self.source.leave(capture).await.map(|()| true),
         };
-        self.tell(news).await
+        match &news {
+            News::Followed(_, Err(problem)) | News::Scan(_, Err(problem))
+                if problem.kind == ProblemKind::Throttled =>
+            {
+                Ok(false)
+            }
+            _ => self.tell(news).await.map(|()| true),
+        }
     }
 
     async fn tell(&mut self, news: News) -> Result<()> {

@@ -83,7 +83,7 @@ impl Replay {
         Ok(Some(Changes {
             marks: sequence.mark(kinds).collect(),
             columns: columns.to_vec(),
-            absent: absent.map(|rows| rows.filter(|rows| rows.true_count() > 0)).collect(),
+            absent: absent.map(|rows| rows.filter(|rows| rows.has_true())).collect(),
         }))
     }
 }

@@ -3,13 +3,13 @@
 use std::mem::replace;
 
 use headrace_api::{
-    Problem, Result, Timestamp,
+    Problem, ProblemKind, Result, Timestamp,
     job::{DataFile, LogEntry, TableStep, VerifyOrder},
     run::Level,
     stream::TableComparison,
     words::{count, grouped},
 };
-use headrace_connect::{Extent, Parallelism, Scan};
+use headrace_connect::{Extent, Parallelism, Scan, changes::Transaction};
 use headrace_warehouse::capture::{Diff, Workbench};
 
 use super::{Common, Phase, Table};
@@ -18,10 +18,13 @@ use crate::stream::{
     copy::{Copied, Copy, Load, Stage},
     log::row_kind,
     reader::{Request, Turn, ends_job},
+    setbacks::Setbacks,
     settle::{Compared, Outcome, Settled, Settling},
     spool::Spool,
     task::Task,
 };
+
+const MOST_REPAIR_ROUNDS: u32 = 3;
 
 impl Table {
     pub fn order_verification(&mut self, order: Option<VerifyOrder>) {
@@ -57,9 +60,24 @@ impl Table {
         (self.copy, self.log.watched) = (None, None);
     }
 
+    /// After a truncation or a new shape, a copy that has begun no longer adds up to the table.
+    pub(super) fn restart_copy(&mut self, cause: &Transaction) {
+        if self.copy.as_ref().is_none_or(|copy| matches!(copy.stage, Stage::Asked(_))) {
+            return;
+        }
+        // One from before the copy is part of a backlog, which ends.
+        if !cause.in_copy {
+            self.setbacks.changed(&self.orders.selection.from);
+        }
+        self.drop_copy();
+    }
+
     pub(super) fn advance_copy(&mut self, load: &mut Load, common: &mut Common) -> Result<()> {
         let Some(mut copy) = self.copy.take() else {
-            if load.admit_copy(&common.definition) {
+            if let Some(problem) = self.setbacks.verdict.take() {
+                return self.fail_copy(problem, common);
+            }
+            if !self.setbacks.is_paused() && load.admit_copy(&common.definition) {
                 let turn = common.next_turn(self.orders.capture);
                 let most = Parallelism::up_to(common.definition.copy_readers as usize);
                 common.request(Request::Copy(turn, most));
@@ -70,6 +88,13 @@ impl Table {
         copy.stage = match copy.stage {
             Stage::Reading { task, .. } if task.has_ended() => match task.wait() {
                 Ok(copied) => Stage::Read { copied, probe: common.probe() },
+                Err(problem) if problem.kind == ProblemKind::Interrupted => {
+                    self.setbacks.interrupted(&self.orders.selection.from, &problem);
+                    let (name, cause) = (self.name(), problem.message);
+                    let message = format!("The copy of `{name}` was interrupted. {cause}");
+                    common.events.push(LogEntry::warn(message));
+                    return Ok(());
+                }
                 Err(problem) if ends_job(&problem) => return Err(problem),
                 Err(problem) => Stage::Failed { problem, probe: common.probe() },
             },
@@ -162,6 +187,7 @@ impl Table {
         later: Spool,
         common: &mut Common,
     ) -> Result<()> {
+        self.setbacks = Setbacks::default();
         let news = match outcome {
             Outcome::Compared(compared) if self.phase == Phase::Live => {
                 return self.finish_verification(*compared, at, common);
@@ -199,8 +225,9 @@ impl Table {
         let Some(VerifyOrder { id, .. }) = order else { return Ok(()) };
         let comparison = compared.diff.comparison(at);
         let mut news = format!("`{}` is verified: {}", self.name(), differing(&comparison));
+        let mut changed_since = 0;
         if let Some(later) = later.filter(|_| comparison.differing() > 0) {
-            let changed_since = compared.diff.leave_out(self.log.place().folder, &later)?;
+            changed_since = compared.diff.leave_out(self.log.place().folder, &later)?;
             self.mend(&compared.diff, common)?;
             self.log.close()?;
             news += &format!(", {} repaired", grouped(comparison.differing() - changed_since));
@@ -208,7 +235,23 @@ impl Table {
         common.events.push(LogEntry::info(news + "."));
         self.verified = Some(id);
         self.step(TableStep::Verified { id, comparison, differences: compared.first }, common);
+        self.follow_up_repair(changed_since, common);
         Ok(())
+    }
+
+    /// A row that changed during its repair was left out, and may still differ.
+    fn follow_up_repair(&mut self, left_out: u64, common: &mut Common) {
+        self.partial_repairs = if left_out == 0 { 0 } else { self.partial_repairs + 1 };
+        if self.partial_repairs >= MOST_REPAIR_ROUNDS {
+            self.partial_repairs = 0;
+            common.events.push(LogEntry::warn(format!(
+                "{} of `{}` changed during each repair, and may still differ. Resync the table.",
+                count(left_out, "row"),
+                self.name()
+            )));
+        } else if left_out > 0 {
+            self.step(TableStep::Doubt, common);
+        }
     }
 
     fn mend(&mut self, diff: &Diff, common: &mut Common) -> Result<()> {
@@ -220,6 +263,7 @@ impl Table {
 
     fn fail_copy(&mut self, problem: Problem, common: &mut Common) -> Result<()> {
         self.drop_copy();
+        self.setbacks = Setbacks::default();
         let order = self.verification().filter(|_| self.phase == Phase::Live);
         let Some(VerifyOrder { id, .. }) = order else { return self.stop_now(problem, common) };
         let message = format!("`{}` could not be verified. {}", self.name(), problem.message);

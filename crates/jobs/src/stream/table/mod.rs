@@ -2,12 +2,13 @@
 
 mod copying;
 mod shapes;
+mod stopping;
 
 use std::{mem::take, ops::Range, sync::Arc};
 
 use arrow::array::BooleanArray;
 use headrace_api::{
-    Problem, Result, Timestamp, Uuid,
+    Result, Timestamp, Uuid,
     capture::{Facet, Shape},
     job::{CaptureMoment, LogEntry, TableOrders, TableStep, TableUpdate},
     stream::TablePhase,
@@ -25,6 +26,7 @@ use super::{
     fit::Fit,
     log::{BULK_BYTES, Log, LogPlace},
     reader::{Request, Turn},
+    setbacks::Setbacks,
     settle::lost_value,
 };
 
@@ -51,6 +53,9 @@ pub struct Table {
     pub log: Log,
     unfit: u64,
     copy: Option<Copy>,
+    setbacks: Setbacks,
+    /// The repairs in a row that have left rows out.
+    partial_repairs: u32,
     /// The last verification that it has answered.
     verified: Option<Uuid>,
 }
@@ -79,6 +84,8 @@ impl Table {
             log: Log::new(Arc::new(place)),
             unfit: 0,
             copy: None,
+            setbacks: Setbacks::default(),
+            partial_repairs: 0,
             verified: None,
         }
     }
@@ -114,7 +121,8 @@ impl Table {
                 common.request(Request::Follow(turn, self.orders.selection.clone()));
                 (self.phase, self.is_followed) = (Phase::Asked(turn), true);
             }
-            Phase::Waiting(since) if common.definition.changes_only => {
+            // One that has started may have rows, which only a copy can put right.
+            Phase::Waiting(since) if common.definition.changes_only && !self.orders.has_started => {
                 self.go_live(Vec::new(), since.max(common.sequence.time), common);
             }
             Phase::Waiting(_) => self.advance_copy(load, common)?,
@@ -185,8 +193,11 @@ impl Table {
         if !matches!(self.phase, Phase::Waiting(_) | Phase::Live) {
             return Ok(());
         }
-        // Whichever it is, a copy no longer adds up to the table, and starts again.
-        self.drop_copy();
+        match change {
+            Change::Truncate(cause) if !cause.in_copy => self.restart_copy(cause),
+            Change::Reshape(reshape) => self.restart_copy(&reshape.transaction),
+            _ => {}
+        }
         match change {
             Change::Truncate(_) if self.phase == Phase::Live => self.delete_all(common),
             Change::Reshape(reshape) => self.reshape(reshape, common),
@@ -278,45 +289,6 @@ impl Table {
             .events
             .push(LogEntry::info(format!("`{name}` was truncated, which deleted {rows}.")));
         self.log.close()
-    }
-
-    /// Stops at a boundary.
-    fn stop_now(&mut self, problem: Problem, common: &mut Common) -> Result<()> {
-        self.stop(common.sequence.transaction + 1, common.sequence.time, problem, common)
-    }
-
-    fn stop_in_transaction(&mut self, problem: Problem, common: &mut Common) -> Result<()> {
-        self.stop(common.sequence.transaction, common.sequence.time, problem, common)
-    }
-
-    fn stop_at(&mut self, row: Mark, problem: Problem, common: &mut Common) -> Result<()> {
-        let at = Timestamp::from_timestamp_micros(row.micros).unwrap_or(common.commits.watermark);
-        self.stop(row.transaction, at, problem, common)
-    }
-
-    /// Keeps the transactions before this one, or else what the last commit has.
-    fn stop(
-        &mut self,
-        transaction: u64,
-        mut at: Timestamp,
-        problem: Problem,
-        common: &mut Common,
-    ) -> Result<()> {
-        self.drop_copy();
-        if self.log.take_back(transaction) {
-            self.encode(common)?;
-        } else {
-            drop(self.log.hand_over());
-            (self.steps, self.unfit, at) = (Vec::new(), 0, common.commits.watermark);
-        }
-        // An earlier transaction may just have stopped it.
-        if self.phase != Phase::Stopped {
-            let message = format!("`{}` has stopped. {}", self.name(), problem.message);
-            common.events.push(LogEntry::warn(message));
-            self.steps.push(TableStep::Stop { at, problem });
-            (self.phase, self.awaited_commit) = (Phase::Stopped, common.commits.begun + 1);
-        }
-        Ok(())
     }
 }
 

@@ -50,11 +50,10 @@ impl Table {
         }
         if self.phase == Phase::Live {
             self.tell_shapes(common);
-            // A repair would bring in all the rows that such a stream leaves out.
-            if reshape.is_doubtful && !common.definition.changes_only {
+            if reshape.is_doubtful {
                 self.step(TableStep::Doubt, common);
                 common.events.push(LogEntry::info(format!(
-                    "The source has swapped `{}` for a copy, so its rows will be verified.",
+                    "The source may have changed rows of `{}` without logging them, so it is verified.",
                     self.name()
                 )));
             }
