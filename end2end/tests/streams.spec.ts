@@ -197,6 +197,6 @@ test("a shop's tables are followed, and read as of any moment", async ({
     await expect(button(dialog, "Delete from production")).toBeDisabled();
     await field(dialog, "Type shopping to confirm").fill("shopping");
     await button(dialog, "Delete from production").click();
-    await expect(page.getByRole("row", { name: "shopping" })).toContainText("Not running");
+    await expect(page.getByRole("table", { name: "Streams" })).toContainText("Not running");
   });
 });

@@ -5,7 +5,7 @@ use headrace_api::{
     capture::{Captured, Facet},
     endpoint::path_segment,
     stream::TablePhase,
-    table::TablePair,
+    table::{Table, TablePair},
 };
 use leptos::prelude::*;
 
@@ -84,4 +84,9 @@ pub fn origin(pair: &TablePair) -> Option<AnyView> {
         </div>
     };
     Some(view.into_any())
+}
+
+/// A state and a history are worked out from the base and the log, so they have no size.
+pub fn is_derived(table: &Table) -> bool {
+    table.captured.as_ref().is_some_and(|it| matches!(it.facet, Facet::State | Facet::History))
 }

@@ -1,13 +1,12 @@
 //! A committed table, to read: its figures, its columns and its DDL.
 
 use headrace_api::{
-    capture::Facet,
     table::{Column, Table, TableDefinition, TablePair},
     words::{grouped, size},
 };
 use leptos::prelude::*;
 
-use super::{lifecycle, standing};
+use super::{captured::is_derived, lifecycle, standing};
 use crate::{
     editor::{CodeEditor, CodeText},
     ui::{Badge, Card, CopyButton, Deadline, Pager, Paging, RelativeTime, Tone, use_workspace},
@@ -17,13 +16,12 @@ use crate::{
 pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
     let (is_view, mut facts) = (table.definition.view.is_some(), Vec::new());
     let is_partitioned = !table.definition.partition_columns.is_empty();
+    let has_files = !is_view && !is_derived(&table);
     if is_view {
         facts.push(("Kind", "View".into_any()));
     } else {
-        facts.extend([
-            ("Rows", grouped(table.rows).into_any()),
-            ("Size", size(table.bytes).into_any()),
-        ]);
+        facts.push(("Rows", grouped(table.rows).into_any()));
+        facts.extend(has_files.then(|| ("Size", size(table.bytes).into_any())));
         facts.extend(is_partitioned.then(|| ("Partitions", grouped(table.partitions).into_any())));
         facts.push(match (table.expires_at, is_partitioned) {
             (Some(at), true) => ("Next partition expires", view! { <Deadline at /> }.into_any()),
@@ -38,10 +36,7 @@ pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
         ("Created by", table.created_by.into_any()),
         ("Definition", standing(&pair, use_workspace().env())),
     ]);
-    // A captured table's state and history are worked out from its base and its log.
-    let is_derived =
-        table.captured.is_some_and(|it| matches!(it.facet, Facet::State | Facet::History));
-    facts.extend((!is_view && !is_derived).then(|| ("Delta folder", folder(table.id.to_string()))));
+    facts.extend(has_files.then(|| ("Delta folder", folder(table.id.to_string()))));
     let fact = |(label, value): (&'static str, AnyView)| {
         view! {
             <div>

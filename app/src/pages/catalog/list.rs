@@ -191,6 +191,7 @@ fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
     let partitions = figure(|table| {
         (!table.definition.partition_columns.is_empty()).then(|| grouped(table.partitions))
     });
+    let bytes = figure(|table| (!captured::is_derived(table)).then(|| size(table.bytes)));
     let expiry = match table.map(|table| (table.expires_at, &table.definition)) {
         Some((Some(at), table)) if table.partition_columns.is_empty() => {
             view! { <Deadline at /> }.into_any()
@@ -217,7 +218,7 @@ fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
             </td>
             <td class="catalog-standing">{standing(pair, env)}</td>
             <td class="number">{figure(|table| Some(grouped(table.rows)))}</td>
-            <td class="number wide-only">{figure(|table| Some(size(table.bytes)))}</td>
+            <td class="number wide-only">{bytes}</td>
             <td class="number wide-only">{partitions}</td>
             <td class="number wide-only muted">
                 {table.map(|table| table.updated_at).map(|at| view! { <RelativeTime at /> })}

@@ -102,8 +102,8 @@ pub(super) fn NeedsAttention(
                 <ul class="attention">
                     <For
                         each=move || streams.get()
-                        key=|it| (it.stream.clone(), it.text.clone())
-                        children=stream
+                        key=|it| (it.stream.clone(), it.label)
+                        children=move |first| stream(first, streams)
                     />
                     <For each=move || all.get() key=|it| (it.concern, it.instance.id) let:first>
                         <Item all first asking />
@@ -213,7 +213,11 @@ fn chore(Chore { name, what, href }: Chore) -> AnyView {
     .into_any()
 }
 
-fn stream(Complaint { stream, label, glyph, tone, text }: Complaint) -> AnyView {
+fn stream(first: Complaint, all: Memo<Vec<Complaint>>) -> AnyView {
+    let Complaint { stream, label, glyph, tone, .. } = first.clone();
+    let text = Memo::new(move |_| {
+        all.read().iter().find(|it| it.stream == first.stream).unwrap_or(&first).text.clone()
+    });
     view! {
         <li>
             <span class="attention-kind">
@@ -229,9 +233,7 @@ fn stream(Complaint { stream, label, glyph, tone, text }: Complaint) -> AnyView 
                     </a>
                     <span class="caption">"Stream"</span>
                 </div>
-                <p>
-                    <Prose text />
-                </p>
+                <p>{move || view! { <Prose text=text.get() /> }}</p>
             </div>
             <Icon glyph=Glyph::ChevronRight />
         </li>

@@ -7,6 +7,7 @@ mod today;
 use attention::NeedsAttention;
 use first_steps::FirstSteps;
 use headrace_api::{
+    capture::Facet,
     operations::GetOperations,
     source::{ListSources, Source},
     table::{ListTables, Table, TablePair},
@@ -92,6 +93,10 @@ fn Figures(contents: Contents) -> impl IntoView {
     let Contents { workflows, tables, sources } = contents;
     let tables: Vec<_> = tables.iter().filter_map(|pair| pair.in_env(env)).collect();
     let total = |of: fn(&Table) -> u64| tables.iter().copied().map(of).sum::<u64>();
+    // A captured table's four names hold the same rows.
+    let is_own =
+        |table: &&&Table| table.captured.as_ref().is_none_or(|it| it.facet == Facet::State);
+    let rows = tables.iter().filter(is_own).map(|table| table.rows).sum();
     let nodes = workflows.iter().map(|workflow| workflow.node_count).sum();
     let connected = sources.iter().filter(|source| source.in_env(env).is_some()).count();
     let figure = |label: &'static str, glyph: Glyph, path, number, note: String| {
@@ -118,7 +123,7 @@ fn Figures(contents: Contents) -> impl IntoView {
                 workflows.len() as u64,
                 count(nodes, "node"),
             )} {figure("Tables", Glyph::Table, "catalog", tables.len() as u64, partitions)}
-            {figure("Rows", Glyph::List, "catalog", total(|table| table.rows), stored)}
+            {figure("Rows", Glyph::List, "catalog", rows, stored)}
             {figure("Sources", Glyph::Database, "sources", sources.len() as u64, connected)}
         </div>
     }

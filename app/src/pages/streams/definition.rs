@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use headrace_api::{
     stream::{StreamDefinition, TableChoice, TablePattern},
-    words::{count, duration, grouped, size},
+    words::{count, grouped, size},
     workflow::{Change, ChangeKind, FieldChange},
 };
 use leptos::prelude::*;
@@ -22,7 +22,7 @@ fn settings(it: &StreamDefinition) -> Facts {
     };
     let unfit = if it.unfit_as_null { "Stored as NULL, and counted" } else { "Stop their table" };
     let kept = it.history_days.map_or("ever".into(), |days| count(days.into(), "day"));
-    let lag = duration(it.alert_lag_seconds.saturating_mul(1000));
+    let lag = count(it.alert_lag_seconds, "second");
     vec![
         ("Data source", it.source.clone()),
         ("First snapshot", snapshot),

@@ -18,8 +18,8 @@ use crate::{
     grid::Row,
     pages::catalog::captured::is_fed,
     ui::{
-        Bound, Button, Card, Empty, Field, Glyph, IconButton, TextInput, UrlState, Zone,
-        use_settled, use_url_state, use_workspace, use_zone,
+        Button, Card, Empty, Field, Glyph, IconButton, TextInput, UrlState, Zone, use_settled,
+        use_url_state, use_workspace, use_zone,
     },
 };
 
@@ -98,12 +98,15 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
     };
     let key_field = |name| key_field(name, url, find);
     let key_fields = captured.get_value().key.into_iter().map(key_field).collect_view();
+    // Something to edit, so that nobody has to type a whole time.
+    let until = captured.read_value().until;
+    let latest = Signal::derive(move || Some(zone.wall_clock(until?)?.to_string()));
     let reach = move || reach(&captured.read_value(), zone);
     let zone_name = use_workspace().get().timezone;
     view! {
         <Card title="Preview" description actions>
             <div class="as-of">
-                <div class="as-of-controls">{time_field(url, as_of)} {key_fields}</div>
+                <div class="as-of-controls">{time_field(url, as_of, latest)} {key_fields}</div>
                 <p class="caption">
                     {reach}
                     {format!(
@@ -128,7 +131,7 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
 fn use_typed(applied: Memo<String>, apply: impl Fn(String) + 'static) -> RwSignal<String> {
     let typed = RwSignal::new(applied.get_untracked());
     let settled = use_settled(Memo::new(move |_| typed.get()));
-    Effect::watch(move || applied.get(), move |text, _, _| typed.set(text.clone()), false);
+    Effect::new(move || typed.set(applied.get()));
     let send =
         move |text: &String| _ = (*text != applied.get_untracked()).then(|| apply(text.clone()));
     Effect::watch(move || settled.get(), move |text, _, _| send(text), false);
@@ -141,18 +144,22 @@ fn without_zero_seconds(time: &str) -> String {
     time.strip_suffix(":00").filter(|_| time.len() == 19).unwrap_or(&time).into()
 }
 
-fn time_field(url: UrlState, as_of: Memo<Option<String>>) -> AnyView {
-    let applied = Memo::new(move |_| without_zero_seconds(&as_of.get().unwrap_or_default()));
-    let typed = use_typed(applied, move |text| {
+fn time_field(
+    url: UrlState,
+    as_of: Memo<Option<String>>,
+    latest: Signal<Option<String>>,
+) -> AnyView {
+    let applied =
+        Memo::new(move |_| without_zero_seconds(&as_of.get().or(latest.get()).unwrap_or_default()));
+    let value = use_typed(applied, move |text| {
         let seconds = if text.len() == 16 { ":00" } else { "" };
         // A time that is only partly entered reads as empty.
         if !text.is_empty() {
             url.replace([("as_of", Some(text.replacen('T', " ", 1) + seconds))]);
         }
     });
-    let value = Bound::new(move || typed.get(), move |text| typed.set(text));
     view! {
-        <div class="wizard-choice">
+        <div class="row" class:unset=move || as_of.read().is_none()>
             <Field label="As of">
                 <TextInput value kind="datetime-local" attr:step="1" />
             </Field>

@@ -219,7 +219,7 @@ fn Filters(triggers: RwSignal<Vec<Trigger>>, workflows: RwSignal<Vec<String>>) -
         names.into_iter().map(|name| choice(workflows, name.clone(), name)).collect_view()
     };
     let scope = move || match workflows.read().len() {
-        0 => "From every workflow".to_owned(),
+        0 => "From every workflow and stream".to_owned(),
         chosen => format!("From {} only", headrace_api::words::count(chosen as u64, "workflow")),
     };
     let reason = move |&trigger: &Trigger| choice(triggers, trigger, trigger_label(trigger).into());

@@ -154,7 +154,9 @@ fn summary(channel: AlertChannel) -> AnyView {
         ChannelKind::Slack | ChannelKind::DingTalk | ChannelKind::Feishu => Glyph::Chat,
     };
     let place = if to.is_empty() { address } else { to.join(", ") };
-    let reasons = triggers.into_iter().map(trigger_label).collect::<Vec<_>>().join(", ");
+    // A channel that names workflows hears of no stream.
+    let heard = triggers.into_iter().filter(|it| *it != Trigger::Stream || workflows.is_empty());
+    let reasons = heard.map(trigger_label).collect::<Vec<_>>().join(", ");
     let takes = match (kind, workflows.is_empty()) {
         (ChannelKind::Heartbeat, _) => "A request each minute".into(),
         (_, true) => reasons,

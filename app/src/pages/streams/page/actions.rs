@@ -4,6 +4,7 @@ use headrace_api::{
     Env,
     access::Permission,
     stream::{CreateStream, PauseStream, ResumeStream, StreamState},
+    words::count,
 };
 use leptos::prelude::*;
 
@@ -11,7 +12,7 @@ use super::{Ask, Page};
 use crate::{
     client::use_action,
     pages::deployments::pending_notice,
-    ui::{Button, Empty, Glyph, Icon, Menu, MenuItem, ProblemBox, Variant, toast},
+    ui::{Button, Empty, Glyph, Icon, Menu, MenuItem, Notice, ProblemBox, Tone, Variant, toast},
 };
 
 /// The header's buttons, and what is wrong.
@@ -90,9 +91,18 @@ pub fn view(page: Page) -> (AnyView, AnyView) {
     let refusal = Signal::derive(move || pause.problem().get().or(resume.problem().get()));
     let problem = Memo::new(move |_| page.status.read().as_ref()?.problem.clone());
     let pending = Memo::new(move |_| page.stream.read().summary.pending);
+    let stopped = Memo::new(move |_| page.status.read().as_ref().map_or(0, |it| it.stopped_tables));
+    let stopped = move || {
+        let text = format!(
+            "Stopped: {}. The cause and the fix are under Tables, below.",
+            count(stopped.get(), "table")
+        );
+        (stopped.get() > 0).then(|| view! { <Notice tone=Tone::Fail glyph=Glyph::Failed text /> })
+    };
     let problems = view! {
         <ProblemBox problem=refusal />
         <ProblemBox problem />
+        {stopped}
         {move || pending.get().map(|id| pending_notice(id, "A deployment awaits approval."))}
     };
     (buttons.into_any(), problems.into_any())

@@ -4,7 +4,6 @@ use headrace_api::{
     Env, ProblemKind,
     source::SourceKind,
     stream::{BrowseSource, DeleteStream, ResyncStream, StreamState, UpdateStream},
-    words::count,
 };
 use leptos::prelude::*;
 
@@ -119,13 +118,12 @@ fn delete(page: Page, on_close: Callback<()>) -> AnyView {
     let (delete, force) = (page.delete, RwSignal::new(false));
     delete.clear();
     let stream = page.stream.get();
-    let tables = count(stream.summary.status.map_or(0, |it| it.tables), "table");
     let slot = (stream.summary.kind != Some(SourceKind::Mysql))
         .then_some(" Its replication slot and its publication are dropped at the source.");
     let workflow = stream.workflow.map(|name| format!(" `{name}` takes no more daily snapshots."));
     let text = format!(
         "It stops for good, and forgets its place in the source's log.{}{} The catalog keeps its \
-         {tables} with all history, but no later change reaches them.",
+         tables with all their history, but no later change reaches them.",
         slot.unwrap_or_default(),
         workflow.unwrap_or_default()
     );
@@ -154,7 +152,7 @@ fn delete(page: Page, on_close: Callback<()>) -> AnyView {
                 <Show when=move || has_failed.get()>
                     <Checkbox
                         checked=force
-                        label="Delete it without reaching the source"
+                        label="Force it, without reaching the source"
                         help="Its slot then stays, and holds the source's log back until you drop it there."
                     />
                 </Show>

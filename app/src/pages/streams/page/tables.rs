@@ -184,8 +184,9 @@ fn row(
 }
 
 fn unfit_words(values: u64) -> Option<String> {
-    (values > 0)
-        .then(|| format!("Stored as NULL, being unfit for the type: {}.", count(values, "value")))
+    (values > 0).then(|| {
+        format!("{} didn't fit the column's type, and became NULL.", count(values, "value"))
+    })
 }
 
 fn gap_words(gaps: &[Gap], zone: Zone) -> Option<String> {
