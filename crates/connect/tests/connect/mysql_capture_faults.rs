@@ -160,7 +160,8 @@ async fn check_late_commit(mirror: &mut Mirror) {
 async fn without_gtids_a_stream_keeps_to_its_own_log() {
     let server = OwnMysql::start(&[]).await;
     let setup = format!(
-        "{TABLE}; CREATE TABLE docs (id INT PRIMARY KEY, doc JSON); CREATE TABLE huge LIKE t"
+        "{TABLE}; CREATE TABLE docs (id INT PRIMARY KEY, doc JSON); CREATE TABLE huge LIKE t;
+         CREATE INDEX hidden_column ON t ((id + 1))"
     );
     let mut mirror =
         Mirror::start(TestMysql::on(&server).await, &setup, &["t", "docs", "huge"]).await;

@@ -1,6 +1,9 @@
 //! Changes of schema in the binary log, each read when the source is already past it.
 
-use crate::mysql_mirror::{Mirror, on_both};
+use crate::{
+    mysql_mirror::{Mirror, on_both},
+    support::rows,
+};
 
 /// A column's definition, which gives the rows that are there some value.
 const ADDED: &[&str] = &[
@@ -86,9 +89,7 @@ async fn what_changes_rows_unseen_stops_that_table_alone() {
         ("ALTER TABLE $ TRUNCATE PARTITION low", "partition"),
         ("ALTER TABLE $ MODIFY v SMALLINT", "from int to smallint"),
         ("ALTER TABLE $ MODIFY s VARCHAR(9) CHARSET ascii", "may change its values"),
-        ("SET sql_mode = ''; ALTER TABLE $ MODIFY v INT NOT NULL", "NOT NULL"),
-        ("ALTER TABLE $ ADD at DATETIME DEFAULT CURRENT_TIMESTAMP", "`at` was added"),
-        ("ALTER TABLE $ ADD g INT AS (v + 1)", "`g` was added"),
+        ("ALTER TABLE $ DROP PRIMARY KEY, ADD n SERIAL PRIMARY KEY", "`n` was added"),
         ("ALTER TABLE $ ENGINE = MyISAM", "MyISAM"),
         (
             "SET sql_log_bin = 0; ALTER TABLE $ DROP v; SET sql_log_bin = 1; DELETE FROM $",
@@ -125,6 +126,35 @@ async fn what_changes_rows_unseen_stops_that_table_alone() {
         mirror.assert_same("calm").await;
         // The logged statement might have set off a trigger.
         assert_eq!(mirror.tables["calm"].doubts, 1);
+        // More of them don't keep it from being copied.
+        mirror.copy("calm").await;
+        mirror.db.execute("SET binlog_format = STATEMENT; UPDATE t2x SET v = 3").await;
+        mirror.catch_up().await;
+        assert_eq!(mirror.tables["calm"].doubts, 1);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn what_gives_rows_unlogged_values_raises_a_doubt() {
+    on_both(async |db| {
+        let setup = "CREATE TABLE t (id INT PRIMARY KEY, v INT) PARTITION BY LIST (id)
+                       (PARTITION p VALUES IN (1, 2)); INSERT INTO t VALUES (1, NULL)";
+        let mut mirror = Mirror::start(db, setup, &["t"]).await;
+        let changes = [
+            "MODIFY v INT NOT NULL",
+            "ADD at DATETIME DEFAULT CURRENT_TIMESTAMP",
+            "ADD g BIGINT AS (v + 1)",
+            "MODIFY v BIGINT NOT NULL",
+            "REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (1))",
+        ];
+
+        for (before, change) in changes.iter().enumerate() {
+            mirror.after(&format!("SET sql_mode = ''; ALTER TABLE t {change}")).await;
+            assert_eq!(mirror.tables["t"].doubts, before + 1, "{change}");
+        }
+
+        assert_eq!(mirror.tables["t"].rows, rows(&[["1", "NULL", "NULL", "NULL"]]));
     })
     .await;
 }

@@ -195,10 +195,11 @@ async fn fetch(link: &mut Link, name: &str) -> Result<Listed> {
             from.push(format!("({}) b{index}", rows.join(" UNION ALL ")));
             code = format!("({code}) * 256 + b{index}.n");
         }
-        let (text, from) = (format!("CHAR({code} USING {name})"), from.join(", "));
+        let (text, length) = (format!("CHAR({code} USING {name})"), from.len());
+        let from = from.join(", ");
         let sql = format!(
             "SELECT {code}, CONVERT({text} USING utf8mb4) FROM {from} \
-             WHERE CHAR_LENGTH({text}) = 1 AND HEX({text}) = HEX(CHAR({code}))"
+             WHERE CHAR_LENGTH({text}) = 1 AND OCTET_LENGTH({text}) = {length}"
         );
         for row in link.query(&sql).await? {
             match (row.number::<u32>(0), row.text(1).chars().next()) {

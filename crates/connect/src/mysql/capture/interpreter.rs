@@ -78,6 +78,15 @@ impl Interpreter {
         self.stop(ahead, "the source failed over just as the table was added")
     }
 
+    /// Raises the doubts that are due, between two transactions.
+    pub fn doubt(&mut self, place: Place) -> Result<()> {
+        let doubtful = self.tables.doubtful();
+        if !doubtful.is_empty() {
+            self.moment = Moment { transaction: self.clock.transaction(self.floor), place };
+        }
+        doubtful.into_iter().try_for_each(|id| self.tables.doubt(id, self.moment))
+    }
+
     /// Decodes one event, if one is due.
     pub async fn decode(&mut self) -> Result<bool> {
         let Some(event) = self.due.pop_front() else { return Ok(false) };
@@ -262,10 +271,8 @@ impl Interpreter {
         self.apply(&statement, query, dialect).await?;
         if let Statement::Write(named) = &statement {
             let databases = named.iter().map(|table| &table.database).chain(&settings.databases);
-            let cause = "a change of another table in its database was logged as a statement, \
-                         which hides what triggers, views and functions do";
             for id in self.tables.those(|it| databases.clone().any(|db| *db == it.name.database)) {
-                self.tables.doubt(id, self.moment, cause)?;
+                self.tables.suspect(id);
             }
         }
         Ok(())

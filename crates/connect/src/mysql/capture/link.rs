@@ -74,6 +74,10 @@ impl Host {
 }
 
 impl LogEnd {
+    pub fn is_filtered(&self) -> bool {
+        !self.only.is_empty() || !self.ignored.is_empty()
+    }
+
     pub fn covers(&self, database: &str) -> bool {
         let has = |list: &str| list.split(',').any(|listed| listed == database);
         if self.only.is_empty() { !has(&self.ignored) } else { has(&self.only) }

@@ -28,6 +28,12 @@ pub async fn run(link: &mut Link, tables: &[Selection]) -> Result<Precheck> {
         precheck.checks.push(check);
         precheck.checks.extend(replica(link).await?);
     }
+    if end.as_ref().is_some_and(LogEnd::is_filtered) {
+        let detail = "The log leaves out some databases, and with them any change of schema or \
+                      TRUNCATE from a session that has one of those as its default.";
+        let fix = "Remove binlog-do-db and binlog-ignore-db from the server's configuration.";
+        precheck.checks.push(StreamCheck::new(Verdict::Warning, "Binlog filter", detail).fix(fix));
+    }
     for selection in tables {
         let table = &selection.from;
         let mut described = match lasting(describe(link, table).await)? {
@@ -156,12 +162,24 @@ async fn replica(link: &mut Link) -> Result<Option<StreamCheck>> {
     let Some(name) = names.into_iter().find(|name| link.host.variable(name) == "OFF") else {
         return Ok(None);
     };
-    let sql = if link.host.is_mariadb { "SHOW ALL SLAVES STATUS" } else { "SHOW REPLICA STATUS" };
-    let (verdict, detail) = match link.attempt(sql).await? {
+    // MariaDB wants one more right for a replica's status.
+    let queries = match link.host.is_mariadb {
+        true => [
+            "SHOW ALL SLAVES STATUS",
+            "SELECT 1 FROM information_schema.GLOBAL_STATUS WHERE variable_name = 'SLAVES_RUNNING' \
+             AND (variable_value > 0 OR LENGTH(@@global.gtid_slave_pos) > 0)",
+        ],
+        false => ["SHOW REPLICA STATUS", "SHOW SLAVE STATUS"],
+    };
+    let sources = match link.attempt(queries[0]).await? {
+        Ok(sources) => Ok(sources),
+        Err(_) => link.attempt(queries[1]).await?,
+    };
+    let (verdict, detail) = match sources {
         Ok(sources) if sources.is_empty() => return Ok(None),
         Ok(_) => (Verdict::Failed, "The server is a replica, and doesn't log what it replicates."),
         Err(_) => {
-            (Verdict::Passed, "If the server is ever a replica, it must log what it replicates.")
+            (Verdict::Warning, "If the server is a replica, it doesn't log what it replicates.")
         }
     };
     let fix = format!("Put {name} in the server's configuration, and restart it.");

@@ -140,6 +140,7 @@ impl ChangeReader for Reader {
                 let has_passed = interpreter.clock.pass(|end| *end <= place);
                 let is_late = has_tried && Instant::now() >= until;
                 if has_passed || is_late || interpreter.tables.portion.is_full() {
+                    interpreter.doubt(place)?;
                     return self.portion(true);
                 }
             } else if interpreter.tables.portion.is_overfull() {

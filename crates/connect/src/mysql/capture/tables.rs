@@ -1,6 +1,9 @@
 //! The followed tables, and the portion that their changes go into.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
 
 use headrace_api::{Problem, Result, Timestamp, Uuid, job::LogEntry, stream::SourceTable};
 
@@ -20,6 +23,10 @@ use crate::{
 const IMAGES: [&[RowKind]; 3] =
     [&[RowKind::Insert], &[RowKind::Before, RowKind::After], &[RowKind::Delete]];
 
+/// A doubt costs a copy and spoils one that is under way, so they come ever further apart.
+const FIRST_RESPITE: Duration = Duration::from_secs(600);
+const LONGEST_RESPITE: Duration = Duration::from_secs(86_400);
+
 #[derive(Default)]
 pub struct Tables {
     all: BTreeMap<Uuid, Table>,
@@ -37,8 +44,16 @@ pub struct Table {
     decoder: Option<RowDecoder>,
     /// Its latest copy has all that is before this.
     copied: Place,
-    /// Until it is next copied, one doubt covers any others.
-    is_doubted: bool,
+    doubts: Doubts,
+}
+
+#[derive(Default)]
+struct Doubts {
+    /// Until the table is next copied, the last one covers any others.
+    is_open: bool,
+    is_owed: bool,
+    /// When the last one was raised, and how long the next has to wait.
+    last: Option<(Instant, Duration)>,
 }
 
 /// A transaction, and a place inside it.
@@ -54,7 +69,7 @@ impl Table {
     }
 
     pub fn note_copy(&mut self, place: Place) {
-        (self.copied, self.is_doubted) = (place, false);
+        (self.copied, self.doubts.is_open) = (place, false);
     }
 }
 
@@ -66,7 +81,8 @@ impl Tables {
             Some(since) => drop(self.ahead.insert((since.place, id), since.at)),
             None => self.by_name.entry(tracked.name.clone()).or_default().push(id),
         }
-        let table = Table { tracked, decoder: None, copied: Place::default(), is_doubted: false };
+        let table =
+            Table { tracked, decoder: None, copied: Place::default(), doubts: Doubts::default() };
         self.all.insert(id, table);
         self.have_changed = true;
     }
@@ -165,15 +181,32 @@ impl Tables {
         Ok(())
     }
 
-    /// Has a table compared with the source, which may have changed its rows unseen.
-    pub fn doubt(&mut self, id: Uuid, moment: Moment, cause: &str) -> Result<()> {
-        let Some(table) = self.all.get_mut(&id).filter(|table| !table.is_doubted) else {
-            return Ok(());
-        };
+    /// Notes that a statement on another table may have changed this one's rows.
+    pub fn suspect(&mut self, id: Uuid) {
+        if let Some(Table { doubts, .. }) = self.all.get_mut(&id) {
+            doubts.is_owed |= !doubts.is_open;
+        }
+    }
+
+    /// The suspected tables whose respite is over.
+    pub fn doubtful(&self) -> Vec<Uuid> {
+        let is_due =
+            |it: &Doubts| it.is_owed && it.last.is_none_or(|(at, wait)| at.elapsed() > wait);
+        self.all.iter().filter(|(_, table)| is_due(&table.doubts)).map(|(id, _)| *id).collect()
+    }
+
+    /// Has a table compared with the source.
+    pub fn doubt(&mut self, id: Uuid, moment: Moment) -> Result<()> {
+        let Some(table) = self.all.get_mut(&id) else { return Ok(()) };
         flush(table, &mut self.portion)?;
-        table.is_doubted = true;
+        let wait =
+            table.doubts.last.map_or(FIRST_RESPITE, |(_, wait)| LONGEST_RESPITE.min(wait * 2));
+        table.doubts = Doubts { is_open: true, is_owed: false, last: Some((Instant::now(), wait)) };
         let (name, columns) = (&table.tracked.name, table.tracked.definition.columns());
-        self.portion.note(LogEntry::warn(format!("`{name}` may have changed unseen: {cause}.")));
+        self.portion.note(LogEntry::warn(format!(
+            "`{name}` may have changed unseen: a change of another table in its database was \
+             logged as a statement, which hides what triggers, views and functions do."
+        )));
         let origins = (0..columns.len()).map(ColumnOrigin::Kept).collect();
         let transaction = table.transaction(moment);
         let reshape = Reshape { transaction, columns, origins, is_doubtful: true };

@@ -54,6 +54,12 @@ enum Place<'a> {
     Last,
 }
 
+/// Rows whose values are no longer listed go without a word.
+pub fn may_drop_rows(sql: Cursor) -> bool {
+    let rest = sql.after("REORGANIZE PARTITION").map_or(&[][..], |rest| rest.0);
+    (0..rest.len()).any(|at| Cursor(&rest[at..]).is_at("VALUES IN"))
+}
+
 pub fn alter(old: &Definition, mut sql: Cursor, dialect: &Dialect) -> Result<Altered, Cause> {
     let clauses: Vec<_> = sql.until(KEEPS_ROWS).items().collect();
     if clauses.iter().any(|clause| clause.is_at(LOSES_ROWS)) {
@@ -119,7 +125,7 @@ impl<'a> Alteration<'a> {
             let Some(index) = self.old_column(&mut sql, renames)? else { return Some(()) };
             let mut field = column(&mut sql, &self.charset, self.dialect)?;
             let old = &self.old.fields[index];
-            // A new expression gives new values, so this is no longer the column that it was.
+            // Its expression may be a new one.
             field.is_redefined = field.is_generated;
             field.origin = old.origin.clone();
             self.key.extend(field.is_key.then(|| field.name.clone()));

@@ -5,7 +5,7 @@ mod column;
 mod create;
 mod tokens;
 
-pub use alter::alter;
+pub use alter::{alter, may_drop_rows};
 pub use create::{Created, create};
 use headrace_api::stream::SourceTable;
 pub use tokens::{Cursor, tokens};

@@ -49,7 +49,9 @@ pub fn data_type(column_type: &ColumnType) -> DataType {
 }
 
 /// `None` if its type can't be captured.
-pub fn decoder(field: &Field, charsets: &Charsets) -> Option<Box<dyn Decoder>> {
+pub fn decoder(field: &Field, charsets: &Charsets, is_mariadb: bool) -> Option<Box<dyn Decoder>> {
+    // MariaDB sends a zero without its sign, which adding a positive one takes off.
+    let zero = if is_mariadb { 0.0 } else { -0.0_f32 };
     let column_type = field.column_type();
     let (to, is_text) = (data_type(&column_type), column_type == ColumnType::String);
     Some(match field.kind.clone() {
@@ -65,7 +67,9 @@ pub fn decoder(field: &Field, charsets: &Charsets) -> Option<Box<dyn Decoder>> {
         Kind::Decimal { precision, scale } => {
             fixed::<Decimal128Type>(to, move |value| Ok(values::unscaled(value, precision, scale)))
         }
-        Kind::Float(_) => fixed::<Float32Type>(to, |it| Ok(f32::from_bits(little(it) as u32))),
+        Kind::Float(_) => {
+            fixed::<Float32Type>(to, move |it| Ok(f32::from_bits(little(it) as u32) + zero))
+        }
         Kind::Double(_) => fixed::<Float64Type>(to, |value| Ok(f64::from_bits(little(value)))),
         Kind::Date => fixed::<Date32Type>(to, |value| {
             let date = values::date(value);

@@ -63,7 +63,8 @@ impl RowDecoder {
         }
         let (mut columns, mut overhead) = (Vec::new(), 0);
         for (field, stored) in fields() {
-            let decoder = (!field.is_excluded).then(|| columns::decoder(field, charsets));
+            let decoder =
+                (!field.is_excluded).then(|| columns::decoder(field, charsets, is_mariadb));
             let decoder = decoder.map(|decoder| decoder.ok_or(MISMATCH)).transpose()?;
             columns.push(Column { name: field.name.clone(), size: stored.size(), decoder });
             overhead += match &field.kind {

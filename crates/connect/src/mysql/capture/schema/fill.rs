@@ -21,12 +21,16 @@ use crate::{
     },
 };
 
+pub fn null(field: &Field) -> Cells {
+    new_null_array(&data_type(&field.column_type()), 1).into()
+}
+
 pub fn fill(field: &Field) -> Option<Cells> {
     match field.preset {
         _ if field.is_generated || field.is_counter => return None,
         Preset::Computed => return None,
         Preset::Null | Preset::Absent if field.is_nullable => {
-            return Some(new_null_array(&data_type(&field.column_type()), 1).into());
+            return Some(null(field));
         }
         _ => {}
     }

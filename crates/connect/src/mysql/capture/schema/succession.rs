@@ -2,7 +2,11 @@
 
 use headrace_api::{capture::widens, table::ColumnType};
 
-use super::{Definition, Field, Kind, fill::fill, same_name};
+use super::{
+    Definition, Field, Kind,
+    fill::{fill, null},
+    same_name,
+};
 use crate::{
     changes::ColumnOrigin,
     mysql::capture::{charset, ddl::Cause},
@@ -10,7 +14,7 @@ use crate::{
 
 pub struct Succession {
     pub origins: Vec<ColumnOrigin>,
-    /// Whether the server may have numbered some rows anew.
+    /// Whether the server may have given rows values that the log doesn't have.
     pub is_doubtful: bool,
 }
 
@@ -23,9 +27,13 @@ pub fn succeed(
     is_strict: bool,
 ) -> Result<Succession, Cause> {
     let mut succession = Succession { origins: Vec::new(), is_doubtful: false };
+    // An expression may give other values once its operands have other types.
+    let mut is_retyped = false;
     for field in &mut new.fields {
         let index = field.origin.as_ref().and_then(|origin| old.position(origin));
         let name = field.name.clone();
+        let differs = |before: &Field| before.kind != field.kind || before.charset != field.charset;
+        is_retyped |= index.is_some_and(|index| differs(&old.fields[index]));
         field.is_excluded = match index {
             Some(index) => old.fields[index].is_excluded,
             None => exclude.iter().any(|excluded| same_name(excluded, &name)),
@@ -40,28 +48,31 @@ pub fn succeed(
             return Err(format!("its column `{name}` now {obstacle}, which can't be captured"));
         }
         let Some(index) = index else {
-            let value = fill(field).ok_or_else(|| {
-                format!("the column `{name}` was added with values that the log doesn't have")
-            })?;
-            succession.origins.push(ColumnOrigin::Added(value));
+            let value = fill(field);
+            if value.is_none() && field.is_key {
+                return Err(format!("the key `{name}` was added with values that are not logged"));
+            }
+            succession.is_doubtful |= value.is_none();
+            succession.origins.push(ColumnOrigin::Added(value.unwrap_or_else(|| null(field))));
             continue;
         };
         let before = &old.fields[index];
         let is_stamp = matches!(field.kind, Kind::Timestamp(_));
-        if is_redefined {
-            return Err(format!("the generated column `{name}` was defined anew"));
-        } else if before.is_nullable && !field.is_nullable && (!is_strict || is_stamp) {
-            return Err(format!("the column `{name}` became NOT NULL, which replaces its NULLs"));
+        let loses_nulls = before.is_nullable && !field.is_nullable && (!is_strict || is_stamp);
+        if loses_nulls && field.is_key {
+            return Err(format!("the column `{name}` joined its key, which replaces its NULLs"));
         } else if !keeps_values(before, field, is_strict) {
             let (from, to) = (spelled(before), spelled(field));
             return Err(format!(
                 "the column `{name}` went from {from} to {to}, which may change its values"
             ));
         }
-        succession.is_doubtful |= field.is_counter && !before.is_counter;
+        succession.is_doubtful |=
+            loses_nulls || is_redefined || (field.is_counter && !before.is_counter);
         let captured = old.fields[..index].iter().filter(|field| !field.is_excluded).count();
         succession.origins.push(ColumnOrigin::Kept(captured));
     }
+    succession.is_doubtful |= is_retyped && new.captured().any(|field| field.is_generated);
     match succession.origins.is_empty() {
         true => Err("all of its columns that remain are left out".into()),
         false => Ok(succession),
@@ -116,13 +127,11 @@ fn keeps_values(old: &Field, new: &Field, is_strict: bool) -> bool {
         (
             &Kind::Integer { bytes: from, unsigned: was_unsigned, .. },
             &Kind::Integer { bytes: to, unsigned, .. },
-        ) => {
-            if unsigned == was_unsigned {
-                from <= to
-            } else {
-                was_unsigned && from < to
-            }
-        }
+        ) => match (was_unsigned, unsigned) {
+            (true, false) => from < to,
+            (false, true) => is_strict && from <= to,
+            _ => from <= to,
+        },
         (
             Kind::Integer { is_padded: false, .. },
             Kind::Char(_) | Kind::Varchar(_) | Kind::Lob(_),

@@ -109,7 +109,11 @@ impl Tracked {
                     return Err(format!("it was renamed to `{name}`"));
                 }
                 cascades.extend(altered.cascades);
-                return self.adopt(altered.definition, dialect.is_strict, false);
+                return self.adopt(
+                    altered.definition,
+                    dialect.is_strict,
+                    ddl::may_drop_rows(*clauses),
+                );
             }
             Statement::Alter { clauses, .. } if partner(*clauses, dialect) == Some(own.clone()) => {
                 return Err("it was exchanged with a partition of another table".into());
@@ -197,10 +201,10 @@ impl Tracked {
         &mut self,
         mut new: Definition,
         is_strict: bool,
-        is_copied: bool,
+        is_doubtful: bool,
     ) -> Result<Effect, Cause> {
         let succession = succeed(&self.definition, &mut new, &self.exclude, is_strict)?;
-        let (origins, is_doubtful) = (succession.origins, succession.is_doubtful || is_copied);
+        let (origins, is_doubtful) = (succession.origins, succession.is_doubtful || is_doubtful);
         let stays = |(index, origin): (usize, &ColumnOrigin)| matches!(origin, ColumnOrigin::Kept(from) if *from == index);
         let is_same =
             new.columns() == self.definition.columns() && origins.iter().enumerate().all(stays);
