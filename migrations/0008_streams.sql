@@ -106,8 +106,8 @@ CREATE TABLE captures (
   progress TEXT,
   problem TEXT,
   verification TEXT,
-  -- It may differ from the source until that verification has repaired it.
-  doubted BIGINT NOT NULL DEFAULT 0,
+  -- States after this time may differ from the source's, until that verification has ended.
+  doubted_at BIGINT,
   -- The last checkpoint's record id, and the log since.
   folded_record BIGINT NOT NULL DEFAULT 0,
   unfolded_rows BIGINT NOT NULL DEFAULT 0,
@@ -136,6 +136,8 @@ CREATE TABLE checkpoints (
   shape BIGINT NOT NULL,
   last_record BIGINT NOT NULL,
   last_at BIGINT NOT NULL,
+  -- How many rows of the log lie between it and the last one that is kept.
+  log_rows BIGINT NOT NULL,
   -- From then on, only jobs that had begun to read it need it.
   retired_at BIGINT,
   PRIMARY KEY (table_id, version)

@@ -21,7 +21,7 @@ pub(super) const TABLES: &str = "
     SELECT tables.*, (SELECT MIN(written_at) FROM partitions
       WHERE table_id = tables.id AND partitions.lifecycle_disabled = 0) AS oldest_write,
       c.selection, c.phase, c.key_columns, c.since, c.gaps, c.last_change_at,
-      COALESCE(c.ended_at, s.watermark) AS readable_until, streams.name AS stream_name,
+      COALESCE(c.ended_at, c.doubted_at, s.watermark) AS readable_until, streams.name AS stream_name,
       c.row_count AS state_rows, c.inserts, c.updates, c.deletes,
       (SELECT row_count FROM tables base WHERE base.id = c.base_id) AS base_rows,
       (SELECT row_count FROM tables changes WHERE changes.id = c.log_id) AS log_rows

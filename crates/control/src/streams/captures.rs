@@ -47,8 +47,8 @@ pub(crate) struct Capture {
     pub progress: Option<CopyProgress>,
     pub problem: Option<Problem>,
     pub verification: Option<Verification>,
-    /// It may differ from the source until that verification has repaired it.
-    pub doubted: bool,
+    /// States after this time may differ from the source's, until that verification has ended.
+    pub doubted_at: Option<Timestamp>,
     /// The last checkpoint's record id, and the log since.
     pub folded_record: i64,
     pub unfolded_rows: u64,
@@ -84,7 +84,7 @@ impl Capture {
             progress: row.optional_json("progress")?,
             problem: row.optional_json("problem")?,
             verification: row.optional_json("verification")?,
-            doubted: row.get("doubted")?,
+            doubted_at: row.optional_micros("doubted_at")?,
             folded_record: row.get("folded_record")?,
             unfolded_rows: row.get("unfolded_rows")?,
             unfolded_files: row.get("unfolded_files")?,
@@ -155,7 +155,7 @@ impl Capture {
                epoch = $6, since = $7, ended_at = $8, gaps = $9, last_record = $10,
                last_change_at = $11, row_count = $12, inserts = $13, updates = $14, deletes = $15,
                unfit_values = $16, progress = $17, problem = $18, verification = $19,
-               doubted = $20, folded_record = $21, unfolded_rows = $22, unfolded_files = $23,
+               doubted_at = $20, folded_record = $21, unfolded_rows = $22, unfolded_files = $23,
                fold_at = $24, trim_at = $25
              WHERE id = $1",
             self.id,
@@ -177,7 +177,7 @@ impl Capture {
             self.progress.map(Json),
             self.problem.as_ref().map(Json),
             self.verification.as_ref().map(Json),
-            self.doubted,
+            self.doubted_at.map(Micros),
             self.folded_record,
             self.unfolded_rows,
             self.unfolded_files,
@@ -204,10 +204,9 @@ impl Capture {
 
     /// Orders a verification in place of any other. Without a user, it is one out of doubt.
     pub(super) fn verify(&mut self, requested_by: Option<&str>, repair: bool) {
-        self.doubted |= requested_by.is_none();
         self.verification = Some(Verification {
             id: Uuid::now_v7(),
-            repair: repair || self.doubted,
+            repair: repair || self.doubted_at.is_some(),
             requested_by: requested_by.map(Into::into),
             requested_at: now(),
             comparison: None,
@@ -218,9 +217,9 @@ impl Capture {
     /// Takes it to a phase in which it gets no changes. If it is live, it has all before `at`.
     pub(super) fn suspend(&mut self, phase: TablePhase, at: Option<Timestamp>) {
         if self.phase == TablePhase::Live {
-            self.ended_at = at.or(self.since);
+            self.ended_at = self.doubted_at.or(at).or(self.since);
         }
-        (self.phase, self.progress, self.problem, self.doubted) = (phase, None, None, false);
+        (self.phase, self.progress, self.problem, self.doubted_at) = (phase, None, None, None);
         if let Some(verification) = self.open_verification() {
             let cause = match phase {
                 TablePhase::Stopped => "stopped",
@@ -248,10 +247,25 @@ impl Capture {
         sql!("DELETE FROM captures WHERE id = $1", self.id).run(db).await.map(drop)
     }
 
+    /// Notes that the states after one time and up to another can't be told.
+    pub(super) fn add_gap(&mut self, from: Timestamp, to: Timestamp) {
+        match self.gaps.last_mut() {
+            Some(last) if from <= last.to => {
+                *last = Gap { from: from.min(last.from), to: to.max(last.to) }
+            }
+            _ if from < to => self.gaps.push(Gap { from, to }),
+            _ => {}
+        }
+    }
+
+    pub(super) fn is_worth_a_checkpoint(&self, log_rows: u64) -> bool {
+        log_rows >= FOLD_ROWS.max(self.rows / 4)
+    }
+
     /// Sets when its log is to be folded, if that has grown enough.
     pub(super) fn plan_fold(&mut self) {
         let is_long =
-            self.unfolded_rows >= FOLD_ROWS.max(self.rows / 4) || self.unfolded_files >= FOLD_FILES;
+            self.is_worth_a_checkpoint(self.unfolded_rows) || self.unfolded_files >= FOLD_FILES;
         self.fold_at = is_long.then(|| self.fold_at.unwrap_or_else(|| now() + FOLD_DELAY));
     }
 

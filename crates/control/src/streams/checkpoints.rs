@@ -18,6 +18,8 @@ pub(super) struct NewCheckpoint {
     pub record: i64,
     /// It has no change that was committed after this time.
     pub at: Timestamp,
+    /// Between it and the last one that is kept.
+    pub log_rows: u64,
 }
 
 impl NewCheckpoint {
@@ -31,14 +33,16 @@ impl NewCheckpoint {
     ) -> Result<()> {
         revision.commit(db, permit, table).await?;
         sql!(
-            "INSERT INTO checkpoints (table_id, version, capture_id, shape, last_record, last_at)
-             VALUES ($1, $2, $3, $4, $5, $6)",
+            "INSERT INTO checkpoints (table_id, version, capture_id, shape, last_record, last_at,
+               log_rows)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
             table.id,
             table.versions,
             table.captured.as_ref().map(|captured| captured.id),
             self.shape as u64,
             self.record,
             Micros(self.at),
+            self.log_rows,
         )
         .run(db)
         .await

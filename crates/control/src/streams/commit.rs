@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{TimeDelta, Utc};
 use headrace_api::{
-    Done, Result, Uuid,
+    Done, Result, Timestamp, Uuid,
     job::{Bookmark, CommitStream, LogEntry, StreamCommit},
     stream::ChangeCounts,
 };
@@ -22,7 +22,8 @@ pub async fn commit(control: Control, lease: Lease, request: CommitStream) -> Re
     let mut commit = request.commit;
     let mut db = control.store.write().await?;
     let mut stream = Subscribed::of_job(&mut db, lease.job).await?;
-    let mut effects = Effects::default();
+    let watermark = commit.watermark.max(stream.watermark.unwrap_or_default());
+    let mut effects = Effects { watermark, ..Effects::default() };
     if !stream.connected {
         orders::note_folders(&mut db, lease.job, stream.id).await?;
         let event = LogEntry::info(format!("Reading at {}.", commit.bookmark.label));
@@ -51,7 +52,7 @@ pub async fn commit(control: Control, lease: Lease, request: CommitStream) -> Re
             daily::follow(&control, &mut db, &permit.workspace, &stream.name).await?;
         }
     }
-    advance(&mut db, &stream, &commit, effects.changes).await?;
+    advance(&mut db, &stream, &commit, &effects).await?;
     events::add(&mut db, stream.id, &effects.events).await?;
     db.commit().await?;
     delta_log::catch_up_together(&control, &effects.tables).await;
@@ -61,6 +62,8 @@ pub async fn commit(control: Control, lease: Lease, request: CommitStream) -> Re
 /// What the tables' steps mean for the stream as a whole.
 #[derive(Default)]
 pub(super) struct Effects {
+    /// The stream's, once this commit is made.
+    pub watermark: Timestamp,
     pub changes: ChangeCounts,
     pub events: Vec<LogEntry>,
     /// Those with a new version for their Delta log.
@@ -74,10 +77,10 @@ async fn advance(
     db: &mut Db,
     stream: &Subscribed,
     commit: &StreamCommit,
-    changes: ChangeCounts,
+    effects: &Effects,
 ) -> Result<()> {
     let Bookmark { position, label, schemas } = &commit.bookmark;
-    let watermark = commit.watermark.max(stream.watermark.unwrap_or_default());
+    let Effects { watermark, changes, .. } = *effects;
     // The job's clock is the machine's.
     let source_time = Utc::now() + TimeDelta::milliseconds(commit.clock_lead_ms);
     let lag_ms = (source_time - watermark).num_milliseconds().max(0).unsigned_abs();

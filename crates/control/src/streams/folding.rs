@@ -147,10 +147,12 @@ pub(crate) async fn publish(
     let shape = from.shapes.0.len() - 1;
     let times = from.log_files.iter().map(|file| file.last_at).chain([from.shapes.0[shape].at]);
     let at = times.fold(from.start.at, Ord::max);
-    if is_base {
-        forget_history(db, permit, &mut capture, record, at).await?;
+    let mut log_rows = from.log_files.iter().map(|it| it.file.rows).sum();
+    match is_base {
+        true => forget_history(db, permit, &mut capture, record, at).await?,
+        false => log_rows += retire_interim(db, &capture, table.latest_version()).await?,
     }
-    NewCheckpoint { shape, record, at }.commit(db, permit, &table, revision).await?;
+    NewCheckpoint { shape, record, at, log_rows }.commit(db, permit, &table, revision).await?;
     // Without a first snapshot, the counts of changes don't tell how many rows there are.
     if record == capture.last_record {
         capture.rows = kept.iter().chain(&folded.files).map(|file| file.rows).sum();
@@ -158,6 +160,21 @@ pub(crate) async fn publish(
     (capture.folded_record, capture.fold_at) = (capture.folded_record.max(record), None);
     recount(db, &mut capture).await?;
     Ok(vec![capture.base, capture.log])
+}
+
+/// A checkpoint that was made for the number of files alone lasts only until the next, so that the
+/// kept ones grow no faster than the log. Gives the rows of the log that it had folded.
+async fn retire_interim(db: &mut Db, capture: &Capture, version: u64) -> Result<u64> {
+    const LAST: &str = "WHERE table_id = $1 AND version = $2 AND retired_at IS NULL";
+    let rows = sql!("SELECT log_rows FROM checkpoints {LAST}", capture.state, version);
+    let rows = rows.count(db).await?;
+    if capture.is_worth_a_checkpoint(rows) {
+        return Ok(0);
+    }
+    sql!("UPDATE checkpoints SET retired_at = $3 {LAST}", capture.state, version, now())
+        .run(db)
+        .await
+        .map(|_| rows)
 }
 
 /// Lets go of the checkpoints and the log that a new base replaces.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use headrace_api::{
     Problem, Result, Uuid,
     job::{AwaitStreamOrders, EnrolTables, LogEntry, StreamOrders},
-    stream::{MAX_STREAM_TABLES, Selection, TablePhase},
+    stream::{MAX_STREAM_TABLES, Selection, StreamDefinition, TablePhase},
 };
 use tokio::time::{Instant, timeout_at};
 
@@ -104,7 +104,11 @@ async fn replace(
             selection.target,
             TablePhase::Removed,
         );
-        let Some(mut capture) = removed.first(db, Capture::from_row).await? else {
+        let is_named = is_named(&stream.definition, &selection);
+        let removed = removed.first(db, Capture::from_row).await?.filter(|it| {
+            is_named || (it.subscription, &it.selection.from) == (stream.id, &selection.from)
+        });
+        let Some(mut capture) = removed else {
             Capture::add(db, stream, &selection).await?;
             continue;
         };
@@ -116,6 +120,12 @@ async fn replace(
         capture.save(db).await?;
     }
     events::add(db, stream.id, &happenings).await.map(|()| greatest_record)
+}
+
+/// Only such a table takes over another's history. A pattern may match long after its precheck.
+pub(super) fn is_named(definition: &StreamDefinition, selection: &Selection) -> bool {
+    let Selection { from, target, .. } = selection;
+    definition.tables.iter().any(|it| it.table == from.table && it.target_name() == *target)
 }
 
 /// Notes where a stream's job may stage files, so that upkeep finds those that it never publishes.

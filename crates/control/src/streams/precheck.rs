@@ -14,7 +14,7 @@ use headrace_api::{
     words::{count, grouped},
 };
 
-use super::{Capture, StoredStream, Subscribed, daily};
+use super::{Capture, StoredStream, Subscribed, daily, orders};
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -75,7 +75,9 @@ pub(crate) async fn run(
     };
     let db = &mut *control.store.read().await?;
     let selections: Vec<_> = precheck.tables.iter().map(|table| &table.selection).collect();
-    precheck.checks.extend(check_names(db, scope, env, subscription, &selections).await?);
+    precheck
+        .checks
+        .extend(check_names(db, scope, env, subscription, definition, &selections).await?);
     precheck
         .checks
         .extend(daily::checks(db, scope, env, name, definition, &precheck.tables).await?);
@@ -104,10 +106,11 @@ async fn check_names(
     scope: &Scope,
     env: Env,
     subscription: Option<Uuid>,
+    definition: &StreamDefinition,
     selections: &[&Selection],
 ) -> Result<Vec<StreamCheck>> {
     let own = match subscription {
-        Some(subscription) => Capture::enrolled(db, subscription).await?,
+        Some(subscription) => Capture::all(db, subscription).await?,
         None => Vec::new(),
     };
     let tables = catalog::all(db, scope).await?;
@@ -124,7 +127,7 @@ async fn check_names(
                 let detail = format!("`{name}` is also a name of the captured table `{other}`.");
                 return Some(failed(detail).fix(format!("{RENAME_TARGET}.")));
             }
-            meeting(scope, selection, tables.get(&name)?, &own)
+            meeting(scope, definition, selection, tables.get(&name)?, &own)
         });
         let mut findings: Vec<_> = findings.map(|check| check.of(&selection.from)).collect();
         // Two captured tables of one name clash four times.
@@ -152,6 +155,7 @@ fn failed(detail: String) -> StreamCheck {
 /// What it means that the warehouse has a table with one of a selection's four names.
 fn meeting(
     scope: &Scope,
+    definition: &StreamDefinition,
     selection: &Selection,
     table: &Entry,
     own: &[Capture],
@@ -171,9 +175,13 @@ fn meeting(
         let drop = format!("DROP TABLE `{schema}`.`{target}`;");
         return Some(taken(&format!("drop `{target}` with its history")).statement(drop));
     }
-    if *target != selection.target || !(is_removed || own.iter().any(|it| it.id == captured.id)) {
+    let is_own = own.iter().any(|it| it.id == captured.id);
+    if *target != selection.target || !(is_removed || is_own) {
         let stream = captured.stream.as_deref().unwrap_or_default();
         return Some(taken(&format!("remove `{target}` from the stream `{stream}` first")));
+    }
+    if !(is_own && captured.from == selection.from || orders::is_named(definition, selection)) {
+        return Some(taken("choose the table by name, to go on with that one's history"));
     }
     (is_removed || captured.from != selection.from).then(|| {
         let detail = format!(

@@ -7,6 +7,7 @@ use chrono_tz::Tz;
 use headrace_api::{
     Problem, ProblemKind, Result, Timestamp,
     access::Activity::ReadData,
+    capture::Facet,
     job::{CaptureMoment, CaptureReading, ReadCapture},
     stream::TablePhase,
 };
@@ -27,6 +28,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// How far the source's clock may be ahead of what the last commit suggests.
 const CLOCK_DOUBT: TimeDelta = TimeDelta::seconds(2);
 const NODE_REACH: TimeDelta = TimeDelta::days(1);
+const WAIT: &str = "Wait for that, as with `headrace stream wait`.";
 
 pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Result<CaptureReading> {
     let ReadCapture { capture: id, facet, moment } = request;
@@ -47,7 +49,9 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
         let stream = Subscribed::load(&mut db, capture.subscription).await?;
         let table =
             Reach { capture: &capture, stream: stream.as_ref(), zone: permit.workspace.timezone };
-        let Some(hindrance) = table.hindrance(time)? else {
+        let Some(hindrance) =
+            table.hindrance(time, job.attempt.is_some() && facet != Facet::Base)?
+        else {
             let record = match moment {
                 CaptureMoment::Record(record) => record,
                 _ => capture.last_record.max(stream.map_or(0, |stream| stream.last_record)),
@@ -68,6 +72,7 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
             return Err(hindrance);
         }
         if let Some(stream) = following.filter(|_| has_come(TimeDelta::zero()))
+            && stream.watermark < time
             && raised.is_none_or(|(ticket, at)| {
                 stream.reached_ticket >= ticket && at.elapsed() >= LOOK_EVERY
             })
@@ -87,14 +92,19 @@ struct Reach<'a> {
 
 impl Reach<'_> {
     /// Why the state before a time, or else the latest, can't be read yet. It fails for one that
-    /// never can, or not until someone acts.
-    fn hindrance(&self, time: Option<Timestamp>) -> Result<Option<Problem>> {
+    /// never can, or not until someone acts. A node gets no latest state that has stood still.
+    fn hindrance(&self, time: Option<Timestamp>, is_node: bool) -> Result<Option<Problem>> {
         let (capture, name) = (self.capture, self.capture.target());
         let Some(since) = capture.since else {
             let message = format!("The first snapshot of `{name}` is not done.");
             return self.unless_ended(Problem::conflict(message)).map(Some);
         };
-        let Some(time) = time else { return Ok(None) };
+        let end = capture.ended_at.or(capture.doubted_at);
+        let Some(time) = time else {
+            let end = end.filter(|_| is_node && capture.phase != TablePhase::Removed);
+            let stale = |end| format!("`{name}` is not current after {}.", self.spelled(end));
+            return end.map(|end| self.unless_ended(Problem::conflict(stale(end)))).transpose();
+        };
         let refuse = |cause: String| {
             let message = format!("`{name}` can't be read as of {}: {cause}.", self.spelled(time));
             Problem::new(ProblemKind::NotFound, message)
@@ -108,12 +118,12 @@ impl Reach<'_> {
             return Err(refuse(format!("its changes from {from} to {to} were missed"))
                 .fix("Give a time before or after that gap."));
         }
-        let until = capture.ended_at.or(self.stream.and_then(|stream| stream.watermark));
+        let until = end.or(self.stream.and_then(|stream| stream.watermark));
         if until.is_some_and(|until| time <= until) {
             return Ok(None);
         }
-        let problem = match capture.ended_at {
-            Some(end) => refuse(format!("it has no changes after {}", self.spelled(end))),
+        let problem = match end {
+            Some(end) => refuse(format!("its states are known up to {}", self.spelled(end))),
             None => refuse("its stream has not reached that time".into()),
         };
         self.unless_ended(problem).map(Some)
@@ -143,8 +153,9 @@ impl Reach<'_> {
             _ if stream.problem.is_some() => {
                 (" The stream is connecting again.", "Try again once it has caught up.")
             }
+            _ if capture.doubted_at.is_some() => (" It is being checked against the source.", WAIT),
             TablePhase::Live => ("", "Give a time that has passed, in the workspace's time zone."),
-            _ => (" It is being copied.", "Wait for that, as with `headrace stream wait`."),
+            _ => (" It is being copied.", WAIT),
         };
         problem.message += why;
         Ok(problem.fix(fix))

@@ -5,7 +5,7 @@ use headrace_api::{
     history::Operation,
     job::{DataFile, LogEntry, LogFile, TableStep, TableUpdate},
     run::Level,
-    stream::{ChangeCounts, Gap, TablePhase},
+    stream::{ChangeCounts, TablePhase},
 };
 
 use super::{Capture, Subscribed, checkpoints::NewCheckpoint, commit::Effects, tables};
@@ -100,13 +100,16 @@ impl<'a> Steps<'a> {
             }
             TableStep::Start { base, record, at } => self.start(db, &base, record, at).await?,
             TableStep::Resume { at } => {
-                let from = capture.ended_at.take().filter(|from| *from < at);
-                capture.gaps.extend(from.map(|from| Gap { from, to: at }));
+                if let Some(from) = capture.ended_at.take() {
+                    capture.add_gap(from, at);
+                }
                 self.go_live();
             }
             TableStep::Append { files, counts } => self.append(files, counts)?,
             TableStep::Unfit(values) => capture.unfit_values += values,
             TableStep::Doubt if is_live => {
+                capture.doubted_at =
+                    capture.doubted_at.or(self.stream.watermark.max(capture.since));
                 capture.verify(None, true);
                 self.effects.has_orders = true;
             }
@@ -120,8 +123,13 @@ impl<'a> Steps<'a> {
                 let Some(open) = capture.open_verification().filter(|it| it.id == id) else {
                     return Ok(());
                 };
+                let has_differed = comparison.differing() > 0;
                 open.comparison = Some(comparison);
-                (capture.progress, capture.doubted) = (None, false);
+                capture.progress = None;
+                // Nothing tells when those rows changed.
+                if let Some(from) = capture.doubted_at.take().filter(|_| has_differed) {
+                    capture.add_gap(from, self.effects.watermark);
+                }
                 sql!(
                     "INSERT INTO differences (capture_id, listed) VALUES ($1, $2)
                      ON CONFLICT (capture_id) DO UPDATE SET listed = $2",
@@ -133,8 +141,17 @@ impl<'a> Steps<'a> {
             }
             TableStep::NotVerified { id, problem } => {
                 if let Some(open) = capture.open_verification().filter(|it| it.id == id) {
-                    open.problem = Some(problem);
-                    (capture.progress, capture.doubted) = (None, false);
+                    open.problem = Some(problem.clone());
+                    capture.progress = None;
+                    if capture.doubted_at.is_some() {
+                        let message = format!(
+                            "Its rows may have changed unseen, and could not be checked. {}",
+                            problem.message
+                        );
+                        self.refuse(
+                            Problem { message, ..problem }.fix("Mend that, and resync it."),
+                        );
+                    }
                 }
             }
         }
@@ -147,6 +164,7 @@ impl<'a> Steps<'a> {
         self.effects.events.push(LogEntry { level: Level::Error, ..LogEntry::info(message) });
         self.capture.overrule(TablePhase::Stopped, None);
         (self.capture.problem, self.effects.has_orders) = (Some(problem), true);
+        self.effects.alters_tables = true;
     }
 
     async fn start(
@@ -165,7 +183,9 @@ impl<'a> Steps<'a> {
         let added = appended(&base, files);
         let revision = Revision { added, ..Revision::new(Operation::Append, None) };
         let shape = capture.shapes.0.len() - 1;
-        NewCheckpoint { shape, record, at }.commit(db, self.permit, &base, revision).await?;
+        NewCheckpoint { shape, record, at, log_rows: 0 }
+            .commit(db, self.permit, &base, revision)
+            .await?;
         self.effects.tables.push(base.id);
         capture.rows = files.iter().map(|file| file.rows).sum();
         (capture.since, capture.folded_record) = (Some(at), record);

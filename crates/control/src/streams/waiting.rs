@@ -85,7 +85,7 @@ pub(super) fn has_stopped(subject: &str, cause: &Problem) -> Problem {
 async fn tables_are_settled(db: &mut Db, permit: &Permit, stream: &Subscribed) -> Result<bool> {
     let unsettled = sql!(
         "SELECT * FROM captures WHERE subscription_id = $1
-           AND (phase IN ('waiting', 'copying', 'stopped') OR doubted = 1)
+           AND (phase IN ('waiting', 'copying', 'stopped') OR doubted_at IS NOT NULL)
          ORDER BY phase <> $2, id LIMIT 1",
         stream.id,
         TablePhase::Stopped

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::TimeDelta;
-use headrace_api::{Result, Uuid, problem::OrInternal};
+use headrace_api::{Result, Timestamp, Uuid, problem::OrInternal};
 use tokio::task::spawn_blocking;
 
 use super::disk::{names_in, remove_if_older};
@@ -62,7 +62,7 @@ pub(super) async fn discard_old(control: &Control) -> Result<()> {
             .run(&mut db)
             .await?;
         sql!("DELETE {GONE}", cutoff).run(&mut db).await?;
-        sql!("DELETE FROM checkpoints WHERE retired_at < $1", unread).run(&mut db).await?;
+        discard_retired(&mut db, unread).await?;
         db.commit().await?;
     }
     for (table, is_captured) in aged {
@@ -78,6 +78,28 @@ pub(super) async fn discard_old(control: &Control) -> Result<()> {
             advance(&mut db, table, horizon).await?;
         }
         db.commit().await?;
+    }
+    Ok(())
+}
+
+/// Forgets the checkpoints that were retired before a time. A state's files that no other has go
+/// too, since earlier checkpoints keep its horizon where it is.
+async fn discard_retired(db: &mut Db, before: Timestamp) -> Result<()> {
+    const UNUSED: &str = "FROM files WHERE table_id = $1 AND removed_in IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM checkpoints
+          WHERE checkpoints.table_id = $1 AND version >= added_in AND version < removed_in)";
+    let states = sql!(
+        "SELECT id FROM tables WHERE facet = 'state'
+           AND id IN (SELECT table_id FROM checkpoints WHERE retired_at < $1)",
+        before
+    );
+    let states: Vec<Uuid> = states.column(db).await?;
+    sql!("DELETE FROM checkpoints WHERE retired_at < $1", before).run(db).await?;
+    for state in states {
+        sql!("INSERT INTO discarded_files (table_id, name) SELECT table_id, name {UNUSED}", state)
+            .run(db)
+            .await?;
+        sql!("DELETE {UNUSED}", state).run(db).await?;
     }
     Ok(())
 }

@@ -159,6 +159,21 @@ async fn a_query_is_refused_a_time_that_a_node_waits_for() {
     admin.ends_as(&waiting, State::Succeeded).await;
     assert_eq!(streaming.rows("SELECT * FROM copied").await, then);
 
+    source.execute("INSERT INTO t VALUES (7, 7)").await;
+    streaming.wait().await;
+    streaming.pause().await;
+    source.execute("ALTER TABLE t ALTER v TYPE BIGINT USING v * 2").await;
+    let before_the_repair = source.now().await;
+    streaming.resume().await;
+    streaming.wait().await;
+    assert_mentions(streaming.refusal_as_of(&before_the_repair).await, &["were missed"]);
+
+    source.execute("DROP TABLE t").await;
+    streaming.stopped("t").await;
+    assert_eq!(streaming.rows("SELECT * FROM t").await, ["7|14"], "its last good state");
+    let of_now = job("odps", json!({"table": "t", "column": ["id", "v"]}), "copied", "");
+    assert_mentions(problem_of(&admin.sync(Dev, &of_now, State::Failed).await), &["has stopped"]);
+
     let get = GetStream { workspace: shop(), env: Dev, stream: "lve".into() };
     assert_mentions(admin.refused(NotFound, get).await, &["Did you mean `live`?"]);
 }

@@ -3,12 +3,12 @@
 use chrono::TimeDelta;
 use headrace_api::{
     Env::Dev,
-    ProblemKind::{Conflict, NotFound},
+    ProblemKind::{Conflict, Invalid, NotFound},
     history::{ListDroppedTables, RestoreTable},
     source::{DeleteSource, ListSourceDependents, UpdateConnection, from_url},
     stream::{
-        DeleteStream, ListStreams, Stream, StreamDefinition, StreamState, StreamStatus, TablePhase,
-        UpdateStream,
+        CreateStream, DeleteStream, ListStreams, Stream, StreamDefinition, StreamState,
+        StreamStatus, TablePattern, TablePhase, UpdateStream,
     },
     table::ListTables,
     workspace::{DeleteWorkspace, DependentKind},
@@ -107,6 +107,10 @@ async fn deleting_drops_the_slot_and_leaves_tables_that_another_stream_goes_on_w
         assert_eq!(streaming.as_of(name, &time).await, then);
     }
 
+    let patterns = vec![TablePattern { pattern: "*".into(), ..TablePattern::default() }];
+    let all = StreamDefinition { patterns, ..definition(&[]) };
+    let create = CreateStream { workspace: shop(), env: Dev, name: STREAM.into(), definition: all };
+    assert_mentions(admin.refused(Invalid, create).await, &["choose the table by name"]);
     streaming.create(definition(&["t"])).await;
     streaming.assert_same(&["t"]).await;
     assert_eq!(streaming.as_of("t", &time).await, then);
