@@ -50,9 +50,7 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
     let [as_of, find, row] = ["as_of", "find", "row"].map(|name| url.value::<String>(name));
     let key = captured.read_value().key.clone();
     let rows = Rows::new(Memo::new(move |_| {
-        // The key's columns may have had other names at the time.
-        let is_sorted = row_count <= MAX_SORTED_ROWS && as_of.read().is_none();
-        let order = if is_sorted { &key[..] } else { &[] };
+        let order = if row_count <= MAX_SORTED_ROWS { &key[..] } else { &[] };
         Some(state_sql(&table, as_of.read().as_deref(), &values_in(find.get()), order))
     }));
     let open = Callback::new(move |row: Row| {

@@ -28,8 +28,13 @@ pub fn state_sql(
     values: &Values,
     order: &[String],
 ) -> String {
+    let is_leading = table.columns.iter().take(order.len()).all(|it| order.contains(&it.name));
+    let order: Vec<_> = match as_of {
+        None => order.iter().map(|name| format!("`{name}`")).collect(),
+        // At the time, these columns may have had other names, or not have been there.
+        Some(_) => (1..=order.len()).filter(|_| is_leading).map(|at| at.to_string()).collect(),
+    };
     let as_of = as_of.map(|time| format!(" TIMESTAMP AS OF {}", literal(time))).unwrap_or_default();
-    let order: Vec<_> = order.iter().map(|name| format!("`{name}`")).collect();
     let order =
         if order.is_empty() { "".into() } else { format!("\nORDER BY {}", order.join(", ")) };
     let filter = filter(conditions(&table.columns, values));
@@ -127,7 +132,7 @@ mod tests {
             state_sql(&table, Some("2027-01-05 00:00:00"), &values, &["id".into()]),
             "SELECT *\nFROM `t` TIMESTAMP AS OF '2027-01-05 00:00:00'\n\
              WHERE `id` = CAST('1\\' OR \\'1' AS BIGINT) AND `code` = UNHEX('00FF') \
-             AND `tag` = '' AND `note` IS NULL\nORDER BY `id`\nLIMIT 100;"
+             AND `tag` = '' AND `note` IS NULL\nORDER BY 1\nLIMIT 100;"
         );
     }
 }
