@@ -64,6 +64,7 @@ pub trait ChangeSource: Send + Sync {
 ///
 /// A table is known by an id that the caller chooses. `follow`, `copy` and `leave` are called only
 /// at a boundary. No call may be dropped halfway, and after an error of `read` the reader is spent.
+/// A `Throttled` problem of `follow` or `copy` means not yet: read on, and call it again later.
 #[async_trait]
 pub trait ChangeReader: Send {
     /// Returns at a boundary once `until` has come, a probe is passed or the portion is full.

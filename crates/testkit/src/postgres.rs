@@ -9,6 +9,9 @@ use crate::Proxy;
 const VARIABLE: &str = "HEADRACE_TEST_POSTGRES_URL";
 /// Has the characters that a URL must escape, and is easy to search for.
 const PASSWORD: &str = "c@nary:/#1";
+/// Its SCRAM verifier with one round. The usual 4,096 take a debug build long at each sign-in.
+const VERIFIER: &str = "SCRAM-SHA-256$1:c2FsdA==$mzpu0MaqMJJjWN1sIsO7qPhQRMHbjB3f0APd80DfiLU=:\
+    OEbMInAwPY1B08OFO6JYXYiwwk336YZMoLUC+hyi4Lk=";
 const PASSWORD_IN_URL: &str = "c%40nary%3A%2F%231";
 
 /// Both are removed when this is dropped. The role owns the database, and is no superuser.
@@ -37,7 +40,7 @@ impl TestPostgres {
         let id = rand::random::<u32>();
         let (database, user) = (format!("shopping-db-{id:08x}"), format!("test_{id:08x}"));
         let session = connect(&root).await.expect("the test server answers");
-        run(&session, &format!("CREATE ROLE {user} LOGIN PASSWORD '{PASSWORD}'")).await;
+        run(&session, &format!("CREATE ROLE {user} LOGIN PASSWORD '{VERIFIER}'")).await;
         let create = format!("CREATE DATABASE \"{database}\" OWNER {user} TEMPLATE template0");
         run(&session, &format!("{create} {options}")).await;
         Self { database, user, password: PASSWORD, root }

@@ -1,4 +1,4 @@
-//! Every PostgreSQL type is read exactly, and loads back as the same value.
+//! Every PostgreSQL type is read exactly, from a table or from the log, and loads back as the same value.
 
 use arrow::{array::RecordBatch, compute::cast, datatypes::DataType};
 use async_trait::async_trait;
@@ -12,8 +12,9 @@ use headrace_connect::{Cells, Refusal, Staged, TakesOutlier};
 use headrace_testkit::TestPostgres;
 
 use crate::{
+    postgres_mirror::{Mirror, changes_of},
     postgres_support::{database, fetch, into, texts, writer},
-    support::{ONE_READER, Read, rows, table},
+    support::{ONE_READER, Read, control, rows, table},
 };
 
 const OWN_TYPES: &str = "CREATE TYPE size AS ENUM ('s', 'm'); CREATE TYPE pair AS (a int, b text);
@@ -78,6 +79,7 @@ const CASES: &[[&str; 4]] = &[
     ["jsonb", "{\"d\": 1.10, \"n\": 18446744073709551615}", "STRING", ""],
     ["jsonb", "null", "STRING", ""],
     ["xml", "<a>b</a>c", "STRING", ""],
+    ["xml", "<?xml version=\"1.0\"?><a/>", "STRING", "<a/>"],
     ["bit(10)", "1000000001", "STRING", ""],
     ["varbit", "0010", "STRING", ""],
     ["inet", "192.168.0.1", "STRING", ""],
@@ -168,6 +170,17 @@ async fn assert_loads_back(db: &TestPostgres) {
     }
 }
 
+/// Has the rows of `t` come by way of the log, as new and as old ones. Its first column is `id`.
+async fn assert_streams_alike(db: TestPostgres) -> Mirror {
+    db.execute("CREATE TABLE logged (LIKE t); ALTER TABLE logged REPLICA IDENTITY FULL").await;
+    let source = changes_of(&db, db.connection(), control());
+    let mut mirror = Mirror::start_on(db, source, &["logged"]).await;
+    mirror.run(&["INSERT INTO logged TABLE t", "UPDATE logged SET id = -id WHERE id < 50"]).await;
+    mirror.catch_up().await;
+    mirror.assert_same("logged").await;
+    mirror
+}
+
 #[tokio::test]
 async fn every_type_is_exact_whatever_the_display_settings() {
     let column = |(index, case): (usize, &[&str; 4])| format!(", c{index} {}", case[0]);
@@ -187,10 +200,19 @@ async fn every_type_is_exact_whatever_the_display_settings() {
         assert_eq!(nulls[index], None, "{name}");
     }
     assert_loads_back(&db).await;
+
+    let mut mirror = assert_streams_alike(db).await;
+    let added = |(index, [name, value, ..]): (usize, &[&str; 4])| {
+        format!("ALTER TABLE logged ADD d{index} {name} DEFAULT $${value}$$;")
+    };
+    mirror.run(&[&CASES.iter().enumerate().map(added).collect::<String>()]).await;
+    mirror.catch_up().await;
+    assert_eq!(mirror.tables["logged"].columns.len(), 1 + 2 * CASES.len());
+    mirror.assert_same("logged").await;
 }
 
 #[tokio::test]
-async fn seeded_random_values_match_the_servers_own_text_and_load_back() {
+async fn seeded_random_values_match_the_servers_own_text_load_back_and_stream_alike() {
     let digits = "(SELECT string_agg((random() * 9 * (random() < 0.6)::int)::int::text, '') \
                   FROM generate_series(1, 38) WHERE id > 0)::numeric * sign(random() - 0.5)::int";
     let decimal = |(precision, scale): (u8, u8)| {
@@ -205,7 +227,11 @@ async fn seeded_random_values_match_the_servers_own_text_and_load_back() {
            timestamp '4000-01-01 BC' + random() * interval '6000000 days' AS wall,
            timestamptz '4000-01-01 BC' + random() * interval '6000000 days' AS instant,
            (random() * 10 ^ (random() * 600 - 300))::float8 AS wide,
-           (random() * 10 ^ (random() * 60 - 30))::real AS narrow
+           (random() * 10 ^ (random() * 60 - 30))::real AS narrow,
+           ((random() - 0.5) * 10 ^ (random() * 19))::int8 AS big, (random() < 0.5) AS truth,
+           ((random() - 0.5) * 10 ^ (random() * 15))::numeric::money AS cash,
+           substr(decode(md5(random()::text), 'hex'), id % 18) AS bytes,
+           ARRAY[random() * interval '999 days', NULL] AS spans
          FROM generate_series(1, 2000) id",
         sizes.map(decimal).concat(),
     ))
@@ -219,6 +245,7 @@ async fn seeded_random_values_match_the_servers_own_text_and_load_back() {
         assert_eq!(ours, theirs[..12]);
     }
     assert_loads_back(&db).await;
+    assert_streams_alike(db).await;
 }
 
 #[tokio::test]

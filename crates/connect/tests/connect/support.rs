@@ -130,7 +130,7 @@ pub fn rows_of(batches: &[Batch]) -> Vec<Row> {
     batches.iter().flat_map(rows).collect()
 }
 
-fn cell(Cells { values, outliers }: &Cells, row: usize) -> Option<String> {
+pub fn cell(Cells { values, outliers }: &Cells, row: usize) -> Option<String> {
     if let Some(outliers) = outliers.as_ref().filter(|outliers| outliers.is_valid(row)) {
         return Some(format!("outlier {}", outliers.value(row)));
     }

@@ -25,7 +25,8 @@ const KIND: &str = "WITH RECURSIVE chain (oid, modifier, depth) AS ( \
     SELECT json_build_object('oid', a.atttypid::int8, 'modifier', a.atttypmod, \
       'name', format_type(a.atttypid, a.atttypmod), 'base', oid::int8, 'base_modifier', \
       CASE oid WHEN 'money'::regtype THEN scale(1::money::numeric) ELSE modifier END) \
-    FROM chain WHERE EXISTS (SELECT FROM pg_type WHERE oid = chain.oid) ORDER BY depth DESC LIMIT 1";
+    FROM chain WHERE EXISTS (SELECT FROM pg_type WHERE oid = chain.oid) ORDER BY depth DESC \
+      LIMIT 1";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Kind {
@@ -97,8 +98,10 @@ pub struct Member {
     /// As `pg_class.relreplident`.
     pub identity: char,
     pub key_index: Option<u32>,
-    /// The columns of its replica identity's index, or else of a primary key that is not deferrable.
+    /// The columns of its replica identity's index, or else of a non-deferrable primary key.
     pub key: Vec<String>,
+    /// Whether that key is the primary one.
+    pub has_primary_key: bool,
     pub was_born_a_partition: bool,
 }
 
@@ -239,7 +242,8 @@ impl Side {
               sum(m.reltuples::int8) FILTER (WHERE m.relkind = 'r' AND m.reltuples >= 0)::int8 \
             FROM tree JOIN pg_class c ON c.oid = root JOIN pg_class m ON m.oid = tree.oid \
             JOIN pg_namespace n ON n.oid = c.relnamespace \
-            WHERE n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE') \
+            WHERE n.nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, \
+              'USAGE') \
               AND has_any_column_privilege(c.oid, 'SELECT') GROUP BY 1, 2";
         let listed = |row: Row| ListedTable {
             name: SourceTable { database: row.get(0), table: row.get(1) },

@@ -1,5 +1,7 @@
 //! Reading a followed table's rows, in a snapshot that tells which transactions they have.
 
+use std::time::Duration;
+
 use headrace_api::{
     Problem, Result, source::SourceColumn, stream::SourceTable, sync::DatabaseReader,
 };
@@ -21,7 +23,7 @@ use crate::{
 
 const ATTEMPTS: usize = 3;
 
-/// The snapshot is taken once `elders` have ended.
+/// It is `Throttled` while one of `elders` is among the table's writers.
 pub async fn prepare(
     side: &Side,
     table: &Table,
@@ -34,7 +36,7 @@ pub async fn prepare(
         let (_, sighting) = side.observe_one(Wanted { oid: table.oid, name, stamp: "" }).await?;
         let facts = table.check(&sighting)?;
         obstacles::refuse(obstacles::to_reading(facts, is_excluded, &server.at.user))?;
-        side.outlast(facts, elders).await?;
+        side.outlast(facts, elders, Duration::ZERO).await?;
         let (key, captured) = (facts.key(), facts.columns().filter(|it| !is_excluded(it)));
         let columns: Vec<SourceColumn> = captured.map(|column| column.describe(&key)).collect();
         let (zone, utc) = IN_UTC;

@@ -109,7 +109,7 @@ impl Follower {
         (transaction, commit): (Transaction, Commit),
         portion: &mut PortionBuilder,
     ) -> Result<()> {
-        // ALTER TABLE waits for a table's writers, so a state without this one is older than its rows.
+        // ALTER TABLE waits for writers, so a state without this one is no newer than its rows.
         while self.ahead.front().is_some_and(|seen| !seen.first.sees(commit)) {
             self.catch_up(transaction, portion)?;
         }

@@ -4,7 +4,6 @@
 //! `rows`. An ordinary session on the `side` keeps the `slot` and the `publication`, and reads the
 //! `catalog`, since the log has no DDL.
 
-mod align;
 mod bookmark;
 mod catalog;
 mod copy;

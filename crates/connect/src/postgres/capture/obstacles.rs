@@ -126,7 +126,8 @@ pub fn lasting(facts: &Facts, is_excluded: impl Fn(&Column) -> bool) -> Vec<Stre
         let (detail, fix) = match (column.is_generated, is_excluded(column)) {
             (true, _) if is_key => (
                 format!(
-                    "The key of `{name}` has the generated column `{field}`, which is not in the log."
+                    "The key of `{name}` has the generated column `{field}`, which is not in \
+                     the log."
                 ),
                 "Give the table another key, or read it with a batch sync.",
             ),

@@ -20,6 +20,10 @@ fn passed(name: &str, detail: impl Into<String>) -> StreamCheck {
     StreamCheck::new(Verdict::Passed, name, detail)
 }
 
+fn warning(name: &str, detail: impl Into<String>) -> StreamCheck {
+    StreamCheck::new(Verdict::Warning, name, detail)
+}
+
 pub fn no_table(name: &SourceTable, catalog: &SourceCatalog) -> Problem {
     let known: Vec<_> = catalog.tables.iter().map(|it| it.name.to_string()).collect();
     let elsewhere = catalog.tables.iter().map(|it| &it.name).find(|it| it.table == name.table);
@@ -84,12 +88,14 @@ impl Side {
         let name = &self.name;
         let sql = format!(
             "SELECT pg_is_in_recovery(), current_setting('wal_level'), \
-               EXISTS (SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolreplication) \
+               EXISTS (SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR \
+                 rolreplication) \
                  OR rolname = 'rds_replication' AND pg_has_role(oid, 'MEMBER')), \
                has_database_privilege(current_database(), 'CREATE') \
                  OR EXISTS (SELECT FROM pg_publication WHERE pubname = '{name}'), \
                current_setting('max_replication_slots')::int8, \
-               (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '{name}')"
+               (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '{name}'), \
+               current_setting('synchronous_standby_names') ~* '[*]|\\mheadrace\\M'"
         );
         let (row, at) = (self.row(&sql, &[]).await?, &self.server.at);
         let (user, role, level) = (&at.user, quote(&at.user), row.get::<_, &str>(1));
@@ -131,13 +137,20 @@ impl Side {
             let detail = "The server is a standby, where no publication can be made.".into();
             checks.push(failed("Primary server", detail, "Point the data source at the primary."));
         }
+        if row.get(6) {
+            let detail = "`synchronous_standby_names` admits the stream, so the server could take \
+                it for a standby and have every commit wait for the warehouse.";
+            let fix = "List the standbys there by name, without `*` or `headrace`.";
+            checks.push(failed("Synchronous standbys", detail.into(), fix));
+        }
         Ok(checks)
     }
 
     /// What a running stream may find lacking for a while.
     async fn resources(&self) -> Result<[StreamCheck; 2]> {
         let sql = format!(
-            "SELECT current_setting('max_wal_senders')::int8, current_setting('max_slot_wal_keep_size'), \
+            "SELECT current_setting('max_wal_senders')::int8, \
+             current_setting('max_slot_wal_keep_size'), \
                (SELECT count(*) FROM pg_stat_replication WHERE pid IS DISTINCT FROM \
                  (SELECT active_pid FROM pg_replication_slots WHERE slot_name = '{}'))",
             self.name
@@ -145,8 +158,7 @@ impl Side {
         let row = self.row(&sql, &[]).await?;
         const KEPT: &str = "Log kept for the stream";
         let kept = match row.get(1) {
-            "-1" => StreamCheck::new(
-                Verdict::Warning,
+            "-1" => warning(
                 KEPT,
                 "There is no limit, so a paused stream can fill the server's disk.",
             )
@@ -175,41 +187,52 @@ fn room(name: &str, noun: &str, setting: &str, most: i64, used: i64) -> StreamCh
 
 /// What there is to know about a table that can be captured.
 fn remarks(facts: &Facts) -> Vec<StreamCheck> {
-    let warning = |name, detail| StreamCheck::new(Verdict::Warning, name, detail);
-    let bare: Vec<_> = facts.members.iter().filter(|member| member.identity != 'f').collect();
-    let is_keyless = facts.own().key.is_empty();
-    let mut found = vec![match (is_keyless, bare.is_empty()) {
-        (true, _) if facts.has_deferrable_key => warning(
-            IDENTITY,
-            "Its primary key is deferrable, so the table is captured as one without a key.",
-        ),
-        (true, _) => {
-            passed(IDENTITY, "It has no key, so its rows are told apart by all their values.")
-        }
-        (false, true) => passed(IDENTITY, "The log has its whole old rows."),
-        (false, false) if facts.must_not_be_full => {
-            passed(IDENTITY, "The log has the key of a changed row.")
-        }
-        (false, false) => passed(
-            IDENTITY,
-            "The log has the key of a changed row, and the old values are looked up in the \
-             warehouse. REPLICA IDENTITY FULL spares those lookups, for more log.",
-        )
-        .statement(alter_each(&bare, "REPLICA IDENTITY FULL")),
-    }];
+    let mut found = vec![of_identity(facts)];
     if facts.kind == 'p' {
-        let check = warning(
+        found.push(warning(
             "Partitions",
             "The log has no rows of a partition that is attached, detached, dropped or truncated. \
              The stream then compares the table with the source, and repairs it.",
+        ));
+    }
+    if facts.kind == 'p' && !facts.own().has_primary_key {
+        let check = warning(
+            "New partitions",
+            "A new partition inherits no replica identity but a primary key. The table then \
+             stops, and until it does, the application's UPDATE and DELETE on that partition fail.",
         );
-        found.push(match is_keyless {
-            true => check.fix(
-                "Give each new partition REPLICA IDENTITY FULL in the transaction that creates it, \
-                 or the table stops.",
-            ),
-            false => check,
-        });
+        found.push(check.fix(
+            "Give each new partition REPLICA IDENTITY FULL in the transaction that creates it.",
+        ));
     }
     found
+}
+
+fn of_identity(facts: &Facts) -> StreamCheck {
+    const LOOKUPS: &str =
+        "The log has the key of a changed row, and the old values are looked up in the warehouse.";
+    let bare: Vec<_> = facts.members.iter().filter(|member| member.identity != 'f').collect();
+    let first = facts.columns().find(|column| facts.own().key.contains(&column.name));
+    let check = match first.map(|column| column.kind.value_type().column_type()) {
+        None if facts.has_deferrable_key => {
+            let detail = "Its primary key is deferrable, so it is captured as a table without one.";
+            return warning(IDENTITY, detail);
+        }
+        None => return passed(IDENTITY, "It has no key, so all values tell its rows apart."),
+        Some(_) if bare.is_empty() => return passed(IDENTITY, "The log has its whole old rows."),
+        Some(first) if first.integer_range().is_some() => passed(IDENTITY, LOOKUPS),
+        Some(_) => warning(
+            IDENTITY,
+            format!(
+                "{LOOKUPS} The key doesn't start with an integer, so each lookup reads all keys, \
+                 and a large table will lag."
+            ),
+        ),
+    };
+    if facts.must_not_be_full {
+        return check;
+    }
+    let detail =
+        format!("{} REPLICA IDENTITY FULL spares the lookups, for more log.", check.detail);
+    StreamCheck { detail, ..check }.statement(alter_each(&bare, "REPLICA IDENTITY FULL"))
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use headrace_api::{Problem, Result, words::duration};
+use headrace_api::{Problem, ProblemKind, Result};
 use tokio_postgres::{Error, error::SqlState, types::Type};
 
 use super::{
@@ -12,20 +12,34 @@ use super::{
 
 const OPTIONS: &str =
     "(publish = 'insert, update, delete, truncate', publish_via_partition_root = true)";
-/// The other tables' changes wait meanwhile.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// The other tables' changes wait meanwhile, so only a first attempt is this patient. Autovacuum
+/// gives way to a lock that has been asked for during `deadlock_timeout`, which is usually a second.
+const LOCK_WAIT: Duration = Duration::from_millis(1200);
+const WRITER_WAIT: Duration = Duration::from_millis(100);
 const WRITE_LOCKS: &str = "SELECT DISTINCT virtualtransaction, pid FROM pg_locks \
     WHERE locktype = 'relation' AND granted AND ($1 IS NULL OR relation = ANY ($1)) \
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) \
       AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')";
 
 /// An open transaction that may have changed rows.
-#[derive(PartialEq)]
 pub struct Writer {
     transaction: String,
     /// A prepared transaction has none.
     process: Option<i32>,
+}
+
+/// How far the publishing of a table has come.
+pub struct Admission {
+    pub oid: u32,
+    pub attempts: u32,
+    /// Those that were open when the table was added.
+    writers: Option<Vec<Writer>>,
+}
+
+impl Admission {
+    pub fn of(oid: u32) -> Self {
+        Self { oid, attempts: 0, writers: None }
+    }
 }
 
 impl Side {
@@ -39,34 +53,38 @@ impl Side {
     }
 
     pub async fn published(&self) -> Result<Vec<u32>> {
-        Ok(self
-            .rows(&format!("SELECT prrelid {}", self.entries()), &[])
-            .await?
-            .iter()
-            .map(|row| row.get(0))
-            .collect())
+        let rows = self.rows(&format!("SELECT prrelid {}", self.entries()), &[]).await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
     /// Sees to it that the server sends each transaction that commits from now on whole.
     ///
     /// It leaves out what was written before the table was added, and may go on doing so until the
     /// publication is next altered. So those writers are waited for, which holds none of them up.
-    pub async fn publish(&self, facts: &Facts) -> Result<()> {
+    /// After a `Throttled` problem, the same admission goes on where it was.
+    pub async fn publish(&self, facts: &Facts, admission: &mut Admission) -> Result<()> {
         let alter = format!("ALTER PUBLICATION {}", self.name);
+        let patience = |wait| if admission.attempts == 0 { wait } else { Duration::ZERO };
+        let (lock_wait, writer_wait) = (patience(LOCK_WAIT), patience(WRITER_WAIT));
         if !facts.is_published {
-            let (table, limit) = (&facts.sql, self.longest_wait());
+            admission.writers = None;
+            let table = &facts.sql;
             let mut sql = format!("{alter} ADD TABLE ONLY {table}");
             if facts.listing.is_some() {
                 sql = format!("{alter} DROP TABLE ONLY {table}; {sql}");
             }
-            match self.run_within(limit, &sql).await? {
+            match self.run_within(lock_wait, &sql).await? {
                 Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
-                    return Err(self.busy(facts, "a lock on it, as VACUUM or CREATE INDEX takes"));
+                    return Err(busy(facts, "a lock on it, as VACUUM or CREATE INDEX takes"));
                 }
                 outcome => outcome.map_err(|error| self.failed(&error))?,
             }
         }
-        self.outlast(facts, &self.writers(Some(facts)).await?).await?;
+        let writers = match admission.writers.take() {
+            Some(writers) => writers,
+            None => self.writers(Some(facts)).await?,
+        };
+        self.outlast(facts, admission.writers.insert(writers), writer_wait).await?;
         self.run(&format!("{alter} SET {OPTIONS}")).await
     }
 
@@ -89,21 +107,21 @@ impl Side {
         Ok(rows.iter().map(|row| Writer { transaction: row.get(0), process: row.get(1) }).collect())
     }
 
-    /// Waits until none of these is among a table's writers.
-    pub async fn outlast(&self, facts: &Facts, writers: &[Writer]) -> Result<()> {
+    /// Gives a `Throttled` problem if one of these is still among a table's writers after a wait.
+    pub async fn outlast(&self, facts: &Facts, writers: &[Writer], wait: Duration) -> Result<()> {
         let started = Instant::now();
         let is_awaited =
             |open: &Writer| writers.iter().any(|it| it.transaction == open.transaction);
         while !writers.is_empty()
             && let Some(open) = self.writers(Some(facts)).await?.into_iter().find(is_awaited)
         {
-            if started.elapsed() > self.longest_wait() {
+            if started.elapsed() >= wait {
                 let whose = open.process.map_or("a prepared transaction".into(), |process| {
                     format!("the open transaction of process {process}")
                 });
-                return Err(self.busy(facts, &format!("{whose}, which has written to it")));
+                return Err(busy(facts, &format!("{whose}, which has written to it")));
             }
-            tokio::time::sleep((started.elapsed() / 8).clamp(POLL_EVERY, LONGEST_PAUSE)).await;
+            tokio::time::sleep(POLL_EVERY).await;
         }
         Ok(())
     }
@@ -113,23 +131,16 @@ impl Side {
         self.attempt(self.session.client.batch_execute(&sql)).await
     }
 
-    fn longest_wait(&self) -> Duration {
-        LONGEST_WAIT.min(self.server.control.patience / 2)
-    }
-
-    fn busy(&self, facts: &Facts, obstacle: &str) -> Problem {
-        let waited = duration(self.longest_wait().as_millis() as u64);
-        Problem::conflict(format!(
-            "The capture of `{}` waited {waited} for {obstacle}.",
-            facts.name
-        ))
-        .fix("Resync the table once that has ended.")
-    }
-
     fn entries(&self) -> String {
         let name = &self.name;
         format!(
-            "FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = '{name}'"
+            "FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = \
+             '{name}'"
         )
     }
+}
+
+fn busy(facts: &Facts, obstacle: &str) -> Problem {
+    let message = format!("The capture of `{}` waits for {obstacle}.", facts.name);
+    Problem::new(ProblemKind::Throttled, message).fix("It begins once that has ended.")
 }

@@ -4,11 +4,15 @@ use std::{
     collections::{BTreeMap, HashMap},
     ops::RangeInclusive,
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
-use headrace_api::{Problem, Result, Uuid, job::Bookmark, stream::Selection};
+use headrace_api::{
+    Problem, ProblemKind, Result, Uuid,
+    job::{Bookmark, LogEntry},
+    stream::Selection,
+};
 
 use super::{
     bookmark::{self, Position},
@@ -20,7 +24,7 @@ use super::{
     moment::{Commit, Lsn, Moment},
     obstacles,
     precheck::no_table,
-    publication::Writer,
+    publication::{Admission, Writer},
     side::Side,
     table::Table,
 };
@@ -55,6 +59,8 @@ pub struct Reader {
     elders: Vec<Writer>,
     /// Tables to take out of the publication, by oid.
     retired: HashMap<u32, Retired>,
+    /// The tables whose `follow` is to be called again.
+    admissions: HashMap<Uuid, Admission>,
 }
 
 struct Retired {
@@ -95,6 +101,7 @@ impl Reader {
                 false => Vec::new(),
             },
             retired: side.published().await?.into_iter().map(retired).collect(),
+            admissions: HashMap::new(),
             side,
         };
         reader.clock.transaction(position.at);
@@ -153,6 +160,16 @@ impl Reader {
         self.followers.keys().copied().find(|key| key.1 == table)
     }
 
+    async fn admit(&mut self, facts: &Facts, admission: &mut Admission) -> Result<()> {
+        // It is taken out again unless it comes to be followed.
+        let unproven = Retired { at: self.position.lsn, listing: None };
+        let proven = self.retired.entry(facts.oid).or_insert(unproven).listing;
+        if !facts.is_published || facts.listing != proven {
+            self.side.publish(facts, admission).await?;
+        }
+        self.side.outlast(facts, &self.elders, Duration::ZERO).await
+    }
+
     async fn vet<'a>(&self, selection: &Selection, sighting: &'a Sighting) -> Result<&'a Facts> {
         let Some(facts) = &sighting.facts else {
             return Err(no_table(&selection.from, &self.side.list().await?));
@@ -183,7 +200,7 @@ impl ChangeReader for Reader {
     async fn probe(&mut self) -> Result<Probe> {
         let flushed = self.observe().await?;
         let Moment { at, end, .. } = *self.latest;
-        // Only flushed log is sent, and a commit with `synchronous_commit = off` leaves that for later.
+        // Only flushed log is sent, and a commit with `synchronous_commit = off` flushes none.
         if flushed < end {
             self.side.run("SELECT pg_logical_emit_message(true, 'headrace', ''::text)").await?;
         }
@@ -192,15 +209,22 @@ impl ChangeReader for Reader {
     }
 
     async fn follow(&mut self, id: Uuid, selection: &Selection) -> Result<Followed> {
+        let earlier = self.admissions.remove(&id);
         self.leave(id).await?;
         let (_, sighting) = self.side.observe_one(Wanted::named(&selection.from)).await?;
         let facts = self.vet(selection, &sighting).await?;
-        let (oid, at) = (facts.oid, self.position.lsn);
-        let listing = self.retired.entry(oid).or_insert(Retired { at, listing: None }).listing;
-        if !facts.is_published || facts.listing != listing {
-            self.side.publish(facts).await?;
+        let oid = facts.oid;
+        let mut admission = earlier.filter(|it| it.oid == oid).unwrap_or(Admission::of(oid));
+        if let Err(problem) = self.admit(facts, &mut admission).await {
+            if problem.kind == ProblemKind::Throttled {
+                if admission.attempts == 0 {
+                    self.portion.note(LogEntry::info(problem.to_string()));
+                }
+                admission.attempts += 1;
+                self.admissions.insert(id, admission);
+            }
+            return Err(problem);
         }
-        self.side.outlast(facts, &self.elders).await?;
         self.await_visible().await?;
         let (since, sighting) = self.side.observe_one(Wanted::named(&selection.from)).await?;
         let facts = self.vet(selection, &sighting).await?;
@@ -226,14 +250,18 @@ impl ChangeReader for Reader {
     }
 
     async fn leave(&mut self, table: Uuid) -> Result<()> {
-        self.key(table).into_iter().for_each(|key| self.retire(key));
+        self.admissions.remove(&table);
+        if let Some(key) = self.key(table) {
+            self.retire(key);
+        }
         Ok(())
     }
 
     async fn acknowledge(&mut self, stored: &Bookmark) -> Result<()> {
         let stored = Position::of(stored)?.lsn;
         self.feed.report(stored);
-        let due = self.retired.iter().filter(|(_, retired)| retired.at <= stored);
+        let is_awaited = |oid: u32| self.admissions.values().any(|it| it.oid == oid);
+        let due = self.retired.iter().filter(|(oid, it)| it.at <= stored && !is_awaited(**oid));
         for oid in Vec::from_iter(due.map(|(&oid, _)| oid)) {
             let is_followed = self.followers_of(oid).next().is_some();
             if is_followed || self.side.unpublish(oid).await? {

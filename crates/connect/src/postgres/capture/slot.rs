@@ -106,7 +106,8 @@ impl Side {
     async fn stream_from(&self, link: &mut Link, lsn: Lsn) -> Result<()> {
         let name = &self.name;
         let command = format!(
-            "START_REPLICATION SLOT {name} LOGICAL {lsn} (proto_version '1', publication_names '{name}')"
+            "START_REPLICATION SLOT {name} LOGICAL {lsn} (proto_version '1', publication_names \
+             '{name}')"
         );
         link.command(&self.server, &command).await.map(drop)
     }

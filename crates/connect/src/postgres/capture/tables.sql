@@ -75,6 +75,7 @@ SELECT COALESCE(json_agg(json_build_object(
           'is_logged', m.relpersistence = 'p' AND m.relkind <> 'f',
           'identity', m.relreplident,
           'key_index', i.indexrelid::int8,
+          'has_primary_key', COALESCE(i.indisprimary, false),
           'key', ARRAY(
             SELECT attname FROM pg_attribute
             WHERE attrelid = m.oid AND attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1])
@@ -86,7 +87,8 @@ SELECT COALESCE(json_agg(json_build_object(
               AND ctid.attnum = -1 AND own.xmin = ctid.xmin AND own.cmin = ctid.cmin)
         ) ORDER BY m.oid <> c.oid, m.oid)
         FROM pg_class m LEFT JOIN pg_index i ON i.indrelid = m.oid AND i.indimmediate
-          AND i.indisvalid AND CASE m.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END
+          AND i.indisvalid
+          AND CASE m.relreplident WHEN 'i' THEN i.indisreplident ELSE i.indisprimary END
         WHERE m.oid = ANY (s.family) AND (m.oid = c.oid OR m.relkind <> 'p')))
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = s.oid)
 )), '[]')::text

@@ -4,7 +4,9 @@
 //! somewhere between those known before it and those of the catalog, which may be far ahead. They
 //! are always in the order of their numbers, a new one comes last, and a dropped one never returns.
 
-use super::{catalog::Column, messages::Field};
+use std::ops::RangeInclusive;
+
+use crate::postgres::capture::{catalog::Column, messages::Field};
 
 /// The cost of supposing that a column was renamed and then renamed again, where a reading that
 /// only needs it to be retyped, or renamed before it was dropped, costs 1.
@@ -30,7 +32,7 @@ pub fn align<'a>(
     fields: &[Field],
     known: &'a [Column],
     now: &[&'a Column],
-    unknown: std::ops::RangeInclusive<i16>,
+    unknown: RangeInclusive<i16>,
 ) -> Option<Alignment> {
     let mut slots = Vec::new();
     for number in 1..=*unknown.end() {
