@@ -101,6 +101,9 @@ async fn a_profile_sums_up_each_kind_of_column() {
     ];
     assert_eq!(found.columns[..6].iter().map(bars).collect::<Vec<_>>(), histograms);
     assert_eq!(bars(&found.columns[6])[1], "2027-03-01 00:00:00..2027-04-01 00:00:00: 1");
+
+    admin.query(Dev, "CREATE TABLE flat AS SELECT CAST(1.5 AS DOUBLE) AS ratio").await.unwrap();
+    assert_eq!(bars(&admin.call(profile("flat", None)).await.columns[0]), ["1.5: 1"]);
 }
 
 #[tokio::test]

@@ -47,6 +47,10 @@ impl Real {
 
     /// Those of whole numbers, in a unit of about a thousandth of the span.
     fn edges(&self, least: f64, greatest: f64) -> Vec<f64> {
+        // A span that is lost when divided has no exponent, and one bar will do.
+        if greatest / 1e3 == least / 1e3 {
+            return Vec::new();
+        }
         let exponent = ((greatest / 1e3 - least / 1e3).log10().floor() as i32).max(-300);
         let [least, greatest] = [least, greatest].map(|it| (it / 10_f64.powi(exponent)) as i128);
         let scaled = |edge| format!("{edge}e{exponent}").parse::<f64>().ok();
