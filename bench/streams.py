@@ -33,7 +33,7 @@ class Options:
 
 
 def drain(it: Site, options: Options) -> None:
-    """With the source's default of no old rows on PostgreSQL."""
+    """A backlog of 1,000,000 changes, from resuming the stream until they can be queried."""
     it.source.create("live", ORDERS)
     streams = [f"round{number}" for number in range(options.rounds)]
     for stream in streams:

@@ -54,7 +54,8 @@ impl Candidate {
 
     /// The precheck in production, as far as the caller may see it.
     async fn checks(&self, control: &Control, permit: &Permit) -> Result<Vec<StreamCheck>> {
-        let found = precheck::run(control, permit, Env::Prod, &self.definition, Some(&self.stream.name));
+        let found =
+            precheck::run(control, permit, Env::Prod, &self.definition, Some(&self.stream.name));
         match found.await {
             Ok(Precheck { checks, .. }) => Ok(as_seen_by(permit, &self.definition, checks)),
             Err(problem) if problem.kind == ProblemKind::Internal => Err(problem),
