@@ -74,8 +74,8 @@ impl Additions {
                     let (prefix, except) = (prefix.clone(), Vec::new());
                     patterns.push(TablePattern { database, pattern: table, prefix, except });
                 }
-            } else if !named.iter().any(|it| it.database == database && it.table == table)
-                && !(prefix.is_empty() && take_back(&mut patterns[..first_new], &database, &table))
+            } else if !(named.iter().any(|it| it.database == database && it.table == table)
+                || prefix.is_empty() && take_back(&mut patterns[..first_new], &database, &table))
             {
                 let target = (!prefix.is_empty()).then(|| prefix.clone() + &default_target(&table));
                 named.push(TableChoice { database, table, target, exclude: Vec::new() });
