@@ -93,7 +93,7 @@ async fn add(
             env.label()
         );
         return Err(Problem::conflict(message)
-            .fix("Edit it, or choose another name.")
+            .fix("Edit it, as with `headrace source set`, or choose another name.")
             .field("name"));
     }
     check_kind(&source, connection)?;

@@ -45,13 +45,18 @@ pub async fn resync(control: Control, permit: Permit, request: ResyncStream) -> 
     let mut db = control.store.write().await?;
     let mut stream = Subscribed::find(&mut db, &permit.workspace, env, &stream).await?;
     let mut chosen = choose(&mut db, &stream, &tables).await?;
+    let starts_over = tables.is_empty() && stream.stopped_by().is_some();
     for capture in &mut chosen {
-        capture.overrule(TablePhase::Waiting, stream.watermark);
+        // A live table stays so, or it would lose the changes that the stream has yet to read.
+        match capture.phase == TablePhase::Live && !starts_over {
+            true => capture.doubt(Some(&permit.actor.name), stream.watermark),
+            false => capture.overrule(TablePhase::Waiting, stream.watermark),
+        }
         capture.save(&mut db).await?;
     }
     stream.raise_orders(&mut db).await?;
     let mut detail = listed(&chosen);
-    if tables.is_empty() && stream.stopped_by().is_some() {
+    if starts_over {
         sql!("UPDATE subscriptions SET log_position = NULL WHERE id = $1", stream.id)
             .run(&mut db)
             .await?;

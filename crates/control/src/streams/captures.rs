@@ -214,6 +214,12 @@ impl Capture {
         });
     }
 
+    /// Has it repaired, and holds back the states after `watermark` until then.
+    pub(super) fn doubt(&mut self, requested_by: Option<&str>, watermark: Option<Timestamp>) {
+        self.doubted_at = self.doubted_at.or(watermark.max(self.since));
+        self.verify(requested_by, true);
+    }
+
     /// Takes it to a phase in which it gets no changes. If it is live, it has all before `at`.
     pub(super) fn suspend(&mut self, phase: TablePhase, at: Option<Timestamp>) {
         if self.phase == TablePhase::Live {

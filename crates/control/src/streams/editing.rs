@@ -43,7 +43,7 @@ async fn unstarted(
     if Subscribed::lookup(db, stream.id, env).await?.is_some() {
         let message = format!("There is already a stream `{name}` in {}.", env.label());
         return Err(Problem::conflict(message)
-            .fix("Edit it, or choose another name.")
+            .fix("Edit it, as with `headrace stream add` or `update`, or choose another name.")
             .field("name"));
     }
     Ok(Some(stream))

@@ -1,6 +1,6 @@
 //! Finding out whether a stream can start. A runner asks the source, and the names are checked here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use headrace_api::{
     Env, Problem, Result, Uuid,
@@ -74,6 +74,9 @@ pub(crate) async fn run(
         return Err(wrong_answer());
     };
     let db = &mut *control.store.read().await?;
+    if let Some(subscription) = subscription {
+        excuse_stopped(&mut precheck.checks, &Capture::all(db, subscription).await?);
+    }
     let selections: Vec<_> = precheck.tables.iter().map(|table| &table.selection).collect();
     precheck
         .checks
@@ -82,6 +85,18 @@ pub(crate) async fn run(
         .checks
         .extend(daily::checks(db, scope, env, name, definition, &precheck.tables).await?);
     Ok(precheck)
+}
+
+/// A table that has stopped already is no reason to refuse a change of the others.
+fn excuse_stopped(checks: &mut [StreamCheck], own: &[Capture]) {
+    let stopped = own.iter().filter(|capture| capture.phase == TablePhase::Stopped);
+    let stopped: HashSet<_> = stopped.map(|capture| &capture.selection.from).collect();
+    for check in checks.iter_mut().filter(|check| check.verdict == Verdict::Failed) {
+        if check.table.as_ref().is_some_and(|table| stopped.contains(table)) {
+            check.verdict = Verdict::Warning;
+            check.detail += " It stays stopped until it is mended, or removed from the stream.";
+        }
+    }
 }
 
 /// Refuses with every failed check.

@@ -66,7 +66,10 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
         let has_come = |slack| time.zip(source_time).is_some_and(|(time, it)| time <= it + slack);
         let waits_on = job.attempt.is_some() && table.may_reach(time);
         if waits_on && began.elapsed() >= NODE_PATIENCE {
-            return Ok(CaptureReading::Behind(hindrance.message));
+            return Ok(CaptureReading::Behind(format!(
+                "Waiting for the stream. {}",
+                hindrance.message
+            )));
         }
         if !waits_on && (!has_come(CLOCK_DOUBT) || began.elapsed() >= PATIENCE) {
             return Err(hindrance);

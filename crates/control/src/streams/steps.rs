@@ -108,9 +108,7 @@ impl<'a> Steps<'a> {
             TableStep::Append { files, counts } => self.append(files, counts)?,
             TableStep::Unfit(values) => capture.unfit_values += values,
             TableStep::Doubt if is_live => {
-                capture.doubted_at =
-                    capture.doubted_at.or(self.stream.watermark.max(capture.since));
-                capture.verify(None, true);
+                capture.doubt(None, self.stream.watermark);
                 self.effects.has_orders = true;
             }
             TableStep::Doubt => {}

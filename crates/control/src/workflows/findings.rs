@@ -99,20 +99,29 @@ impl Review<'_> {
         if self.nodes().all(|(node, _)| self.graph.unproduced(node).next().is_none()) {
             return Ok(Vec::new());
         }
-        let mut tables = HashSet::new();
+        let (mut tables, mut captured) = (HashSet::new(), HashSet::new());
         for env in envs {
-            let names: Vec<String> = sql!(
-                "SELECT name FROM tables WHERE workspace_id = $1 AND env = $2 AND dropped_at IS NULL",
+            let found: Vec<(String, Option<String>)> = sql!(
+                "SELECT name, capture_id FROM tables
+                 WHERE workspace_id = $1 AND env = $2 AND dropped_at IS NULL",
                 self.scope.id,
                 env
             )
-            .column(db)
+            .all(db, |row| Ok((row.get("name")?, row.get("capture_id")?)))
             .await?;
-            tables.extend(names.iter().map(|name| format!("{}.{name}", self.scope.name)));
+            for (name, capture) in found {
+                let name = format!("{}.{name}", self.scope.name);
+                captured.extend(capture.map(|_| name.clone()));
+                tables.insert(name);
+            }
         }
         let mut findings = Vec::new();
         for (node, study) in self.nodes() {
             for (input, declared) in self.graph.unproduced(node) {
+                // Its stream produces it.
+                if !declared && captured.contains(input) {
+                    continue;
+                }
                 let may_exist = [&study.creates, &study.dated].iter().any(|it| it.contains(input));
                 let exists = may_exist || tables.contains(input);
                 let problem = self.starved(node, input, declared, exists);

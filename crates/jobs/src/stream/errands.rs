@@ -3,7 +3,7 @@
 use headrace_api::{
     Result, Uuid,
     job::{OpenSource, Subscription},
-    stream::{Precheck, SourceCatalog, StreamDefinition},
+    stream::{Precheck, SourceCatalog, StreamCheck, StreamDefinition, Verdict},
 };
 use headrace_connect::changes::{self, ChangeSource};
 
@@ -22,7 +22,16 @@ pub async fn precheck(
     let source = open(context, source)?;
     let SourceCatalog { own, tables } = source.catalog().await?;
     let known: Vec<_> = tables.into_iter().map(|table| table.name).collect();
-    source.precheck(&definition.select(&own, &known), subscription).await
+    let mut precheck = source.precheck(&definition.select(&own, &known), subscription).await?;
+    for pattern in &definition.patterns {
+        let database = if pattern.database.is_empty() { &own } else { &pattern.database };
+        if !known.iter().any(|it| it.database == *database && pattern.matches(&it.table)) {
+            let detail = format!("No table of `{database}` matches `{}`.", pattern.pattern);
+            let fix = "Check its spelling and case, unless such tables are yet to be created.";
+            precheck.checks.push(StreamCheck::new(Verdict::Warning, "Pattern", detail).fix(fix));
+        }
+    }
+    Ok(precheck)
 }
 
 pub async fn retained(context: &Context, subscription: &Subscription) -> Result<Option<u64>> {

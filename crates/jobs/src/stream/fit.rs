@@ -59,7 +59,7 @@ impl Fit<'_> {
             "Correct the value at the source, then resync the table."
         } else {
             "Correct the value at the source, leave the column out, or have the stream store such \
-             values as NULL (`unfit_as_null`). Then resync the table."
+             values as NULL (`--unfit-as-null`). Then resync the table."
         };
         let value = text_at(cells, misfit.row, self.zone).unwrap_or_default();
         Problem::invalid(format!("A value in the column `{name}` of `{table}` {cause}."))

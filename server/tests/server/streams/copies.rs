@@ -94,7 +94,36 @@ async fn a_busy_table_is_verified_resynced_and_removed(engine: Engine) {
     it.source.while_writing(churn(ROWS), work).await;
     it.assert_same(&["t", "heap"]).await;
     assert_eq!(it.as_of("t", &then).await, first);
-    assert_eq!(it.table("heap").await.gaps.len(), 2);
+    assert_eq!(it.table("heap").await.gaps.len(), 1, "for its removal alone");
+}
+
+#[tokio::test]
+async fn a_resync_of_a_live_table_keeps_the_changes_that_were_not_yet_read() {
+    let setup = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)";
+    let it = Streaming::start(Engine::Mysql, setup, &["t"]).await;
+    it.pause().await;
+    it.source.execute("UPDATE t SET v = 2").await;
+    let then = it.source.now().await;
+    it.source.execute("UPDATE t SET v = 3").await;
+    it.resync(&["t"]).await;
+    it.resume().await;
+    it.wait().await;
+    assert_eq!(it.rows("SELECT v FROM t_history").await, ["1", "2", "3"]);
+    assert_eq!(it.as_of("t", &then).await, ["1|2"]);
+    assert_eq!(it.table("t").await.gaps, []);
+}
+
+#[tokio::test]
+async fn a_dropped_table_and_an_idle_pattern_are_only_warned_of() {
+    let setup = "CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u (id INT PRIMARY KEY)";
+    let it = Streaming::start(Engine::Mysql, setup, &["t"]).await;
+    it.source.execute("DROP TABLE t").await;
+    it.stopped("t").await;
+    let cli = &it.admin.cli;
+    cli.ok(&["stream", "add", "live", "--tables", "u,zz*"]).await;
+    it.until_table("u", |table| table.phase == TablePhase::Live).await;
+    let findings = cli.ok(&["stream", "precheck", "live"]).await;
+    assert_mentions(findings, &["It stays stopped", "matches `zz*`"]);
 }
 
 #[tokio::test]
@@ -107,8 +136,15 @@ async fn a_copy_starts_again_after_a_truncation_but_not_for_ever() {
     it.update(definition(&["t"])).await;
     it.assert_same(&["t"]).await;
 
-    it.update(StreamDefinition { copy_rows_per_second: Some(10), ..definition(&["t"]) }).await;
-    it.resync(&["t"]).await;
+    let add_again = async || {
+        it.update(definition(&["heap"])).await;
+        it.until_table("t", |it| it.phase == TablePhase::Removed).await;
+        it.wait().await;
+        let both = definition(&["heap", "t"]);
+        it.update(StreamDefinition { copy_rows_per_second: Some(10), ..both }).await;
+        it.until_table("t", |it| it.phase != TablePhase::Removed).await;
+    };
+    add_again().await;
     let problem = it.source.while_writing(|_| format!("TRUNCATE t; {rows}"), async {
         // One that slips through between two truncations is ordered again.
         loop {
@@ -116,7 +152,7 @@ async fn a_copy_starts_again_after_a_truncation_but_not_for_ever() {
                 |it: &TableStatus| [TablePhase::Live, TablePhase::Stopped].contains(&it.phase);
             match it.until_table("t", has_ended).await.problem {
                 Some(problem) => break problem,
-                None => it.resync(&["t"]).await,
+                None => add_again().await,
             }
         }
     });

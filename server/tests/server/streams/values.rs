@@ -112,7 +112,7 @@ async fn a_date_with_no_equivalent_stops_its_table_or_is_counted(engine: Engine)
     it.source.execute("INSERT INTO t VALUES (0, '2027-01-01')").await;
     add("t", 1).await;
     for problem in [in_snapshot, it.stopped("t").await] {
-        assert_mentions(&problem, &["`day`", "DATE", "unfit_as_null"]);
+        assert_mentions(&problem, &["`day`", "DATE", "--unfit-as-null"]);
         assert!(!problem.to_string().contains(odd));
         assert_eq!(problem.row_data.as_deref(), Some(odd));
     }
