@@ -10,7 +10,8 @@ use std::{
 use axum::serve::ListenerExt;
 use clap::Args;
 use headrace_api::{Problem, Result, Secret, job::Storage, problem::OrInternal};
-use headrace_control::{
+use headrace_connect::registry;
+use headrace_control::{sources::Connectors, 
     Control, Settings, identity::users, jobs::MAX_TIME_LIMIT, random_token, sources, upkeep,
 };
 use headrace_warehouse::delta;
@@ -93,6 +94,12 @@ pub async fn run(options: Options) -> Result<()> {
         write_checkpoint: delta::write_checkpoint,
         trim_log: delta::trim_log,
         sql_usage: headrace_warehouse::sql::usage,
+        connectors: Connectors {
+            list: registry::list,
+            from_url: registry::from_url,
+            check: registry::checked,
+            check_reader: registry::check_reader,
+        },
         query_time_limit: options.query_time_limit,
         slots: options.slots,
         job_memory: options.job_memory << 20,

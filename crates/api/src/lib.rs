@@ -11,6 +11,7 @@ pub mod alert;
 pub mod audit;
 pub mod backfill;
 pub mod capture;
+pub mod connector;
 pub mod deploy;
 pub mod explore;
 pub mod function;
@@ -60,6 +61,7 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         explore::endpoints,
         function::endpoints,
         source::endpoints,
+        connector::endpoints,
         workflow::endpoints,
         workflow::links::endpoints,
         schedule::endpoints,

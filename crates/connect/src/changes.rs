@@ -6,20 +6,21 @@ use arrow::array::BooleanArray;
 use async_trait::async_trait;
 use headrace_api::{
     Problem, Result, Timestamp, Uuid,
+    connector::FormValues,
     job::{Bookmark, LogEntry, OpenSource},
     source::{Connection, SourceColumn},
     stream::{Precheck, Selection, SourceCatalog},
 };
 
-use crate::{Cells, Control, Parallelism, Scan, mysql::Mysql, postgres::Postgres};
+use crate::{Cells, Control, Parallelism, Scan, mysql::Mysql, postgres::Postgres, registry};
 
 /// A portion ends at the first transaction boundary after this many bytes of rows.
 pub(crate) const PORTION_BYTES: usize = 4 << 20;
 /// And at this many, inside a transaction.
 pub(crate) const MOST_PORTION_BYTES: usize = 8 << 20;
 
-/// Nothing is contacted yet.
-pub fn open(source: &OpenSource, control: Control) -> Result<Box<dyn ChangeSource>> {
+/// `settings` are what the source's connector asks of a stream. Nothing is contacted yet.
+pub fn open(source: &OpenSource, settings: &FormValues, control: Control) -> Result<Box<dyn ChangeSource>> {
     crate::choose_tls_provider();
     let OpenSource { name, connection, credentials, .. } = source.clone();
     match connection {
@@ -27,13 +28,17 @@ pub fn open(source: &OpenSource, control: Control) -> Result<Box<dyn ChangeSourc
         Connection::Postgres(at) => {
             Ok(Box::new(Postgres::new(name, at, credentials.password, control)))
         }
-        other => {
-            let kind = other.kind().label();
-            Err(Problem::invalid(format!("`{name}` is of the kind {kind}, which has no log."))
-                .fix("Choose a MySQL or PostgreSQL data source.")
-                .field("source"))
+        Connection::Connector(at) => {
+            registry::find(&at.connector)?.follow(source, settings, control)
         }
+        other => Err(no_log(&name, other.kind_name())),
     }
+}
+
+pub(crate) fn no_log(name: &str, kind: &str) -> Problem {
+    Problem::invalid(format!("`{name}` is of the kind {kind}, which has no log."))
+        .fix("Choose a database or a message queue, or read it with a batch sync.")
+        .field("source")
 }
 
 /// A problem's kind is `Interrupted` if starting over from the last bookmark may help.

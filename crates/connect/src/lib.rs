@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod changes;
+mod connector;
 mod control;
 mod database;
 mod file;
@@ -16,6 +17,8 @@ mod target;
 mod tls;
 
 pub use batch::{BATCH_ROWS, Batch, Cells, Origin, Reject};
+pub use connector::registry;
+use connector::registry::{Entry, Registered};
 pub use control::Control;
 use headrace_api::{
     Problem, Result,
@@ -26,6 +29,11 @@ use headrace_api::{
 pub use source::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
 pub use store::{local_files, web};
 pub use target::{Destination, Refusal, Staged, TakesOutlier};
+
+/// A new connector is registered here, and nowhere else.
+const CONNECTORS: &[&dyn Registered] = &[
+    // &Entry::<mongo::Mongo>::NEW,
+];
 
 /// The connector that reads a place. Nothing is contacted yet.
 pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
@@ -43,6 +51,9 @@ pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
                     credentials.password,
                     control,
                 )));
+            }
+            Connection::Connector(at) => {
+                return registry::find(&at.connector)?.source(source, control);
             }
             Connection::HttpFile(_) | Connection::S3(_) => {}
         }

@@ -57,6 +57,7 @@ pub struct Settings {
     pub trim_log: fn(&Storage, Uuid, u64) -> Result<()>,
     /// Tells what a script reads and writes, given the schema that its bare names mean.
     pub sql_usage: fn(&str, &str) -> Usage,
+    pub connectors: sources::Connectors,
     /// How many seconds a query may run.
     pub query_time_limit: u64,
     /// How many syncs run at once. As many queries may run beside them.

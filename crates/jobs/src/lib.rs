@@ -68,8 +68,8 @@ pub async fn run(
         }
         Work::Stream(work) => Err(stream::run(&context, *work).await),
         Work::Fold { files, into } => fold::run(&context, *files, into).await.map(Output::Folded),
-        Work::BrowseSource { source } => {
-            errands::browse(&context, &source).await.map(Output::SourceCatalog)
+        Work::BrowseSource { source, settings } => {
+            errands::browse(&context, &source, &settings).await.map(Output::SourceCatalog)
         }
         Work::PrecheckStream { source, definition, subscription } => {
             let checks = errands::precheck(&context, &source, &definition, subscription);

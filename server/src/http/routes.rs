@@ -75,6 +75,8 @@ pub fn all() -> Router<Arc<Server>> {
         .on(commit::commit_prod)
         .on(sources::list)
         .on(sources::get)
+        .on(sources::connectors::list)
+        .on(sources::connectors::read_url)
         .on(sources::list_dependents)
         .on(sources::add_connection)
         .on(sources::update_connection)

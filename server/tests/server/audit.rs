@@ -67,6 +67,7 @@ const UNRECORDED: &[&str] = &[
     "SignOut",
     "SetUp",
     "BrowseSource",
+    "ReadSourceUrl",
     "PrecheckStream",
     "PlanStreamDeployment",
     "WaitForStream",

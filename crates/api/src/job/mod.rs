@@ -116,6 +116,8 @@ pub enum Work {
     },
     BrowseSource {
         source: OpenSource,
+        #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
+    settings: crate::connector::FormValues,
     },
     /// Makes the source's checks. The server adds the warehouse's.
     PrecheckStream {

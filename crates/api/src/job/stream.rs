@@ -33,6 +33,8 @@ pub struct Subscription {
     /// Of the stream in one environment. Its slot, publication and server id are made from it.
     pub id: Uuid,
     pub source: OpenSource,
+    #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
+    pub settings: crate::connector::FormValues,
     /// Absent until the first commit, and when the stream is to start over.
     pub bookmark: Option<Bookmark>,
 }

@@ -1,11 +1,11 @@
 //! Where a data source is, apart from the secrets that open it.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Problem, Result, Secret, words::keywords};
+use crate::{Problem, Result, Secret, connector::ConnectorConnection, words::keywords};
 
 keywords! {
     SourceKind as "a kind of data source" {
@@ -13,6 +13,8 @@ keywords! {
         Postgres = "postgresql",
         HttpFile = "httpfile",
         S3 = "s3",
+        /// One of those that `ListConnectors` gives. Its connection says which.
+        Connector = "connector",
     }
 }
 
@@ -23,6 +25,7 @@ impl SourceKind {
             Self::Postgres => "PostgreSQL",
             Self::HttpFile => "HttpFile",
             Self::S3 => "S3",
+            Self::Connector => "Connector",
         }
     }
 }
@@ -89,6 +92,7 @@ pub enum Connection {
     Postgres(DatabaseConnection),
     HttpFile(HttpConnection),
     S3(S3Connection),
+    Connector(ConnectorConnection),
 }
 
 /// A connection's secrets. They are stored encrypted and never sent back.
@@ -101,6 +105,9 @@ pub struct Credentials {
     pub query: Secret,
     /// HTTP only: `Name: value` lines sent with each request.
     pub headers: Secret,
+    /// A connector's, by the names of their fields.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, Secret>,
 }
 
 impl Credentials {
@@ -116,7 +123,13 @@ impl Connection {
             Self::Postgres(_) => SourceKind::Postgres,
             Self::HttpFile(_) => SourceKind::HttpFile,
             Self::S3(_) => SourceKind::S3,
+            Self::Connector(_) => SourceKind::Connector,
         }
+    }
+
+    /// Its kind's label, or its connector's name.
+    pub fn kind_name(&self) -> &str {
+        if let Self::Connector(it) = self { &it.connector } else { self.kind().label() }
     }
 
     /// Whether secrets saved for this connection would reach the same party, as safely, through
@@ -127,11 +140,14 @@ impl Connection {
             | (Self::Postgres(ours), Self::Postgres(theirs)) => {
                 *ours == DatabaseConnection { database: ours.database.clone(), ..theirs.clone() }
             }
+            (Self::Connector(ours), Self::Connector(theirs)) => {
+                *ours == ConnectorConnection { address: ours.address.clone(), ..theirs.clone() }
+            }
             _ => self == other,
         }
     }
 
-    /// Checks every rule, and drops the spaces that pasting leaves around a value.
+    /// Checks every rule but a connector's own, and drops the spaces that pasting leaves around a value.
     pub fn checked(mut self) -> Result<Self> {
         match &mut self {
             Self::Mysql(server) | Self::Postgres(server) => {
@@ -160,6 +176,7 @@ impl Connection {
                 check_base_url(&http.base_url).map_err(|problem| problem.field("base_url"))?;
             }
             Self::S3(s3) => s3.check()?,
+            Self::Connector(_) => {}
         }
         Ok(self)
     }
@@ -221,6 +238,7 @@ impl fmt::Display for Connection {
                 write!(f, "postgres://{user}@{host}:{port}/{database}")
             }
             Self::HttpFile(http) => f.write_str(&http.base_url),
+            Self::Connector(connection) => f.write_str(&connection.address),
             Self::S3(S3Connection { endpoint, bucket, prefix, .. }) => {
                 write!(f, "s3://{bucket}/{prefix}")?;
                 if endpoint.is_empty() { Ok(()) } else { write!(f, " at {endpoint}") }

@@ -18,6 +18,7 @@ use crate::{
         Activity::WriteData,
         Permission::{Manage, View},
     },
+    connector::Connector,
     sync::{FileFormat, Reader},
     table::ColumnType,
     workspace::Dependent,
@@ -46,6 +47,17 @@ impl Source {
             Env::Dev => self.dev.as_ref(),
             Env::Prod => self.prod.as_ref(),
         }
+    }
+
+    /// Its kind's label, or its connector's name.
+    pub fn kind_name(&self) -> &str {
+        let saved = self.dev.as_ref().or(self.prod.as_ref());
+        saved.map_or(self.kind.label(), |saved| saved.connection.kind_name())
+    }
+
+    /// Its connector among `all`, if it has one.
+    pub fn connector<'a>(&self, all: &'a [Connector]) -> Option<&'a Connector> {
+        all.iter().find(|connector| connector.name == self.kind_name())
     }
 }
 

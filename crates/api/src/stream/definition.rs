@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use crate::{
     Problem, Result,
     capture::{Facet, LogPartition},
+    connector::FormValues,
     names,
     table::TableDefinition,
     words::grouped,
@@ -58,8 +59,12 @@ pub struct TablePattern {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StreamDefinition {
-    /// A MySQL or PostgreSQL data source.
+    /// A MySQL or PostgreSQL data source, or one whose connector can be followed.
     pub source: String,
+    /// What that connector asks.
+    #[serde(skip_serializing_if = "FormValues::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
+    pub settings: FormValues,
     /// These come before the patterns.
     pub tables: Vec<TableChoice>,
     pub patterns: Vec<TablePattern>,
@@ -86,6 +91,7 @@ impl Default for StreamDefinition {
     fn default() -> Self {
         Self {
             source: String::new(),
+            settings: FormValues::new(),
             tables: Vec::new(),
             patterns: Vec::new(),
             partition_by: LogPartition::default(),

@@ -90,7 +90,15 @@ endpoints! {
 
     /// Asks a database for the tables that a stream could capture.
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/catalog" for ByEnv(WriteData);
-    BrowseSource { workspace: String, env: Env, source: String } -> SourceCatalog;
+    BrowseSource {
+        workspace: String,
+        env: Env,
+        source: String,
+        /// As in a stream's definition.
+        #[serde(default)]
+        #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
+        settings: crate::connector::FormValues,
+    } -> SourceCatalog;
 
     /// Checks a definition against the source and the warehouse, and changes nothing.
     Post "/workspaces/{workspace}/envs/{env}/stream-precheck" for ByEnv(WriteData);

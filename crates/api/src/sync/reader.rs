@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use super::{DatePattern, FileReader, missing};
 use crate::{
     Problem, Result,
+    connector::ConnectorReader,
     params::{Dialect, Params, expand_sql, expand_text},
     source::SourceKind,
     table::MAX_COLUMNS,
@@ -21,6 +22,7 @@ pub enum Reader {
     File(Box<FileReader>),
     Warehouse(WarehouseReader),
     Stream(StreamReader),
+    Connector(ConnectorReader),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -133,18 +135,20 @@ impl Reader {
             Self::Mysql(reader) => Some((&reader.source, SourceKind::Mysql)),
             Self::Postgres(reader) => Some((&reader.source, SourceKind::Postgres)),
             Self::File(reader) => Some((&reader.source, reader.store.source_kind()?)),
+            Self::Connector(reader) => Some((&reader.source, SourceKind::Connector)),
             Self::Warehouse(_) | Self::Stream(_) => None,
         }
     }
 
     /// Its kind, such as `MySQL`.
-    pub fn label(&self) -> &'static str {
+    pub fn label(&self) -> &str {
         match self {
             Self::Mysql(_) => SourceKind::Mysql.label(),
             Self::Postgres(_) => SourceKind::Postgres.label(),
             Self::File(reader) => reader.store.label(),
             Self::Warehouse(_) => "Warehouse",
             Self::Stream(_) => "Generated rows",
+            Self::Connector(reader) => &reader.connector,
         }
     }
 
@@ -156,6 +160,7 @@ impl Reader {
             Self::File(reader) => reader.object(),
             Self::Warehouse(reader) => &reader.table,
             Self::Stream(_) => "stream",
+            Self::Connector(reader) => &reader.table,
         }
     }
 
@@ -167,6 +172,7 @@ impl Reader {
             Self::File(reader) => reader.columns.len(),
             Self::Warehouse(reader) => reader.columns.len(),
             Self::Stream(reader) => reader.columns.len(),
+            Self::Connector(reader) => reader.columns.len(),
         }
     }
 
@@ -200,6 +206,7 @@ impl Reader {
             Self::Mysql(reader) => reader.expand(params, Dialect::Mysql)?,
             Self::Postgres(reader) => reader.expand(params, Dialect::Postgres)?,
             Self::File(reader) => reader.expand(params)?,
+            Self::Connector(reader) => reader.expand(params)?,
             Self::Warehouse(WarehouseReader { table, partitions, columns, filter }) => {
                 for text in partitions.iter_mut().chain([table]) {
                     *text = expand_text(text, params)?;

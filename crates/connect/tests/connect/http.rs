@@ -35,6 +35,7 @@ fn with_secrets(base_url: String) -> Box<dyn Source> {
         password: "c@nary".into(),
         query: "sig=canary%2F1&exp=9".into(),
         headers: "X-Api-Key: canary".into(),
+        ..Credentials::default()
     };
     let connection = HttpConnection { base_url, user: "etl".into() };
     open(Connection::HttpFile(connection), credentials, control())

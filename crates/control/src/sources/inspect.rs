@@ -14,7 +14,7 @@ pub async fn test_connection(
     request: TestConnection,
 ) -> Result<Vec<Check>> {
     let TestConnection { env, connection, credentials, source, .. } = request;
-    let connection = connection.checked()?;
+    let connection = (control.settings.connectors.check)(connection, credentials.as_ref())?;
     let credentials = match (credentials, &source) {
         (None, Some(name)) => {
             let db = &mut *control.store.read().await?;

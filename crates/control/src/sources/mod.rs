@@ -1,7 +1,9 @@
 //! Data sources and their connections.
 
+pub mod connectors;
 pub mod inspect;
 
+pub use connectors::Connectors;
 use headrace_api::{
     Done, Env, Problem, Result, Uuid,
     job::OpenSource,
@@ -56,7 +58,7 @@ pub async fn add_connection(
     request: AddConnection,
 ) -> Result<Source> {
     let AddConnection { env, name, connection, credentials, .. } = request;
-    let connection = connection.checked()?;
+    let connection = (control.settings.connectors.check)(connection, Some(&credentials))?;
     let mut db = control.store.write().await?;
     let source =
         add(&control, &mut db, &permit, env, name.trim(), &connection, &credentials).await?;
@@ -114,7 +116,7 @@ pub async fn update_connection(
 ) -> Result<Source> {
     let UpdateConnection { env, source: name, connection, credentials, confirm, .. } = request;
     let scope = &permit.workspace;
-    let connection = connection.checked()?;
+    let connection = (control.settings.connectors.check)(connection, credentials.as_ref())?;
     let mut db = control.store.write().await?;
     let (id, source) = find(&mut db, scope, &name).await?;
     check_kind(&source, &connection)?;
@@ -168,10 +170,11 @@ async fn require_unused(db: &mut Db, scope: &Scope, source: &Source, doing: &str
 }
 
 fn check_kind(source: &Source, connection: &Connection) -> Result<()> {
-    if source.kind == connection.kind() {
+    let is_new = source.dev.is_none() && source.prod.is_none();
+    if is_new || source.kind_name() == connection.kind_name() {
         return Ok(());
     }
-    let message = format!("`{}` is a {} data source.", source.name, source.kind.label());
+    let message = format!("`{}` is a {} data source.", source.name, source.kind_name());
     Err(Problem::invalid(message).fix("Choose another name for one of another kind.").field("name"))
 }
 

@@ -32,11 +32,11 @@ pub async fn browse(
     permit: Permit,
     request: BrowseSource,
 ) -> Result<SourceCatalog> {
-    let BrowseSource { env, source, .. } = request;
+    let BrowseSource { env, source, settings, .. } = request;
     let mut db = control.store.read().await?;
     let source = sources::open(&control, &mut db, &permit.workspace, env, &source).await?;
     drop(db);
-    match jobs::ask(&control, &permit, env, &Work::BrowseSource { source }).await? {
+    match jobs::ask(&control, &permit, env, &Work::BrowseSource { source, settings }).await? {
         Output::SourceCatalog(catalog) => Ok(catalog),
         _ => Err(wrong_answer()),
     }

@@ -150,7 +150,7 @@ impl Subscribed {
                 .value(db)
                 .await?;
         let bookmark = self.bookmark.clone().map(|bookmark| Bookmark { schemas, ..bookmark });
-        Ok(Subscription { id: self.id, source, bookmark })
+        Ok(Subscription { id: self.id, source, settings: self.definition.settings.clone(), bookmark })
     }
 
     /// Has the job fetch its orders again.

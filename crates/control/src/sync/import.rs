@@ -20,7 +20,7 @@ pub async fn import(control: Control, permit: Permit, request: ImportScript) -> 
             match &mut job.reader {
                 Reader::Mysql(reader) | Reader::Postgres(reader) => reader.source = saved.clone(),
                 Reader::File(reader) => reader.source = saved.clone(),
-                Reader::Warehouse(_) | Reader::Stream(_) => {}
+                Reader::Warehouse(_) | Reader::Stream(_) | Reader::Connector(_) => {}
             }
         }
         if is_it(script.job.writer.target.source()) {

@@ -12,6 +12,10 @@ use crate::{sources, store::Db, uploads};
 
 impl Setting<'_> {
     pub async fn place_to_read(&self, db: &mut Db, reader: &Reader) -> Result<Place> {
+        if let Reader::Connector(reader) = reader {
+            (self.control.settings.connectors.check_reader)(reader)
+                .map_err(|problem| problem.within("reader"))?;
+        }
         let store = if let Reader::File(file) = reader { Some(file.store) } else { None };
         if let Some(files) = &self.files {
             return match store {
@@ -58,7 +62,7 @@ impl Setting<'_> {
         if source.connection.kind() == kind {
             return Ok(source.into());
         }
-        let (is, needed) = (source.connection.kind().label(), kind.label());
+        let (is, needed) = (source.connection.kind_name(), kind.label());
         Err(Problem::invalid(format!(
             "The data source `{}` is of the kind {is}, but the job {verb} {needed}.",
             source.name

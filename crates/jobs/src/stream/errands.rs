@@ -2,6 +2,7 @@
 
 use headrace_api::{
     Result, Uuid,
+    connector::FormValues,
     job::{OpenSource, Subscription},
     stream::{Precheck, SourceCatalog, StreamCheck, StreamDefinition, Verdict},
 };
@@ -9,8 +10,8 @@ use headrace_connect::changes::{self, ChangeSource};
 
 use crate::{Context, inspect};
 
-pub async fn browse(context: &Context, source: &OpenSource) -> Result<SourceCatalog> {
-    open(context, source)?.catalog().await
+pub async fn browse(context: &Context, source: &OpenSource, settings: &FormValues) -> Result<SourceCatalog> {
+    open(context, source, settings)?.catalog().await
 }
 
 pub async fn precheck(
@@ -19,7 +20,7 @@ pub async fn precheck(
     definition: &StreamDefinition,
     subscription: Option<Uuid>,
 ) -> Result<Precheck> {
-    let source = open(context, source)?;
+    let source = open(context, source, &definition.settings)?;
     let SourceCatalog { own, tables } = source.catalog().await?;
     let known: Vec<_> = tables.into_iter().map(|table| table.name).collect();
     let mut precheck = source.precheck(&definition.select(&own, &known), subscription).await?;
@@ -36,13 +37,13 @@ pub async fn precheck(
 
 pub async fn retained(context: &Context, subscription: &Subscription) -> Result<Option<u64>> {
     let Some(bookmark) = &subscription.bookmark else { return Ok(None) };
-    open(context, &subscription.source)?.retained(subscription.id, bookmark).await
+    open(context, &subscription.source, &subscription.settings)?.retained(subscription.id, bookmark).await
 }
 
 pub async fn unsubscribe(context: &Context, subscription: &Subscription) -> Result<()> {
-    open(context, &subscription.source)?.unsubscribe(subscription.id).await
+    open(context, &subscription.source, &subscription.settings)?.unsubscribe(subscription.id).await
 }
 
-fn open(context: &Context, source: &OpenSource) -> Result<Box<dyn ChangeSource>> {
-    changes::open(source, inspect::control(context))
+fn open(context: &Context, source: &OpenSource, settings: &FormValues) -> Result<Box<dyn ChangeSource>> {
+    changes::open(source, settings, inspect::control(context))
 }

@@ -64,9 +64,9 @@ pub async fn run(context: &Context, work: StreamWork) -> Problem {
 }
 
 async fn follow(context: Context, work: StreamWork, tasks: &TaskTracker) -> Result<()> {
-    let Subscription { id, source, bookmark } = &work.subscription;
+    let Subscription { id, source, settings, bookmark } = &work.subscription;
     let control = Control { stop: context.stop.clone(), patience: PATIENCE };
-    let source: Arc<dyn ChangeSource> = headrace_connect::changes::open(source, control)?.into();
+    let source: Arc<dyn ChangeSource> = headrace_connect::changes::open(source, settings, control)?.into();
     let mut enrolment = Enrolment::new(context.host.clone(), source.clone());
     let first = enrolment.first_orders().await?;
     let live = first.tables.iter().filter(|table| table.phase == TablePhase::Live);

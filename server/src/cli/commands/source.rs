@@ -3,12 +3,15 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use headrace_api::{
     Env, Problem, Result,
+    connector::{FormValue, Input, ListConnectors},
     source::{
-        AddConnection, Connection, Credentials, DeleteSource, ListSources, Source, TestSource,
-        UpdateConnection, from_url,
+        AddConnection, Connection, Credentials, DeleteSource, ListSources, Source, SourceKind, TestSource,
+        UpdateConnection,
     },
 };
+use headrace_connect::registry::{self, from_url};
 
+use super::connector::{self, Settings};
 use crate::cli::{
     context::Context,
     input::{secret_from_stdin, text_file},
@@ -33,6 +36,8 @@ pub enum Command {
     },
     /// List the data sources, without their secrets
     List,
+    /// List the kinds of data source that connectors add, with their settings
+    Kinds,
     /// Test the environment's connection
     Test { name: String },
     /// Delete a data source with the connections of both environments
@@ -47,8 +52,8 @@ pub enum Command {
 #[derive(Args)]
 pub struct Definition {
     name: String,
-    /// mysql://user:password@host/database, postgres://…, https://host/path or
-    /// s3://key:secret@bucket/folder?endpoint=URL. `-` reads it from standard input
+    /// mysql://user:password@host/database, postgres://…, https://host/path,
+    /// s3://key:secret@bucket/folder?endpoint=URL, or as `source kinds` shows. `-` reads it from standard input
     #[arg(value_name = "URL")]
     address: String,
     /// A database: the certificate, in PEM, of the authority that signed the server's
@@ -57,6 +62,8 @@ pub struct Definition {
     /// HTTP: `Name: value` lines to send with each request, kept as secrets
     #[arg(long, value_name = "FILE")]
     headers_file: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 impl Definition {
@@ -78,6 +85,21 @@ impl Definition {
                     "--ca-file is for databases, and --headers-file for HTTP.",
                 ));
             }
+        }
+        let mut values = self.settings.values()?;
+        match &mut connection {
+            _ if values.is_empty() => {}
+            Connection::Connector(connection) => {
+                let connector = registry::list().into_iter().find(|it| it.name == connection.connector);
+                let fields = connector.into_iter().flat_map(|connector| connector.connection);
+                for field in fields.filter(|field| field.input == Input::Secret) {
+                    if let Some(FormValue::Text(secret)) = values.remove(&field.name) {
+                        credentials.secrets.insert(field.name, secret.into());
+                    }
+                }
+                connection.settings.append(&mut values);
+            }
+            _ => return Err(Problem::invalid("--set is for the kinds that `source kinds` lists.")),
         }
         Ok((connection, credentials))
     }
@@ -106,6 +128,10 @@ impl Command {
             Self::List => {
                 context.format.list(&context.call(ListSources { workspace }).await?, cells)?;
             }
+            Self::Kinds => {
+                let connectors = context.call(ListConnectors { workspace }).await?;
+                context.format.list(&connector::settings_of(&connectors), connector::cells)?;
+            }
             Self::Test { name: source } => {
                 for check in context.call(TestSource { workspace, env, source }).await? {
                     if let Some(problem) = check.problem {
@@ -128,11 +154,15 @@ impl Command {
 }
 
 fn cells(source: &Source) -> [Cell; 4] {
+    let kind = match source.kind {
+        SourceKind::Connector => source.kind_name(),
+        built_in => built_in.as_str(),
+    };
     let address =
         |env: Env| Cell::optional(env.as_str(), source.in_env(env).map(|saved| &saved.connection));
     [
         Cell::text("name", &source.name),
-        Cell::text("kind", source.kind),
+        Cell::text("kind", kind),
         address(Env::Dev),
         address(Env::Prod),
     ]

@@ -69,6 +69,9 @@ impl Command {
             }
             Self::Check(Job { file, parameters, .. }) => {
                 let script = script::parse(&text_file(&file)?, &parameters.into())?;
+                if let Reader::Connector(reader) = &script.job.reader {
+                    headrace_connect::registry::check_reader(reader)?;
+                }
                 script.notes.iter().for_each(note);
                 result(&describe(&script.job))
             }

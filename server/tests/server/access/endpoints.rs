@@ -47,14 +47,15 @@ const RULES: &[(Open, &str)] = &[
     (
         Open::ToMembers,
         "GetWorkspace ListMembers ListTables GetTable PlanPromotion ListTableDependents
-         ListSources GetSource ListSourceDependents ListWorkflows GetWorkflow ListRuns GetRun
+         ListConnectors ListSources GetSource ListSourceDependents ListWorkflows GetWorkflow ListRuns GetRun
          ListFiles ListFileDependents",
     ),
     // The workspace itself, its members and its data sources.
     (
         Open::To(&[], &[]),
         "UpdateWorkspace DeleteWorkspace ListWorkspaceDependents ListWorkspaceAudit
-         AddMember SetMember RemoveMember AddConnection UpdateConnection TestConnection DeleteSource",
+         AddMember SetMember RemoveMember AddConnection UpdateConnection TestConnection DeleteSource
+         ReadSourceUrl",
     ),
     // Editing and running.
     (

@@ -61,6 +61,7 @@ fn remove(page: Page, table: String, on_close: Callback<()>) -> AnyView {
     let source = page.stream.read().definition.source.clone();
     // It tells which database a rule without one means.
     let catalog = use_load(move || BrowseSource {
+        settings: Default::default(),
         workspace: workspace.clone(),
         env,
         source: source.clone(),

@@ -61,7 +61,7 @@ impl Form {
         let catalog = use_load_if(move || {
             let source =
                 Some(draft.read().definition.source.clone()).filter(|it| !it.is_empty())?;
-            Some(BrowseSource { workspace: workspace.name(), env: Env::Dev, source })
+            Some(BrowseSource { workspace: workspace.name(), env: Env::Dev, source, settings: Default::default() })
         });
         let own = Memo::new(move |_| catalog.with(|it| it.own.clone()).unwrap_or_default());
         let known: Memo<Vec<SourceTable>> = Memo::new(move |_| {

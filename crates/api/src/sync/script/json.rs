@@ -93,6 +93,10 @@ impl<'a> Json<'a> {
         matches!(self.value, Value::NullKeyword(_))
     }
 
+    pub fn is_string(&self) -> bool {
+        matches!(self.value, Value::StringLit(_)) || self.verbatim().is_some()
+    }
+
     pub fn is_list(&self) -> bool {
         matches!(self.value, Value::Array(_))
     }
@@ -199,6 +203,12 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    /// All its keys and values but for `null`, where any key will do.
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Json<'a>)> {
+        let all = self.properties.iter().map(move |it| (it.name.as_str(), self.object.child(it)));
+        all.filter(|(_, value)| !value.is_null())
+    }
+
     /// The key's value, even if that is blank.
     pub fn written(&mut self, key: &'static str) -> Option<Json<'a>> {
         self.known.push(key);

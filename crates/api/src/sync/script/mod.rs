@@ -4,6 +4,7 @@
 //! or refused with its position.
 
 mod columns;
+mod connector;
 mod database;
 mod document;
 mod file;

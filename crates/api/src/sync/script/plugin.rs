@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    database, file,
+    connector, database, file,
     json::{Fields, Json},
     odps, stream,
     text::Keys,
@@ -21,10 +21,11 @@ enum Plugin {
     File(Store),
     Odps,
     Stream,
+    Connector,
 }
 
 /// The first name of each is the one that is written.
-const PLUGINS: [(&str, Plugin); 9] = [
+const PLUGINS: [(&str, Plugin); 10] = [
     ("mysql", Plugin::Database(SourceKind::Mysql)),
     ("postgresql", Plugin::Database(SourceKind::Postgres)),
     ("odps", Plugin::Odps),
@@ -34,6 +35,7 @@ const PLUGINS: [(&str, Plugin); 9] = [
     ("httpfile", Plugin::File(Store::Http)),
     ("upload", Plugin::File(Store::Uploads)),
     ("stream", Plugin::Stream),
+    ("connector", Plugin::Connector),
 ];
 
 /// What DataWorks notes in any step's parameters for its own use.
@@ -50,6 +52,7 @@ pub fn reader(step: &mut Fields, name_key: &'static str) -> Result<Reader> {
             Plugin::File(store) => Reader::File(Box::new(file::reader(parameters, store)?)),
             Plugin::Odps => Reader::Warehouse(odps::reader(parameters)?),
             Plugin::Stream => Reader::Stream(stream::reader(parameters)?),
+            Plugin::Connector => Reader::Connector(connector::reader(parameters)?),
         })
     })
 }
@@ -60,6 +63,7 @@ pub fn writer(step: &mut Fields, name_key: &'static str) -> Result<Writer> {
         Plugin::File(store) => file::writer(parameters, store),
         Plugin::Odps => odps::writer(parameters),
         Plugin::Stream => stream::writer(parameters),
+        Plugin::Connector => Err(parameters.object.unsupported("a connector as the writer")),
     })
 }
 
@@ -81,7 +85,7 @@ fn named(name: &Json, side: &str) -> Result<Plugin> {
     let word = name.word()?;
     let word = word.strip_suffix(side).unwrap_or(&word);
     PLUGINS.iter().find(|(known, _)| *known == word).map(|(_, plugin)| *plugin).ok_or_else(|| {
-        let only_reads = |plugin| matches!(plugin, Plugin::File(Store::Http | Store::Uploads));
+        let only_reads = |plugin| matches!(plugin, Plugin::File(Store::Http | Store::Uploads) | Plugin::Connector);
         let fitting = PLUGINS.iter().filter(|(_, plugin)| side == "reader" || !only_reads(*plugin));
         name.unsupported_choice(&format!("Use {}.", either(fitting.map(|(name, _)| name))))
     })
@@ -94,6 +98,7 @@ pub fn render_reader(reader: &Reader) -> Value {
         Reader::File(it) => file::render_reader(&mut keys, it),
         Reader::Warehouse(it) => odps::render_reader(&mut keys, it),
         Reader::Stream(it) => stream::render_reader(&mut keys, it),
+        Reader::Connector(it) => connector::render_reader(&mut keys, it),
     }
     let plugin = match reader {
         Reader::Mysql(_) => Plugin::Database(SourceKind::Mysql),
@@ -101,6 +106,7 @@ pub fn render_reader(reader: &Reader) -> Value {
         Reader::File(reader) => Plugin::File(reader.store),
         Reader::Warehouse(_) => Plugin::Odps,
         Reader::Stream(_) => Plugin::Stream,
+        Reader::Connector(_) => Plugin::Connector,
     };
     render(plugin, "Reader", keys)
 }

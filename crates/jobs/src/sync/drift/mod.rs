@@ -164,6 +164,7 @@ pub fn reader_of_all(job: &SyncJob, failure: &Problem) -> Option<Reader> {
         }
         Reader::Warehouse(it) => it.columns.clear(),
         Reader::File(it) => it.columns.clear(),
+        Reader::Connector(it) => it.columns.clear(),
         Reader::Stream(_) => return None,
     }
     Some(reader)
@@ -231,6 +232,7 @@ fn is_read(job: &SyncJob, column: &SourceColumn) -> bool {
         _ if job.reader.column_count() == 0 => return true,
         Reader::Mysql(reader) | Reader::Postgres(reader) => &reader.columns,
         Reader::Warehouse(reader) => &reader.columns,
+        Reader::Connector(reader) => &reader.columns,
         Reader::Stream(_) => return false,
         Reader::File(file) => {
             return file.columns.iter().any(|listed| match &listed.field {

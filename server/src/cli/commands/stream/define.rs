@@ -148,8 +148,8 @@ impl At<'_> {
         captured: &[TableStatus],
     ) -> Result<Editor<'a>> {
         let (workspace, source) = (self.workspace.clone(), definition.source.clone());
-        let env = self.context.env;
-        let catalog = self.context.call(BrowseSource { workspace, env, source }).await?;
+        let (env, settings) = (self.context.env, definition.settings.clone());
+        let catalog = self.context.call(BrowseSource { workspace, env, source, settings }).await?;
         let listed = catalog.tables.into_iter().map(|table| table.name);
         let known = listed.chain(captured.iter().map(|it| it.selection.from.clone())).collect();
         Ok(Editor { definition, own: catalog.own, known })
