@@ -25,6 +25,7 @@ use crate::{
         sources::{NewSourcePage, SourcePage, SourcesPage},
         streams::{EditStreamPage, NewStreamPage, StreamPage, StreamsPage},
         studio::StudioPage,
+        sync::NewSyncPage,
         users::UsersPage,
         workspaces::WorkspacesPage,
     },
@@ -78,6 +79,7 @@ fn WorkspaceRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("streams/:stream") view=StreamPage />
             <Route path=path!("streams/:stream/edit") view=EditStreamPage />
             <Route path=path!("new-stream") view=NewStreamPage />
+            <Route path=path!("new-sync") view=NewSyncPage />
             <Route path=path!("runs") view=RunsPage />
             <Route path=path!("runs/:run") view=RunPage />
             <Route path=path!("instances/:instance") view=InstancePage />

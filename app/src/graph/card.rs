@@ -13,6 +13,7 @@ pub fn kind_glyph(kind: NodeKind) -> Glyph {
     match kind {
         NodeKind::ZeroLoad => Glyph::Start,
         NodeKind::Sync => Glyph::Sync,
+        NodeKind::DatabaseSync => Glyph::Database,
         NodeKind::Sql => Glyph::Code,
     }
 }
@@ -21,6 +22,7 @@ pub fn kind_label(kind: NodeKind) -> &'static str {
     match kind {
         NodeKind::ZeroLoad => "Zero-load",
         NodeKind::Sync => "Batch sync",
+        NodeKind::DatabaseSync => "Database sync",
         NodeKind::Sql => "SQL",
     }
 }
@@ -83,8 +85,8 @@ impl Card {
     /// A node as it was when it ran.
     pub fn ran(node: &Instance) -> Self {
         let rows = match (node.kind, node.state) {
-            (NodeKind::Sync, State::Running) => Some(node.progress.rows_read),
-            (NodeKind::Sync, State::Succeeded) => Some(node.progress.rows_written),
+            (NodeKind::Sync | NodeKind::DatabaseSync, State::Running) => Some(node.progress.rows_read),
+            (NodeKind::Sync | NodeKind::DatabaseSync, State::Succeeded) => Some(node.progress.rows_written),
             (NodeKind::Sql, State::Succeeded) => {
                 Some(node.progress.rows_written).filter(|n| *n > 0)
             }

@@ -14,5 +14,6 @@ pub mod sign_in;
 pub mod sources;
 pub mod streams;
 pub mod studio;
+pub mod sync;
 pub mod users;
 pub mod workspaces;

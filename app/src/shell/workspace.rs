@@ -117,6 +117,7 @@ fn place_of(page: &str) -> Place {
         ("new-table", _) => ("catalog", "New table".into()),
         ("new-source", _) => ("sources", "New data source".into()),
         ("new-stream", _) => ("streams", "New stream".into()),
+        ("new-sync", _) => ("streams", "New sync".into()),
         ("streams", rest) => ("streams", decoded(rest.strip_suffix("/edit").unwrap_or(rest))),
         ("settings", "members") => ("settings", "Members".into()),
         ("settings", "audit") => ("settings", "Audit log".into()),

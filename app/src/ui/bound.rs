@@ -47,6 +47,32 @@ impl<T: Clone + Send + Sync> Bound<T> {
     pub fn set(self, value: T) {
         self.set.run(value);
     }
+
+    pub fn update(self, change: impl FnOnce(&mut T)) {
+        let mut value = self.get_untracked();
+        change(&mut value);
+        self.set(value);
+    }
+
+    /// One field of this value: `group.field(|it| &mut it.name)`.
+    pub fn field<P: Clone + Send + Sync>(self, field: fn(&mut T) -> &mut P) -> Bound<P> {
+        Bound::new(
+            move || field(&mut self.get()).clone(),
+            move |value| self.update(|whole| *field(whole) = value),
+        )
+    }
+}
+
+impl<T: Clone + Default + PartialEq + Send + Sync> Bound<Vec<T>> {
+    /// It is blank, and ignores changes, once the list is too short to have it.
+    pub fn item(self, at: usize) -> Bound<T> {
+        let item =
+            Memo::new(move |_| self.value.with(|all| all.get(at).cloned().unwrap_or_default()));
+        Bound::new(
+            move || item.get(),
+            move |value| self.update(|all| _ = all.get_mut(at).map(|item| *item = value)),
+        )
+    }
 }
 
 impl<T: Clone + Send + Sync> From<RwSignal<T>> for Bound<T> {

@@ -75,6 +75,7 @@ fn kind_words(kind: NodeKind) -> &'static str {
     match kind {
         NodeKind::ZeroLoad => "Zero-load",
         NodeKind::Sync => "Batch sync",
+        NodeKind::DatabaseSync => "Database sync",
         NodeKind::Sql => "SQL",
     }
 }

@@ -4,6 +4,7 @@
 mod axis;
 mod backfill;
 mod cells;
+mod copies;
 mod dirty;
 mod gantt;
 mod grid;

@@ -1,4 +1,4 @@
-//! One run as a graph, a Gantt chart or a table, with the panel of one of its instances.
+//! One run as a graph, a Gantt chart, a table or its synced tables, with the panel of one of its instances.
 
 use std::collections::HashMap;
 
@@ -13,6 +13,7 @@ use leptos::prelude::*;
 
 use super::{
     Elapsed, StopButton,
+    copies::TableCopies,
     dirty::DIRTY_PARAM,
     gantt::{Gantt, Lead},
     instance::{InstancePanel, OpenInstance, RerunFailedButton},
@@ -32,7 +33,8 @@ use crate::{
 
 /// A run with more nodes opens on its table.
 const READABLE_GRAPH: usize = 200;
-const VIEWS: [(&str, &str); 3] = [("graph", "Graph"), ("gantt", "Gantt"), ("table", "Table")];
+const VIEWS: [(&str, &str); 4] =
+    [("graph", "Graph"), ("gantt", "Gantt"), ("table", "Table"), ("tables", "Synced tables")];
 
 /// The id that the route has under this noun, and the problem to show if it is none.
 pub fn use_id(noun: &'static str) -> (Memo<Option<Uuid>>, Signal<Option<Problem>>) {
@@ -125,17 +127,42 @@ fn RunView(run: Signal<Run>, landed: Signal<Option<Uuid>>) -> impl IntoView {
         _ => {}
     };
 
-    let usual = if leads.read_untracked().len() > READABLE_GRAPH { "table" } else { "graph" };
+    // The whole-database instance that is open, or else the one most worth a look.
+    let database = Memo::new(move |_| {
+        let (run, id) = (run.read(), open.id.get());
+        let all = || run.nodes.iter().filter(|node| node.kind == NodeKind::DatabaseSync);
+        all().find(|node| Some(node.id) == id).or_else(|| most_telling(all())).cloned()
+    });
+    let has_database = database.read_untracked().is_some();
+    let views = &VIEWS[..if has_database { 4 } else { 3 }];
+    let is_alone = run
+        .read_untracked()
+        .nodes
+        .iter()
+        .all(|it| matches!(it.kind, NodeKind::DatabaseSync | NodeKind::ZeroLoad));
+    let usual = match leads.read_untracked().len() {
+        _ if has_database && is_alone => "tables",
+        ..=READABLE_GRAPH => "graph",
+        _ => "table",
+    };
     let wanted = url.value::<String>("view");
     let shown = Memo::new(move |_| {
-        let found = VIEWS.iter().find(|(name, _)| wanted.read().as_deref() == Some(name));
+        let found = views.iter().find(|(name, _)| wanted.read().as_deref() == Some(name));
         found.map_or(usual, |(name, _)| name).to_owned()
     });
     let tab = Bound::new(move || shown.get(), move |name| url.replace([("view", Some(name))]));
-    let tabs = VIEWS.map(|(name, label)| (name.to_owned(), label.to_owned())).to_vec();
+    let tabs =
+        Vec::from_iter(views.iter().map(|&(name, label)| (name.to_owned(), label.to_owned())));
     let body = move || match shown.get().as_str() {
         "gantt" => view! { <Gantt run lead_of selected on_open /> }.into_any(),
         "table" => view! { <NodeTable run opened=open.id on_open /> }.into_any(),
+        "tables" => {
+            let view = |first: Instance| {
+                let node = Memo::new(move |_| database.get().unwrap_or_else(|| first.clone()));
+                view! { <TableCopies run=run.read_untracked().summary.id node /> }
+            };
+            database.get_untracked().map(view).into_any()
+        }
         _ => {
             let cards = Signal::derive(move || Card::of_run(&run.read().nodes));
             view! { <Canvas cards selected on_intent /> }.into_any()

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use headrace_api::{
-    stream::{StreamDefinition, TableChoice, TablePattern},
-    words::{count, grouped, size},
+    connector::FormValues,
+    shards::ShardGroup,
+    stream::{Delivery, StreamDefinition, TableChoice, TablePattern},
+    words::{count, grouped, joined, size},
     workflow::{Change, ChangeKind, FieldChange},
 };
 use leptos::prelude::*;
@@ -12,6 +14,23 @@ use leptos::prelude::*;
 use crate::ui::{Pager, Paging};
 
 type Facts = Vec<(&'static str, String)>;
+
+fn values_in_words(values: &FormValues) -> Vec<String> {
+    let setting = |(name, value)| format!("{name} = {}", serde_json::json!(value));
+    values.iter().map(setting).collect()
+}
+
+fn delivery_in_words(it: &Delivery) -> String {
+    let parts = [("in", &it.database), ("prefix", &it.prefix), ("only", &it.tables.join(", "))]
+        .map(|(word, value)| (!value.is_empty()).then(|| format!("{word} {value}")));
+    let details: Vec<_> =
+        parts.into_iter().flatten().chain(values_in_words(&it.settings)).collect();
+    if details.is_empty() {
+        it.target.clone()
+    } else {
+        format!("{} ({})", it.target, details.join(", "))
+    }
+}
 
 fn settings(it: &StreamDefinition) -> Facts {
     let readers = count(it.copy_readers.into(), "reader");
@@ -25,6 +44,8 @@ fn settings(it: &StreamDefinition) -> Facts {
     let lag = count(it.alert_lag_seconds, "second");
     vec![
         ("Data source", it.source.clone()),
+        ("Its settings", values_in_words(&it.settings).join(", ")),
+        ("Deliveries", Vec::from_iter(it.deliveries.iter().map(delivery_in_words)).join("; ")),
         ("First snapshot", snapshot),
         ("Log partitions", format!("One for each {}", it.partition_by)),
         ("Unfit values", unfit.into()),
@@ -41,7 +62,7 @@ fn qualified(database: &str, name: &str) -> String {
     if database.is_empty() { name.into() } else { format!("{database}.{name}") }
 }
 
-/// The tables and the patterns, each under its name at the source.
+/// The tables, the patterns and the shards, each under its name at the source.
 fn rules(definition: &StreamDefinition) -> Vec<(String, Facts)> {
     let table = |it: &TableChoice| {
         let facts = vec![("Warehouse name", it.target_name()), ("Left out", it.exclude.join(", "))];
@@ -52,7 +73,12 @@ fn rules(definition: &StreamDefinition) -> Vec<(String, Facts)> {
         let facts = vec![("Warehouse name", target), ("Left out", it.except.join(", "))];
         (format!("Tables like {}", qualified(&it.database, &it.pattern)), facts)
     };
-    definition.tables.iter().map(table).chain(definition.patterns.iter().map(pattern)).collect()
+    let group = |it: &ShardGroup| {
+        let facts = vec![("Warehouse name", it.target.clone()), ("Left out", String::new())];
+        (format!("Shards {}", joined(&it.sets, "and")), facts)
+    };
+    let tables = definition.tables.iter().map(table).chain(definition.patterns.iter().map(pattern));
+    tables.chain(definition.shards.iter().map(group)).collect()
 }
 
 /// What turns one definition into the other. Either may be absent.
@@ -89,7 +115,8 @@ pub fn settings_view(definition: &StreamDefinition) -> AnyView {
             <dd>{value}</dd>
         }
     };
-    let facts = settings(definition).into_iter().map(fact).collect_view();
+    let facts =
+        settings(definition).into_iter().filter(|it| !it.1.is_empty()).map(fact).collect_view();
     view! { <dl class="connection-facts stream-settings">{facts}</dl> }.into_any()
 }
 

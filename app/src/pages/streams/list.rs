@@ -11,10 +11,12 @@ use leptos::prelude::*;
 use super::{
     Trouble,
     looks::{self, DASH},
+    trouble::FAILING_DELIVERY,
 };
 use crate::{
     client::use_watch,
-    ui::{Badge, Empty, Glyph, Icon, LinkButton, Live, PageHeader, Tone, Variant, use_workspace},
+    pages::sync::new_sync_button,
+    ui::{Badge, Empty, Glyph, Icon, LinkButton, Live, PageHeader, Tone, use_workspace},
 };
 
 const PROMISES: [(Glyph, &str, &str); 3] = [
@@ -53,9 +55,10 @@ pub fn StreamsPage() -> impl IntoView {
         <div class="page">
             <PageHeader
                 title="Sync"
-                description="Streams that follow a database's log into the warehouse."
+                description="Streams run here. A batch sync is a node of a workflow, in Studio."
             >
                 <Show when=has_any>{new_button()}</Show>
+                {new_sync_button()}
             </PageHeader>
             <Live of=streams children=content />
         </div>
@@ -68,8 +71,7 @@ fn new_button() -> AnyView {
     view! {
         <LinkButton
             href=workspace.href_in(Env::Dev, "new-stream")
-            variant=Variant::Primary
-            icon=Glyph::Plus
+            icon=Glyph::Stream
             needs=Permission::Develop
         >
             {if workspace.env() == Env::Dev { "New stream" } else { "New stream in development" }}
@@ -95,7 +97,7 @@ fn invitation() -> AnyView {
             <Empty
                 icon=Glyph::Stream
                 title="No streams yet"
-                description="Pick tables in MySQL, MariaDB or PostgreSQL, and the warehouse keeps up with them."
+                description="Pick tables, shards or topics, and the warehouse keeps up with them."
             >
                 {new_button()}
             </Empty>
@@ -144,14 +146,16 @@ fn row(first: StreamSummary, all: Signal<Vec<StreamSummary>>) -> AnyView {
     let health = Memo::new(move |_| {
         let StreamSummary { name, status, .. } = now.get();
         let stopped = status.as_ref().map_or(0, |it| it.stopped_tables);
-        (status.map(|it| it.state), stopped, trouble.is_lagging(&name))
+        let fails = status.as_ref().is_some_and(|it| it.failing_deliveries > 0);
+        (status.map(|it| it.state), stopped, fails, trouble.is_lagging(&name))
     });
     let state = move || {
-        let (state, stopped, lags) = health.get();
+        let (state, stopped, fails, lags) = health.get();
         let stopped = (stopped > 0)
             .then(|| view! { <Badge tone=Tone::Fail>{format!("{stopped} stopped")}</Badge> });
         let lags = lags.then(|| view! { <Badge tone=Tone::Warn>"Lagging"</Badge> });
-        (looks::badge(looks::state_looks(state)), stopped, lags)
+        let fails = fails.then(|| view! { <Badge tone=Tone::Fail>{FAILING_DELIVERY}</Badge> });
+        (looks::badge(looks::state_looks(state)), stopped, fails, lags)
     };
     let release = move || match &*now.read() {
         StreamSummary { pending: Some(_), .. } => "Awaits approval".into(),

@@ -1,6 +1,7 @@
 //! States and figures in words and colours.
 
 use headrace_api::{
+    source::SourceKind,
     stream::{StreamState, StreamStatus, StreamSummary, TablePhase},
     words::{duration, grouped},
 };
@@ -48,10 +49,11 @@ pub fn phase_badge(phase: TablePhase) -> AnyView {
 
 /// "MySQL · shop".
 pub fn origin(StreamSummary { source, kind, .. }: &StreamSummary) -> String {
-    kind.map_or_else(
-        || format!("{source}, which is gone"),
-        |kind| format!("{} · {source}", kind.label()),
-    )
+    match kind {
+        None => format!("{source}, which is gone"),
+        Some(SourceKind::Connector) => source.clone(),
+        Some(kind) => format!("{} · {source}", kind.label()),
+    }
 }
 
 pub fn lag(status: &StreamStatus) -> String {

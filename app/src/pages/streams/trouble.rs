@@ -43,7 +43,9 @@ impl Trouble {
 
     /// Asks again whenever what a page sees of its streams changes.
     pub(super) fn follow(self, streams: impl Fn() -> Vec<StreamSummary> + Send + Sync + 'static) {
-        let health = |it: StreamSummary| it.status.map(|it| (it.state, it.stopped_tables));
+        let health = |it: StreamSummary| {
+            it.status.map(|it| (it.state, it.stopped_tables, it.failing_deliveries))
+        };
         let health = Memo::new(move |_| streams().into_iter().map(health).collect::<Vec<_>>());
         Effect::watch(move || health.get(), move |_, _, _| self.refresh(), false);
     }
@@ -61,6 +63,7 @@ impl Trouble {
 }
 
 const LAGGING: &str = "Lagging";
+pub(super) const FAILING_DELIVERY: &str = "Delivery failing";
 
 /// What is wrong with a stream that the server lists as troubled.
 #[derive(Clone, PartialEq)]
@@ -79,6 +82,10 @@ impl Complaint {
             (StreamState::Stopped | StreamState::Retrying, _) => {
                 let cause = status.problem.as_ref().map(|problem| problem.message.clone());
                 (state_looks(Some(status.state)), cause.unwrap_or_default())
+            }
+            (_, 0) if status.failing_deliveries > 0 => {
+                let text = "The warehouse is up to date, but another system is not.".into();
+                ((FAILING_DELIVERY, Glyph::Failed, Tone::Fail), text)
             }
             (_, 0) => {
                 let lag = duration(status.lag_ms.unwrap_or_default());

@@ -145,7 +145,7 @@ fn NodeMenu(bench: Bench, node: String) -> impl IntoView {
     let kind = untrack(|| bench.draft.node(&node)).map(|node| node.task.kind());
     let (node, in_dev) = (StoredValue::new(node), bench.workspace.env() == Env::Dev);
     let open = match kind {
-        Some(NodeKind::Sync) => Some((Glyph::Settings, "Configure")),
+        Some(NodeKind::Sync | NodeKind::DatabaseSync) => Some((Glyph::Settings, "Configure")),
         Some(NodeKind::Sql) => Some((Glyph::Code, "Open SQL")),
         Some(NodeKind::ZeroLoad) | None => None,
     };

@@ -74,6 +74,9 @@ fn table(node: &Node, links: Option<&NodeLinks>) -> Option<String> {
     if let Some(job) = node.task.sync_job() {
         return Some(job.writer.target.object().to_owned()).filter(|table| !table.is_empty());
     }
+    if let Some(sync) = node.task.database_sync() {
+        return (!sync.source.is_empty()).then(|| format!("From {}", sync.source));
+    }
     // The node's own output, `workspace.workflow.node`, is no table.
     let names = links?.outputs.iter().filter_map(|output| Some(output.name.split_once('.')?.1));
     let mut tables = names.filter(|name| !name.contains('.'));

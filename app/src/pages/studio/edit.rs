@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use headrace_api::{
     Problem, Result,
+    database_sync::DatabaseSync,
     sync::SyncJob,
     workflow::{Definition, Node, NodeSettings, Point, Task, WorkflowSettings, check_graph},
 };
@@ -32,6 +33,10 @@ pub enum Edit {
         node: String,
         job: Box<SyncJob>,
     },
+    ConfigureDatabase {
+        node: String,
+        sync: Box<DatabaseSync>,
+    },
     SetCode {
         node: String,
         code: String,
@@ -56,9 +61,9 @@ pub enum Typing {
 impl Edit {
     pub fn typing(&self) -> Option<Typing> {
         match self {
-            Self::Configure { node, .. } | Self::SetCode { node, .. } => {
-                Some(Typing::Task(node.clone()))
-            }
+            Self::Configure { node, .. }
+            | Self::ConfigureDatabase { node, .. }
+            | Self::SetCode { node, .. } => Some(Typing::Task(node.clone())),
             Self::SetSettings { node, .. } => Some(Typing::Settings(Some(node.clone()))),
             Self::SetWorkflowSettings(_) => Some(Typing::Settings(None)),
             Self::Describe(_) => Some(Typing::Description),
@@ -95,6 +100,9 @@ impl Edit {
             }
             Self::Tidy => nodes.iter_mut().for_each(|node| node.position = None),
             Self::Configure { node, job } => find(nodes, &node)?.task = Task::Sync { job },
+            Self::ConfigureDatabase { node, sync } => {
+                find(nodes, &node)?.task = Task::DatabaseSync { sync };
+            }
             Self::SetCode { node, code } => find(nodes, &node)?.task = Task::Sql { code },
             Self::SetSettings { node, settings } => {
                 settings.check()?;

@@ -2,6 +2,7 @@
 
 mod board;
 mod cards;
+mod database;
 mod dialogs;
 mod draft;
 mod edit;
@@ -28,7 +29,10 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-pub use self::wizard::describe_format;
+pub use self::{
+    properties::{CheckedField, optional, text_of, whole_number},
+    wizard::{as_names, describe_format},
+};
 use self::{
     dialogs::NewWorkflowDialog,
     panels::{Divider, Panels},
@@ -114,6 +118,7 @@ fn as_workflow(name: String, Version { summary, definition }: Version) -> Workfl
 
 #[component]
 fn Welcome(workflows: Loader<Vec<WorkflowSummary>>, creating: RwSignal<bool>) -> impl IntoView {
+    let new_sync = use_workspace().href("new-sync");
     let title = Signal::derive(move || match workflows.with(Vec::is_empty) {
         Some(true) => "No workflows yet".to_owned(),
         _ => "Choose a workflow, or start one".to_owned(),
@@ -133,6 +138,9 @@ fn Welcome(workflows: Loader<Vec<WorkflowSummary>>, creating: RwSignal<bool>) ->
                 >
                     "Create workflow"
                 </Button>
+                <LinkButton href=new_sync icon=Glyph::Sync needs=Permission::Develop>
+                    "New sync"
+                </LinkButton>
             </Empty>
         </div>
     }

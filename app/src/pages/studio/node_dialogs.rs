@@ -20,6 +20,7 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
         String::from(match kind.get() {
             NodeKind::ZeroLoad => "Succeeds at once. It gives the workflow one place to start.",
             NodeKind::Sync => "Copies rows between databases, files and the warehouse.",
+            NodeKind::DatabaseSync => "Copies many tables of a database, or merges its shards.",
             NodeKind::Sql => {
                 "Runs a script in the warehouse, after the nodes whose tables it reads."
             }
@@ -33,6 +34,7 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
         let task = match kind.get() {
             NodeKind::ZeroLoad => Task::ZeroLoad,
             NodeKind::Sync => Task::Sync { job: Box::default() },
+            NodeKind::DatabaseSync => Task::DatabaseSync { sync: Box::default() },
             NodeKind::Sql => Task::Sql { code: String::new() },
         };
         let node = Node { position, ..Node::new(&name, task, Vec::from_iter(after.get())) };

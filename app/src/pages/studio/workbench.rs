@@ -15,6 +15,7 @@ use leptos::{prelude::*, task::spawn_local};
 
 use super::{
     board::Board,
+    database::DatabaseEditor,
     dialogs::{Prompt, Prompts},
     draft::{ClashDialog, Draft},
     edit::Edit,
@@ -172,7 +173,7 @@ impl Bench {
     /// Opens a node's wizard or its SQL, or else its log.
     pub fn open(self, node: String) {
         match untrack(|| self.draft.node(&node)).map(|node| node.task.kind()) {
-            Some(NodeKind::Sync) => self.configure(node, Step::Source),
+            Some(NodeKind::Sync | NodeKind::DatabaseSync) => self.configure(node, Step::Source),
             Some(NodeKind::Sql) => {
                 self.url.push([("node", Some(node.clone())), (SQL_PARAM, Some(node))]);
             }
@@ -266,6 +267,11 @@ pub fn Workbench(
         let node = bench.draft.node(&step.get().and(bench.selected.get())?)?;
         node.task.sync_job().is_some().then_some(node.name)
     });
+    let page = bench.url.value::<String>("configure");
+    let database = Memo::new(move |_| {
+        let node = bench.draft.node(&page.get().and(bench.selected.get())?)?;
+        node.task.database_sync().is_some().then_some(node.name)
+    });
     // Keyed, so that one node's editor never inherits another's text or history.
     let editor = view! {
         <For each=move || bench.coding.get() key=String::clone let:node>
@@ -294,6 +300,7 @@ pub fn Workbench(
         />
         <Prompts bench />
         {move || configured.get().map(|node| view! { <Wizard bench node step /> })}
+        {move || database.get().map(|node| view! { <DatabaseEditor bench node /> })}
         <ClashDialog draft=bench.draft />
     }
 }

@@ -20,7 +20,9 @@ fn use_pace(node: Memo<Option<Instance>>) -> Memo<Option<(Progress, u64)>> {
     let now = use_now();
     Memo::new(move |_| {
         let node = node.read();
-        let node = node.as_ref().filter(|node| node.kind == NodeKind::Sync)?;
+        let node = node
+            .as_ref()
+            .filter(|node| matches!(node.kind, NodeKind::Sync | NodeKind::DatabaseSync))?;
         // Read only with new counts, so that the rate doesn't sag between them.
         let millis = untrack(|| Some(millis_between(node.started_at?, node.finished_at, now)))?;
         Some((node.progress, millis))

@@ -13,6 +13,7 @@ use headrace_api::{
     access::Activity,
     endpoint::path_segment,
     run::{GetLog, Instance, Level},
+    workflow::NodeKind,
 };
 use leptos::{html, prelude::*};
 pub use panel::LogPanel;
@@ -85,12 +86,19 @@ pub fn InstanceLog(
         attempt.set(Some(it).filter(|it| *it < latest.get_untracked()))
     });
     let has_several = move || latest.get() > 1;
+    let tables_href = Memo::new(move |_| {
+        let Subject { run, instance, .. } = subject.get()?;
+        let page = format!("runs/{run}?view=tables&instance={}", instance.id);
+        (instance.kind == NodeKind::DatabaseSync).then(|| workspace.href(&page))
+    });
+    let tables = move || tables_href.get().map(|href| view! { <a href=href>"Each table"</a> });
     view! {
         <header>
             {children.map(|lead| lead())} <Show when=has_several>
                 <Select value=picked options=attempts attr:aria-label="Attempt" />
             </Show> <Show when=move || name.read().is_some()>
                 <Figures node=current />
+                {tables}
                 <Tools options feed name />
             </Show>
         </header>

@@ -3,14 +3,19 @@
 use headrace_api::{
     Env, ProblemKind,
     source::SourceKind,
-    stream::{BrowseSource, DeleteStream, ResyncStream, StreamState, UpdateStream},
+    stream::{
+        BrowseSource, DeleteStream, ResyncStream, StreamDefinition, StreamState, UpdateStream,
+    },
 };
 use leptos::prelude::*;
 
 use super::{Ask, Page};
 use crate::{
     client::{use_action, use_load},
-    pages::streams::{deploy::DeployDialog, wizard::leave_out},
+    pages::{
+        streams::deploy::DeployDialog,
+        sync::{Choice, takes_within},
+    },
     ui::{Checkbox, ConfirmDialog, Prose, Variant, toast},
 };
 
@@ -58,10 +63,10 @@ fn resync(page: Page, table: Option<String>, on_close: Callback<()>) -> AnyView 
 
 fn remove(page: Page, table: String, on_close: Callback<()>) -> AnyView {
     let (workspace, env, name) = page.address();
-    let source = page.stream.read().definition.source.clone();
+    let StreamDefinition { source, settings, .. } = page.stream.read().definition.clone();
     // It tells which database a rule without one means.
     let catalog = use_load(move || BrowseSource {
-        settings: Default::default(),
+        settings: settings.clone(),
         workspace: workspace.clone(),
         env,
         source: source.clone(),
@@ -82,7 +87,9 @@ fn remove(page: Page, table: String, on_close: Callback<()>) -> AnyView {
         let now = page.stream.get();
         let mut definition = now.definition;
         let found = now.tables.iter().filter(|it| it.selection.target == table);
-        found.for_each(|it| leave_out(&mut definition, own, &it.selection.from));
+        let mut choice = Choice::of_stream(&definition);
+        found.for_each(|it| choice.leave_out(own, &it.selection.from, takes_within));
+        choice.put_in_stream(&mut definition);
         update.send(UpdateStream {
             workspace,
             env,

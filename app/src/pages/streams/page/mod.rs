@@ -2,6 +2,7 @@
 
 mod actions;
 mod charts;
+mod deliveries;
 mod dialogs;
 mod differences;
 mod events;
@@ -123,7 +124,9 @@ fn body(page: Page) -> AnyView {
     });
     let (buttons, problems) = actions::view(page);
     let watch = move || match is_running.get() {
-        true => untrack(|| (headline::view(page), charts::view(page)).into_any()),
+        true => untrack(|| {
+            (headline::view(page), deliveries::view(page), charts::view(page)).into_any()
+        }),
         false => untrack(|| actions::not_running(page)),
     };
     view! {

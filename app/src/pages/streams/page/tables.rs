@@ -4,7 +4,7 @@ use headrace_api::{
     Env,
     access::Permission,
     capture::Facet,
-    stream::{Gap, TablePhase, TableStatus, VerifyStream},
+    stream::{Gap, Selection, TablePhase, TableStatus, VerifyStream},
     words::{count, grouped},
 };
 use leptos::prelude::*;
@@ -15,6 +15,7 @@ use crate::{
     pages::{
         catalog::{no_match, search_box},
         streams::{edit_href, looks::DASH, phase_badge},
+        sync::sets_in_words,
     },
     ui::{
         Bound, Button, Empty, Glyph, LinkButton, Menu, MenuItem, MenuLink, Notice, Pager, Paging,
@@ -164,7 +165,7 @@ fn row(
                     <a class="name" href=move || created.get().then(|| href.clone())>
                         {name.get_value()}
                     </a>
-                    <p class="caption">{move || now.read().selection.from.to_string()}</p>
+                    <p class="caption">{move || origin(&now.read().selection)}</p>
                 </td>
                 <td class="stream-phase">
                     {move || phase_badge(phase.get())} {move || is_read.get().then(progress)}
@@ -181,6 +182,10 @@ fn row(
         </tbody>
     }
     .into_any()
+}
+
+fn origin(Selection { from, shards, .. }: &Selection) -> String {
+    if shards.is_empty() { from.to_string() } else { format!("Shards {}", sets_in_words(shards)) }
 }
 
 fn unfit_words(values: u64) -> Option<String> {

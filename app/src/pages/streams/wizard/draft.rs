@@ -10,25 +10,33 @@ pub enum Step {
     Source,
     Tables,
     Mapping,
+    Deliveries,
     Settings,
     Precheck,
 }
 
 impl Step {
-    pub const ALL: [Self; 5] =
-        [Self::Source, Self::Tables, Self::Mapping, Self::Settings, Self::Precheck];
+    pub const ALL: [Self; 6] = [
+        Self::Source,
+        Self::Tables,
+        Self::Mapping,
+        Self::Deliveries,
+        Self::Settings,
+        Self::Precheck,
+    ];
 
     pub fn label(self) -> &'static str {
-        ["Source", "Tables", "Mapping", "Settings", "Precheck"][self as usize]
+        ["Source", "Tables", "Mapping", "Deliveries", "Settings", "Precheck"][self as usize]
     }
 
     /// The one that holds the field which a problem names.
     pub fn of(problem: &Problem) -> Self {
         let mut path = problem.field.as_deref().unwrap_or_default().split('.');
         match (path.next().unwrap_or_default(), path.next()) {
-            ("name" | "source", _) => Self::Source,
+            ("name" | "source" | "settings", _) => Self::Source,
             ("tables", Some(_)) => Self::Mapping,
-            ("tables" | "patterns", _) => Self::Tables,
+            ("tables" | "patterns" | "shards", _) => Self::Tables,
+            ("deliveries", _) => Self::Deliveries,
             ("", _) => Self::Precheck,
             _ => Self::Settings,
         }

@@ -2,10 +2,9 @@
 
 use headrace_api::{
     Env, Problem, Result,
-    stream::{
-        BrowseSource, ListStreams, Selection, SourceCatalog, SourceTable, StreamDefinition,
-        StreamSummary,
-    },
+    connector::{Connector, FormField},
+    source::{ListSources, Source, SourceKind},
+    stream::{BrowseSource, ListStreams, Selection, SourceTable, StreamDefinition, StreamSummary},
 };
 use leptos::prelude::*;
 
@@ -13,7 +12,11 @@ use super::draft::{Draft, Step};
 use crate::{
     client::{Loader, use_load, use_load_if},
     editor::SavedDraft,
-    ui::{UrlState, WorkspaceContext, use_url_state, use_workspace},
+    pages::sync::{Answers, Choice, Picker, takes_within},
+    ui::{
+        Bound, UrlState, WorkspaceContext, use_connectors, use_settled, use_url_state,
+        use_workspace,
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -23,9 +26,9 @@ pub struct Form {
     pub draft: RwSignal<Draft>,
     pub checked: Memo<Result<StreamDefinition>>,
     pub step: Memo<Step>,
-    pub catalog: Loader<SourceCatalog>,
-    /// The data source's own database, once it is known.
-    pub own: Memo<String>,
+    pub picker: Picker,
+    pub sources: Loader<Vec<Source>>,
+    connectors: Loader<Vec<Connector>>,
     /// The tables that would be captured, in the order of their names at the source.
     pub selections: Memo<Vec<Selection>>,
     /// Whether the user has tried to go past a problem.
@@ -35,10 +38,12 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn new(start: Draft) -> Self {
+    pub fn new(start: Draft, answers: Answers) -> Self {
         let (workspace, url, is_new) = (use_workspace(), use_url_state(), start.revision.is_none());
-        let (saved, draft) =
-            (SavedDraft::new(&format!("stream/{}", start.name)), RwSignal::new(start.clone()));
+        // A draft that other answers have begun would overrule these.
+        let origin = if answers == Answers::default() { String::new() } else { answers.query() };
+        let saved = SavedDraft::new(&format!("stream/{}{origin}", start.name));
+        let draft = RwSignal::new(start.clone());
         let others = use_load(move || ListStreams { workspace: workspace.name(), env: Env::Dev });
         let checked = Memo::new(move |_| {
             let draft = draft.read();
@@ -58,19 +63,25 @@ impl Form {
             let found = Step::ALL.into_iter().find(|it| it.label().eq_ignore_ascii_case(&wanted));
             found.unwrap_or(Step::Source)
         });
+        let source = Memo::new(move |_| draft.read().definition.source.clone());
+        let settings = use_settled(Memo::new(move |_| draft.read().definition.settings.clone()));
         let catalog = use_load_if(move || {
-            let source =
-                Some(draft.read().definition.source.clone()).filter(|it| !it.is_empty())?;
-            Some(BrowseSource { workspace: workspace.name(), env: Env::Dev, source, settings: Default::default() })
+            let (source, settings) =
+                (Some(source.get()).filter(|it| !it.is_empty())?, settings.get());
+            Some(BrowseSource { workspace: workspace.name(), env: Env::Dev, source, settings })
         });
-        let own = Memo::new(move |_| catalog.with(|it| it.own.clone()).unwrap_or_default());
+        let choice = Bound::new(
+            move || Choice::of_stream(&draft.read().definition),
+            move |choice: Choice| choice.put_in_stream(&mut draft.write().definition),
+        );
+        let picker = Picker::new(source, catalog, choice, takes_within);
         let known: Memo<Vec<SourceTable>> = Memo::new(move |_| {
             catalog
                 .with(|all| all.tables.iter().map(|it| it.name.clone()).collect())
                 .unwrap_or_default()
         });
         let selections = Memo::new(move |_| {
-            let mut all = draft.read().definition.select(&own.read(), &known.read());
+            let mut all = draft.read().definition.select(&picker.own.read(), &known.read());
             all.sort_by(|a, b| a.from.cmp(&b.from));
             all
         });
@@ -81,8 +92,9 @@ impl Form {
             draft,
             checked,
             step,
-            catalog,
-            own,
+            picker,
+            sources: use_load(move || ListSources { workspace: workspace.name() }),
+            connectors: use_connectors(),
             selections,
             insisted,
             saved,
@@ -123,10 +135,21 @@ impl Form {
         })
     }
 
-    /// `change` also gets the data source's own database.
-    pub fn edit(self, change: impl FnOnce(&mut StreamDefinition, &str)) {
-        let own = self.own.get_untracked();
-        self.draft.update(|draft| change(&mut draft.definition, &own));
+    pub fn source(self, name: &str) -> Option<Source> {
+        self.sources
+            .with(|all| all.iter().find(|it| it.name.eq_ignore_ascii_case(name)).cloned())?
+    }
+
+    /// What a data source asks in order to be followed or delivered to. Absent if it can't be.
+    pub fn settings_of(
+        self,
+        source: &Source,
+        role: fn(&Connector) -> &Option<Vec<FormField>>,
+    ) -> Option<Vec<FormField>> {
+        match source.kind {
+            SourceKind::Mysql | SourceKind::Postgres => Some(Vec::new()),
+            _ => self.connectors.with(|all| role(source.connector(all)?).clone())?,
+        }
     }
 
     pub fn selection(self, table: &SourceTable) -> Option<Selection> {

@@ -12,13 +12,13 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{
-    Form,
-    rules::{entry, leave_out, position},
-};
+use super::Form;
 use crate::{
     client::use_load,
-    pages::catalog::{no_match, search_box},
+    pages::{
+        catalog::{no_match, search_box},
+        sync::sets_in_words,
+    },
     ui::{
         Badge, Bound, Button, Card, Checkbox, Dialog, Empty, Field, Glyph, Icon, IconButton, Live,
         Loaded, Notice, Pager, Paging, TextInput, Tone, Variant,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub fn view(form: Form) -> AnyView {
-    view! { <Live of=form.catalog children=move |_| list(form) /> }.into_any()
+    view! { <Live of=form.picker.catalog children=move |_| list(form) /> }.into_any()
 }
 
 fn list(form: Form) -> AnyView {
@@ -56,7 +56,10 @@ fn list(form: Form) -> AnyView {
                     <For
                         each=move || found.read()[paging.shown()].to_vec()
                         key=SourceTable::clone
-                        children=move |from| row(form, from, opened)
+                        children=move |from| match untrack(|| form.selection(&from)) {
+                            Some(group) if !group.shards.is_empty() => group_row(&group),
+                            _ => row(form, from, opened),
+                        }
                     />
                 </ul>
             </Show>
@@ -67,8 +70,28 @@ fn list(form: Form) -> AnyView {
 }
 
 fn use_selection(form: Form, from: SourceTable) -> Memo<Selection> {
-    let gone = Selection { from, target: String::new(), exclude: Vec::new() };
+    let gone = Selection { from, target: String::new(), exclude: Vec::new(), shards: Vec::new() };
     Memo::new(move |_| form.selection(&gone.from).unwrap_or_else(|| gone.clone()))
+}
+
+fn four_names(target: &str) -> AnyView {
+    let name = |facet: &Facet| view! { <code>{facet.name(target)}</code> };
+    Facet::ALL.iter().map(name).collect_view().into_any()
+}
+
+/// A group of shards is named where it is described.
+fn group_row(Selection { target, shards, .. }: &Selection) -> AnyView {
+    view! {
+        <li class="stream-merged" aria-label=target.clone()>
+            <div class="stream-from">
+                <strong>{sets_in_words(shards)}</strong>
+                <p class="caption">"Shards"</p>
+            </div>
+            <Icon glyph=Glyph::ArrowRight />
+            <p class="stream-names caption">{four_names(target)}</p>
+        </li>
+    }
+    .into_any()
 }
 
 fn row(form: Form, from: SourceTable, opened: RwSignal<Option<SourceTable>>) -> AnyView {
@@ -79,18 +102,19 @@ fn row(form: Form, from: SourceTable, opened: RwSignal<Option<SourceTable>>) -> 
         move || now.read().target.clone(),
         move |text| {
             let selection = now.get();
-            form.edit(|definition, own| entry(definition, own, &selection).target = Some(text));
+            form.picker
+                .edit(|choice, own| choice.entry(own, &selection.from, "").target = Some(text));
         },
     );
     let field = Signal::derive(move || {
-        let at = position(&form.draft.read().definition, &form.own.read(), &now.read().from)?;
+        let at = form.picker.choice.read().position(&form.picker.own.read(), &now.read().from)?;
         Some(format!("tables.{at}"))
     });
     let names = move || {
         let Selection { from, target, .. } = now.get();
         let target = Some(target.trim().to_lowercase()).filter(|it| !it.is_empty());
         let target = target.unwrap_or_else(|| default_target(&from.table));
-        Facet::ALL.iter().map(|facet| view! { <code>{facet.name(&target)}</code> }).collect_view()
+        four_names(&target)
     };
     let columns = move || match now.read().exclude.len() {
         0 => "All columns".into(),
@@ -114,10 +138,7 @@ fn row(form: Form, from: SourceTable, opened: RwSignal<Option<SourceTable>>) -> 
             <IconButton
                 icon=Glyph::X
                 label=remove
-                on:click=move |_| {
-                    let from = now.get().from;
-                    form.edit(|definition, own| leave_out(definition, own, &from));
-                }
+                on:click=move |_| form.picker.leave_out(&now.get().from)
             />
             <p class="stream-names caption">{names}</p>
         </li>
@@ -138,8 +159,9 @@ fn columns_dialog(
         target: Some("t".into()),
         exclude: Vec::new(),
     };
-    let source = form.draft.read().definition.source.clone();
-    let definition = StreamDefinition { source, tables: vec![choice], ..Default::default() };
+    let StreamDefinition { source, settings, .. } = form.draft.read().definition.clone();
+    let definition =
+        StreamDefinition { source, settings, tables: vec![choice], ..Default::default() };
     let request = PrecheckStream {
         workspace: form.workspace.name(),
         env: Env::Dev,
@@ -180,8 +202,8 @@ fn column(form: Form, table: Memo<Selection>, column: SourceColumn) -> AnyView {
     let (label, name) = (name.clone(), StoredValue::new(name));
     let keep = move |kept: bool| {
         let selection = table.get();
-        form.edit(|definition, own| {
-            let exclude = &mut entry(definition, own, &selection).exclude;
+        form.picker.edit(|choice, own| {
+            let exclude = &mut choice.entry(own, &selection.from, &selection.target).exclude;
             exclude.retain(|other| *other != *name.read_value());
             exclude.extend((!kept).then(|| name.get_value()));
         });

@@ -1,41 +1,37 @@
 //! The wizard that defines a stream in development, or changes its draft.
 
+mod deliveries;
 mod draft;
 mod form;
 mod mapping;
-mod patterns;
-mod rules;
 mod settings;
 mod source;
-mod tables;
 
 use draft::{Draft, Step};
 use form::Form;
 use headrace_api::{
     Env, ProblemKind,
-    access::Permission,
-    stream::{
-        CreateStream, GetStream, Precheck, PrecheckStream, Stream, StreamDefinition, UpdateStream,
-    },
+    stream::{CreateStream, GetStream, Precheck, PrecheckStream, Stream, UpdateStream},
     words::count,
 };
 use leptos::prelude::*;
-pub use rules::leave_out;
 
 use super::{checks::Checks, definition::settings_view, edit_href, failures};
 use crate::{
     client::{Loader, refuse_page, use_action, use_load, use_load_if},
+    pages::sync::{Answers, What, wizard_page},
     ui::{
-        Button, Card, Empty, Fields, Glyph, LinkButton, Live, Loaded, PageHeader, ProblemBox,
-        StepButton, Variant, toast, use_go, use_param, use_workspace,
+        Button, Card, Fields, Glyph, Live, Loaded, ProblemBox, StepButton, Variant, toast, use_go,
+        use_param, use_url_state, use_workspace,
     },
 };
 
 #[component]
 pub fn NewStreamPage() -> impl IntoView {
     let href = use_workspace().href_in(Env::Dev, "new-stream");
-    frame("New stream".into(), href, || {
-        wizard(Draft::of(String::new(), None, StreamDefinition::default()))
+    let answers = Answers::in_url(use_url_state()).get_untracked();
+    wizard_page("New stream".into(), "stream", href, move || {
+        wizard(Draft::of(String::new(), None, answers.stream()), answers)
     })
 }
 
@@ -43,7 +39,7 @@ pub fn NewStreamPage() -> impl IntoView {
 pub fn EditStreamPage() -> impl IntoView {
     let (workspace, name) = (use_workspace(), use_param("stream"));
     let title = Signal::derive(move || format!("Edit {}", name.get()));
-    frame(title, edit_href(workspace, &name.get_untracked(), "tables"), move || {
+    wizard_page(title, "stream", edit_href(workspace, &name.get_untracked(), "tables"), move || {
         let stream = use_load(move || GetStream {
             workspace: workspace.name(),
             env: Env::Dev,
@@ -52,44 +48,17 @@ pub fn EditStreamPage() -> impl IntoView {
         if let Some(problem) = stream.problem() {
             refuse_page(problem.kind);
         }
-        let edit =
-            |it: Stream| wizard(Draft::of(it.summary.name, Some(it.revision), it.definition));
+        let edit = |it: Stream| {
+            wizard(Draft::of(it.summary.name, Some(it.revision), it.definition), Answers::default())
+        };
         view! { <Loaded of=stream children=edit /> }.into_any()
     })
 }
 
-/// `href` is this page in development.
-fn frame(title: Signal<String>, href: String, content: impl FnOnce() -> AnyView) -> AnyView {
-    let workspace = use_workspace();
-    let content = match (workspace.check(Permission::Develop), workspace.env()) {
-        (Err(problem), _) => view! { <ProblemBox problem=Some(problem) /> }.into_any(),
-        (_, Env::Dev) => untrack(content),
-        (_, Env::Prod) => view! {
-            <div class="card">
-                <Empty
-                    icon=Glyph::Lock
-                    title="Production's streams are read-only"
-                    description="A stream is defined in development, and then deployed."
-                >
-                    <LinkButton href variant=Variant::Primary icon=Glyph::Edit>
-                        "Edit in development"
-                    </LinkButton>
-                </Empty>
-            </div>
-        }
-        .into_any(),
-    };
-    view! {
-        <div class="page stream-wizard">
-            <PageHeader title />
-            {content}
-        </div>
-    }
-    .into_any()
-}
-
-fn wizard(start: Draft) -> AnyView {
-    let form = Form::new(start);
+/// `answers` are those that led to a new stream.
+fn wizard(start: Draft, answers: Answers) -> AnyView {
+    let form = Form::new(start, answers);
+    let (problem, has_shards) = (form.problem(), form.picker.can_shard(form.sources));
     let Form { workspace, step, .. } = form;
     let precheck = use_load_if(move || {
         let definition = (step.get() == Step::Precheck).then(|| form.checked.get().ok())??;
@@ -112,8 +81,11 @@ fn wizard(start: Draft) -> AnyView {
         let step = step.get();
         untrack(|| match step {
             Step::Source => source::view(form),
-            Step::Tables => tables::view(form),
+            Step::Tables => {
+                form.picker.view(problem, has_shards.into(), answers.what == What::Shards)
+            }
             Step::Mapping => mapping::view(form),
+            Step::Deliveries => deliveries::view(form),
             Step::Settings => settings::view(form),
             Step::Precheck => review(form, precheck),
         })
@@ -123,7 +95,7 @@ fn wizard(start: Draft) -> AnyView {
             {Step::ALL.into_iter().zip(1..).map(item).collect_view()}
         </ol>
         <div role="group" aria-label=move || step.get().label()>
-            <Fields problem=form.problem() keep_focus=true>
+            <Fields problem keep_focus=true>
                 {body}
             </Fields>
         </div>

@@ -6,7 +6,10 @@ use leptos::prelude::*;
 use super::node::NodeForm;
 use crate::{
     client::use_load,
-    pages::studio::wizard::JobSummary,
+    pages::{
+        studio::wizard::{JobSummary, summary_lines},
+        sync::database_facts,
+    },
     ui::{Field, Form, Select, TextArea, TextInput},
 };
 
@@ -23,6 +26,10 @@ pub fn General(form: NodeForm) -> impl IntoView {
             note("Configure it to choose what it reads and where it writes.")
         }
         Task::Sync { job } => view! { <JobSummary job=*job /> }.into_any(),
+        Task::DatabaseSync { sync } if sync.source.is_empty() => {
+            note("Configure it to choose the database and its tables.")
+        }
+        Task::DatabaseSync { sync } => summary_lines(database_facts(&sync)),
         Task::Sql { code } if code.trim().is_empty() => note("It has no SQL yet."),
         Task::Sql { code } => {
             let mut lines = code.trim().lines();

@@ -14,7 +14,12 @@ mod workflow;
 use headrace_api::workflow::Definition;
 use leptos::prelude::*;
 
-pub use self::{node::NodeForm, params::Scope, section::reveal};
+pub use self::{
+    checked::{CheckedField, optional, text_of, whole_number},
+    node::NodeForm,
+    params::Scope,
+    section::reveal,
+};
 use self::{node::NodeProperties, workflow::WorkflowProperties};
 use super::{edit::Edit, workbench::Bench};
 

@@ -86,7 +86,7 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
     let (name, kind) = (form.name, form.node.read_untracked().task.kind());
     let opener = match kind {
         NodeKind::ZeroLoad => None,
-        NodeKind::Sync => Some((Glyph::Settings, "Configure")),
+        NodeKind::Sync | NodeKind::DatabaseSync => Some((Glyph::Settings, "Configure")),
         NodeKind::Sql => Some((Glyph::Code, if bench.editable { "Edit SQL" } else { "View SQL" })),
     };
     let is_open = move || bench.coding.read().as_ref() == Some(&*name.read_value());

@@ -117,7 +117,7 @@ fn use_code(form: NodeForm) -> CodeText {
     // The editor knows one kind of line end, and opening a node must not change it.
     let kept = Memo::new(move |_| match &form.node.read().task {
         Task::Sql { code } => code.replace("\r\n", "\n").replace('\r', "\n"),
-        Task::ZeroLoad | Task::Sync { .. } => String::new(),
+        Task::ZeroLoad | Task::Sync { .. } | Task::DatabaseSync { .. } => String::new(),
     });
     let code = CodeText::new(kept.get_untracked());
     let keep = move |text: &String, _: Option<&String>, _| {

@@ -11,14 +11,7 @@ where
     W: Clone + Send + Sync,
     T: Clone + Send + Sync,
 {
-    Bound::new(
-        move || part(&mut whole.get()).clone(),
-        move |value| {
-            let mut changed = whole.get_untracked();
-            *part(&mut changed) = value;
-            whole.set(changed);
-        },
-    )
+    whole.field(part)
 }
 
 /// A value that is edited as text. What `read` refuses stays in the control, and changes nothing.

@@ -34,7 +34,12 @@ use self::{
     mapping::MappingStep,
     source::SourceStep,
 };
-pub use self::{format::describe as describe_format, step::Step, summary::JobSummary};
+pub use self::{
+    controls::as_names,
+    format::describe as describe_format,
+    step::Step,
+    summary::{JobSummary, summary_lines},
+};
 use super::{
     draft::{SaveProblem, SaveStatus},
     properties::{NodeForm, Scope},

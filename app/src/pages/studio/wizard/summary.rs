@@ -7,6 +7,7 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::words::{delimiter_words, file_type_label, load_mode_label, write_mode_label};
+use crate::pages::sync::sets_in_words;
 
 /// A term and its value. One without a value is left out.
 type Line = (&'static str, String);
@@ -20,6 +21,10 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
     let steps = (!job.steps.is_empty()).then(|| job.steps.len().to_string());
     let middle = vec![("Mapping", mapped), ("Steps", steps.unwrap_or_default())];
     let lines = [reading(&job.reader), writing(&job.writer.target), middle, pace(&job.channel)];
+    summary_lines(lines.concat())
+}
+
+pub fn summary_lines(lines: Vec<Line>) -> AnyView {
     let line = |(term, value): Line| {
         view! {
             <div>
@@ -28,8 +33,8 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
             </div>
         }
     };
-    let lines = lines.into_iter().flatten().filter(|(_, value)| !value.is_empty());
-    view! { <dl class="job-summary">{lines.map(line).collect_view()}</dl> }
+    let lines = lines.into_iter().filter(|(_, value)| !value.is_empty());
+    view! { <dl class="job-summary">{lines.map(line).collect_view()}</dl> }.into_any()
 }
 
 fn reading(reader: &Reader) -> Vec<Line> {
@@ -37,6 +42,9 @@ fn reading(reader: &Reader) -> Vec<Line> {
     let details = match reader.clone() {
         Reader::Mysql(read) | Reader::Postgres(read) if read.has_query() => {
             vec![("Query", read.query)]
+        }
+        Reader::Mysql(read) | Reader::Postgres(read) if !read.shards.is_empty() => {
+            vec![("Shards", sets_in_words(&read.shards)), ("Filter", read.filter)]
         }
         Reader::Mysql(read) | Reader::Postgres(read) => {
             vec![("Table", read.table), ("Split key", read.split_key), ("Filter", read.filter)]
@@ -53,6 +61,7 @@ fn reading(reader: &Reader) -> Vec<Line> {
             ("Partitions", read.partitions.join("; ")),
             ("Filter", read.filter),
         ],
+        Reader::Connector(read) => vec![("Reads", read.table)],
         Reader::Stream(read) => vec![("Rows", read.rows_per_reader.to_string())],
     };
     [vec![("Source", place.to_owned())], details].concat()

@@ -170,6 +170,7 @@ fn code(task: &Task) -> String {
     match task {
         Task::ZeroLoad => String::new(),
         Task::Sql { code } => code.clone(),
+        Task::DatabaseSync { sync } => sync.to_json(),
         Task::Sync { job } => format!("{:#}", json(job)),
     }
 }

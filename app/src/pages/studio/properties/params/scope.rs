@@ -136,6 +136,7 @@ fn names_used(task: &Task) -> Vec<String> {
     let text = match task {
         Task::ZeroLoad => "",
         Task::Sync { job } => &serde_json::to_string(job).unwrap_or_default(),
+        Task::DatabaseSync { sync } => &sync.to_json(),
         Task::Sql { code } => code,
     };
     let mut names = Vec::<String>::new();

@@ -1,9 +1,14 @@
-//! Reading a MySQL or PostgreSQL table or query.
+//! Reading a MySQL or PostgreSQL table, shards or query.
 
-use headrace_api::sync::{DatabaseReader, Reader};
+use std::mem::swap;
+
+use headrace_api::{
+    shards::ShardSet,
+    sync::{DatabaseReader, Reader},
+};
 use leptos::prelude::*;
 
-use super::FILTER_HELP;
+use super::{FILTER_HELP, shards::ShardsFields};
 use crate::{
     pages::studio::wizard::{
         controls::{Advanced, ListField, TextField, part},
@@ -14,6 +19,28 @@ use crate::{
     ui::{Bound, Field, Segmented, Select, TextArea},
 };
 
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Table,
+    Shards,
+    Query,
+}
+
+impl Reading {
+    /// Exchanges the part that says what it reads.
+    fn swap(self, one: &mut DatabaseReader, other: &mut DatabaseReader) {
+        match self {
+            Self::Table => {}
+            // Beside shards, the table's name would be their title.
+            Self::Shards => {
+                swap(&mut one.shards, &mut other.shards);
+                swap(&mut one.table, &mut other.table);
+            }
+            Self::Query => swap(&mut one.query, &mut other.query),
+        }
+    }
+}
+
 #[component]
 pub fn DatabaseFields(form: JobForm) -> impl IntoView {
     let reader = form.bind(|job| match &mut job.reader {
@@ -21,15 +48,25 @@ pub fn DatabaseFields(form: JobForm) -> impl IntoView {
         _ => None,
     });
     let query = part(reader, |reader| &mut reader.query);
-    let (wants_query, set_aside) = (RwSignal::new(false), StoredValue::new(String::new()));
-    let is_query = Memo::new(move |_| wants_query.get() || reader.get().has_query());
-    let switch = move |to_query: bool| {
-        if to_query != is_query.get_untracked() {
-            wants_query.set(to_query);
-            let other = set_aside.get_value();
-            set_aside.set_value(query.get_untracked());
-            query.set(if to_query { other } else { String::new() });
+    let (wants_query, set_aside) =
+        (RwSignal::new(false), StoredValue::new(DatabaseReader::default()));
+    let reading = Memo::new(move |_| match reader.get() {
+        reader if wants_query.get() || reader.has_query() => Reading::Query,
+        reader if !reader.shards.is_empty() => Reading::Shards,
+        _ => Reading::Table,
+    });
+    // What was typed for a way of reading comes back with it.
+    let switch = move |to: Reading| {
+        let (from, mut now) = (reading.get_untracked(), reader.get_untracked());
+        if to == from {
+            return;
         }
+        set_aside.update_value(|kept| [from, to].iter().for_each(|it| it.swap(&mut now, kept)));
+        if to == Reading::Shards && now.shards.is_empty() {
+            now.shards.push(ShardSet::default());
+        }
+        wants_query.set(to == Reading::Query);
+        reader.set(now);
     };
     let typed_query = Bound::new(
         move || query.get(),
@@ -39,8 +76,10 @@ pub fn DatabaseFields(form: JobForm) -> impl IntoView {
         },
     );
     let fields = move || {
-        if !is_query.get() {
-            return untrack(|| view! { <TableFields form reader /> }.into_any());
+        match reading.get() {
+            Reading::Table => return untrack(|| view! { <TableFields form reader /> }.into_any()),
+            Reading::Shards => return untrack(|| view! { <ShardsFields reader /> }.into_any()),
+            Reading::Query => {}
         }
         // A job without a query lacks a table.
         let name = move || {
@@ -62,12 +101,15 @@ pub fn DatabaseFields(form: JobForm) -> impl IntoView {
         }
         .into_any()
     };
+    let readings =
+        [(Reading::Table, "A table"), (Reading::Shards, "Shards"), (Reading::Query, "A query")];
+    let readings = readings.map(|(reading, label)| (reading, label.to_owned())).to_vec();
     let session_sql = part(reader, |reader| &mut reader.session_sql);
     view! {
         <Segmented
             label="Rows to read"
-            value=Bound::new(move || is_query.get(), switch)
-            options=vec![(false, "A table".to_owned()), (true, "A query".to_owned())]
+            value=Bound::new(move || reading.get(), switch)
+            options=readings
         />
         {fields}
         <Advanced is_set=!session_sql.get_untracked().is_empty()>

@@ -6,29 +6,30 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{
-    Form,
-    rules::{database_name, matches},
-};
+use super::{Picker, rules::database_name};
 use crate::ui::{Bound, Button, Card, Field, Glyph, IconButton, Select, TextInput};
 
 const MAX_NAMED: usize = 8;
 
-pub fn view(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String>>) -> AnyView {
+pub fn view(
+    picker: Picker,
+    catalog: Signal<SourceCatalog>,
+    databases: Memo<Vec<String>>,
+) -> AnyView {
     let add = move |_| {
-        form.edit(|definition, own| {
+        picker.edit(|choice, own| {
             let database =
                 databases.read().first().map(|it| database_name(it, own)).unwrap_or_default();
-            definition.patterns.push(TablePattern { database, ..TablePattern::default() });
+            choice.patterns.push(TablePattern { database, ..TablePattern::default() });
         });
     };
     let description = "A pattern also takes in the tables that are created later.";
     view! {
         <Card title="Patterns" description>
             <For
-                each=move || 0..form.draft.read().definition.patterns.len()
+                each=move || 0..picker.choice.read().patterns.len()
                 key=|at| *at
-                children=move |at| pattern(form, at, catalog, databases)
+                children=move |at| pattern(picker, at, catalog, databases)
             />
             <div class="card-body">
                 <Button small=true icon=Glyph::Plus on:click=add>
@@ -41,28 +42,37 @@ pub fn view(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<Stri
 }
 
 fn pattern(
-    form: Form,
+    picker: Picker,
     at: usize,
     catalog: Signal<SourceCatalog>,
     databases: Memo<Vec<String>>,
 ) -> AnyView {
-    let now = Memo::new(move |_| {
-        form.draft.read().definition.patterns.get(at).cloned().unwrap_or_default()
-    });
+    let now =
+        Memo::new(move |_| picker.choice.read().patterns.get(at).cloned().unwrap_or_default());
     let part = move |part: fn(&mut TablePattern) -> &mut String| {
         Bound::new(
             move || part(&mut now.get()).clone(),
-            move |text| form.edit(|definition, _| *part(&mut definition.patterns[at]) = text),
+            move |text| picker.edit(|choice, _| *part(&mut choice.patterns[at]) = text),
         )
     };
     let options = Signal::derive(move || {
-        let option = |name: String| (database_name(&name, &form.own.read()), name);
-        databases.get().into_iter().map(option).collect::<Vec<_>>()
+        let option = |name: String| (database_name(&name, &picker.own.read()), name);
+        let mut options: Vec<_> = databases.get().into_iter().map(option).collect();
+        // Such as one with wildcards, from a file.
+        let current = now.read().database.clone();
+        if options.iter().all(|(name, _)| *name != current) {
+            let label = if current.is_empty() { "The data source's own" } else { &current };
+            options.push((current.clone(), label.into()));
+        }
+        options
     });
     let matched = move || {
         let (catalog, pattern) = (catalog.read(), now.read());
-        let found: Vec<_> =
-            catalog.tables.iter().filter(|it| matches(&pattern, &catalog.own, &it.name)).collect();
+        let found: Vec<_> = catalog
+            .tables
+            .iter()
+            .filter(|it| (picker.takes)(&pattern, &catalog.own, &it.name))
+            .collect();
         let named =
             found.iter().take(MAX_NAMED).map(|it| view! { <code>{it.name.table.clone()}</code> });
         let more = found.len().checked_sub(MAX_NAMED).filter(|more| *more > 0);
@@ -92,7 +102,7 @@ fn pattern(
                 <IconButton
                     icon=Glyph::Trash
                     label=format!("Remove {}", label.to_lowercase())
-                    on:click=move |_| form.edit(|definition, _| _ = definition.patterns.remove(at))
+                    on:click=move |_| picker.edit(|choice, _| _ = choice.patterns.remove(at))
                 />
             </div>
             <div class="wizard-pair">

@@ -6,47 +6,35 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{
-    Form, patterns,
-    rules::{leave_out, matches, take_in},
-};
+use super::{Picker, Reason};
 use crate::{
     pages::catalog::{no_match, search_box},
-    ui::{Badge, Bound, Checkbox, Glyph, IconButton, Live, Pager, Paging, Select},
+    ui::{Badge, Bound, Checkbox, Glyph, IconButton, Pager, Paging, Select, Tone},
 };
 
-pub fn view(form: Form) -> AnyView {
-    let content = move |catalog: Signal<SourceCatalog>| {
-        let databases = Memo::new(move |_| {
-            let catalog = catalog.read();
-            let mut names: Vec<_> = catalog.tables.iter().map(|it| &it.name.database).collect();
-            names.dedup();
-            names.retain(|name| **name != catalog.own);
-            Some(&catalog.own)
-                .filter(|own| !own.is_empty())
-                .into_iter()
-                .chain(names)
-                .cloned()
-                .collect::<Vec<_>>()
+/// Ticks or unticks tables. A shard stays in its group.
+fn set(picker: Picker, mut tables: Vec<SourceTable>, wanted: bool) {
+    picker.reasons.with_untracked(|reasons| {
+        tables.retain(|table| match reasons.get(table) {
+            Some(Reason::Shard(_)) => false,
+            reason => reason.is_some() != wanted,
         });
-        view! {
-            <div class="stream-choice">
-                {picker(form, catalog, databases)} {patterns::view(form, catalog, databases)}
-            </div>
+    });
+    picker.edit(|choice, own| {
+        for table in &tables {
+            match wanted {
+                true => choice.take_in(own, table, picker.takes),
+                false => choice.leave_out(own, table, picker.takes),
+            }
         }
-    };
-    view! { <Live of=form.catalog children=content /> }.into_any()
+    });
 }
 
-/// Ticks or unticks tables.
-fn set(form: Form, tables: &[SourceTable], wanted: bool) {
-    let changing: Vec<_> =
-        tables.iter().filter(|it| form.selection(it).is_some() != wanted).collect();
-    let change = if wanted { take_in } else { leave_out };
-    form.edit(|definition, own| changing.into_iter().for_each(|it| change(definition, own, it)));
-}
-
-fn picker(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String>>) -> AnyView {
+pub fn view(
+    picker: Picker,
+    catalog: Signal<SourceCatalog>,
+    databases: Memo<Vec<String>>,
+) -> AnyView {
     let filter = RwSignal::new(String::new());
     // Absent for all of them.
     let database = RwSignal::new(databases.read().first().cloned());
@@ -65,12 +53,14 @@ fn picker(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String
     let paging = Paging::new(move || found.read().len());
     Effect::watch(move || found.track(), move |_, _, _| paging.reveal(0), false);
     let all = Bound::new(
-        move || found.read().iter().all(|it| form.selection(&it.name).is_some()),
-        move |wanted| set(form, &Vec::from_iter(found.get().into_iter().map(|it| it.name)), wanted),
+        move || found.read().iter().all(|it| picker.reasons.read().contains_key(&it.name)),
+        move |wanted| {
+            set(picker, Vec::from_iter(found.get().into_iter().map(|it| it.name)), wanted)
+        },
     );
     let all_label =
         Signal::derive(move || format!("Select all {}", grouped(found.read().len() as u64)));
-    let item = move |table| item(form, table, database);
+    let item = move |table| item(picker, table, database);
     view! {
         <section class="card stream-picker" aria-label="Tables at the source">
             <header>
@@ -79,8 +69,8 @@ fn picker(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String
                 <IconButton
                     icon=Glyph::Refresh
                     label="List the tables again"
-                    busy=Signal::derive(move || form.catalog.pending())
-                    on:click=move |_| form.catalog.refetch()
+                    busy=Signal::derive(move || picker.catalog.pending())
+                    on:click=move |_| picker.catalog.refetch()
                 />
             </header>
             <Show
@@ -105,29 +95,33 @@ fn picker(form: Form, catalog: Signal<SourceCatalog>, databases: Memo<Vec<String
 }
 
 fn item(
-    form: Form,
+    picker: Picker,
     ListedTable { name, rows }: ListedTable,
     database: RwSignal<Option<String>>,
 ) -> AnyView {
     let name = StoredValue::new(name);
+    let reason = Memo::new(move |_| picker.reasons.read().get(&*name.read_value()).cloned());
     let checked = Bound::new(
-        move || form.selection(&name.read_value()).is_some(),
-        move |wanted| set(form, &[name.get_value()], wanted),
+        move || reason.read().is_some(),
+        move |wanted| set(picker, vec![name.get_value()], wanted),
     );
     let label = Signal::derive(move || match *database.read() {
         Some(_) => name.read_value().table.clone(),
         None => name.read_value().to_string(),
     });
-    let is_matched = move || {
-        let (own, draft) = (form.own.read(), form.draft.read());
-        draft.definition.patterns.iter().any(|it| matches(it, &own, &name.read_value()))
+    let disabled = Signal::derive(move || matches!(*reason.read(), Some(Reason::Shard(_))));
+    let badge = move || {
+        let (tone, text) = match reason.get()? {
+            Reason::Named => return None,
+            Reason::Matched => (Tone::Neutral, "Pattern".to_owned()),
+            Reason::Shard(group) => (Tone::Accent, format!("Shard of {group}")),
+        };
+        Some(view! { <Badge tone>{text}</Badge> })
     };
     view! {
         <li>
-            <Checkbox checked label />
-            <Show when=is_matched>
-                <Badge>"Pattern"</Badge>
-            </Show>
+            <Checkbox checked label disabled />
+            {badge}
             <span class="caption number">
                 {rows.map(|rows| format!("≈ {}", count(rows, "row")))}
             </span>
