@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Tunnel, TunnelLogin};
 use crate::{Problem, Result, Secret, connector::ConnectorConnection, words::keywords};
 
 keywords! {
@@ -57,6 +58,8 @@ pub struct DatabaseConnection {
     /// In PEM, for a server whose certificate no public authority has signed.
     #[serde(default)]
     pub ca_certificate: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tunnel: Option<Box<Tunnel>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -108,6 +111,9 @@ pub struct Credentials {
     /// A connector's, by the names of their fields.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, Secret>,
+    /// What signs in at the SSH server, if the connection has a tunnel.
+    #[serde(skip_serializing_if = "TunnelLogin::is_empty")]
+    pub tunnel: Box<TunnelLogin>,
 }
 
 impl Credentials {
@@ -132,10 +138,33 @@ impl Connection {
         if let Self::Connector(it) = self { &it.connector } else { self.kind().label() }
     }
 
+    pub fn tunnel(&self) -> Option<&Tunnel> {
+        match self {
+            Self::Mysql(server) | Self::Postgres(server) => server.tunnel.as_deref(),
+            Self::Connector(connection) => connection.tunnel.as_deref(),
+            Self::HttpFile(_) | Self::S3(_) => None,
+        }
+    }
+
+    /// Where its tunnel is kept, if its kind can have one.
+    pub fn tunnel_mut(&mut self) -> Option<&mut Option<Box<Tunnel>>> {
+        match self {
+            Self::Mysql(server) | Self::Postgres(server) => Some(&mut server.tunnel),
+            Self::Connector(connection) => Some(&mut connection.tunnel),
+            Self::HttpFile(_) | Self::S3(_) => None,
+        }
+    }
+
     /// Whether secrets saved for this connection would reach the same party, as safely, through
     /// `other`. If not, they have to be entered again.
     pub fn reaches_same_party(&self, other: &Self) -> bool {
-        match (self, other) {
+        let mut other = other.clone();
+        if let (Some(ours), Some(Some(theirs))) = (self.tunnel(), other.tunnel_mut())
+            && ours.leads_to(theirs)
+        {
+            **theirs = ours.clone();
+        }
+        match (self, &other) {
             (Self::Mysql(ours), Self::Mysql(theirs))
             | (Self::Postgres(ours), Self::Postgres(theirs)) => {
                 *ours == DatabaseConnection { database: ours.database.clone(), ..theirs.clone() }
@@ -143,7 +172,7 @@ impl Connection {
             (Self::Connector(ours), Self::Connector(theirs)) => {
                 *ours == ConnectorConnection { address: ours.address.clone(), ..theirs.clone() }
             }
-            _ => self == other,
+            _ => *self == other,
         }
     }
 
@@ -161,15 +190,7 @@ impl Connection {
                             .field(field));
                     }
                 }
-                let is_name = host.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-                if !is_name && host.parse::<std::net::IpAddr>().is_err() {
-                    return Err(Problem::invalid("The host is not a host name or an IP address.")
-                        .fix("Enter it alone, without scheme, user or port.")
-                        .field("host"));
-                }
-                if *port == 0 {
-                    return Err(Problem::invalid("A port is 1 to 65535.").field("port"));
-                }
+                check_host(host, *port)?;
             }
             Self::HttpFile(http) => {
                 http.base_url = http.base_url.trim().to_owned();
@@ -178,8 +199,24 @@ impl Connection {
             Self::S3(s3) => s3.check()?,
             Self::Connector(_) => {}
         }
+        if let Some(Some(tunnel)) = self.tunnel_mut() {
+            tunnel.check()?;
+        }
         Ok(self)
     }
+}
+
+pub(super) fn check_host(host: &str, port: u16) -> Result<()> {
+    let is_name = host.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    if !is_name && host.parse::<std::net::IpAddr>().is_err() {
+        return Err(Problem::invalid("The host is not a host name or an IP address.")
+            .fix("Enter it alone, without scheme, user or port.")
+            .field("host"));
+    }
+    if port == 0 {
+        return Err(Problem::invalid("A port is 1 to 65535.").field("port"));
+    }
+    Ok(())
 }
 
 impl S3Connection {
@@ -243,6 +280,7 @@ impl fmt::Display for Connection {
                 write!(f, "s3://{bucket}/{prefix}")?;
                 if endpoint.is_empty() { Ok(()) } else { write!(f, " at {endpoint}") }
             }
-        }
+        }?;
+        self.tunnel().map_or(Ok(()), |tunnel| write!(f, " through {tunnel}"))
     }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod from_url;
+mod tunnel;
 
 pub use connection::{
     Connection, Credentials, DatabaseConnection, HttpConnection, S3Connection, SourceKind, TlsMode,
@@ -9,6 +10,7 @@ pub use connection::{
 pub use from_url::from_url;
 pub(crate) use from_url::{DatabaseUrl, web_address};
 use serde::{Deserialize, Serialize};
+pub use tunnel::{Tunnel, TunnelLogin};
 use utoipa::ToSchema;
 
 use crate::{

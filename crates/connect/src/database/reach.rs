@@ -1,16 +1,67 @@
 //! Finding a server, and giving up on one that doesn't answer.
 
-use std::net::SocketAddr;
+use std::{io, net::SocketAddr, sync::Arc};
 
-use headrace_api::{Problem, Result, source::DatabaseConnection};
+use headrace_api::{
+    Problem, Result,
+    source::{Check, Credentials, DatabaseConnection, Tunnel},
+};
 use tokio::{net::lookup_host, time::timeout};
 
-use crate::control::CONNECT_TIMEOUT;
+use super::socket::{Socket, Stream};
+use crate::{control::CONNECT_TIMEOUT, tunnel::Bastion};
 
-pub async fn addresses(at: &DatabaseConnection) -> Result<Vec<SocketAddr>> {
-    let found = lookup_host((at.host.as_str(), at.port)).await;
-    found.map(Iterator::collect).map_err(|_| {
-        Problem::unavailable(format!("The host name `{}` is not known.", at.host))
+/// The way to a data source's servers: straight, or through its SSH tunnel.
+#[derive(Clone)]
+pub struct Route(Option<Arc<Bastion>>);
+
+/// Which of a host name's machines a connection leads to. Only the SSH server knows in a tunnel.
+#[derive(Clone, Copy, Default)]
+pub struct Machine(Option<SocketAddr>);
+
+impl Route {
+    pub fn new(tunnel: Option<&Tunnel>, credentials: &Credentials) -> Self {
+        let bastion = |at: &Tunnel| Bastion::new(at.clone(), (*credentials.tunnel).clone());
+        Self(tunnel.map(bastion).map(Arc::new))
+    }
+
+    pub fn is_tunnelled(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Connects to the `machine`, or to any by default. `failed` words the network's errors.
+    pub async fn open(
+        &self,
+        at: &DatabaseConnection,
+        machine: Machine,
+        failed: impl Fn(io::Error) -> Problem,
+    ) -> Result<(Box<dyn Stream>, Machine)> {
+        if let Some(bastion) = &self.0 {
+            return Ok((Box::new(bastion.open(&at.host, at.port).await?), machine));
+        }
+        let addresses = match machine.0 {
+            Some(address) => vec![address],
+            None => addresses(&at.host, at.port).await?,
+        };
+        let socket = Socket::connect(&addresses).await.map_err(&failed)?;
+        let machine = Machine(Some(socket.peer().map_err(&failed)?));
+        Ok((Box::new(socket), machine))
+    }
+
+    /// A connection test: the tunnel's step, if there is one, and then the `rest`.
+    pub async fn test(&self, rest: impl Future<Output = Vec<Check>>) -> Vec<Check> {
+        let Some(bastion) = &self.0 else { return rest.await };
+        let mut checks = vec![bastion.test().await];
+        if checks[0].problem.is_none() {
+            checks.extend(rest.await);
+        }
+        checks
+    }
+}
+
+pub async fn addresses(host: &str, port: u16) -> Result<Vec<SocketAddr>> {
+    lookup_host((host, port)).await.map(Iterator::collect).map_err(|_| {
+        Problem::unavailable(format!("The host name `{host}` is not known."))
             .fix("Check its spelling, or enter its IP address.")
             .field("host")
     })

@@ -55,6 +55,7 @@ impl DatabaseUrl {
             user,
             tls: TlsMode::default(),
             ca_certificate: String::new(),
+            tunnel: None,
         };
         let (schemas, zero_dates, notes) = Default::default();
         let mut this = Self { kind, server, credentials, schemas, zero_dates, notes };

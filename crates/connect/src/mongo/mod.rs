@@ -1,0 +1,99 @@
+//! MongoDB. A collection is a table, and its documents' top-level fields are the columns.
+
+mod bridge;
+mod capture;
+mod catalog;
+mod choose;
+mod column;
+mod cursor;
+mod decode;
+mod errors;
+mod filter;
+mod json;
+mod kind;
+mod layout;
+mod read;
+mod server;
+mod settings;
+mod split;
+mod survey;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use headrace_api::{Result, source::Check, sync::Reader, table::Column};
+
+use self::{
+    server::Server,
+    settings::{Address, Reading},
+};
+use crate::{
+    Parallelism, Sample, Scan, Source,
+    connector::{Connector, Follow, Link},
+    database::check,
+    source::Listing,
+};
+
+pub struct Mongo(Arc<Server>);
+
+impl Connector for Mongo {
+    const NAME: &str = "mongodb";
+    const LABEL: &str = "MongoDB";
+    const URL_SCHEMES: &[&str] = &["mongodb", "mongodb+srv"];
+    const EXAMPLE_URL: &str = "mongodb://user:password@host:27017/database";
+    const TABLE_LABEL: &str = "Collection";
+    const TUNNELS: bool = true;
+    const FOLLOW: Option<Follow<Self>> = Some(|link, ()| Ok(Box::new(Self(Server::new(link)))));
+
+    type Address = Address;
+    type Reading = Reading;
+    type Following = ();
+
+    fn from_url(url: &str) -> Result<Address> {
+        Address::from_url(url)
+    }
+
+    fn describe(address: &Address) -> Result<String> {
+        address.describe()
+    }
+
+    fn check_reading(reading: &Reading) -> Result<()> {
+        filter::parse(&reading.filter, None).map(drop)
+    }
+
+    fn source(link: Link<Self>) -> Result<Box<dyn Source>> {
+        Ok(Box::new(Self(Server::new(link))))
+    }
+}
+
+#[async_trait]
+impl Source for Mongo {
+    async fn test(&self) -> Vec<Check> {
+        let server = &self.0;
+        let steps = async {
+            let session = match server.connect().await {
+                Ok(session) => session,
+                Err(problem) => return server.refused(problem),
+            };
+            let (version, names) = (server.version().await, catalog::names(server).await);
+            check::signed_in(&session.at, &version, server.link.address.is_encrypted(), names)
+        };
+        server.route.test(steps).await
+    }
+
+    async fn tables(&self) -> Result<Vec<String>> {
+        catalog::names(&self.0).await
+    }
+
+    async fn listing(&self, _everywhere: bool) -> Result<Listing> {
+        catalog::listing(&self.0, |collection| !collection.is_view).await
+    }
+
+    async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
+        read::preview(&self.0, reader).await
+    }
+
+    async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan> {
+        read::scan(&self.0, reader, most, expected).await
+    }
+}

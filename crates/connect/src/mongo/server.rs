@@ -1,0 +1,230 @@
+//! Connecting to the deployment, once for all that a job does there.
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use futures::future::select_ok;
+use headrace_api::{
+    Problem, Result, Timestamp,
+    problem::OrInternal,
+    source::{Check, DatabaseConnection, TlsMode},
+};
+use mongodb::{
+    Client, Database,
+    bson::{self, Document, doc},
+    options::{ClientOptions, Credential, ServerAddress, Tls, TlsOptions},
+};
+use tempfile::NamedTempFile;
+use tokio::sync::OnceCell;
+
+use super::{
+    Mongo,
+    bridge::{self, Bridge},
+    errors,
+    settings::USUAL_PORT,
+};
+use crate::{
+    connector::Link,
+    control::CONNECT_TIMEOUT,
+    database::{check, reach::Route},
+    source::of_source,
+};
+
+/// Most elections are over by then.
+const SELECTION_TIMEOUT: Duration = Duration::from_secs(12);
+const MOST_CONNECTIONS: u32 = 32;
+/// How many small questions the server is asked at once.
+pub const AT_ONCE: usize = 8;
+
+pub struct Server {
+    pub link: Link<Mongo>,
+    pub route: Route,
+    session: OnceCell<Session>,
+}
+
+pub struct Session {
+    pub database: Database,
+    /// The host that answered.
+    pub at: DatabaseConnection,
+    _bridge: Option<Bridge>,
+    _ca_file: Option<NamedTempFile>,
+}
+
+/// What a server says of itself.
+pub struct Hello {
+    pub is_primary: bool,
+    /// Of a sharded cluster.
+    pub is_router: bool,
+    pub replica_set: Option<String>,
+    pub wire_version: i32,
+    pub clock: Timestamp,
+    /// The end of its log. A server that stands alone has none.
+    pub last_write: Option<bson::Timestamp>,
+}
+
+impl Server {
+    pub fn new(link: Link<Mongo>) -> Arc<Self> {
+        let route = Route::new(link.source.connection.tunnel(), &link.source.credentials);
+        Arc::new(Self { link, route, session: OnceCell::new() })
+    }
+
+    /// A problem's field is one of the connection's.
+    pub async fn connect(&self) -> Result<&Session> {
+        self.session.get_or_try_init(|| self.sign_in()).await
+    }
+
+    /// The data source's database, for a job. A stop doesn't wait for it.
+    pub async fn database(&self) -> Result<&Database> {
+        let session = self.link.control.stop.run_until_cancelled(self.connect()).await;
+        let session = session.ok_or_else(Problem::cancelled)?;
+        Ok(&session.map_err(|problem| of_source(&self.link.source.name, problem))?.database)
+    }
+
+    /// Waits for an answer, unless told to stop or out of patience first.
+    pub async fn wait<T>(&self, step: impl IntoFuture<Output = T>) -> Result<T> {
+        self.link.control.wait(&self.link.source.name, step.into_future()).await
+    }
+
+    /// `object` is what the command reads, for messages.
+    pub async fn run(&self, command: Document, object: &str) -> Result<Document> {
+        let reply = self.wait(self.database().await?.run_command(command)).await?;
+        reply.map_err(|error| errors::reading(&error, object))
+    }
+
+    pub async fn hello(&self) -> Result<Hello> {
+        Ok(Hello::of(&self.run(doc! { "hello": 1 }, "the server's state").await?))
+    }
+
+    pub async fn version(&self) -> String {
+        let reply = self.run(doc! { "buildInfo": 1 }, "the version").await.unwrap_or_default();
+        reply.get_str("version").unwrap_or("unknown").into()
+    }
+
+    /// The steps of a connection test that has ended in this problem.
+    pub fn refused(&self, problem: Problem) -> Vec<Check> {
+        let first = self.link.address.hosts().unwrap_or_default().into_iter().next();
+        check::refused(&self.at(&first.unwrap_or_default()), problem)
+    }
+
+    async fn sign_in(&self) -> Result<Session> {
+        let options = self.options().await?;
+        let hosts: Vec<_> = options.hosts.iter().map(|host| self.at(host)).collect();
+        if hosts.is_empty() {
+            return Err(errors::no_primary());
+        }
+        if self.route.is_tunnelled() {
+            return self.through_tunnel(options, hosts).await;
+        }
+        // The driver would wait out its timeout, and not say what is wrong.
+        let tries = hosts
+            .iter()
+            .map(|at| Box::pin(async move { bridge::dial(&self.route, at).await.map(|_| at) }));
+        let at = select_ok(tries).await?.0.clone();
+        let (mut options, mut ca_file) = (options, None);
+        let mut tls = TlsOptions::default();
+        tls.allow_invalid_certificates = Some(at.tls == TlsMode::Required);
+        if !at.ca_certificate.is_empty() {
+            // The driver takes it only from a file.
+            let file = ca_file.insert(NamedTempFile::new().or_internal()?);
+            file.write_all(at.ca_certificate.as_bytes()).or_internal()?;
+            tls.ca_file_path = Some(file.path().into());
+        }
+        options.tls = Some(if at.tls == TlsMode::Disabled { Tls::Disabled } else { tls.into() });
+        let (database, _) = self.greet(options).await?;
+        Ok(Session { database, at, _bridge: None, _ca_file: ca_file })
+    }
+
+    /// The driver can't follow the members' own names there, so each host is asked if it is primary.
+    async fn through_tunnel(
+        &self,
+        mut options: ClientOptions,
+        hosts: Vec<DatabaseConnection>,
+    ) -> Result<Session> {
+        (options.direct_connection, options.tls) = (Some(true), Some(Tls::Disabled));
+        let (is_alone, mut failure) = (hosts.len() == 1, errors::no_primary());
+        for at in hosts {
+            let attempt = async {
+                let bridge = Bridge::open(&self.route, &at).await?;
+                options.hosts = vec![bridge.address()];
+                Ok::<_, Problem>((self.greet(options.clone()).await?, bridge))
+            };
+            match attempt.await {
+                Ok(((database, hello), bridge)) if hello.is_primary || is_alone => {
+                    return Ok(Session { database, at, _bridge: Some(bridge), _ca_file: None });
+                }
+                Ok(_) => {}
+                Err(problem) if problem.field.as_deref() == Some("host") => failure = problem,
+                Err(problem) => return Err(problem),
+            }
+        }
+        Err(failure)
+    }
+
+    async fn options(&self) -> Result<ClientOptions> {
+        let address = &self.link.address;
+        let mut options = ClientOptions::default();
+        options.hosts = address.hosts()?;
+        if address.srv {
+            let found = ClientOptions::parse(format!("mongodb+srv://{}/", address.host)).await;
+            let found = found.map_err(|error| errors::connecting(&error, &address.user))?;
+            (options.hosts, options.repl_set_name) = (found.hosts, found.repl_set_name);
+        }
+        if !address.replica_set.is_empty() {
+            options.repl_set_name = Some(address.replica_set.clone());
+        }
+        if !address.user.is_empty() {
+            let mut login = Credential::default();
+            login.username = Some(address.user.clone());
+            login.password = Some(address.password.expose().into());
+            login.source = Some(address.auth_source.clone()).filter(|it| !it.is_empty());
+            options.credential = Some(login);
+        }
+        options.app_name = Some("headrace".into());
+        options.direct_connection = Some(address.direct);
+        options.connect_timeout = Some(CONNECT_TIMEOUT);
+        options.server_selection_timeout = Some(SELECTION_TIMEOUT);
+        options.max_pool_size = Some(MOST_CONNECTIONS);
+        Ok(options)
+    }
+
+    async fn greet(&self, options: ClientOptions) -> Result<(Database, Hello)> {
+        let address = &self.link.address;
+        let failed = |error| errors::connecting(&error, &address.user);
+        let database = Client::with_options(options).map_err(failed)?.database(&address.database);
+        let reply = self.wait(database.run_command(doc! { "hello": 1 })).await?.map_err(failed)?;
+        Ok((database, Hello::of(&reply)))
+    }
+
+    /// One of its hosts, in the terms that all databases share.
+    fn at(&self, host: &ServerAddress) -> DatabaseConnection {
+        let address = &self.link.address;
+        let (host, port) = match host {
+            ServerAddress::Tcp { host, port } => (host.clone(), port.unwrap_or(USUAL_PORT)),
+            other => (other.to_string(), USUAL_PORT),
+        };
+        DatabaseConnection {
+            host,
+            port,
+            database: address.database.clone(),
+            user: if address.user.is_empty() { "no user".into() } else { address.user.clone() },
+            tls: address.tls,
+            ca_certificate: address.ca_certificate.clone(),
+            tunnel: None,
+        }
+    }
+}
+
+impl Hello {
+    fn of(reply: &Document) -> Self {
+        let own_write = reply.get_document("lastWrite").and_then(|it| it.get_document("opTime"));
+        let last_write = own_write.and_then(|it| it.get_timestamp("ts"));
+        let clock = reply.get_datetime("localTime").map_or(0, |it| it.timestamp_millis());
+        Self {
+            is_primary: reply.get_bool("isWritablePrimary").unwrap_or_default(),
+            is_router: reply.get_str("msg").is_ok_and(|it| it == "isdbgrid"),
+            replica_set: reply.get_str("setName").ok().map(Into::into),
+            wire_version: reply.get_i32("maxWireVersion").unwrap_or_default(),
+            clock: Timestamp::from_timestamp_millis(clock).unwrap_or_default(),
+            last_write: last_write.or_else(|_| reply.get_timestamp("operationTime")).ok(),
+        }
+    }
+}
