@@ -27,6 +27,10 @@ pub enum Reply {
     Redirect(String),
     /// These bytes alone, status line and headers included.
     Raw(Vec<u8>),
+    /// A status, header lines such as `Retry-After: 1`, and a body.
+    Full(u16, Vec<String>, Vec<u8>),
+    /// Whatever this makes of the request.
+    Computed(Arc<dyn Fn(&Request) -> Reply + Send + Sync>),
 }
 
 #[derive(Debug, Clone)]
@@ -37,6 +41,14 @@ pub struct Request {
     /// By name, in lower case.
     pub headers: HashMap<String, String>,
     pub body: String,
+}
+
+impl Request {
+    /// A value in the query string.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.target.split_once('?')?.1.as_bytes());
+        pairs.find(|(other, _)| other == name).map(|(_, value)| value.into())
+    }
 }
 
 /// Answers 404 for every path that has no reply set.
@@ -59,8 +71,8 @@ impl HttpMock {
             let request = read_request(&client)?;
             let path = request.target.split('?').next().unwrap_or_default();
             let reply = shared.lock().unwrap().replies.get(path).cloned();
-            shared.lock().unwrap().requests.push(request);
-            reply.unwrap_or(Reply::Status(404)).send(&mut client)
+            shared.lock().unwrap().requests.push(request.clone());
+            reply.unwrap_or(Reply::Status(404)).send(&request, &mut client)
         });
         Self { listener, script }
     }
@@ -68,6 +80,11 @@ impl HttpMock {
     /// Sets or replaces the reply for a path, such as `/log.txt`, whatever the query string.
     pub fn reply(&self, path: &str, reply: Reply) {
         self.script.lock().unwrap().replies.insert(path.into(), reply);
+    }
+
+    /// Makes the reply for a path from each request.
+    pub fn serve(&self, path: &str, reply: impl Fn(&Request) -> Reply + Send + Sync + 'static) {
+        self.reply(path, Reply::Computed(Arc::new(reply)));
     }
 
     /// Serves a whole file at a path.
@@ -108,7 +125,7 @@ fn read_request(client: &TcpStream) -> io::Result<Request> {
 }
 
 impl Reply {
-    fn send(self, client: &mut TcpStream) -> io::Result<()> {
+    fn send(self, request: &Request, client: &mut TcpStream) -> io::Result<()> {
         let head = |status: u16, header: &str| {
             format!("HTTP/1.1 {status} Mock\r\nConnection: close\r\n{header}\r\n\r\n").into_bytes()
         };
@@ -133,6 +150,11 @@ impl Reply {
             }
             Self::Redirect(to) => head(302, &format!("Location: {to}\r\nContent-Length: 0")),
             Self::Raw(bytes) => bytes,
+            Self::Full(status, mut headers, body) => {
+                headers.push(format!("Content-Length: {}", body.len()));
+                [head(status, &headers.join("\r\n")), body].concat()
+            }
+            Self::Computed(reply) => return reply(request).send(request, client),
         };
         client.write_all(&bytes)
     }

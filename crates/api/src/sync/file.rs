@@ -104,12 +104,19 @@ keywords! {
         Jsonl = "jsonl",
         Parquet = "parquet",
         Xlsx = "xlsx",
+        /// The path names a Delta table's folder.
+        Delta = "delta",
     }
 }
 
 impl FileType {
     pub fn is_delimited(self) -> bool {
         matches!(self, Self::Csv | Self::Text)
+    }
+
+    /// Whether the file states its columns' names and types.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Parquet | Self::Delta)
     }
 }
 
@@ -163,6 +170,12 @@ pub struct FileFormat {
     pub decimal_mark: Option<DecimalMark>,
     /// A workbook's sheet. It may be left out if only one holds anything.
     pub sheet: String,
+    /// A Delta table's. Unless set, the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// Those of a Delta table to read, such as `dt=${bizdate},site=eu*`. Unless set, all.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub partitions: String,
 }
 
 impl Default for FileFormat {
@@ -182,6 +195,8 @@ impl Default for FileFormat {
             date_format: String::new(),
             decimal_mark: None,
             sheet: String::new(),
+            version: None,
+            partitions: String::new(),
         }
     }
 }
@@ -194,6 +209,11 @@ impl FileFormat {
         if !self.quote.is_ascii_punctuation() {
             let message = "The quote is one ASCII punctuation mark.";
             return Err(Problem::invalid(message).field("format.quote"));
+        }
+        if self.file_type != FileType::Delta && (self.version.is_some() || !self.partitions.is_empty()) {
+            return Err(Problem::invalid("Only a Delta table has a version and partitions to choose.")
+                .fix("Leave both blank. Choose other files by their path.")
+                .field("format.file_type"));
         }
         DatePattern::check_setting(&self.date_format, "format.date_format")
     }
@@ -211,37 +231,30 @@ impl FileReader {
             return missing("file path", "paths");
         }
         self.format.check()?;
+        if self.format.file_type == FileType::Delta {
+            self.check_delta()?;
+        }
         DatePattern::check_columns(self.columns.iter().map(|column| &column.date_format))?;
         self.check_no_secret()
     }
 
-    pub(super) fn check_no_secret(&self) -> Result<()> {
-        const TELLTALES: [&str; 8] = [
-            "sig",
-            "signature",
-            "token",
-            "secret",
-            "password",
-            "credential",
-            "apikey",
-            "accesskeyid",
-        ];
-        let queries = self.paths.iter().filter_map(|path| Some(path.split_once('?')?.1));
-        let mut names = queries
-            .flat_map(|query| query.split('&'))
-            .filter_map(|pair| Some(pair.split_once('=')?.0));
-        let is_secret = |name: &&str| {
-            let word = name.to_lowercase().replace(['-', '_'], "");
-            TELLTALES.iter().any(|telltale| word.ends_with(telltale))
-        };
-        match names.find(is_secret) {
-            None => Ok(()),
-            Some(name) => Err(Problem::invalid(format!(
-                "The path's `{name}` is a secret, and every member sees the path."
-            ))
-            .fix("Move it to the data source's query string, which is stored encrypted.")
-            .field("paths")),
+    /// What a reader of a Delta table has to be.
+    pub fn check_delta(&self) -> Result<()> {
+        if !matches!(self.store, Store::S3 | Store::Folder) {
+            return Err(Problem::invalid("A Delta table is read from S3 or a server folder.")
+                .fix("Choose one of those. A folder needs `--server-files` on the command line.")
+                .field("format.file_type"));
         }
+        if self.paths.len() > 1 || self.object().contains(['*', '?']) {
+            return Err(Problem::invalid("A job reads one Delta table.")
+                .fix("Name just the folder that holds `_delta_log`, without `*` or `?`.")
+                .field("paths"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_no_secret(&self) -> Result<()> {
+        self.paths.iter().try_for_each(|path| check_no_secret(path).map_err(|it| it.field("paths")))
     }
 
     pub(super) fn expand(&mut self, params: &Params) -> Result<()> {
@@ -249,10 +262,30 @@ impl FileReader {
             Field::Constant(text) => Some(text),
             _ => None,
         });
-        for text in self.paths.iter_mut().chain(constants).chain([&mut self.format.sheet]) {
+        let settings = [&mut self.format.sheet, &mut self.format.partitions];
+        for text in self.paths.iter_mut().chain(constants).chain(settings) {
             *text = expand_text(text, params)?;
         }
         Ok(())
+    }
+}
+
+/// Refuses a path whose query string holds what looks like a secret.
+pub fn check_no_secret(path: &str) -> Result<()> {
+    const TELLTALES: [&str; 8] =
+        ["sig", "signature", "token", "secret", "password", "credential", "apikey", "accesskeyid"];
+    let query = path.split_once('?').map_or("", |(_, query)| query);
+    let mut names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    let is_secret = |name: &&str| {
+        let word = name.to_lowercase().replace(['-', '_'], "");
+        TELLTALES.iter().any(|telltale| word.ends_with(telltale))
+    };
+    match names.find(is_secret) {
+        None => Ok(()),
+        Some(name) => Err(Problem::invalid(format!(
+            "The path's `{name}` is a secret, and every member sees the path."
+        ))
+        .fix("Move it to the data source's query string, which is stored encrypted.")),
     }
 }
 

@@ -4,6 +4,7 @@ mod decompress;
 mod delimited;
 mod header;
 mod jsonl;
+pub mod lake;
 mod parquet;
 mod propose;
 mod scratch;
@@ -17,6 +18,7 @@ mod zip;
 use std::{
     fs::File,
     io::{self, BufRead, Read},
+    ops::Range,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -31,6 +33,7 @@ use headrace_api::{
     words::grouped,
 };
 
+pub use self::header::key as name_key;
 use self::{header::Layout, scratch::Scratch, window::Window};
 use crate::{Control, Extent, Parallelism, Sample, Scan};
 
@@ -55,6 +58,7 @@ pub fn preview(mut files: Files, propose: bool) -> Result<Sample> {
         FileType::Csv | FileType::Text | FileType::Lines => delimited::preview(files, propose),
         FileType::Jsonl => jsonl::preview(files),
         FileType::Parquet => parquet::preview(files),
+        FileType::Delta => Err(log_passed_over()),
         FileType::Xlsx => xlsx::preview(files, propose),
     }?;
     if propose {
@@ -78,8 +82,13 @@ pub fn scan(files: Files, most: Parallelism, expected: &[Column]) -> Result<Scan
         FileType::Csv | FileType::Text | FileType::Lines => delimited::scan(files, most, expected),
         FileType::Jsonl => jsonl::scan(files, most, expected),
         FileType::Parquet => parquet::scan(files, most, expected),
+        FileType::Delta => Err(log_passed_over()),
         FileType::Xlsx => xlsx::scan(files, most, expected),
     }
+}
+
+fn log_passed_over() -> Problem {
+    Problem::internal("a Delta table's files were taken without its log")
 }
 
 /// One file that a store has found, and not yet opened.
@@ -87,12 +96,36 @@ pub trait Object: Send + Sync {
     /// For messages. It holds no secret.
     fn name(&self) -> Arc<str>;
 
+    /// What tells it from the store's other files. It may hold a secret.
+    fn address(&self) -> Arc<str> {
+        self.name()
+    }
+
+    /// Text that changes when its content does, if the store keeps any.
+    fn stamp(&self) -> Option<String> {
+        None
+    }
+
     /// As stored, where that is known before it is opened.
     fn size(&self) -> Option<u64>;
 
     /// The stored bytes. Reading fails with a `Problem` inside the error, and gives the end only
     /// where the file really ends.
     fn stream(&self) -> Result<Box<dyn BufRead + Send>>;
+
+    /// Some of the stored bytes, or fewer if the file ends before them.
+    fn range(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let (name, mut bytes) = (self.name(), Vec::new());
+        let read = match self.local() {
+            Some(file) => Window::new(file?.into(), range).read_to_end(&mut bytes),
+            None => {
+                let mut start = self.stream()?.take(range.end);
+                let skipped = io::copy(&mut (&mut start).take(range.start), &mut io::sink());
+                skipped.and_then(|_| start.read_to_end(&mut bytes))
+            }
+        };
+        read.map(|_| bytes).map_err(|error| unreadable(error, &name))
+    }
 
     /// The file itself if it is on this machine, for formats that seek.
     fn local(&self) -> Option<Result<File>> {

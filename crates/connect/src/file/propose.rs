@@ -11,6 +11,7 @@ use super::{Files, decompress, unreadable, zip};
 
 /// Sets both for the first file. Gives the files unpacked, and the compression that they had.
 pub fn settle(mut files: Files) -> Result<(Files, Compression)> {
+    (files.reader.format.version, files.reader.format.partitions) = Default::default();
     let name = files.objects[0].name();
     let (start, _) = decompress::peek(files.objects[0].stream()?, &name)?;
     let mut compression = match decompress::binary_type(&start, &name) {

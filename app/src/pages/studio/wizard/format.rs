@@ -39,7 +39,13 @@ pub fn FormatFields(
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
     let name = move |field: &str| format!("{path}.{field}");
-    let chosen_type = part(format, |format| &mut format.file_type);
+    let chosen_type = Bound::new(
+        move || format.get().file_type,
+        move |file_type: FileType| {
+            let (version, partitions) = Default::default();
+            format.set(FileFormat { file_type, version, partitions, ..format.get_untracked() });
+        },
+    );
     let file_type = Memo::new(move |_| chosen_type.get());
     let file_types = labelled(if writes { WRITTEN_TYPES } else { FileType::ALL }, file_type_label);
     let compression = part(format, |format| &mut format.compression);
@@ -83,7 +89,8 @@ pub fn FormatFields(
                 </Field>
             }
         });
-        (delimiter, encoding, sheet)
+        let delta = (file_type == FileType::Delta).then(|| view! { <DeltaFields format path /> });
+        (delimiter, encoding, sheet, delta)
     };
     let header = part(format, |format| &mut format.header);
     let header_label = if writes { "Write a header line" } else { "The first row is a header" };
@@ -94,12 +101,14 @@ pub fn FormatFields(
             <Field label="File type" name=name("file_type")>
                 <Select value=chosen_type options=file_types />
             </Field>
-            <Field label="Compression" name=name("compression")>
-                <Select value=compression options=compressions />
-            </Field>
+            <Show when=move || file_type.get() != FileType::Delta>
+                <Field label="Compression" name=name("compression")>
+                    <Select value=compression options=compressions />
+                </Field>
+            </Show>
             {move || for_type(file_type, common)}
         </div>
-        <Show when=move || !matches!(file_type.get(), FileType::Jsonl | FileType::Parquet)>
+        <Show when=move || has_rows(file_type.get())>
             <Checkbox checked=header label=header_label />
         </Show>
         <Advanced is_set>
@@ -119,6 +128,26 @@ fn for_type<V: IntoView + 'static>(file_type: Memo<FileType>, draw: impl FnOnce(
 }
 
 #[component]
+fn DeltaFields(format: Bound<FileFormat>, path: &'static str) -> impl IntoView {
+    let read = |text: &str| if text.is_empty() { Some(None) } else { text.parse().ok().map(Some) };
+    let show = |version: Option<u32>| version.map(|it| it.to_string()).unwrap_or_default();
+    let version = as_text(part(format, |format| &mut format.version), show, read);
+    view! {
+        <Field label="Version" name=format!("{path}.version")>
+            <TextInput value=version kind="number" placeholder="the latest" attr:min="0" />
+        </Field>
+        <TextField
+            label="Partitions"
+            name=format!("{path}.partitions")
+            value=part(format, |format| &mut format.partitions)
+            placeholder="all"
+            help="Such as `dt=${bizdate},site=eu*`."
+        />
+    }
+    .into_any()
+}
+
+#[component]
 fn RareFields(
     format: Bound<FileFormat>,
     path: &'static str,
@@ -130,7 +159,7 @@ fn RareFields(
         view! { <TextField label name=name(field) placeholder value /> }.into_any()
     };
     let (mut pairs, mut rest) = (Vec::new(), Vec::new());
-    if file_type != FileType::Parquet && !writes {
+    if !file_type.is_typed() && !writes {
         let read = |text: &str| if text.is_empty() { Some(0) } else { text.parse().ok() };
         let value = as_text(part(format, |f| &mut f.skip_lines), |lines| lines.to_string(), read);
         pairs.push(
@@ -142,7 +171,7 @@ fn RareFields(
             .into_any(),
         );
     }
-    if file_type != FileType::Parquet {
+    if !file_type.is_typed() {
         let read: fn(&str) -> _ = if writes {
             |text| Some(Some(text.to_owned()))
         } else {
@@ -213,13 +242,19 @@ fn RareFields(
 }
 
 fn is_text(file_type: FileType) -> bool {
-    !matches!(file_type, FileType::Parquet | FileType::Xlsx)
+    !file_type.is_typed() && file_type != FileType::Xlsx
+}
+
+/// Whether its first row may be a header.
+fn has_rows(file_type: FileType) -> bool {
+    !file_type.is_typed() && file_type != FileType::Jsonl
 }
 
 /// The format with the settings that are always in view left at their defaults.
 fn rare_settings(format: FileFormat) -> FileFormat {
     let FileFormat { file_type, delimiter, encoding, compression, header, sheet, .. } =
         FileFormat::default();
+    let format = FileFormat { version: None, partitions: String::new(), ..format };
     FileFormat { file_type, delimiter, encoding, compression, header, sheet, ..format }
 }
 
@@ -228,7 +263,6 @@ pub fn describe(format: &FileFormat) -> String {
     let FileFormat {
         file_type, compression, encoding, delimiter, skip_lines, header, sheet, ..
     } = format;
-    let has_rows = !matches!(file_type, FileType::Jsonl | FileType::Parquet);
     let parts = [
         Some(file_type_label(*file_type).to_owned()),
         (*file_type == FileType::Xlsx && !sheet.is_empty()).then(|| format!("sheet {sheet}")),
@@ -236,7 +270,7 @@ pub fn describe(format: &FileFormat) -> String {
         (*encoding != FileFormat::default().encoding).then(|| format!("in {encoding}")),
         file_type.is_delimited().then(|| format!("split at {}", delimiter_words(delimiter))),
         (*skip_lines > 0).then(|| count((*skip_lines).into(), "title line")),
-        has_rows.then(|| if *header { "a header" } else { "no header" }.to_owned()),
+        has_rows(*file_type).then(|| if *header { "a header" } else { "no header" }.to_owned()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

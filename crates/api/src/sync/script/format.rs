@@ -62,6 +62,8 @@ pub fn read(parameters: &mut Fields, side: Side) -> Result<FileFormat> {
         skip_lines: parameters.read("skipLines", Json::whole_number)?,
         decimal_mark: parameters.optional("decimalMark", Json::keyword)?,
         sheet: parameters.read("sheet", Json::template)?,
+        version: parameters.optional("versionAsOf", Json::whole_number)?,
+        partitions: parameters.read("partitions", Json::template)?,
         date_format: date_format.unwrap_or_default(),
         null_text,
         ..default
@@ -133,6 +135,8 @@ pub fn render(keys: &mut Keys, format: &FileFormat, side: Side) {
     keys.text("dateFormat", &format.date_format, text::setting);
     keys.unless("decimalMark", format.decimal_mark.map(|mark| mark.as_str()), None);
     keys.text("sheet", &format.sheet, text::template);
+    keys.unless("versionAsOf", format.version, None);
+    keys.text("partitions", &format.partitions, text::template);
     let mut options = Keys::default();
     options.unless("trimWhitespace", format.trim, default.trim);
     options.unless("textQualifier", format.quote.to_string(), default.quote.to_string());

@@ -2,7 +2,6 @@
 
 mod keys;
 mod lines;
-mod object;
 
 use std::{
     borrow::Cow,
@@ -22,7 +21,6 @@ use headrace_api::{
 use self::{
     keys::Keys,
     lines::{Chunk, Lines},
-    object::Members,
 };
 use super::{
     Files,
@@ -30,7 +28,13 @@ use super::{
     share::{self, Reading},
     text_rows::TextRows,
 };
-use crate::{Batch, Parallelism, Sample, Scan, Sink};
+use crate::{
+    Batch, Parallelism, Sample, Scan, Sink,
+    records::{
+        note_on_keys,
+        object::{self, Members},
+    },
+};
 
 /// A guess, to judge from the files' size whether they are worth several threads.
 const BYTES_PER_ROW: u64 = 200;
@@ -140,7 +144,7 @@ impl Jsonl {
                 met.leave_out(name);
                 continue;
             };
-            let text = object::text(value, format.decimal_mark == Some(DecimalMark::Comma))?;
+            let text = object::text(value.get(), format.decimal_mark == Some(DecimalMark::Comma))?;
             let text = text.filter(|text| format.null_text.as_deref() != Some(text));
             if values[position].replace(text).is_some() {
                 return Err(format!("It has the key `{}` twice.", read[position]));
@@ -178,16 +182,12 @@ impl Reading for Jsonl {
     fn closing_notes(&self) -> Vec<LogEntry> {
         let Ok(met) = self.met.lock() else { return Vec::new() };
         let absent = self.keys.read.iter().zip(&met.read).filter(|(_, was_met)| !**was_met);
-        let lists = [
-            ("The job leaves out these keys", met.left_out.iter().collect::<Vec<_>>()),
-            ("No line has these keys, so their columns are NULL", absent.map(|it| it.0).collect()),
+        let absent = absent.map(|(name, _)| name);
+        let notes = [
+            note_on_keys("The job leaves out these keys", met.left_out.iter()),
+            note_on_keys("No line has these keys, so their columns are NULL", absent),
         ];
-        let note = |(what, names): (&str, Vec<&String>)| {
-            let more = if names.len() > MOST_KEYS_NAMED { ", …" } else { "" };
-            let names = names.iter().take(MOST_KEYS_NAMED).map(|name| format!("`{name:.100}`"));
-            LogEntry::warn(format!("{what}: {}{more}.", names.collect::<Vec<_>>().join(", ")))
-        };
-        lists.into_iter().filter(|(_, names)| !names.is_empty()).map(note).collect()
+        notes.into_iter().flatten().collect()
     }
 }
 

@@ -5,7 +5,7 @@
 use std::{ops::Range, sync::Arc};
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, StringArray},
+    array::{Array, ArrayRef, AsArray, StringArray, StructArray},
     datatypes::DataType,
     error::ArrowError,
     util::display::{ArrayFormatter, FormatOptions},
@@ -15,8 +15,24 @@ use serde_json::Value;
 type Result<T> = std::result::Result<T, ArrowError>;
 type Write<'a> = Box<dyn Fn(usize, &mut String) -> Result<()> + 'a>;
 
-pub fn as_json(values: &dyn Array) -> Result<ArrayRef> {
-    let write = writer(values)?;
+/// What a table calls the members of a column's structs. A list's is that of its items.
+#[derive(Clone)]
+pub enum Naming {
+    AsStored,
+    Struct(Arc<[Member]>),
+    /// That of the keys, and that of the values.
+    Map(Arc<[Naming; 2]>),
+}
+
+pub struct Member {
+    pub name: String,
+    /// A file that lacks it has NULL.
+    pub stored: String,
+    pub naming: Naming,
+}
+
+pub fn as_json(values: &dyn Array, naming: &Naming) -> Result<ArrayRef> {
+    let write = writer(values, naming)?;
     let text = |row| {
         let mut json = String::new();
         values.is_valid(row).then(|| write(row, &mut json).map(|()| json)).transpose()
@@ -24,21 +40,25 @@ pub fn as_json(values: &dyn Array) -> Result<ArrayRef> {
     Ok(Arc::new((0..values.len()).map(text).collect::<Result<StringArray>>()?))
 }
 
-fn writer(values: &dyn Array) -> Result<Write<'_>> {
+fn writer<'a>(values: &'a dyn Array, naming: &Naming) -> Result<Write<'a>> {
     let write: Write = match values.data_type() {
-        DataType::Struct(fields) => {
-            let members = values.as_struct().columns().iter().map(|member| writer(member));
-            let members = members.collect::<Result<Vec<_>>>()?;
+        DataType::Struct(_) => {
+            let members = members(values.as_struct(), naming)?;
             Box::new(move |row, json| {
-                enclose(json, ['{', '}'], 0..fields.len(), |member, json| {
-                    *json += &format!("{}:", Value::from(fields[member].name().as_str()));
-                    members[member](row, json)
+                enclose(json, ['{', '}'], 0..members.len(), |member, json| {
+                    let (label, write) = &members[member];
+                    *json += label;
+                    write(row, json)
                 })
             })
         }
         DataType::Map(..) => {
             let map = values.as_map();
-            let (key, value) = (writer(map.keys())?, writer(map.values())?);
+            let [of_keys, of_values] = match naming {
+                Naming::Map(both) => (**both).clone(),
+                _ => [Naming::AsStored, Naming::AsStored],
+            };
+            let (key, value) = (writer(map.keys(), &of_keys)?, writer(map.values(), &of_values)?);
             Box::new(move |row, json| {
                 let offsets = map.value_offsets();
                 let entries = offsets[row] as usize..offsets[row + 1] as usize;
@@ -55,7 +75,9 @@ fn writer(values: &dyn Array) -> Result<Write<'_>> {
         DataType::List(_) => {
             let (list, offsets) =
                 (values.as_list::<i32>(), values.as_list::<i32>().value_offsets());
-            items(list.values(), move |row| offsets[row] as usize..offsets[row + 1] as usize)?
+            items(list.values(), naming, move |row| {
+                offsets[row] as usize..offsets[row + 1] as usize
+            })?
         }
         _ => leaf(values)?,
     };
@@ -64,13 +86,41 @@ fn writer(values: &dyn Array) -> Result<Write<'_>> {
         if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
             return write(row, json);
         }
-        *json += "null";
-        Ok(())
+        null(json)
     }))
 }
 
-fn items<'a>(all: &'a ArrayRef, of_row: impl Fn(usize) -> Range<usize> + 'a) -> Result<Write<'a>> {
-    let item = writer(all)?;
+/// Each with what goes before its value.
+fn members<'a>(values: &'a StructArray, naming: &Naming) -> Result<Vec<(String, Write<'a>)>> {
+    let label = |name: &str| format!("{}:", Value::from(name));
+    let stored = || values.fields().iter().map(|field| field.name()).zip(values.columns());
+    let Naming::Struct(declared) = naming else {
+        return stored()
+            .map(|(name, it)| Ok((label(name), writer(it, &Naming::AsStored)?)))
+            .collect();
+    };
+    let member = |member: &Member| {
+        let found = stored().find(|(name, _)| name.eq_ignore_ascii_case(&member.stored));
+        let write: Write = match found {
+            Some((_, values)) => writer(values, &member.naming)?,
+            None => Box::new(|_, json| null(json)),
+        };
+        Ok((label(&member.name), write))
+    };
+    declared.iter().map(member).collect()
+}
+
+fn null(json: &mut String) -> Result<()> {
+    *json += "null";
+    Ok(())
+}
+
+fn items<'a>(
+    all: &'a ArrayRef,
+    naming: &Naming,
+    of_row: impl Fn(usize) -> Range<usize> + 'a,
+) -> Result<Write<'a>> {
+    let item = writer(all, naming)?;
     Ok(Box::new(move |row, json| enclose(json, ['[', ']'], of_row(row), &item)))
 }
 

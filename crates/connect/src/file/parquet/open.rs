@@ -6,23 +6,26 @@ use std::{
 };
 
 use arrow::{
-    array::{ArrayRef, RecordBatch},
-    datatypes::{DataType, FieldRef, Schema, TimeUnit},
+    array::{ArrayRef, AsArray, RecordBatch, StructArray},
+    datatypes::{DataType, TimeUnit},
 };
 use bytes::Bytes;
-use headrace_api::{Problem, Result, source::SourceColumn, table::ColumnType};
+use headrace_api::{Problem, Result, source::SourceColumn};
 use parquet::{
     arrow::{
         ProjectionMask,
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
     },
-    basic::{ConvertedType, LogicalType, Type},
+    basic::{ConvertedType, Type},
     errors::ParquetError,
     file::reader::{ChunkReader, Length},
-    schema::types::ColumnDescPtr,
 };
 
-use super::values::column_type;
+use super::{
+    columns::describe,
+    nested::{Naming, as_json},
+    values::widens,
+};
 use crate::{
     BATCH_ROWS,
     batch::BATCH_BYTES,
@@ -36,6 +39,8 @@ use crate::{
 pub struct Opened {
     pub name: Arc<str>,
     pub columns: Vec<SourceColumn>,
+    /// The fields that hold any.
+    intervals: Vec<usize>,
     window: Window,
     /// With the types that the file has. INT96 is in nanoseconds, which wrap after 2262.
     stored: ArrowReaderMetadata,
@@ -53,52 +58,55 @@ impl Opened {
         }
         let stored = ArrowReaderMetadata::load(&window, ArrowReaderOptions::new());
         let stored = stored.map_err(|_| damaged(&name))?;
-        let mut leaves = stored.parquet_schema().columns().iter();
-        let fields = stored.schema().fields().iter().map(|field| decoded(field, &mut leaves, true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let options = ArrowReaderOptions::new().with_schema(schema.clone());
+        let (schema, columns) = describe(&name, &stored)?;
+        let options = ArrowReaderOptions::new().with_schema(schema);
         let decoded = ArrowReaderMetadata::try_new(stored.metadata().clone(), options);
         let decoded = decoded.map_err(|_| damaged(&name))?;
-        let roots = stored.parquet_schema().root_schema().get_fields();
-        if roots.len() != schema.fields().len() {
-            return Err(damaged(&name));
-        }
-        let describe = |(field, root): (&FieldRef, &parquet::schema::types::TypePtr)| {
-            let is_uuid = root.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid);
-            let kind = if is_uuid { ColumnType::String } else { column_type(field.data_type()) };
-            let own_name = match field.data_type() {
-                _ if is_uuid => "uuid".into(),
-                DataType::Utf8View => "string".into(),
-                DataType::BinaryView => "binary".into(),
-                DataType::Struct(_) => "struct".into(),
-                DataType::Map(..) => "map".into(),
-                DataType::List(_) => "list".into(),
-                other => other.to_string().to_lowercase(),
-            };
-            SourceColumn::new(field.name(), own_name, kind)
-        };
-        let columns = schema.fields().iter().zip(roots).map(describe).collect();
-        Ok(Self { name, columns, window, stored, decoded })
+        let leaves = stored.parquet_schema();
+        let intervals = (0..leaves.num_columns())
+            .filter(|leaf| leaves.column(*leaf).converted_type() == ConvertedType::INTERVAL)
+            .map(|leaf| leaves.get_column_root_idx(leaf))
+            .collect();
+        Ok(Self { name, columns, intervals, window, stored, decoded })
     }
 
     pub fn layout(&self, wanted: Wanted, first: Option<&Layout>) -> Result<Layout> {
         let names = self.columns.iter().map(|column| column.name.trim().to_owned()).collect();
         let layout = Layout::named(&self.name, names, wanted, first)?;
-        // The decoder would drop either an interval's months or its days.
-        let leaves = self.stored.parquet_schema();
-        let interval = (0..leaves.num_columns())
-            .filter(|leaf| leaves.column(*leaf).converted_type() == ConvertedType::INTERVAL)
-            .map(|leaf| leaves.get_column_root_idx(leaf))
-            .find(|field| layout.feeds.contains(&Feed::Field(*field)));
-        match interval.map(|field| &self.columns[field].name) {
-            None => Ok(layout),
-            Some(column) => Err(Problem::invalid(format!(
-                "The column `{column}` of `{}` holds intervals, which can't be read.",
-                self.name
-            ))
-            .fix("List the other columns, or have it written as text.")
-            .field("columns")),
+        for feed in &layout.feeds {
+            if let Feed::Field(field) = feed {
+                self.check_readable(*field)?;
+            }
         }
+        Ok(layout)
+    }
+
+    /// The decoder would drop either an interval's months or its days.
+    pub fn check_readable(&self, field: usize) -> Result<()> {
+        if !self.intervals.contains(&field) {
+            return Ok(());
+        }
+        let (column, name) = (&self.columns[field].name, &self.name);
+        Err(Problem::invalid(format!(
+            "The column `{column}` of `{name}` holds intervals, which can't be read."
+        ))
+        .fix("List the other columns, or have it written as text.")
+        .field("columns"))
+    }
+
+    /// A field has to fit the type that its column has `elsewhere`.
+    pub fn check_type(&self, field: usize, column: &SourceColumn, elsewhere: &str) -> Result<()> {
+        let (own, wanted) = (&self.columns[field].column_type, &column.column_type);
+        let holds_only_nulls = self.decoded.schema().field(field).data_type().is_null();
+        if own == wanted || widens(own, wanted) || holds_only_nulls {
+            return Ok(());
+        }
+        Err(Problem::invalid(format!(
+            "The column `{}` is {own} in `{}`, and {wanted} in {elsewhere}.",
+            column.name, self.name
+        ))
+        .fix("Read the files of each type in a job of their own, or name the widest first.")
+        .field("paths"))
     }
 
     pub fn groups(&self) -> usize {
@@ -109,8 +117,24 @@ impl Opened {
         self.stored.metadata().row_groups()[..group].iter().map(|it| it.num_rows() as u64).sum()
     }
 
-    pub fn holds_only_nulls(&self, field: usize) -> bool {
-        self.decoded.schema().field(field).data_type().is_null()
+    /// Gives each row as a JSON object of just these columns, such as `add.path`.
+    pub fn rows_as_json(
+        &self,
+        columns: &[&str],
+        mut each: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let wanted =
+            ProjectionMask::columns(self.decoded.parquet_schema(), columns.iter().copied());
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            self.window.clone(),
+            self.decoded.clone(),
+        );
+        for batch in reader.with_projection(wanted).build().map_err(|_| damaged(&self.name))? {
+            let rows = batch.and_then(|rows| as_json(&StructArray::from(rows), &Naming::AsStored));
+            let rows = rows.map_err(|_| damaged(&self.name))?;
+            rows.as_string::<i32>().iter().flatten().try_for_each(&mut each)?;
+        }
+        Ok(())
     }
 
     /// Decodes these fields, given in order. Beside each come its nanoseconds if it is INT96.
@@ -155,38 +179,6 @@ impl Opened {
         }
         if rows == promised { Ok(()) } else { Err(damaged(&self.name)) }
     }
-}
-
-/// The field in the type that it is decoded to: no dictionary, and one kind of list.
-fn decoded(
-    field: &FieldRef,
-    leaves: &mut std::slice::Iter<ColumnDescPtr>,
-    is_top: bool,
-) -> FieldRef {
-    use DataType::*;
-    let stored = match field.data_type() {
-        Dictionary(_, values) => values,
-        other => other,
-    };
-    let data_type = match stored {
-        Struct(members) => Struct(members.iter().map(|it| decoded(it, leaves, false)).collect()),
-        Map(entries, sorted) => Map(decoded(entries, leaves, false), *sorted),
-        List(item)
-        | LargeList(item)
-        | FixedSizeList(item, _)
-        | ListView(item)
-        | LargeListView(item) => List(decoded(item, leaves, false)),
-        _ => {
-            match (stored, leaves.next().map(|leaf| (leaf.physical_type(), leaf.converted_type())))
-            {
-                (_, Some((Type::INT96, _))) => Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-                (Utf8 | LargeUtf8, _) | (Binary, Some((_, ConvertedType::ENUM))) => Utf8View,
-                (Binary | LargeBinary, _) if is_top => BinaryView,
-                (other, _) => other.clone(),
-            }
-        }
-    };
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
 /// The decoder's own words may quote values.

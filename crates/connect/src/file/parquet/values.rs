@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayRef, AsArray, Int64Array, StringArray},
+    array::{Array, ArrayRef, AsArray, Int64Array, StringArray, new_null_array},
     compute::{CastOptions, cast_with_options, nullif},
     datatypes::{DataType, Date32Type, Int64Type, TimeUnit, TimestampMicrosecondType},
     error::ArrowError,
@@ -11,7 +11,6 @@ use arrow::{
 use chrono::DateTime;
 use headrace_api::table::ColumnType;
 
-use super::nested;
 use crate::Cells;
 
 type Result<T> = std::result::Result<T, ArrowError>;
@@ -73,12 +72,36 @@ pub fn column_type(data_type: &DataType) -> ColumnType {
 pub fn cells(values: &ArrayRef, nanos: Option<&ArrayRef>, to: ColumnType) -> Result<Cells> {
     match (values.data_type(), to.clone()) {
         (DataType::Timestamp(unit, _), _) => times(values, *unit, nanos, to),
+        (DataType::Date32, ColumnType::DateTime) => {
+            cells(&cast(values, &DataType::Timestamp(TimeUnit::Second, None))?, None, to)
+        }
         (DataType::Date32 | DataType::Date64, _) => dates(&cast(values, &DataType::Date32)?),
         (DataType::Time32(unit) | DataType::Time64(unit), _) => Ok(clocks(values, *unit)?.into()),
         (DataType::FixedSizeBinary(_), ColumnType::String) => Ok(uuids(values).into()),
-        (nested, _) if nested.is_nested() => Ok(nested::as_json(values)?.into()),
         _ => Ok(cast(values, &arrow_type(&to))?.into()),
     }
+}
+
+/// Whether a column of one type may be read from a file that has the other.
+pub fn widens(own: &ColumnType, wanted: &ColumnType) -> bool {
+    own.fits_in(wanted) && !wanted.is_text() && *own != ColumnType::Date
+}
+
+/// One row with a partition's value, which is an outlier if it is not of its type.
+pub fn partition_value(text: Option<&str>, to: &ColumnType) -> Cells {
+    let (texts, data_type) = (StringArray::from(vec![text]), arrow_type(to));
+    // Arrow would round a decimal, and drop a date's time of day.
+    let decimals = text.and_then(|text| text.split_once('.')).map_or(0, |(_, rest)| rest.len());
+    let is_exact = match to {
+        ColumnType::Decimal { scale, .. } => {
+            decimals <= usize::from(*scale) && !text.is_some_and(|text| text.contains(['e', 'E']))
+        }
+        ColumnType::Date => text.is_none_or(|text| text.len() == 10),
+        _ => true,
+    };
+    let typed = is_exact.then(|| cast(&texts, &data_type).ok()).flatten();
+    let typed = typed.and_then(|values| cells(&values, None, to.clone()).ok());
+    typed.unwrap_or_else(|| Cells { values: new_null_array(&data_type, 1), outliers: Some(texts) })
 }
 
 /// Fails where Arrow would put a null by default.

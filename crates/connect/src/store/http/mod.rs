@@ -1,8 +1,8 @@
 //! Files on a web server.
 
-mod address;
+pub mod address;
 mod body;
-mod request;
+pub mod request;
 
 use std::{
     io::BufRead,
@@ -171,6 +171,10 @@ struct WebFile {
 impl Object for WebFile {
     fn name(&self) -> Arc<str> {
         self.link.name.clone()
+    }
+
+    fn address(&self) -> Arc<str> {
+        self.link.url[url::Position::BeforePath..].into()
     }
 
     fn size(&self) -> Option<u64> {

@@ -13,7 +13,7 @@ use tokio::task::spawn_blocking;
 
 pub use self::fence::Folders;
 use self::object::LocalFile;
-use super::source::{Found, Store};
+use super::source::{Found, Store, gone};
 use crate::file::Object;
 
 /// The files that a path names on this machine, in order, by the rules for the server's folders.
@@ -37,7 +37,7 @@ impl Store for Uploads {
                     .fix("Upload it again.")
                     .field("paths")
             })?;
-            Ok(Arc::new(LocalFile::new(&name, path, &facts)) as Arc<dyn Object>)
+            Ok(Arc::new(LocalFile::upload(&name, path, &facts)) as Arc<dyn Object>)
         };
         let files = self.0.clone();
         spawn_blocking(move || files.into_iter().map(open).collect()).await.or_internal()?
@@ -63,5 +63,18 @@ impl Store for Folders {
             Ok(found.objects)
         };
         spawn_blocking(search).await.or_internal()?
+    }
+
+    fn named(&self, files: Vec<(String, u64)>) -> Result<Vec<Arc<dyn Object>>> {
+        let file = |(path, _): (String, u64)| {
+            let real = self.resolve(path.as_ref())?;
+            match fs::metadata(&real) {
+                Ok(facts) if facts.is_file() => {
+                    Ok(Arc::new(LocalFile::new(&path, real, &facts)) as Arc<dyn Object>)
+                }
+                _ => Err(gone(&path)),
+            }
+        };
+        files.into_iter().map(file).collect()
     }
 }

@@ -18,6 +18,8 @@ pub struct LocalFile {
     name: Arc<str>,
     path: PathBuf,
     state: State,
+    /// An upload's time is that of its arrival, and tells nothing of its content.
+    is_upload: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -36,7 +38,11 @@ impl From<&Metadata> for State {
 
 impl LocalFile {
     pub fn new(name: &str, path: PathBuf, facts: &Metadata) -> Self {
-        Self { name: name.into(), path, state: facts.into() }
+        Self { name: name.into(), path, state: facts.into(), is_upload: false }
+    }
+
+    pub fn upload(name: &str, path: PathBuf, facts: &Metadata) -> Self {
+        Self { is_upload: true, ..Self::new(name, path, facts) }
     }
 
     /// The inode also shows that no link has been put in the file's way since it was checked.
@@ -60,6 +66,11 @@ impl LocalFile {
 impl Object for LocalFile {
     fn name(&self) -> Arc<str> {
         self.name.clone()
+    }
+
+    fn stamp(&self) -> Option<String> {
+        let State { size, modified: (seconds, nanos), .. } = self.state;
+        (!self.is_upload).then(|| format!("{size} {seconds} {nanos}"))
     }
 
     fn size(&self) -> Option<u64> {

@@ -132,4 +132,14 @@ impl Store for Bucket {
         }
         Ok(found.objects)
     }
+
+    fn named(&self, files: Vec<(String, u64)>) -> Result<Vec<Arc<dyn Object>>> {
+        let bucket = Arc::new(self.clone());
+        let file = |(path, size): (String, u64)| {
+            let (location, last_modified) = (self.key(&path)?, Default::default());
+            let named = ObjectMeta { location, last_modified, size, e_tag: None, version: None };
+            Ok(Arc::new(S3File::new(bucket.clone(), named)) as Arc<dyn Object>)
+        };
+        files.into_iter().map(file).collect()
+    }
 }

@@ -1,16 +1,19 @@
 //! An object, read as it was when it was listed.
 
-use std::{io::BufRead, sync::Arc};
+use std::{io::BufRead, ops::Range, sync::Arc};
 
 use futures::{StreamExt, stream};
 use headrace_api::{Problem, Result};
-use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore};
+use object_store::{GetOptions, GetRange, GetResult, ObjectMeta, ObjectStore};
 use tokio::runtime::Handle;
 
 use super::{Bucket, errors::status};
 use crate::{
     file::Object,
-    store::download::{Download, cut_short},
+    store::{
+        download::{Download, cut_short},
+        source::gone,
+    },
 };
 
 pub struct S3File {
@@ -24,11 +27,13 @@ impl S3File {
         Self { bucket, listed, runtime: Handle::current() }
     }
 
-    async fn get(&self) -> Result<GetResult> {
+    async fn get(&self, range: Option<GetRange>) -> Result<GetResult> {
         let (bucket, listed, name) = (&self.bucket, &self.listed, self.name());
-        let options = GetOptions { if_match: listed.e_tag.clone(), ..GetOptions::default() };
+        let is_part = range.is_some();
+        let options = GetOptions { if_match: listed.e_tag.clone(), range, ..GetOptions::default() };
         match bucket.wait(bucket.client.get_opts(&listed.location, options)).await? {
-            Ok(reply) if reply.meta.size == listed.size => Ok(reply),
+            Ok(reply) if is_part || reply.meta.size == listed.size => Ok(reply),
+            Err(error) if status(&error) == Some(404) && listed.e_tag.is_none() => Err(gone(&name)),
             Err(error) if !matches!(status(&error), Some(404 | 412)) => {
                 Err(bucket.problem(&error, &format!("read `{name}`")))
             }
@@ -44,12 +49,28 @@ impl Object for S3File {
         self.bucket.path_of(&self.listed).unwrap_or_default().into()
     }
 
+    fn stamp(&self) -> Option<String> {
+        self.listed
+            .e_tag
+            .as_ref()
+            .map(|tag| format!("{} {}", self.listed.size, tag.trim_matches('"')))
+    }
+
     fn size(&self) -> Option<u64> {
         Some(self.listed.size)
     }
 
+    fn range(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        self.runtime.block_on(async {
+            let (name, length) = (self.name(), range.end - range.start);
+            let body = self.get(Some(range.into())).await?.bytes();
+            let bytes = self.bucket.wait(body).await?;
+            bytes.map(Vec::from).map_err(|_| cut_short(&name, 0, Some(length)))
+        })
+    }
+
     fn stream(&self) -> Result<Box<dyn BufRead + Send>> {
-        let body = self.runtime.block_on(self.get())?.into_stream();
+        let body = self.runtime.block_on(self.get(None))?.into_stream();
         let (bucket, name, size) = (self.bucket.clone(), self.name(), self.listed.size);
         let chunks = stream::try_unfold((body, 0), move |(mut body, received)| {
             let (bucket, name) = (bucket.clone(), name.clone());

@@ -10,12 +10,12 @@ pub fn sql_columns(reader: &Reader) -> Option<&Vec<String>> {
     match reader {
         Reader::Mysql(reader) | Reader::Postgres(reader) => Some(&reader.columns),
         Reader::Warehouse(reader) => Some(&reader.columns),
-        Reader::File(_) | Reader::Stream(_) => None,
+        Reader::File(_) | Reader::Stream(_) | Reader::Connector(_) => None,
     }
 }
 
 pub fn has_names(format: &FileFormat) -> bool {
-    format.header || matches!(format.file_type, FileType::Jsonl | FileType::Parquet)
+    format.header || format.file_type == FileType::Jsonl || format.file_type.is_typed()
 }
 
 pub fn unnamed_field(index: usize) -> String {

@@ -85,9 +85,10 @@ pub fn FileFields(form: JobForm, store: Store) -> impl IntoView {
         Store::Http => {
             ("/exports/users.csv", "Added to the data source's address. It may hold `${bizdate}`.")
         }
-        Store::S3 => {
-            ("orders/${bizdate}/*.csv", "A key or a folder. It may hold `*`, `?` and `${bizdate}`.")
-        }
+        Store::S3 => (
+            "orders/${bizdate}/*.csv",
+            "A key, a folder or a Delta table. It may hold `*`, `?` and `${bizdate}`.",
+        ),
         Store::Uploads => {
             ("orders.csv", "An uploaded file's name. It may hold `*`, `?` and `${bizdate}`.")
         }
