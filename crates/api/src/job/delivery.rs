@@ -1,0 +1,75 @@
+//! What a stream's job and the server say to each other about a delivery.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{CaptureFiles, LogEntry, OpenSource};
+use crate::{
+    Done, Problem, Timestamp, Uuid,
+    access::Access::Lease,
+    stream::{Delivery, SourceTable},
+};
+
+/// A captured table that a delivery takes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct DeliveredTable {
+    /// Of the stream in one environment, and nil in a precheck.
+    pub stream: Uuid,
+    /// Stays the same for as long as the table's record ids go on.
+    pub capture: Uuid,
+    /// At the target: the delivery's prefix, and its name in the warehouse.
+    pub name: String,
+    pub from: SourceTable,
+}
+
+/// What the warehouse has for a delivery, as of one of the stream's commits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Feed {
+    pub delivery: Delivery,
+    pub target: OpenSource,
+    pub tables: Vec<DeliveredTable>,
+    /// Each table's greatest record id.
+    pub last_records: Vec<i64>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub watermark: Option<Timestamp>,
+    /// The greatest that the stream has reached.
+    pub ticket: u64,
+    /// Whether none of its tables is yet to be copied or repaired.
+    pub is_settled: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryNews {
+    /// The table of this name is about to be written whole.
+    Loading(String),
+    /// The target has all of a feed.
+    Delivered {
+        tables: u64,
+        #[schema(value_type = Option<String>, format = DateTime)]
+        watermark: Option<Timestamp>,
+        /// The feed's if it was settled, and otherwise 0.
+        ticket: u64,
+    },
+    /// With the feed's ticket, if there was a feed.
+    Failed {
+        ticket: Option<u64>,
+        problem: Problem,
+    },
+    Note(LogEntry),
+}
+
+endpoints! {
+    /// Tells how far the tables of one of the stream's deliveries go, and how to reach its target.
+    Post "/runner/stream/feed" for Lease;
+    ReadFeed { target: String } -> Feed;
+
+    /// Gives the base of one of the stream's tables, and the files of its log that have changes
+    /// between two record ids.
+    Post "/runner/stream/changes" for Lease;
+    ReadChanges { capture: Uuid, after: i64, up_to: i64 } -> CaptureFiles;
+
+    /// Notes how a delivery is doing. Its position is kept by its target.
+    Post "/runner/stream/delivery" for Lease;
+    ReportDelivery { target: String, news: DeliveryNews } -> Done;
+}
