@@ -15,10 +15,10 @@ use headrace_api::{
 use parquet::{
     arrow::{
         ProjectionMask,
-        arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
+        arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection},
     },
     errors::ParquetError,
-    file::metadata::RowGroupMetaData,
+    file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
 };
 
 use crate::types::arrow_type;
@@ -34,6 +34,13 @@ pub struct DataFileReader<'a> {
     batches: ParquetRecordBatchReader,
 }
 
+/// One row group of a file.
+pub(crate) struct Part<'a> {
+    pub group: usize,
+    /// Only those of these indexes, which rise.
+    pub rows: Option<&'a [usize]>,
+}
+
 impl<'a> DataFileReader<'a> {
     /// `columns` are any of the table's, its partition columns included.
     pub fn open(
@@ -42,9 +49,27 @@ impl<'a> DataFileReader<'a> {
         file: &'a DataFile,
         columns: Vec<&'a Column>,
     ) -> Result<Self> {
+        Self::open_part(storage, table, file, columns, None)
+    }
+
+    pub(crate) fn open_part(
+        storage: &Storage,
+        table: &'a TableRef,
+        file: &'a DataFile,
+        columns: Vec<&'a Column>,
+        part: Option<Part>,
+    ) -> Result<Self> {
         let open = || -> Result<_, ParquetError> {
             let stored = File::open(storage.table(table.id).join(&file.name))?;
-            let builder = ParquetRecordBatchReaderBuilder::try_new(stored)?;
+            let mut builder = ParquetRecordBatchReaderBuilder::try_new(stored)?;
+            if let Some(Part { group, rows }) = part {
+                let all = builder.metadata().row_group(group).num_rows() as usize;
+                builder = builder.with_row_groups(vec![group]);
+                if let Some(rows) = rows {
+                    let rows = rows.iter().map(|&row| row..row + 1);
+                    builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(rows, all));
+                }
+            }
             let index = |column: &&Column| builder.schema().index_of(&column.name).ok();
             let mask =
                 ProjectionMask::roots(builder.parquet_schema(), columns.iter().filter_map(index));
@@ -78,6 +103,18 @@ impl<'a> DataFileReader<'a> {
         };
         cast(&values, &data_type).or_internal()
     }
+}
+
+/// A file, opened, and where its row groups and columns lie in it.
+pub(crate) fn footer(
+    storage: &Storage,
+    table: &TableRef,
+    file: &DataFile,
+) -> Result<(File, ParquetMetaData)> {
+    let stored = File::open(storage.table(table.id).join(&file.name));
+    let stored = stored.map_err(|error| unreadable(table, error))?;
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(&stored);
+    Ok((stored, metadata.map_err(|error| unreadable(table, error))?))
 }
 
 pub(crate) fn batch_rows(row_bytes: i64) -> usize {

@@ -13,10 +13,10 @@ use headrace_api::{
     job::{DataFile, Storage, TableRef},
     problem::OrInternal,
 };
-use parquet::errors::ParquetError;
+use parquet::{errors::ParquetError, file::metadata::RowGroupMetaData};
 
 use self::encoder::Encoder;
-use crate::{disk, nested, types::file_schema};
+use crate::{disk, encode::GroupCopy, nested, types::file_schema};
 
 /// The encoded bytes that a writer holds in memory.
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -128,7 +128,25 @@ impl PartitionWriter {
         Ok(())
     }
 
-    fn close(&mut self) -> Result<()> {
+    /// Starts a row group that is another file's, but for the columns that it is given. The table
+    /// must have no nested column.
+    pub(crate) fn copy_group<'a>(
+        &'a mut self,
+        source: &'a File,
+        group: &'a RowGroupMetaData,
+    ) -> Result<GroupCopy<'a>> {
+        let encoder = self.open.take().map_or_else(|| self.open_file(), Ok);
+        let encoder = encoder.map_err(|error| self.failed(error))?;
+        let synced = self.syncs.iter_mut().try_for_each(|syncs| syncs.start(encoder.file()));
+        synced.map_err(|error| self.failed(error))?;
+        let Encoder::Flat(encoder) = self.open.insert(encoder) else {
+            return Err(Problem::internal("a nested column can't be copied as it is stored"));
+        };
+        let what = format!("a file of `{}`", self.table_name);
+        encoder.copy_group(source, group).map_err(|error| disk::write_failed(&what, error))
+    }
+
+    pub(crate) fn close(&mut self) -> Result<()> {
         self.close_file().map_err(|error| self.failed(error))
     }
 
@@ -175,7 +193,7 @@ impl PartitionWriter {
         Ok(())
     }
 
-    fn failed(&self, error: impl std::error::Error) -> Problem {
+    pub(crate) fn failed(&self, error: impl std::error::Error) -> Problem {
         disk::write_failed(&format!("a file of `{}`", self.table_name), error)
     }
 }

@@ -3,6 +3,7 @@
 mod captured;
 mod column_editor;
 mod commit;
+mod cursors;
 mod ddl_dialog;
 mod definition;
 mod draft;
@@ -19,6 +20,7 @@ mod table;
 mod tabs;
 
 pub use commit::CommitDialog;
+pub use cursors::Cursors;
 use headrace_api::{
     Env,
     table::{Table, TablePair},

@@ -10,6 +10,7 @@ use leptos::prelude::*;
 use super::{
     captured,
     commit::{CommitToDevelopment, CommitToProduction},
+    cursors::Cursors,
     definition::{ColumnList, Facts},
     drop::DropDialog,
     editing::Editing,
@@ -101,7 +102,11 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
         let pair = pair.get();
         let origin = captured::origin(&pair);
         match pair.in_env(env).cloned() {
-            Some(table) => (origin, view! { <Facts pair table /> }).into_any(),
+            Some(table) => {
+                let name = table.definition.name.clone();
+                let cursors = is_ours.then(|| view! { <Cursors table=name /> });
+                (origin, view! { <Facts pair table /> }, cursors).into_any()
+            }
             None => origin.unwrap_or_else(|| view! { <Elsewhere env /> }.into_any()),
         }
     };

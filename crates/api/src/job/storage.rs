@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Timestamp, Uuid,
+    cursor::StoredCursor,
     history::Operation,
     query::ExportFormat,
     table::{PartitionValues, TableDefinition},
@@ -147,6 +148,9 @@ pub struct TableWrite {
     #[schema(value_type = Vec<Vec<String>>)]
     pub partitions: Vec<PartitionValues>,
     pub files: Vec<DataFile>,
+    /// An incremental sync's, which moves in the same commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Box<StoredCursor>>,
 }
 
 impl TableWrite {
@@ -161,6 +165,7 @@ impl TableWrite {
             removed: Vec::new(),
             partitions: Vec::new(),
             files: Vec::new(),
+            cursor: None,
         }
     }
 }

@@ -5,6 +5,7 @@ mod date_pattern;
 pub mod dirty;
 mod drift;
 mod file;
+mod increment;
 mod inspect;
 mod reader;
 pub mod script;
@@ -16,6 +17,11 @@ pub use date_pattern::{DatePattern, Moment};
 pub use drift::{Drift, Retyped};
 pub use file::{
     Compression, DecimalMark, Field, FileColumn, FileFormat, FileReader, FileType, Store,
+    check_no_secret,
+};
+pub use increment::{
+    ChangedFiles, CursorRule, DEFAULT_OVERLAP_NUMBERS, DEFAULT_OVERLAP_SECONDS,
+    DEFAULT_WINDOW_START, FilesRule, FirstRun, Increment, NewRows, WindowRule,
 };
 pub(crate) use inspect::endpoints;
 pub use inspect::{Fate, ImportScript, MappedRow, PreviewSync, SyncPreview};
@@ -43,6 +49,9 @@ pub struct SyncJob {
     pub writer: Writer,
     #[serde(default)]
     pub channel: Channel,
+    /// Unless set, each run reads all rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub increment: Option<Increment>,
     /// All the source's columns when the mapping was made. Each run compares them with today's.
     #[serde(default)]
     pub source_columns: Vec<SourceColumn>,
@@ -54,6 +63,7 @@ impl SyncJob {
         self.check_reading()?;
         self.writer.check().map_err(|problem| problem.within("writer"))?;
         self.channel.check().map_err(|problem| problem.within("channel"))?;
+        self.increment.iter().try_for_each(|increment| increment.check(self))?;
         let added = self.steps.iter().filter(|step| matches!(step, Step::Compute { .. })).count();
         let (read, written) = (self.reader.column_count(), self.writer.columns.len());
         if read != 0 && written != 0 && read + added != written {
@@ -77,15 +87,13 @@ impl SyncJob {
         self.reader = self.reader.expand(params)?;
         self.steps.iter_mut().try_for_each(|step| step.expand(params))?;
         self.writer.target.expand(params)?;
+        self.increment.iter_mut().try_for_each(|increment| increment.expand(params))?;
         Ok(self)
     }
 
     /// The names of the data sources that it reads and writes.
     pub fn sources(&self) -> impl Iterator<Item = &str> {
-        [self.reader.source(), self.writer.target.source()]
-            .into_iter()
-            .flatten()
-            .map(|(name, _)| name)
+        self.reader.sources().into_iter().chain(self.writer.target.source().map(|(name, _)| name))
     }
 }
 

@@ -43,6 +43,8 @@ keywords! {
         Overwrite = "overwrite",
         /// Insert Into: adds to what is there.
         Append = "append",
+        /// Each row takes the place of the one with its key, or is added.
+        Merge = "merge",
     }
 }
 
@@ -59,6 +61,10 @@ pub struct WarehouseTarget {
     #[serde(default)]
     pub dynamic_partitions: bool,
     pub mode: WriteMode,
+    /// The table's columns that tell rows apart, for a merge or an append by cursor. Unless set,
+    /// those that the source's primary key fills.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
     /// Stores empty text as NULL.
     #[serde(default)]
     pub empty_as_null: bool,

@@ -15,7 +15,7 @@ use headrace_api::{
 };
 
 use super::{
-    Entry, definitions, delta_log,
+    Entry, cursors, definitions, delta_log,
     files::{self, Placed},
     history::{self, RESTORABLE, Record},
     partitions::{self, Partitions},
@@ -142,6 +142,7 @@ impl<'a> Undo<'a> {
             true => Some(definitions::at(db, table.id, version - 1).await?),
             false => None,
         };
+        cursors::follow_undo(db, permit, table, version, &partitions).await?;
         let removed = lacking(&present, &then).into_iter().map(|it| it.file.name.as_str());
         let removal = Removal::Files(removed.collect());
         let added = lacking(&then, &present).into_iter().map(|it| (&it.file, it.place)).collect();

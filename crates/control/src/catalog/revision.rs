@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use headrace_api::{
     Problem, Result, Timestamp, Uuid,
+    cursor::StoredCursor,
     history::Operation,
     job::DataFile,
     table::{MAX_PARTITIONS, PartitionValues, TableDefinition},
@@ -13,7 +14,7 @@ use headrace_api::{
 };
 
 use super::{
-    Entry,
+    Entry, cursors,
     files::Span,
     partitions::{self, Partitions},
 };
@@ -53,6 +54,8 @@ pub(crate) struct Revision<'a> {
     pub spans: Vec<Span>,
     /// The version is refused if a user has changed one of its partitions after this one.
     pub read_version: Option<u64>,
+    /// An incremental sync's. The version is refused if it has moved since the sync read it.
+    pub cursor: Option<&'a StoredCursor>,
 }
 
 /// What a version adds to a partition or to the table, less what it removes.
@@ -115,6 +118,7 @@ impl Revision<'_> {
             added: Vec::new(),
             spans: Vec::new(),
             read_version: None,
+            cursor: None,
         }
     }
 
@@ -139,6 +143,9 @@ impl Revision<'_> {
             table.latest_version()
         );
         let at = now().max(last.value(db).await?.unwrap_or_default());
+        if let Some(cursor) = self.cursor {
+            cursors::advance(db, permit, table, cursor).await?;
+        }
         let mut removed = self.remove_named(db, table).await?;
         self.written.extend(removed.iter().map(|file| file.partition.clone()));
         self.written.extend(self.added.iter().map(|(file, _)| file.partition.clone()));
@@ -153,6 +160,9 @@ impl Revision<'_> {
         self.add_files(db, table).await?;
         let tally = self.update_partitions(db, table, at, &existing, &removed).await?;
         self.record(db, permit, table, at, &tally).await?;
+        if table.rows > 0 && tally.rows_removed == table.rows {
+            cursors::follow_removal(db, permit, table, &self, tally.rows_added).await?;
+        }
         match table.captured {
             Some(_) => Ok(()),
             None => self.audit(db, permit, table, &tally).await,

@@ -50,6 +50,7 @@ pub(super) async fn revision<'a>(
         removal,
         added: appended(table, &write.files),
         read_version: write.read_version.filter(|_| relies_on_rows),
+        cursor: write.cursor.as_deref(),
         ..Revision::new(write.operation, Some(job))
     })
 }

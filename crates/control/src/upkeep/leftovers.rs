@@ -59,7 +59,8 @@ async fn remove_staged(control: &Control, job: Uuid, table: Uuid) -> Result<()> 
     let (folder, prefix) = (control.settings.storage.table(table), Storage::file_prefix(job));
     // A script may have published some statements before it failed.
     let published = sql!(
-        "SELECT name FROM files WHERE table_id = $1 AND name LIKE $2",
+        "SELECT name FROM files WHERE table_id = $1 AND name LIKE $2
+         UNION SELECT seen_file FROM cursors WHERE table_id = $1 AND seen_file LIKE $2",
         table,
         format!("{prefix}%")
     );

@@ -5,6 +5,7 @@ mod declared;
 mod dirty;
 mod drift;
 pub mod flat;
+mod increment;
 mod lane;
 mod mapping;
 mod pace;
@@ -29,13 +30,13 @@ use headrace_api::{
 pub use lane::Converter;
 pub use pace::Pace;
 pub use preview::{preview_job, preview_source};
-pub use read::{in_reader, on_threads};
+pub use read::{in_reader, most_splits, on_threads};
 pub use rows::{shortened, text_at};
 
 use crate::Context;
 
 /// A filter that no index serves can keep a large table silent for long.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+pub const PATIENCE: Duration = Duration::from_secs(30 * 60);
 /// Before each retry. The last holds for all further ones.
 const PAUSE_MILLIS: [u64; 5] = [500, 2000, 5000, 15_000, 30_000];
 
@@ -72,7 +73,7 @@ pub async fn run(context: &Context, work: &SyncWork) -> Result<Output> {
 /// A failed attempt has already removed what it staged.
 fn forget_attempt(context: &Context) -> Result<()> {
     context.host.progress(Progress::default());
-    match fs::remove_file(context.storage.dirty_rows(context.job)) {
+    match fs::remove_file(&context.dirty_rows) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
             Err(disk_failed("the job's dirty rows", error))
         }

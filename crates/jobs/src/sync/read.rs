@@ -5,7 +5,7 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result, job::SyncWork, problem::OrInternal, source::SourceColumn,
-    sync::SyncJob,
+    sync::{Increment, Reader, SyncJob, WriteMode},
 };
 use headrace_connect::{Control, Parallelism, Source, Split};
 use tokio::task::spawn_blocking;
@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     PATIENCE, drift,
+    increment::{Advance, Run},
     mapping::{Mapping, Shape},
     pace::Pace,
     pairing::Targets,
@@ -37,6 +38,8 @@ pub struct Reading {
     pub available: Vec<SourceColumn>,
     /// The version that is read, if the source is also the target.
     pub own_version: Option<u64>,
+    /// How an incremental job's cursor moves.
+    pub advance: Advance,
     /// Ends the source's work, and every thread's.
     pub stop: CancellationToken,
     splits: Vec<Box<dyn Split>>,
@@ -48,16 +51,18 @@ impl Reading {
     pub async fn start(context: &Context, work: &SyncWork, targets: Targets) -> Result<Self> {
         let (job, stop) = (&work.job, context.stop.child_token());
         let control = Control { stop: stop.clone(), patience: PATIENCE };
-        let most = Parallelism::up_to(most_splits(job.channel.concurrency, context.memory_limit));
+        let readers = if needs_order(job) { Some(1) } else { job.channel.concurrency };
+        let most = Parallelism::up_to(most_splits(readers, context.memory_limit));
         let expected = targets.expected(job);
         let scan = |place| async {
             let opened = sources::open(context, place, &job.reader, &job.channel, &control).await?;
-            match opened.source.scan(&job.reader, most, &expected).await {
+            let run = Run { context, work, source: &*opened.source, most, expected: &expected };
+            match run.scan().await {
                 Ok(scan) => Ok((scan, opened.table)),
                 Err(problem) => Err(explain(job, &*opened.source, problem).await),
             }
         };
-        let (scan, table) =
+        let ((scan, advance), table) =
             sources::first_answer(context, &work.from, scan).await.map_err(in_reader)?;
         scan.notes.into_iter().for_each(|note| context.host.log(note));
         let (columns, available, head) = (&scan.columns, &scan.available, scan.head.as_ref());
@@ -70,6 +75,7 @@ impl Reading {
             mapping: Arc::new(mapping),
             available: scan.available,
             own_version: table.filter(|(id, _)| Some(*id) == target).map(|(_, version)| version),
+            advance,
             stop,
             splits: scan.splits,
             pace: Arc::new(Pace::new(&job.channel)),
@@ -115,7 +121,14 @@ async fn explain(job: &SyncJob, source: &dyn Source, problem: Problem) -> Proble
     dropped.unwrap_or(problem)
 }
 
-fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
+/// Of two rows with one key, a merge keeps that of the later file, or line.
+fn needs_order(job: &SyncJob) -> bool {
+    matches!(job.reader, Reader::File(_))
+        && job.writer.target.warehouse().is_some_and(|target| target.mode == WriteMode::Merge)
+        && job.increment.as_ref().and_then(Increment::column).is_none()
+}
+
+pub fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
     let cores = || available_parallelism().map_or(1, NonZero::get);
     let wanted = concurrency.map_or_else(cores, |readers| readers as usize);
     wanted.min((memory_limit / BYTES_PER_SPLIT) as usize).max(1)
@@ -125,6 +138,7 @@ fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {
 pub fn in_reader(problem: Problem) -> Problem {
     match problem.field.as_deref() {
         None | Some(drift::KNOWN) => problem,
+        Some(field) if field.starts_with("increment") || field.starts_with("writer.") => problem,
         Some(_) => problem.within("reader"),
     }
 }

@@ -131,7 +131,7 @@ impl Rows {
     }
 }
 
-fn selected(columns: &[Cells], keep: &BooleanArray) -> Result<Vec<Cells>> {
+pub fn selected(columns: &[Cells], keep: &BooleanArray) -> Result<Vec<Cells>> {
     let keep = FilterBuilder::new(keep).optimize().build();
     let select = |cells: &Cells| {
         let outliers = cells.outliers.as_ref().map(|all| keep.filter(all)).transpose();

@@ -16,14 +16,14 @@ use super::Workbench;
 use crate::piles::{Piles, Sorted};
 
 /// A lone integer is its own digest, with 0 as the second half. Anything else is hashed twice.
-pub(super) type Digest = (u64, u64);
+pub(crate) type Digest = (u64, u64);
 
 /// Random, so that no values can be chosen to collide. Digests never leave the process.
 static SEEDS: LazyLock<[RandomState; 2]> =
     LazyLock::new(|| [RandomState::new(), RandomState::new()]);
 
 /// Two rows of the same types have the same digest if their values are the same.
-pub(super) fn digests(columns: &[ArrayRef]) -> Result<Vec<Digest>> {
+pub(crate) fn digests(columns: &[ArrayRef]) -> Result<Vec<Digest>> {
     if let [only] = columns
         && let Some(values) = integers(only)?
     {
@@ -80,7 +80,7 @@ fn mix(digests: &mut [Digest], values: impl IntoIterator<Item: Hash>) {
 }
 
 /// Keeps rows in their order, and those of one digest together.
-pub(super) struct Buckets {
+pub(crate) struct Buckets {
     piles: Piles<usize>,
     count: usize,
 }
@@ -117,7 +117,7 @@ impl Buckets {
 }
 
 /// Goes through a bucket's rows of numbers.
-pub(super) fn numbers<const N: usize>(
+pub(crate) fn numbers<const N: usize>(
     bench: &Workbench,
     buckets: &mut Sorted<usize>,
     bucket: usize,

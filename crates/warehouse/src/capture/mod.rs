@@ -2,9 +2,10 @@
 //!
 //! All calls block. They hold about [`Workbench::memory`], and a bit for each row of a changed table.
 
+mod changes;
 mod compare;
 mod diff;
-mod digest;
+pub(crate) mod digest;
 mod fill;
 mod find;
 mod ledger;
@@ -22,6 +23,7 @@ use headrace_api::{Problem, Result, Uuid, capture::Shape, job::Storage, table::C
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    changes::{Shaped, fills_since, read_changes},
     diff::{Diff, diff},
     fill::fill_text,
     find::Found,
@@ -83,7 +85,7 @@ impl Workbench {
         if matches!(folder, Folder::Scratch(_)) { writer.unsynced() } else { writer }
     }
 
-    fn go_on(&self) -> Result<()> {
+    pub(crate) fn go_on(&self) -> Result<()> {
         if self.stop.is_cancelled() { Err(Problem::cancelled()) } else { Ok(()) }
     }
 }

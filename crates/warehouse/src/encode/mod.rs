@@ -5,6 +5,7 @@
 
 mod bits;
 mod chunk;
+mod copy;
 mod dictionary;
 mod sketch;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use headrace_api::job::ColumnSketch;
 use parquet::{arrow::ArrowSchemaConverter, errors::Result, file::writer::SerializedFileWriter};
 
 use self::chunk::{Chunk, Workspace};
+pub(crate) use self::copy::GroupCopy;
 
 const PAGE_ROWS: usize = 16_384;
 /// Sketches of more columns would make the catalog large.

@@ -46,7 +46,7 @@ impl Step {
             ("reader" | "writer", Some("columns")) | ("steps" | "source_columns", _) => {
                 Some(Self::Mapping)
             }
-            ("reader", _) => Some(Self::Source),
+            ("reader" | "increment", _) => Some(Self::Source),
             ("writer", _) => Some(Self::Destination),
             ("channel", _) => Some(Self::Settings),
             _ => None,

@@ -88,10 +88,7 @@ pub fn writer(parameters: &mut Fields) -> Result<Writer> {
     parameters.allow_only("overLengthRule", &["keepOn"], "Remove it: strings are stored whole.")?;
     let fix = "Make the value with a `compute` transformer.";
     parameters.forbid(&["partitionColumnMapping"], "a reformatted partition value", fix)?;
-    let truncate = parameters.required_if(!table.is_empty(), "truncate").map_err(|problem| {
-        problem.fix("Set it to true to replace the partition's rows, or to false to add to them.")
-    })?;
-    let overwrites = truncate.map_or(Ok(true), |truncate| truncate.flag())?;
+    let mode = write_mode(parameters, !table.is_empty())?;
     let mut columns = columns::written(parameters, !table.is_empty())?;
     let Levels { fixed, dynamic } = parameters.read("partition", levels)?;
     let is_dynamic = parameters.read("supportDynamicPartition", Json::flag)? || !dynamic.is_empty();
@@ -105,10 +102,26 @@ pub fn writer(parameters: &mut Fields) -> Result<Writer> {
         table,
         partition: fixed,
         dynamic_partitions: is_dynamic,
-        mode: if overwrites { WriteMode::Overwrite } else { WriteMode::Append },
+        mode,
+        key: parameters.list("key", Json::name)?,
         empty_as_null: parameters.read("emptyAsNull", Json::flag)?,
     };
     Ok(Writer { target: Target::Warehouse(target), columns })
+}
+
+fn write_mode(parameters: &mut Fields, is_needed: bool) -> Result<WriteMode> {
+    let named = parameters.optional("writeMode", Json::keyword)?;
+    let truncate = parameters.required_if(is_needed && named.is_none(), "truncate");
+    let truncate = truncate.map_err(|problem| {
+        problem.fix("Set it to true to replace the partition's rows, or to false to add to them.")
+    })?;
+    let Some(truncate) = truncate else { return Ok(named.unwrap_or_default()) };
+    let overwrites = truncate.flag()?;
+    match named {
+        None => Ok(if overwrites { WriteMode::Overwrite } else { WriteMode::Append }),
+        Some(mode) if overwrites == (mode == WriteMode::Overwrite) => Ok(mode),
+        Some(_) => Err(truncate.refuse("contradicts `writeMode`").fix("Remove one of them.")),
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -200,7 +213,11 @@ pub fn render_writer(keys: &mut Keys, target: &WarehouseTarget, columns: &[Optio
     }
     keys.unless("supportDynamicPartition", target.dynamic_partitions, false);
     columns::render_written(keys, columns);
-    keys.set("truncate", target.mode == WriteMode::Overwrite);
+    match target.mode {
+        WriteMode::Merge => keys.set("writeMode", target.mode.as_str()),
+        mode => keys.set("truncate", mode == WriteMode::Overwrite),
+    }
+    keys.list("key", &target.key, text::name);
     keys.unless("emptyAsNull", target.empty_as_null, false);
 }
 

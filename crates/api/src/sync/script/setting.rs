@@ -1,12 +1,13 @@
 //! A job's `setting`, and the part of DataX's `core` that bears on it.
 
 use super::{
+    increment,
     json::{Fields, Json},
     text::{self, Keys},
 };
 use crate::{
     Result,
-    sync::{Channel, DirtyLimit, MAX_CONCURRENCY},
+    sync::{Channel, DirtyLimit, Increment, MAX_CONCURRENCY, SyncJob},
 };
 
 const MEGABYTE: f64 = 1e6;
@@ -25,7 +26,11 @@ pub fn per_channel(root: &mut Fields) -> Result<PerChannel> {
 }
 
 /// With `generates`, the number of channels decides how many rows there are.
-pub fn read(job: &mut Fields, each: &PerChannel, generates: bool) -> Result<Channel> {
+pub fn read(
+    job: &mut Fields,
+    each: &PerChannel,
+    generates: bool,
+) -> Result<(Channel, Option<Increment>)> {
     let mut setting = job.inner("setting")?;
     setting.object.becomes("channel");
     setting.ignore(&["jvmOption", "locale", "keyVersion"]);
@@ -40,7 +45,8 @@ pub fn read(job: &mut Fields, each: &PerChannel, generates: bool) -> Result<Chan
         retries: setting.optional("retries", Json::whole_number)?,
         ..speed(setting.inner("speed")?, each, generates)?
     };
-    setting.finish().map(|()| channel)
+    let increment = setting.optional("increment", increment::read)?;
+    setting.finish().map(|()| (channel, increment))
 }
 
 fn speed(mut speed: Fields, each: &PerChannel, generates: bool) -> Result<Channel> {
@@ -115,7 +121,7 @@ fn dirty_limit(mut limit: Fields) -> Result<DirtyLimit> {
     limit.finish().map(|()| read)
 }
 
-pub fn render(channel: &Channel) -> Keys {
+pub fn render(SyncJob { channel, increment, .. }: &SyncJob) -> Keys {
     let limit = |limit: u64| if limit == 0 { text::verbatim("0") } else { limit.into() };
     let mut speed = Keys::default();
     speed.unless("concurrent", channel.concurrency, None);
@@ -138,5 +144,6 @@ pub fn render(channel: &Channel) -> Keys {
     setting.inner("speed", speed);
     setting.inner("errorLimit", dirty);
     setting.unless("retries", channel.retries, None);
+    setting.inner("increment", increment.as_ref().map(increment::render).unwrap_or_default());
     setting
 }

@@ -40,8 +40,8 @@ pub fn read(root: &Json) -> Result<SyncJob> {
 }
 
 fn with_channel(job: SyncJob, holder: &mut Fields, each: &PerChannel) -> Result<SyncJob> {
-    let channel = setting::read(holder, each, matches!(job.reader, Reader::Stream(_)))?;
-    Ok(SyncJob { channel, ..job })
+    let (channel, increment) = setting::read(holder, each, matches!(job.reader, Reader::Stream(_)))?;
+    Ok(SyncJob { channel, increment, ..job })
 }
 
 /// A job whose sides are under `reader` and `writer`.
@@ -111,7 +111,7 @@ pub fn render(job: &SyncJob) -> Value {
     keys.set("version", "2.0");
     keys.set("steps", vec![plugin::render_reader(&job.reader), plugin::render_writer(&job.writer)]);
     keys.unless("transformer", job.steps.iter().map(transformer::render).collect(), Vec::new());
-    keys.inner("setting", setting::render(&job.channel));
+    keys.inner("setting", setting::render(job));
     keys.set("order", json!({"hops": [{"from": "Reader", "to": "Writer"}]}));
     keys.into()
 }

@@ -1,6 +1,7 @@
 //! One attempt at a job, for each kind of target.
 
 mod load;
+mod merge;
 mod spool;
 mod stream;
 mod system;

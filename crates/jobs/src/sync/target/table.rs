@@ -21,6 +21,7 @@ use headrace_api::{
 };
 use headrace_warehouse::{TableWriter, types::file_schema};
 
+use super::merge;
 use crate::{
     Context,
     sync::{
@@ -37,9 +38,15 @@ pub async fn to_table(
     target: &WarehouseTarget,
 ) -> Result<Output> {
     let table = work.table.as_ref().ok_or_else(|| Problem::internal("the job has no table"))?;
-    let targets = Targets::of_table(&work.job.writer, table, &work.partition)?;
+    let mut targets = Targets::of_table(&work.job.writer, table, &work.partition)?;
+    let merges = target.mode == WriteMode::Merge;
+    if merges {
+        merge::require_key(target, table, &mut targets)?;
+    }
     let layout = Arc::new(Layout::new(table, &work.partition, &targets));
     let mut reading = Reading::start(context, work, targets).await?;
+    let key = merges.then(|| merge::Key::new(work, target, &reading.mapping, &reading.available));
+    let key = key.transpose()?;
     layout.announce(context, table, target.mode);
 
     let tally = reading.tally.clone();
@@ -62,13 +69,18 @@ pub async fn to_table(
     let (operation, replace) = match target.mode {
         WriteMode::Overwrite => (Operation::Overwrite, Replace::Partitions),
         WriteMode::Append => (Operation::Append, Replace::Nothing),
+        WriteMode::Merge => (Operation::Merge, Replace::Nothing),
     };
-    let write = TableWrite {
+    let mut write = TableWrite {
         read_version: reading.own_version,
         partitions,
         files,
+        cursor: reading.advance.finish(context, work).await?,
         ..TableWrite::new(table, operation, replace)
     };
+    if let Some(key) = key {
+        write = merge::merge(context, work, table, key, write).await?;
+    }
     Ok(Output::Synced { write: Some(write), source_columns: reading.available })
 }
 
@@ -102,6 +114,7 @@ impl Layout {
         let action = match mode {
             WriteMode::Overwrite => "Overwriting",
             WriteMode::Append => "Adding to",
+            WriteMode::Merge => "Merging into",
         };
         let place = match table.definition.partition_label(&self.values(std::iter::repeat("*"))) {
             label if label.is_empty() => label,

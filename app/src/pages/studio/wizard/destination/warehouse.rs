@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use crate::{
     pages::studio::wizard::{
-        controls::{Advanced, part},
+        controls::{Advanced, TextField, as_names, part},
         create_table::CreateTableButton,
         findings::{fixed_value, is_dynamic, partition_value, stray_partition},
         form::JobForm,
@@ -64,6 +64,11 @@ pub fn WarehouseFields(form: JobForm) -> impl IntoView {
     let mode_help = Signal::derive(move || {
         let (job, levels) = (form.job.get(), levels.get());
         match mode.get() {
+            WriteMode::Merge if levels.iter().any(|level| !is_dynamic(&job, level)) => {
+                "Each row replaces the one with its key in the partition, or is added."
+            }
+            WriteMode::Merge => "Each row replaces the one with its key, or is added.",
+            WriteMode::Append if !job.repeats_rows() => "Adds the new rows, each of them once.",
             WriteMode::Append => "Adds to what is there, so running twice writes the rows twice.",
             _ if levels.is_empty() => {
                 "Replaces all the table's rows in one step. A failed run leaves them as they were."
@@ -75,6 +80,7 @@ pub fn WarehouseFields(form: JobForm) -> impl IntoView {
         }
         .to_owned()
     });
+    let key = as_names(part(target, |target| &mut target.key));
     let empty_as_null = part(target, |target| &mut target.empty_as_null);
     view! {
         <div class="target-table">
@@ -100,6 +106,15 @@ pub fn WarehouseFields(form: JobForm) -> impl IntoView {
                 options=labelled(WriteMode::ALL, write_mode_label)
             />
         </Field>
+        <Show when=move || mode.get() == WriteMode::Merge || !key.get().is_empty()>
+            <TextField
+                label="Key"
+                name="writer.target.key"
+                value=key
+                placeholder="The source's primary key"
+                help="The target's columns that tell rows apart, with commas between them."
+            />
+        </Show>
         <Advanced is_set=empty_as_null.get_untracked()>
             <Checkbox checked=empty_as_null label="Write empty strings as NULL" />
         </Advanced>

@@ -1,0 +1,127 @@
+//! Showing cursors to users, and resetting them.
+
+use chrono_tz::Tz;
+use headrace_api::{
+    Problem, ProblemKind, Result,
+    cursor::{
+        Cursor, CursorKind, CursorState, CursorValue, ListCursors, Position, ResetCursor, ResetTo,
+        Standing, StoredCursor,
+    },
+    words::{count, either},
+};
+
+use super::{Record, current, store};
+use crate::{
+    Control,
+    access::Permit,
+    catalog::{self, Entry},
+    store::Db,
+};
+
+pub async fn list(control: Control, permit: Permit, request: ListCursors) -> Result<Vec<Cursor>> {
+    let db = &mut *control.store.read().await?;
+    let table = catalog::find(db, &permit.workspace, request.env, &request.table).await?;
+    described(db, &table).await
+}
+
+pub async fn reset(control: Control, permit: Permit, request: ResetCursor) -> Result<Vec<Cursor>> {
+    let ResetCursor { env, table, name, to, confirm, .. } = request;
+    let mut db = control.store.write().await?;
+    let table = catalog::find(&mut db, &permit.workspace, env, &table).await?;
+    let (cursor, before) = find(&mut db, &table, name.as_deref()).await?;
+    let vouched = CursorState { standing: Standing::Vouched, ..before.clone() };
+    let (state, what) = match &to {
+        ResetTo::Start => (None, "to the start"),
+        ResetTo::Present => (Some(vouched), "kept where it is"),
+        ResetTo::Value(text) => {
+            let moved = moved(vouched, text, permit.workspace.timezone);
+            (Some(moved.map_err(|problem| problem.field("to"))?), "to a value")
+        }
+    };
+    if before.appends && table.rows > 0 && !confirm && reads_again(&before, state.as_ref()) {
+        let (name, rows) = (&table.definition.name, count(table.rows, "row"));
+        let message = format!(
+            "`{name}` has {rows}, and the next run would append some of them a second time."
+        );
+        return Err(Problem::new(ProblemKind::NeedsConfirmation, message).fix(
+            "Truncate the table instead, which resets its cursors, or confirm it to go ahead.",
+        ));
+    }
+    store(&mut db, &permit, table.id, &cursor, state.as_ref(), table.latest_version()).await?;
+    // The value is data, and stays out of the audit trail.
+    let event = permit.did("table.reset_cursor", &table.definition.name).env(env);
+    event.detail(format!("{}, {what}", cursor.name)).record(&mut db).await?;
+    let cursors = described(&mut db, &table).await?;
+    db.commit().await.map(|()| cursors)
+}
+
+async fn find(
+    db: &mut Db,
+    table: &Entry,
+    name: Option<&str>,
+) -> Result<(StoredCursor, CursorState)> {
+    let set = |Record { cursor, .. }| cursor.state.clone().map(|state| (cursor, state));
+    let mut all: Vec<_> = current(db, table.id).await?.into_iter().filter_map(set).collect();
+    let names = either(all.iter().map(|(cursor, _)| format!("`{}`", cursor.name)));
+    let table = &table.definition.name;
+    if all.is_empty() {
+        return Err(Problem::new(ProblemKind::NotFound, format!("`{table}` has no cursor."))
+            .fix("The next incremental run is a first run already."));
+    }
+    all.retain(|(cursor, _)| name.is_none_or(|name| cursor.name == name));
+    let problem = match name {
+        _ if all.len() == 1 => return Ok(all.remove(0)),
+        Some(name) => Problem::not_found("cursor", name),
+        None => Problem::invalid(format!("`{table}` has several cursors.")),
+    };
+    Err(problem.fix(format!("Name {names}.")).field("name"))
+}
+
+fn moved(mut state: CursorState, text: &str, zone: Tz) -> Result<CursorState> {
+    let Some(scale) = state.scale else {
+        return Err(Problem::invalid("A cursor of files has no value.")
+            .fix("Reset it to the start, which has every file loaded again."));
+    };
+    let value = scale.parse(text, &zone)?;
+    if state.positions.is_empty() {
+        state.positions.insert(String::new(), Position::default());
+    }
+    for position in state.positions.values_mut() {
+        position.floor = match state.kind {
+            CursorKind::Window => position.floor.map(|start| start.min(value)),
+            _ => Some(value),
+        };
+        position.value = value;
+    }
+    Ok(state)
+}
+
+/// Whether the next run would read rows that the cursor no longer remembers.
+fn reads_again(before: &CursorState, after: Option<&CursorState>) -> bool {
+    let Some(after) = after else { return true };
+    before.positions.values().zip(after.positions.values()).any(|(old, new)| match before.kind {
+        CursorKind::Window => new.value < old.value,
+        _ => new.floor < old.floor,
+    })
+}
+
+async fn described(db: &mut Db, table: &Entry) -> Result<Vec<Cursor>> {
+    let describe = |Record { cursor, version, moved_at, moved_by }| {
+        let CursorState { kind, column, scale, standing, positions, seen, .. } = cursor.state?;
+        let value = |(shard, position): (String, Position)| {
+            Some(CursorValue { shard, value: scale?.format(position.value) })
+        };
+        Some(Cursor {
+            name: cursor.name,
+            kind,
+            column,
+            values: positions.into_iter().filter_map(value).collect(),
+            files: seen.filter(|_| kind == CursorKind::Files).map_or(0, |file| file.entries),
+            is_doubtful: standing == Standing::Doubtful,
+            version,
+            moved_at,
+            moved_by,
+        })
+    };
+    Ok(current(db, table.id).await?.into_iter().filter_map(describe).collect())
+}
