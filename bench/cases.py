@@ -67,7 +67,7 @@ class Data:
         return self.folder / name
 
 
-def _in_files(columns: list[Column], load: Load) -> Checksum:
+def in_files(columns: list[Column], load: Load) -> Checksum:
     with duckdb.connect() as engine:
         files = f"read_parquet({[str(file) for file in load.files]}, hive_partitioning = false)"
         return tables.checksum(engine, files, columns)
@@ -86,7 +86,7 @@ def _from_database(database: Database, table: str, columns: list[Column], rows: 
             "DuckDB": partial(peers.duckdb_runs, f"COPY shop.{table} TO {{out}}", database),
         },
         rows,
-        partial(_in_files, columns),
+        partial(in_files, columns),
     )
 
 
@@ -99,7 +99,7 @@ def _from_files(data: Data, title: str, path: Path, **settings: str) -> Case:
         {"Headrace": job},
         {"DuckDB": partial(peers.duckdb_runs, statement, None)},
         data.orders,
-        partial(_in_files, ORDERS),
+        partial(in_files, ORDERS),
     )
 
 

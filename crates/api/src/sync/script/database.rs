@@ -3,28 +3,28 @@
 use super::{
     columns, inline,
     json::{Fields, Json},
+    shards,
     text::{self, Keys},
 };
 use crate::{
     Result,
+    shards::{MAX_SHARD_SETS, ShardSet},
     source::SourceKind,
     sync::{DatabaseReader, DatabaseTarget, LoadMode, Target, Writer},
 };
 
 pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReader> {
-    let mut place = Place::of(parameters)?;
-    let Connecting { source, database, session_sql, zero_dates } = place.source(kind)?;
-    let table = place.table()?;
-    let query = place.single("querySql", "queries")?;
-    let query = query.as_ref().map(Json::template).transpose()?.unwrap_or_default();
-    place.finish()?;
+    let (Connecting { source, database, session_sql, zero_dates }, object) =
+        Object::of(parameters, kind)?;
+    let Object { table, query, shards } = object;
+    let has_table = !table.is_empty() || !shards.is_empty();
     parameters.ignore(&["splitFactor", "splitMode", "samplePercentage", "fetchSize", "checkSlave"]);
     let fix = "Text is read in each column's own character set. Use CONVERT in `column`.";
     parameters.forbid(&["mandatoryEncoding"], "another encoding", fix)?;
     let fix = "A reader changes nothing. SET statements go in `session`.";
     parameters.forbid(&["preSql", "postSql"], "SQL around the read", fix)?;
-    let reader = DatabaseReader {
-        columns: columns::selected(parameters, query.is_empty() && !table.is_empty())?,
+    let mut reader = DatabaseReader {
+        columns: columns::selected(parameters, query.is_empty() && has_table)?,
         filter: parameters.read("where", Json::template)?,
         split_key: parameters.read("splitPk", Json::name)?,
         zero_dates_as_null: zero_dates_as_null(parameters, zero_dates)?,
@@ -33,11 +33,72 @@ pub fn reader(parameters: &mut Fields, kind: SourceKind) -> Result<DatabaseReade
         table,
         query,
         session_sql,
+        shards,
+        ..DatabaseReader::default()
     };
+    shards::read(parameters, &mut reader)?;
     if reader.has_query() {
         parameters.excuse(&["table", "where", "splitPk"], "`querySql` takes its place");
     }
     Ok(reader)
+}
+
+/// What a reader reads.
+#[derive(Default)]
+struct Object {
+    table: String,
+    query: String,
+    shards: Vec<ShardSet>,
+}
+
+impl Object {
+    /// Also gives the first connection. Several of them, or of their tables, are shards.
+    fn of(parameters: &mut Fields, kind: SourceKind) -> Result<(Connecting, Self)> {
+        let list = parameters.get("connection");
+        let connections = list.as_ref().map(Json::items).unwrap_or_default();
+        if connections.len() < 2 {
+            let mut place = Place::of(parameters)?;
+            let (connecting, mut object) = (place.source(kind)?, Self::default());
+            let query = place.single("querySql", "queries")?;
+            object.query = query.as_ref().map(Json::template).transpose()?.unwrap_or_default();
+            match place.get("table")?.filter(Json::names_shards) {
+                Some(_) if !object.query.is_empty() => {}
+                Some(tables) => object.shards = connecting.shards(&tables, "", kind)?,
+                None => object.table = place.table()?,
+            }
+            return place.finish().map(|()| (connecting, object));
+        }
+        if let Some(excess) = connections.get(MAX_SHARD_SETS) {
+            return Err(excess.refuse(&format!("is beyond the most connections, {MAX_SHARD_SETS}")));
+        }
+        let (mut first, mut object) = (None::<Connecting>, Self::default());
+        for connection in &connections {
+            let mut place = Place::within(parameters, Some(connection.fields()?));
+            if let Some(query) = place.get("querySql")? {
+                return Err(query.several("queries"));
+            }
+            let connecting = place.source(kind)?;
+            let tables = place.get("table")?.ok_or_else(|| connection.refuse("needs `table`"))?;
+            place.finish()?;
+            let other = first.as_ref().filter(|first| first.source != connecting.source);
+            let is_checked = first.as_ref().is_none_or(|it| it.database == connecting.database);
+            if kind == SourceKind::Postgres
+                && !connecting.database.is_empty()
+                && (other.is_some() || !is_checked)
+            {
+                return Err(connection.unsupported("`selectedDatabase` for a shard").fix(
+                    "Remove it. A PostgreSQL data source reads the database that it connects to.",
+                ));
+            }
+            if other.is_some() && connecting.source.is_empty() {
+                return Err(connection.refuse("needs `datasource` or `jdbcUrl`"));
+            }
+            let source = if other.is_some() { connecting.source.as_str() } else { "" };
+            object.shards.extend(connecting.shards(&tables, source, kind)?);
+            first.get_or_insert(connecting);
+        }
+        Ok((first.unwrap_or_default(), object))
+    }
 }
 
 const ZERO_DATES: &str = "zeroDateTimeBehavior";
@@ -115,11 +176,19 @@ fn default_for_null(parameters: &mut Fields) -> Result<Vec<String>> {
 }
 
 /// Where a step connects, and how.
+#[derive(Default)]
 struct Connecting {
     source: String,
     database: String,
     session_sql: Vec<String>,
     zero_dates: Option<String>,
+}
+
+impl Connecting {
+    fn shards(&self, tables: &Json, source: &str, kind: SourceKind) -> Result<Vec<ShardSet>> {
+        let within = shards::bare_names_in(tables, kind, &self.database, &self.session_sql)?;
+        shards::of_tables(tables, source, &within)
+    }
 }
 
 /// The keys that may stand among the parameters, in their `connection`, or in both.
@@ -131,11 +200,14 @@ struct Place<'p, 'a> {
 impl<'p, 'a> Place<'p, 'a> {
     fn of(parameters: &'p mut Fields<'a>) -> Result<Self> {
         let connection = parameters.get("connection").map(|list| list.only("connections"));
-        let mut connection = connection.map(|one| one?.fields()).transpose()?;
+        Ok(Self::within(parameters, connection.map(|one| one?.fields()).transpose()?))
+    }
+
+    fn within(parameters: &'p mut Fields<'a>, mut connection: Option<Fields<'a>>) -> Self {
         for fields in connection.iter_mut().chain([&mut *parameters]) {
             fields.ignore(&["encoding", "driver", "socketTimeout", "queryTimeout"]);
         }
-        Ok(Self { parameters, connection })
+        Self { parameters, connection }
     }
 
     fn get(&mut self, key: &'static str) -> Result<Option<Json<'a>>> {
@@ -203,6 +275,7 @@ pub fn render_reader(keys: &mut Keys, reader: &DatabaseReader) {
     keys.text("splitPk", split_key, text::name);
     keys.text("querySql", query, text::template);
     keys.list("session", session_sql, text::template);
+    shards::render(keys, reader);
     if reader.zero_dates_as_null {
         keys.set(ZERO_DATES, "convertToNull");
     }

@@ -176,8 +176,12 @@ fn register(place: &Json, mut source: OpenSource) -> String {
     if is_registered {
         source.name += "_inline";
     }
-    if !sources.contains(&source) && sources.iter().any(|other| other.name == source.name) {
-        source.name += "_target";
+    let plain_name = source.name.clone();
+    for number in 2.. {
+        if sources.iter().all(|other| other.name != source.name || *other == source) {
+            break;
+        }
+        source.name = format!("{plain_name}_{number}");
     }
     let name = source.name.clone();
     if !sources.contains(&source) {

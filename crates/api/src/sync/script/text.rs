@@ -30,10 +30,18 @@ impl Json<'_> {
     /// A name whose parameters each run fills in.
     pub fn table(&self) -> Result<String> {
         let table = self.template()?;
-        if self.verbatim().is_none() && names_shards(&table) {
+        if self.names_shards() {
             return Err(self.several("tables"));
         }
         Ok(self.loosely(table, unquoted))
+    }
+
+    /// Whether it stands for several tables.
+    pub fn names_shards(&self) -> bool {
+        match &self.items()[..] {
+            [one] => one.verbatim().is_none() && one.text().is_ok_and(names_shards),
+            items => !items.is_empty(),
+        }
     }
 
     pub fn is_star(&self) -> bool {

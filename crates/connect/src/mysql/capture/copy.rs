@@ -29,14 +29,24 @@ const PAUSE: Duration = Duration::from_millis(5);
 /// How often to try for a snapshot during which nothing commits, before a lock is used.
 const QUIET_TRIES: usize = 10;
 
-/// The rows have all that is before the place. Without a key, they have nothing after it.
-pub async fn prepare(link: &mut Link, table: &Tracked, most: Parallelism) -> Result<(Scan, Place)> {
+/// The rows have all that is before the place. Without a key, they have nothing after it. With one
+/// they are read as they come, unless `sharing` asks for a snapshot of now, which takes one reader.
+pub async fn prepare(
+    link: &mut Link,
+    table: &Tracked,
+    most: Parallelism,
+    sharing: Sharing,
+) -> Result<(Scan, Place)> {
     let mut own = link.another().await?;
     own.query("START TRANSACTION").await?;
     let mut definition = describe(&mut own, &table.name).await?.created.definition;
     let (place, most) = if definition.has_key() {
         let end = link.end().await?.spot;
         await_visible(link, &end).await?;
+        if sharing == Sharing::Snapshot {
+            own.query(SNAPSHOT).await?;
+            definition = describe(&mut own, &table.name).await?.created.definition;
+        }
         (end.place, most)
     } else {
         loop {
@@ -56,7 +66,7 @@ pub async fn prepare(link: &mut Link, table: &Tracked, most: Parallelism) -> Res
         session_sql: vec![link.host.settings()],
         ..DatabaseReader::default()
     };
-    let sharing = if definition.has_key() { Sharing::None } else { Sharing::Snapshot };
+    let sharing = if definition.has_key() { sharing } else { Sharing::Snapshot };
     let scan = read::scan_on(&link.server, own.session, &reader, most, sharing).await?;
     let columns = definition.columns();
     if !scan.columns.iter().map(|it| &it.column_type).eq(columns.iter().map(|it| &it.column_type)) {

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use headrace_api::{Problem, Result, Uuid, job::Bookmark, stream::Selection};
+use headrace_api::{Problem, Result, Timestamp, Uuid, job::Bookmark, stream::Selection};
 use serde::{Deserialize, Serialize};
 use tokio::{task::coop::consume_budget, time::timeout};
 
@@ -16,14 +16,14 @@ use super::{
     group::Prepared,
     interpreter::Interpreter,
     link::Link,
-    log::{Dump, standing_id},
-    position::{self, Position},
+    log::{Dump, Meaning, standing_id},
+    position::{self, Position, Spot},
     schema::Tracked,
 };
 use crate::{
     Parallelism, Scan,
     changes::{ChangeReader, Followed, Portion, Probe},
-    mysql::server::Server,
+    mysql::{read::Sharing, server::Server},
 };
 
 pub struct Reader {
@@ -31,6 +31,8 @@ pub struct Reader {
     interpreter: Interpreter,
     /// How long it has waited since the last event.
     quiet: Duration,
+    /// The dump's event begins a transaction that is not to be read yet: the spot before it, and its time.
+    withheld: Option<(Spot, Timestamp)>,
 }
 
 /// What a bookmark has beside the position.
@@ -71,14 +73,43 @@ impl Reader {
             interpreter.strand()?;
         }
         interpreter.tables.have_changed = true;
-        Ok(Self { dump, interpreter, quiet: Duration::ZERO })
+        Ok(Self { dump, interpreter, quiet: Duration::ZERO, withheld: None })
     }
 
     /// A file that has grown too large for its offsets ends with the transactions that did it.
     fn is_at_boundary(&self) -> bool {
         self.interpreter.is_between_transactions()
             && !self.dump.is_unpacking()
-            && (self.interpreter.gtids.is_some() || self.dump.spot.can_be_asked_for())
+            && (self.interpreter.gtids.is_some() || self.spot().can_be_asked_for())
+    }
+
+    /// Where the last event that was taken ends.
+    fn spot(&self) -> &Spot {
+        self.withheld.as_ref().map_or(&self.dump.spot, |(before, _)| before)
+    }
+
+    /// The time of the transaction that the dump's event begins, if it does.
+    fn beginning(&self) -> Result<Option<Timestamp>> {
+        let event = self.dump.event();
+        let stamp = Timestamp::from_timestamp_secs(event.header.seconds.into());
+        Ok(if let Meaning::Begin(begin) = event.meaning()? {
+            begin.committed.or(stamp)
+        } else {
+            None
+        })
+    }
+
+    async fn prepare_copy(
+        &mut self,
+        table: Uuid,
+        most: Parallelism,
+        sharing: Sharing,
+    ) -> Result<Scan> {
+        let Interpreter { link, tables, .. } = &mut self.interpreter;
+        let table = tables.get(table).ok_or_else(|| Problem::internal("a copy of no table"))?;
+        let (scan, place) = copy::prepare(link, &table.tracked, most, sharing).await?;
+        table.note_copy(place);
+        Ok(scan)
     }
 
     /// Waits for the next event, and tells whether it came in time.
@@ -106,6 +137,7 @@ impl Reader {
     }
 
     fn portion(&mut self, is_boundary: bool) -> Result<Portion> {
+        let spot = self.spot().clone();
         let Interpreter { tables, clock, link, gtids, prepared, floor, .. } = &mut self.interpreter;
         tables.flush(is_boundary)?;
         if !is_boundary {
@@ -119,7 +151,7 @@ impl Reader {
         });
         let position = Position {
             server: link.host.identity.clone(),
-            spot: self.dump.spot.clone(),
+            spot,
             gtids: gtids.clone(),
             at: clock.latest().unwrap_or_default().max(*floor),
         };
@@ -130,27 +162,50 @@ impl Reader {
 #[async_trait]
 impl ChangeReader for Reader {
     async fn read(&mut self, until: Instant) -> Result<Portion> {
+        Ok(self.read_through(until, None).await?.0)
+    }
+
+    async fn read_through(
+        &mut self,
+        until: Instant,
+        horizon: Option<Timestamp>,
+    ) -> Result<(Portion, Option<Timestamp>)> {
         // Even a call that comes late takes a step.
         let mut has_tried = false;
         loop {
-            let (is_boundary, place) = (self.is_at_boundary(), self.dump.spot.place);
+            let (is_boundary, place) = (self.is_at_boundary(), self.spot().place);
+            let next = self.withheld.as_ref().map(|(_, at)| *at);
             let interpreter = &mut self.interpreter;
             if is_boundary {
                 interpreter.reach(place);
                 let has_passed = interpreter.clock.pass(|end| *end <= place);
                 let is_late = has_tried && Instant::now() >= until;
-                if has_passed || is_late || interpreter.tables.portion.is_full() {
+                let is_beyond = next.zip(horizon).is_some_and(|(next, horizon)| next > horizon);
+                if has_passed || is_late || is_beyond || interpreter.tables.portion.is_full() {
                     interpreter.doubt(place)?;
-                    return self.portion(true);
+                    return Ok((self.portion(true)?, next));
                 }
             } else if interpreter.tables.portion.is_overfull() {
-                return self.portion(false);
+                return Ok((self.portion(false)?, None));
             }
             has_tried = true;
-            if !interpreter.decode().await? && self.advance(is_boundary.then_some(until)).await? {
-                let (event, end) = (self.dump.event(), self.dump.spot.place);
-                self.interpreter.take(event, end).await?;
+            if interpreter.decode().await? {
+                continue;
             }
+            if self.withheld.take().is_none() {
+                let before = horizon.filter(|_| is_boundary).map(|it| (self.dump.spot.clone(), it));
+                if !self.advance(is_boundary.then_some(until)).await? {
+                    continue;
+                }
+                if let Some((before, horizon)) = before
+                    && let Some(at) = self.beginning()?.filter(|at| *at > horizon)
+                {
+                    self.withheld = Some((before, at));
+                    continue;
+                }
+            }
+            let (event, end) = (self.dump.event(), self.dump.spot.place);
+            self.interpreter.take(event, end).await?;
         }
     }
 
@@ -170,11 +225,13 @@ impl ChangeReader for Reader {
     }
 
     async fn copy(&mut self, table: Uuid, most: Parallelism) -> Result<Scan> {
-        let Interpreter { link, tables, .. } = &mut self.interpreter;
-        let table = tables.get(table).ok_or_else(|| Problem::internal("a copy of no table"))?;
-        let (scan, place) = copy::prepare(link, &table.tracked, most).await?;
-        table.note_copy(place);
-        Ok(scan)
+        self.prepare_copy(table, most, Sharing::None).await
+    }
+
+    async fn snapshot(&mut self, table: Uuid) -> Result<(Scan, bool)> {
+        let scan = self.prepare_copy(table, Parallelism::up_to(1), Sharing::Snapshot).await?;
+        let is_exact = scan.columns.iter().all(|column| !column.primary_key);
+        Ok((scan, is_exact))
     }
 
     async fn leave(&mut self, table: Uuid) -> Result<()> {

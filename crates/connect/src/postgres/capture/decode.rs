@@ -37,13 +37,17 @@ pub struct Decoding {
 }
 
 impl Reader {
-    /// Reads until the portion is to end.
-    pub async fn decode(&mut self, until: Instant) -> Result<()> {
+    /// Reads until the portion is to end. If it stops at a transaction, it gives that one's time.
+    pub async fn decode(
+        &mut self,
+        until: Instant,
+        horizon: Option<Timestamp>,
+    ) -> Result<Option<Timestamp>> {
         let mut is_due = self.reach(self.position.lsn)?;
         loop {
             let is_between = self.decoding.open.is_none();
             if self.portion.is_overfull() || (is_between && (is_due || self.portion.is_full())) {
-                return Ok(());
+                return Ok(None);
             }
             let Some(piece) = self.feed.next() else {
                 self.feed.wait(is_between.then_some(until)).await?;
@@ -63,13 +67,13 @@ impl Reader {
                     }
                 }
                 _ if !is_whole => return Err(self.side.garbled()),
-                (Some(Message::Begin(commit, at)), None) => match self.reach(commit.lsn)? {
-                    true => {
+                (Some(Message::Begin(commit, at)), None) => {
+                    if self.reach(commit.lsn)? || horizon.is_some_and(|horizon| at > horizon) {
                         self.feed.put_back(piece);
-                        return Ok(());
+                        return Ok(Some(at));
                     }
-                    false => self.begin(commit, at),
-                },
+                    self.begin(commit, at);
+                }
                 (Some(Message::Commit(end)), Some(_)) => {
                     self.decoding.open = None;
                     is_due |= self.reach(end)?;

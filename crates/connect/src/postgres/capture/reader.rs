@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use headrace_api::{
-    Problem, ProblemKind, Result, Uuid,
+    Problem, ProblemKind, Result, Timestamp, Uuid,
     job::{Bookmark, LogEntry},
     stream::Selection,
 };
@@ -182,19 +182,27 @@ impl Reader {
 #[async_trait]
 impl ChangeReader for Reader {
     async fn read(&mut self, until: Instant) -> Result<Portion> {
-        self.decode(until).await?;
+        Ok(self.read_through(until, None).await?.0)
+    }
+
+    async fn read_through(
+        &mut self,
+        until: Instant,
+        horizon: Option<Timestamp>,
+    ) -> Result<(Portion, Option<Timestamp>)> {
+        let next = self.decode(until, horizon).await?;
         for follower in self.followers.values_mut() {
             follower.flush(&mut self.portion)?;
         }
         if self.decoding.open.is_some() {
-            return Ok(self.portion.finish(None));
+            return Ok((self.portion.finish(None), None));
         }
         let mut boundary = self.clock.boundary(Bookmark::default());
         self.position.at = boundary.at.unwrap_or(self.position.at);
         let tables = std::mem::take(&mut self.has_new_schemas)
             .then(|| self.followers.values().map(|follower| &follower.table).collect());
         boundary.bookmark = self.position.bookmark(tables)?;
-        Ok(self.portion.finish(Some(boundary)))
+        Ok((self.portion.finish(Some(boundary)), next))
     }
 
     async fn probe(&mut self) -> Result<Probe> {
