@@ -4,6 +4,7 @@ use headrace_api::{
     Problem, Result, Uuid,
     instance::{ActOnInstance, Action, Affected, Offer, PAGE_SIZE},
     words::count,
+    workflow::NodeKind,
 };
 use headrace_schedule::decide::{Status, Wait, refusal};
 
@@ -145,6 +146,8 @@ impl Slice {
                     .fix("Wait for it to end.")
             }),
             Action::SetSuccess => None,
+            // It holds no secret and no file, so all of it is kept.
+            Action::Rerun if self.record(id).content.kind == NodeKind::DatabaseSync => None,
             _ => home.workflow.is_none().then(|| {
                 Problem::conflict("This sync is in no workflow, and its job is not kept.")
                     .fix("Stop it, or start it again in the way that it was started.")

@@ -13,6 +13,7 @@ use super::Slice;
 use crate::{
     Control,
     access::Permit,
+    database_sync,
     jobs::{Attempt, Job, log},
     queries,
     store::Db,
@@ -41,6 +42,11 @@ pub(crate) async fn work_of_attempt(
         Task::Sync { job: sync } => {
             let setting = Setting::new(control, permit, job.env);
             Work::Sync(Box::new(setting.prepare(db, &sync, &params).await?))
+        }
+        Task::DatabaseSync { sync } => {
+            let scope = &permit.workspace;
+            let work = database_sync::prepare(control, db, scope, job.env, *sync, &params).await?;
+            Work::SyncDatabase(Box::new(work))
         }
         Task::Sql { code } => {
             let script = expand_sql(&code, &params, Dialect::Warehouse)?;

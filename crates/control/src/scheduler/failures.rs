@@ -114,7 +114,9 @@ async fn allowed(
     let left_out = refusals.first().map(|first| {
         format!("This leaves out {}. {}", count(refusals.len() as u64, "instance"), first.message)
     });
-    let made_up_for = roots.iter().filter(|&&id| !slice.record(id).trace.unresolved).count();
+    let records = roots.iter().map(|&id| slice.record(id));
+    let made_up_for =
+        records.filter(|it| it.home.workflow.is_some() && !it.trace.unresolved).count();
     let repeated = (made_up_for > 0).then(|| {
         format!(
             "Another run has made up for {}. If the code appends, those rows are added again: \

@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use chrono_tz::Tz;
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Uuid,
+    access::Activity,
     instance::Action,
     params::{Params, parse_bizdate},
     problem::OrInternal,
@@ -45,12 +46,18 @@ pub(super) async fn rerun(
     let (nodes, mut specs, mut notes) = (index(&graph), Specs::new(scope, &graph), BTreeSet::new());
     for &id in &ids {
         let Record { home, content: old, .. } = slice.record(id).clone();
+        // Nobody has deployed a lone sync, so it runs with the rights of whoever asks.
+        let is_lone = home.workflow.is_none();
+        if is_lone {
+            permit.require(Activity::WriteData.permission(env))?;
+        }
         let node = nodes.get(&(home.workflow.unwrap_or_default(), home.node.as_str())).copied();
         let mut content = match node {
             Some(node) => renewed(slice, id, &graph, node, specs.of(db, node).await?)?,
             None => old.clone(),
         };
         let note = match (node, old.version.zip(content.version)) {
+            (None, _) if is_lone => None,
             (None, _) => Some(format!(
                 "`{}` is no longer in {}, so it runs as it was.",
                 home.node,
@@ -65,7 +72,7 @@ pub(super) async fn rerun(
             }
             _ => None,
         };
-        content.user = (env == Env::Dev).then_some(permit.actor.id);
+        content.user = (env == Env::Dev || is_lone).then_some(permit.actor.id);
         slice.redefine(id, content);
         if let Some(note) = note {
             slice.trace(id).note = Some(note.clone());
@@ -83,6 +90,7 @@ async fn repeated_statements(db: &mut Db, ids: &[Uuid]) -> Result<Vec<String>> {
     const OTHERS: &str = "FROM jobs other WHERE other.instance_id = jobs.instance_id";
     let partly_done = format!(
         "SELECT node_name, statements_done FROM jobs WHERE statements_done > 0
+         AND EXISTS (SELECT 1 FROM instances WHERE instances.id = jobs.instance_id AND node_kind = 'sql')
          AND NOT EXISTS (SELECT 1 {OTHERS} AND other.attempt > jobs.attempt AND other.rerun_by IS NOT NULL)
          AND NOT EXISTS (SELECT 1 {OTHERS} AND other.attempt >= jobs.attempt AND other.state = 'succeeded')
          AND instance_id"

@@ -64,6 +64,8 @@ impl SpecRows {
         inferred: &[&str],
     ) -> Result<String> {
         let written = node.task.sync_job().map(|sync| sync.writer.target.object());
+        // A whole database has no one table to show.
+        let table = table.filter(|_| node.task.database_sync().is_none());
         let target = written.or(table).filter(|target| !target.is_empty());
         let json = serde_json::to_string(node).or_internal()?;
         let id = digest(&format!("{} {workflow:?} {target:?} {inferred:?} {json}", self.workspace));
