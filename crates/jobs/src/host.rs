@@ -1,19 +1,22 @@
 //! What a job is given by the process that runs it.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
-    job::{Assignment, LogEntry, Storage, StreamCommit, StreamOrders},
+    job::{Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, Storage, StreamCommit, StreamOrders},
     problem::OrInternal,
     query::StatementResult,
     run::Progress,
     stream::Selection,
 };
+use headrace_connect::Source;
 use headrace_warehouse::sql::Catalog;
 use tokio_util::sync::CancellationToken;
+
+use crate::DatabaseHost;
 
 /// A job's line to the server, which checks each catalog call against the rights of the job's user.
 #[async_trait]
@@ -28,12 +31,23 @@ pub trait Host: Catalog {
     /// Asks for leave to change another system. If it is given, the job is no longer stopped.
     async fn begin_commit(&self) -> Result<()>;
 
+    /// Absent if it can't commit a database's tables one by one.
+    fn for_databases(self: Arc<Self>) -> Option<Arc<dyn DatabaseHost>> {
+        None
+    }
+
     /// A stream's orders. It waits a while for a revision other than `seen`.
     async fn stream_orders(&self, seen: Option<u64>) -> Result<StreamOrders>;
     /// Makes these a stream's tables.
     async fn enrol_tables(&self, selections: Vec<Selection>) -> Result<StreamOrders>;
     /// Publishes a stream's steps and its position. After an error, it may or may not have.
     async fn commit_stream(&self, commit: StreamCommit) -> Result<()>;
+
+    /// What the warehouse has for the stream's delivery to a data source.
+    async fn read_feed(&self, target: &str) -> Result<Feed>;
+    /// A table's base, and the files of its log that have changes between two record ids.
+    async fn read_changes(&self, capture: Uuid, after: i64, up_to: i64) -> Result<CaptureFiles>;
+    async fn report_delivery(&self, target: &str, news: DeliveryNews) -> Result<()>;
 }
 
 #[derive(Clone)]
@@ -44,6 +58,10 @@ pub struct Context {
     pub memory_limit: u64,
     pub host: Arc<dyn Host>,
     pub stop: CancellationToken,
+    /// Where a sync keeps the rows that it sets aside.
+    pub dirty_rows: PathBuf,
+    /// What a sync reads, if it shares that source's connections with others.
+    pub source: Option<Arc<dyn Source>>,
 }
 
 impl Context {
@@ -59,6 +77,8 @@ impl Context {
             memory_limit: assignment.memory_limit,
             host,
             stop,
+            dirty_rows: assignment.storage.dirty_rows(assignment.job),
+            source: None,
         })
     }
 }

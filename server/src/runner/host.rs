@@ -1,6 +1,6 @@
 //! A running job's line to the server.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use headrace_api::{
@@ -8,10 +8,10 @@ use headrace_api::{
     capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, ApplyChange, AsOf, AwaitStreamOrders, BeginCommit, CaptureFiles, CaptureMoment,
+        Agenda, EndCopy, EnrolCopies, OpenCopy, Opening, ReportCopies, Applied, ApplyChange, AsOf, AwaitStreamOrders, BeginCommit, CaptureFiles, CaptureMoment,
         CaptureReading, CatalogChange, CommitStream, DataFile, DescribeTable, EnrolTables, Intent,
         LevelFilter, ListSchema, ListSchemaFunctions, ListTableFiles, ListTablePartitions,
-        LogEntry, OpenTable, ReadCapture, Report, ReserveTable, StreamCommit, StreamOrders,
+        LogEntry, OpenTable, ReadCapture, DeliveryNews, Feed, ReadChanges, ReadFeed, ReportDelivery, Report, ReserveTable, StreamCommit, StreamOrders,
         TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
@@ -20,7 +20,7 @@ use headrace_api::{
     table::{Partition, TableDefinition},
 };
 use headrace_client::Client;
-use headrace_jobs::Host;
+use headrace_jobs::{DatabaseHost, Host};
 use headrace_warehouse::sql::Catalog;
 use tokio_util::sync::CancellationToken;
 
@@ -73,6 +73,10 @@ impl Host for ServerHost {
         self.client.call(&BeginCommit {}).await.map(drop)
     }
 
+    fn for_databases(self: Arc<Self>) -> Option<Arc<dyn DatabaseHost>> {
+        Some(self)
+    }
+
     async fn stream_orders(&self, seen: Option<u64>) -> Result<StreamOrders> {
         self.client.call(&AwaitStreamOrders { seen }).await
     }
@@ -83,6 +87,45 @@ impl Host for ServerHost {
 
     async fn commit_stream(&self, commit: StreamCommit) -> Result<()> {
         self.client.call(&CommitStream { commit }).await.map(drop)
+    }
+
+    async fn read_feed(&self, target: &str) -> Result<Feed> {
+        self.client.call(&ReadFeed { target: target.into() }).await
+    }
+
+    async fn read_changes(&self, capture: Uuid, after: i64, up_to: i64) -> Result<CaptureFiles> {
+        self.client.call(&ReadChanges { capture, after, up_to }).await
+    }
+
+    async fn report_delivery(&self, target: &str, news: DeliveryNews) -> Result<()> {
+        self.client.call(&ReportDelivery { target: target.into(), news }).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl DatabaseHost for ServerHost {
+    fn for_table(&self) -> Arc<dyn DatabaseHost> {
+        Arc::new(Self::new(self.client.clone(), self.stop.clone()))
+    }
+
+    fn take_news(&self) -> Report {
+        self.take_report()
+    }
+
+    async fn enrol_copies(&self, request: EnrolCopies) -> Result<Agenda> {
+        self.client.call(&request).await
+    }
+
+    async fn open_copy(&self, request: OpenCopy) -> Result<Opening> {
+        self.client.call(&request).await
+    }
+
+    async fn report_copies(&self, request: ReportCopies) -> Result<()> {
+        self.client.call(&request).await.map(drop)
+    }
+
+    async fn end_copy(&self, request: EndCopy) -> Result<()> {
+        self.client.call(&request).await.map(drop)
     }
 }
 

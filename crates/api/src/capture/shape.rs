@@ -1,7 +1,7 @@
 //! The columns that a captured table has had. Files are never rewritten for a change of them: a
 //! renamed column keeps its stored name, and a retyped one gets another.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -64,6 +64,11 @@ impl Shape {
         self.columns.iter().filter(|column| column.is_key)
     }
 
+    /// The same for two shapes whose rows are told apart in the same way.
+    pub fn key_numbers(&self) -> BTreeSet<u32> {
+        self.key().map(|column| column.number).collect()
+    }
+
     /// The columns of a snapshot's or a checkpoint's file.
     pub fn stored_columns(&self) -> Vec<Column> {
         self.columns.iter().map(|it| Column::new(&it.stored, it.column_type.clone())).collect()
@@ -71,6 +76,11 @@ impl Shape {
 }
 
 impl Shapes {
+    /// That of the shape which the table has once it has got to a record id.
+    pub fn index_at(&self, record: i64) -> usize {
+        self.0.partition_point(|shape| shape.record <= record).saturating_sub(1)
+    }
+
     /// The shape that follows the last, with a descent for each column.
     pub fn next(
         &self,

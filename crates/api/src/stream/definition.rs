@@ -5,11 +5,13 @@ use std::{collections::HashSet, fmt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::{Delivery, delivery};
 use crate::{
     Problem, Result,
     capture::{Facet, LogPartition},
     connector::FormValues,
     names,
+    shards::{self, Matcher, ShardGroup, ShardSet},
     table::TableDefinition,
     words::grouped,
 };
@@ -26,7 +28,8 @@ pub struct SourceTable {
 
 impl fmt::Display for SourceTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.database, self.table)
+        let dot = if self.database.is_empty() { "" } else { "." };
+        write!(f, "{}{dot}{}", self.database, self.table)
     }
 }
 
@@ -68,6 +71,12 @@ pub struct StreamDefinition {
     /// These come before the patterns.
     pub tables: Vec<TableChoice>,
     pub patterns: Vec<TablePattern>,
+    /// Each group becomes one table. No pattern takes its shards.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardGroup>,
+    /// Where its changes go besides the warehouse.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deliveries: Vec<Delivery>,
     /// A table keeps the one that it was created with.
     pub partition_by: LogPartition,
     /// Skips the first snapshot, so that a table holds only the rows that have changed since.
@@ -94,6 +103,8 @@ impl Default for StreamDefinition {
             settings: FormValues::new(),
             tables: Vec::new(),
             patterns: Vec::new(),
+            shards: Vec::new(),
+            deliveries: Vec::new(),
             partition_by: LogPartition::default(),
             changes_only: false,
             copy_readers: 4,
@@ -113,11 +124,24 @@ pub struct Selection {
     pub from: SourceTable,
     pub target: String,
     pub exclude: Vec<String>,
+    /// If there are any, the table is their merger, and `from` only names it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardSet>,
 }
 
 impl TableChoice {
     pub fn target_name(&self) -> String {
         self.target.clone().unwrap_or_else(|| default_target(&self.table))
+    }
+
+    /// Also folds its target to lower case.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        if self.table.is_empty() {
+            return Err(Problem::invalid("The table needs a name.").field("table"));
+        }
+        let target = self.target.take().map(|name| name.trim().to_lowercase());
+        self.target = target.filter(|name| !name.is_empty());
+        names::check_table(&self.target_name()).map_err(|problem| problem.field("target"))
     }
 }
 
@@ -126,6 +150,20 @@ impl TablePattern {
         !is_working_copy(table)
             && !self.except.iter().any(|left_out| left_out == table)
             && wildcard_matches(&self.pattern, table)
+    }
+
+    /// Also folds its prefix to lower case.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        let most = names::MAX_NAME_CHARS;
+        if !(1..=most).contains(&self.pattern.chars().count()) || self.database.chars().count() > most {
+            let message = format!("A pattern has 1 to {most} characters.");
+            return Err(Problem::invalid(message).field("pattern"));
+        }
+        self.prefix = self.prefix.trim().to_lowercase();
+        if self.prefix.is_empty() {
+            return Ok(());
+        }
+        names::check_table(&self.prefix).map_err(|problem| problem.field("prefix"))
     }
 }
 
@@ -137,31 +175,21 @@ impl StreamDefinition {
         if self.source.is_empty() {
             return refuse("source", "The stream needs a data source.");
         }
-        if !(1..=MAX_STREAM_TABLES).contains(&(self.tables.len() + self.patterns.len())) {
+        let choices = self.tables.len() + self.patterns.len() + self.shards.len();
+        if !(1..=MAX_STREAM_TABLES).contains(&choices) {
             let most = grouped(MAX_STREAM_TABLES as u64);
             return refuse("tables", &format!("A stream has 1 to {most} tables or patterns."));
         }
         for (index, choice) in self.tables.iter_mut().enumerate() {
-            if choice.table.is_empty() {
-                return refuse(&format!("tables.{index}.table"), "The table needs a name.");
-            }
-            let target = choice.target.take().map(|name| name.trim().to_lowercase());
-            choice.target = target.filter(|name| !name.is_empty());
+            choice.check().map_err(|problem| problem.within(&format!("tables.{index}")))?;
             names::check_table(&Facet::History.name(&choice.target_name()))
-                .and(names::check_table(&choice.target_name()))
                 .map_err(|problem| problem.field(format!("tables.{index}.target")))?;
         }
         for (index, pattern) in self.patterns.iter_mut().enumerate() {
-            if !(1..=names::MAX_NAME_CHARS).contains(&pattern.pattern.chars().count()) {
-                let message = format!("A pattern has 1 to {} characters.", names::MAX_NAME_CHARS);
-                return refuse(&format!("patterns.{index}.pattern"), &message);
-            }
-            pattern.prefix = pattern.prefix.trim().to_lowercase();
-            if !pattern.prefix.is_empty() {
-                names::check_table(&pattern.prefix)
-                    .map_err(|problem| problem.field(format!("patterns.{index}.prefix")))?;
-            }
+            pattern.check().map_err(|problem| problem.within(&format!("patterns.{index}")))?;
         }
+        self.shards = shards::checked_groups(self.shards).map_err(|it| it.within("shards"))?;
+        delivery::check_all(&mut self.deliveries)?;
         if !(1..=MAX_COPY_READERS).contains(&self.copy_readers) {
             let message = format!("A snapshot has 1 to {MAX_COPY_READERS} readers.");
             return refuse("copy_readers", &message);
@@ -183,6 +211,10 @@ impl StreamDefinition {
         Ok(self)
     }
 
+    pub fn delivers_to(&self, source: &str) -> bool {
+        self.deliveries.iter().any(|delivery| delivery.is_to(source))
+    }
+
     /// The tables to capture, each once: all that are named, and those of `known` that a pattern
     /// matches. `own` is the data source's database.
     pub fn select(&self, own: &str, known: &[SourceTable]) -> Vec<Selection> {
@@ -191,7 +223,18 @@ impl StreamDefinition {
             from: SourceTable { database: database(&choice.database), table: choice.table.clone() },
             target: choice.target_name(),
             exclude: choice.exclude.clone(),
+            shards: Vec::new(),
         });
+        let merged = self.shards.iter().map(|group| Selection {
+            from: group.name(),
+            target: group.target.clone(),
+            exclude: Vec::new(),
+            shards: group.sets.clone(),
+        });
+        let groups = self.shards.iter().filter_map(|it| Matcher::new(&it.sets, &self.source).ok());
+        let groups = Vec::from_iter(groups);
+        let is_whole = |it: &&SourceTable| !groups.iter().any(|g| g.matches(&self.source, own, it));
+        let known = Vec::from_iter(known.iter().filter(is_whole).cloned());
         let matched = self.patterns.iter().flat_map(|pattern| {
             let within = database(&pattern.database);
             let fits = move |it: &&SourceTable| it.database == within && pattern.matches(&it.table);
@@ -199,10 +242,25 @@ impl StreamDefinition {
                 from: from.clone(),
                 target: format!("{}{}", pattern.prefix, default_target(&from.table)),
                 exclude: Vec::new(),
+                shards: Vec::new(),
             })
         });
         let mut seen = HashSet::new();
-        named.chain(matched).filter(|selection| seen.insert(selection.from.clone())).collect()
+        let all = named.chain(merged).chain(matched);
+        all.filter(|selection| seen.insert(selection.from.clone())).collect()
+    }
+
+    /// If it has shards, the data sources whose logs it follows, its own first.
+    pub fn shard_sources(&self) -> Vec<&str> {
+        match self.shards.is_empty() {
+            true => Vec::new(),
+            false => shards::sources(&self.source, self.shards.iter().flat_map(|it| &it.sets)),
+        }
+    }
+
+    pub fn follows(&self, source: &str) -> bool {
+        let mut all = self.shard_sources().into_iter().chain([self.source.as_str()]);
+        all.any(|name| name.eq_ignore_ascii_case(source))
     }
 }
 
@@ -218,7 +276,7 @@ pub fn is_working_copy(table: &str) -> bool {
     table.starts_with('_') && ENDINGS.iter().any(|ending| table.ends_with(ending))
 }
 
-fn wildcard_matches(pattern: &str, text: &str) -> bool {
+pub(crate) fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let text: Vec<char> = text.chars().collect();
     // Whether the pattern so far matches the text's first so many characters.
     let mut matched: Vec<bool> = (0..=text.len()).map(|length| length == 0).collect();

@@ -1,6 +1,7 @@
 //! Real-time sync: streams that follow a database's log.
 
 mod definition;
+mod delivery;
 mod precheck;
 mod status;
 
@@ -8,6 +9,8 @@ pub use definition::{
     MAX_COPY_READERS, MAX_STREAM_TABLES, Selection, SourceTable, StreamDefinition, TableChoice,
     TablePattern, default_target, is_working_copy,
 };
+pub(crate) use definition::wildcard_matches;
+pub use delivery::{Delivery, DeliveryState, DeliveryStatus, MAX_DELIVERIES};
 pub use precheck::{ListedTable, PlannedTable, Precheck, SourceCatalog, StreamCheck, Verdict};
 use serde::{Deserialize, Serialize};
 pub use status::{
@@ -146,12 +149,12 @@ endpoints! {
     Post "/workspaces/{workspace}/envs/{env}/streams/{stream}/pause" for ByEnv(Operate);
     PauseStream { workspace: String, env: Env, stream: String } -> Done;
 
-    /// Goes on with a paused stream, or tries a stopped one again now.
+    /// Goes on with a paused stream, or tries a stopped one or its stopped deliveries again now.
     Post "/workspaces/{workspace}/envs/{env}/streams/{stream}/resume" for ByEnv(Operate);
     ResumeStream { workspace: String, env: Env, stream: String } -> Done;
 
-    /// Waits until all that the source had committed at the first call can be queried. Fails if
-    /// the stream is paused, or if it or one of its tables has stopped.
+    /// Waits until all that the source had committed at the first call can be queried and is
+    /// delivered. Fails if the stream is paused, or if it, a table or a delivery has stopped.
     Post "/workspaces/{workspace}/envs/{env}/streams/{stream}/wait" for Member(View);
     WaitForStream {
         workspace: String,

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Selection, StreamDefinition};
+use super::{DeliveryStatus, Selection, StreamDefinition};
 use crate::{Problem, Timestamp, Uuid, source::SourceKind, words::keywords};
 
 /// How many differing rows a verification lists.
@@ -179,6 +179,8 @@ pub struct StreamStatus {
     pub tables: u64,
     pub live_tables: u64,
     pub stopped_tables: u64,
+    /// Those that have stopped or are retrying.
+    pub failing_deliveries: u64,
     pub problem: Option<Problem>,
 }
 
@@ -208,6 +210,7 @@ pub struct Stream {
     /// The daily snapshot's, if there is one.
     pub workflow: Option<String>,
     pub tables: Vec<TableStatus>,
+    pub deliveries: Vec<DeliveryStatus>,
 }
 
 /// One point of the charts.

@@ -22,6 +22,8 @@ pub enum Event {
     TableStopped,
     StreamLagging,
     LogRetained,
+    DeliveryStopped,
+    DeliveryLagging,
 }
 
 impl Event {
@@ -30,9 +32,12 @@ impl Event {
             Self::Failed | Self::Skipped => Trigger::Failure,
             Self::Slow => Trigger::Slow,
             Self::DeadlineAtRisk | Self::DeadlineMissed => Trigger::Deadline,
-            Self::StreamStopped | Self::TableStopped | Self::StreamLagging | Self::LogRetained => {
-                Trigger::Stream
-            }
+            Self::StreamStopped
+            | Self::TableStopped
+            | Self::StreamLagging
+            | Self::LogRetained
+            | Self::DeliveryStopped
+            | Self::DeliveryLagging => Trigger::Stream,
         }
     }
 }
@@ -60,6 +65,9 @@ pub enum About {
     Stream {
         stream: String,
         table: Option<String>,
+        /// The data source that it goes to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        delivery: Option<String>,
     },
 }
 
@@ -75,14 +83,17 @@ impl Facts {
             Event::Slow => "is running long",
             Event::DeadlineAtRisk => "will miss its deadline",
             Event::DeadlineMissed => "missed its deadline",
-            Event::StreamStopped | Event::TableStopped => "has stopped",
-            Event::StreamLagging => "is lagging",
+            Event::StreamStopped | Event::TableStopped | Event::DeliveryStopped => "has stopped",
+            Event::StreamLagging | Event::DeliveryLagging => "is lagging",
             Event::LogRetained => "holds back much of its source's log",
         };
         match &self.about {
             About::Instance { workflow, node, .. } => format!("{node} of {workflow} {happened}"),
-            About::Stream { stream, table: None } => format!("The stream {stream} {happened}"),
-            About::Stream { stream, table: Some(table) } => {
+            About::Stream { stream, delivery: Some(target), .. } => {
+                format!("The delivery of the stream {stream} to {target} {happened}")
+            }
+            About::Stream { stream, table: None, .. } => format!("The stream {stream} {happened}"),
+            About::Stream { stream, table: Some(table), .. } => {
                 format!("{table} of the stream {stream} {happened}")
             }
         }

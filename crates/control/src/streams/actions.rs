@@ -36,6 +36,10 @@ pub async fn resume(control: Control, permit: Permit, request: ResumeStream) -> 
     if stream.paused || stream.problem.is_some() {
         supervision::resume(&mut db, stream.id).await?;
         record(&mut db, &permit, &stream, "stream.resume", "Resumed", "").await?;
+    } else if status::of(&mut db, &stream).await?.failing_deliveries > 0 {
+        // A ticket has them tried again, while the stream's own work goes on.
+        waiting::next_ticket(&mut db, stream.id).await?;
+        record(&mut db, &permit, &stream, "stream.resume", "Resumed", "its deliveries").await?;
     }
     db.commit().await.map(|()| Done {})
 }

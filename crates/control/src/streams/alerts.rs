@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
-    stream::{StreamState, StreamSummary},
+    stream::{DeliveryState, StreamState, StreamSummary},
     words::{count, duration, size},
 };
 
-use super::{Subscribed, status};
+use super::{Subscribed, deliveries, status};
 use crate::{
     Control,
     access::Permit,
@@ -16,7 +16,7 @@ use crate::{
     store::{Db, Json, now},
 };
 
-/// A subscription, what is wrong with it, and the table or else an empty text.
+/// A subscription, what is wrong with it, and the table, the delivery's target or else an empty text.
 type Trouble = (Uuid, Event, String);
 
 /// Raises an alert for each of production's troubles that is new since the last look.
@@ -62,7 +62,11 @@ pub async fn look_for_trouble(control: &Control) -> Result<()> {
         );
         if begin.run(&mut db).await? > 0 {
             let subject = format!("{subscription}/{target}/{event:?}");
-            let about = About::Stream { stream, table: Some(target).filter(|it| !it.is_empty()) };
+            let (table, delivery) = match event {
+                Event::DeliveryStopped | Event::DeliveryLagging => (None, Some(target)),
+                _ => (Some(target).filter(|it| !it.is_empty()), None),
+            };
+            let about = About::Stream { stream, table, delivery };
             alerts::note_stream(&mut db, workspace, subject, event, about, &cause).await?;
         }
     }
@@ -85,8 +89,8 @@ async fn troubles(
     })
     .await?;
     // An episode lasts until well below its limit, so that hovering around it makes only one.
-    let exceeds = |event: Event, value: u64, limit: u64| {
-        let has_begun = known.contains(&(running.id, event, String::new()));
+    let exceeds = |event: Event, target: &str, value: u64, limit: u64| {
+        let has_begun = known.contains(&(running.id, event, target.into()));
         value > if has_begun { limit - limit / 5 } else { limit }
     };
     let definition = &running.definition;
@@ -95,7 +99,7 @@ async fn troubles(
         note(Event::StreamStopped, problem.to_string());
     } else if !running.paused {
         let (lag, limit) = (lag_ms(db, running).await?, definition.alert_lag_seconds);
-        if exceeds(Event::StreamLagging, lag, limit * 1000) {
+        if exceeds(Event::StreamLagging, "", lag, limit * 1000) {
             let (lag, limit) = (duration(lag), count(limit, "second"));
             let mut cause = format!("It is {lag} behind its source, and its limit is {limit}.");
             cause.extend(running.problem.iter().map(|problem| format!(" {problem}")));
@@ -103,7 +107,7 @@ async fn troubles(
         }
     }
     let (retained, limit) = (running.retained_bytes.unwrap_or(0), definition.alert_retained_bytes);
-    if exceeds(Event::LogRetained, retained, limit) {
+    if exceeds(Event::LogRetained, "", retained, limit) {
         let (source, retained, limit) = (&definition.source, size(retained), size(limit));
         let fix = if running.paused { "Resume it" } else { "Help it to catch up" };
         let cause = format!(
@@ -111,6 +115,21 @@ async fn troubles(
              {fix} or delete it, before the source's disk is full or the log is purged."
         );
         note(Event::LogRetained, cause);
+    }
+    // While the stream itself is down or behind, its own alert tells of that.
+    let is_current = running.problem.is_none() && !running.paused;
+    let (own_lag, limit) = (running.lag_ms().unwrap_or(0), definition.alert_lag_seconds);
+    for deliveries::Standing { status, created_at, .. } in deliveries::all(db, running).await? {
+        let age = (now() - created_at).num_milliseconds().max(0).unsigned_abs();
+        let lag = status.lag_ms.map_or(age, |lag| lag.saturating_sub(own_lag));
+        let problem = status.problem.as_ref().map(ToString::to_string).unwrap_or_default();
+        if status.state == DeliveryState::Stopped {
+            found.push((Event::DeliveryStopped, status.target, problem));
+        } else if is_current && exceeds(Event::DeliveryLagging, &status.target, lag, limit * 1000) {
+            let (lag, limit) = (duration(lag), count(limit, "second"));
+            let cause = format!("It is {lag} behind the warehouse, and its limit is {limit}. {problem}");
+            found.push((Event::DeliveryLagging, status.target, cause.trim_end().into()));
+        }
     }
     Ok(found)
 }
@@ -125,7 +144,7 @@ async fn lag_ms(db: &mut Db, running: &Subscribed) -> Result<u64> {
     Ok(age.unwrap_or(0).max(0).unsigned_abs())
 }
 
-/// Those that have stopped, retry, lag or have a stopped table.
+/// Those that have stopped, retry, lag or have a stopped table or a failing delivery.
 pub(crate) async fn troubled(db: &mut Db, permit: &Permit, env: Env) -> Result<Vec<StreamSummary>> {
     let running = Subscribed::in_workspace(db, &permit.workspace).await?.into_iter();
     let running = running.filter(|it| it.env == env);
@@ -139,7 +158,7 @@ pub(crate) async fn troubled(db: &mut Db, permit: &Permit, env: Env) -> Result<V
         let Some((status, limit)) = status.as_ref().zip(limits.get(name)) else { return false };
         let lags = status.state != StreamState::Paused && status.lag_ms > Some(limit * 1000);
         let is_down = matches!(status.state, StreamState::Stopped | StreamState::Retrying);
-        lags || is_down || status.stopped_tables > 0
+        lags || is_down || status.stopped_tables + status.failing_deliveries > 0
     });
     Ok(streams)
 }

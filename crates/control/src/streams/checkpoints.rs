@@ -95,6 +95,20 @@ pub(super) async fn files_of(
     })
 }
 
+/// The base, and the log's files with changes between two record ids. Unless the base is above
+/// `after`, none of them is missing.
+pub(super) async fn changes_of(
+    db: &mut Db,
+    capture: &Capture,
+    after: i64,
+    up_to: i64,
+) -> Result<CaptureFiles> {
+    let limit = Limit { record: up_to, before: None };
+    // The log first, so that a new base that has taken some of it is seen.
+    let log_files = log_files(db, capture, after, limit).await?;
+    Ok(CaptureFiles { log_files, ..files_of(db, capture, Facet::Base, limit).await? })
+}
+
 async fn start(db: &mut Db, capture: &Capture, facet: Facet, limit: Limit) -> Result<Checkpoint> {
     const WITHIN: &str = "last_at < $2 AND last_record <= $3 AND retired_at IS NULL";
     let (before, record) = (limit.before_micros(), limit.record);

@@ -38,10 +38,15 @@ pub(crate) async fn end_all(control: &Control, permit: &Permit) -> Result<()> {
     Ok(())
 }
 
-/// Refuses while a stream reads this data source, or without one, any of the workspace's.
+/// Refuses while a stream reads or writes this data source, or without one, any of the workspace's.
 pub(crate) async fn require_none(db: &mut Db, scope: &Scope, source: Option<&str>) -> Result<()> {
     let mut streams = Subscribed::in_workspace(db, scope).await?;
-    streams.retain(|it| source.is_none_or(|name| name.eq_ignore_ascii_case(&it.definition.source)));
+    let delivers = |it: &&Subscribed| source.is_some_and(|name| it.definition.delivers_to(name));
+    if let Some(Subscribed { name, env, .. }) = streams.iter().find(delivers) {
+        return Err(Problem::conflict(format!("`{name}` delivers to it in {}.", env.label()))
+            .fix("End that delivery first, as with `headrace stream undeliver`."));
+    }
+    streams.retain(|it| source.is_none_or(|name| it.definition.follows(name)));
     if streams.is_empty() {
         return Ok(());
     }

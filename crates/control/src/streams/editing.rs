@@ -128,12 +128,15 @@ impl Edit<'_> {
     ) -> Result<Stream> {
         let Self { control, permit, env, definition } = *self;
         daily::follow(control, db, &permit.workspace, &stream.name).await?;
-        let detail = format!(
+        let mut detail = format!(
             "{} and {} of {}",
             count(definition.tables.len() as u64, "table"),
             count(definition.patterns.len() as u64, "pattern"),
             definition.source
         );
+        let sets = definition.shards.iter().flat_map(|group| &group.sets);
+        detail.extend(sets.take(20).map(|set| format!(", with the shards {set}")));
+        detail.extend(definition.deliveries.iter().map(|it| format!(", delivered to {}", it.target)));
         permit.did(action, &stream.name).env(env).detail(detail).record(db).await?;
         status::describe(db, permit, env, &stream.name).await
     }

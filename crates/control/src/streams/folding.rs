@@ -16,7 +16,7 @@ use headrace_api::{
 use super::{
     Capture, Subscribed,
     checkpoints::{self, Limit, NewCheckpoint},
-    tables,
+    deliveries, tables,
 };
 use crate::{
     Control,
@@ -72,10 +72,11 @@ async fn checkpoint(db: &mut Db, capture: &mut Capture) -> Result<Option<Work>> 
 
 async fn new_base(db: &mut Db, capture: &mut Capture) -> Result<Option<Work>> {
     let stream = Subscribed::load(db, capture.subscription).await?;
-    let days = stream.and_then(|stream| stream.definition.history_days);
+    let days = stream.as_ref().and_then(|stream| stream.definition.history_days);
     let days = days.filter(|_| capture.phase != TablePhase::Removed);
     capture.trim_at = days.map(|_| now() + LOOK_AGAIN);
-    let Some(days) = days else { return Ok(None) };
+    let Some((days, stream)) = days.zip(stream) else { return Ok(None) };
+    let old = deliveries::delivered_by(db, &stream, now() - TimeDelta::days(days.into())).await?;
     let parts = sql!(
         "SELECT MIN(first_record) AS first_record, MAX(last_record) AS last_record,
            MAX(last_at) AS last_at
@@ -86,7 +87,7 @@ async fn new_base(db: &mut Db, capture: &mut Capture) -> Result<Option<Work>> {
         let last_at = row.get::<Micros>("last_at")?.0;
         Ok(Part { first: row.get("first_record")?, last: row.get("last_record")?, last_at })
     });
-    match last_old_record(parts.await?, now() - TimeDelta::days(days.into())) {
+    match last_old_record(parts.await?, old) {
         Some(record) => work(db, capture, record, capture.base).await.map(Some),
         None => Ok(None),
     }

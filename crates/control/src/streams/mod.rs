@@ -10,6 +10,7 @@ mod checkpoints;
 pub mod commit;
 pub mod daily;
 pub mod deleting;
+pub mod deliveries;
 pub mod deploy;
 pub mod editing;
 pub mod events;

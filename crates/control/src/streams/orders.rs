@@ -125,7 +125,8 @@ async fn replace(
 /// Only such a table takes over another's history. A pattern may match long after its precheck.
 pub(super) fn is_named(definition: &StreamDefinition, selection: &Selection) -> bool {
     let Selection { from, target, .. } = selection;
-    definition.tables.iter().any(|it| it.table == from.table && it.target_name() == *target)
+    !selection.shards.is_empty()
+        || definition.tables.iter().any(|it| it.table == from.table && it.target_name() == *target)
 }
 
 /// Notes where a stream's job may stage files, so that upkeep finds those that it never publishes.

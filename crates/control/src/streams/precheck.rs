@@ -14,7 +14,7 @@ use headrace_api::{
     words::{count, grouped},
 };
 
-use super::{Capture, StoredStream, Subscribed, daily, orders};
+use super::{Capture, StoredStream, Subscribed, daily, deliveries::precheck::Candidate, orders};
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -65,14 +65,20 @@ pub(crate) async fn run(
     running.iter().try_for_each(|running| running.check_source(definition))?;
     let source = sources::open(control, &mut db, scope, env, &definition.source).await;
     let source = source.map_err(|problem| problem.field("source"))?;
+    let names = definition.shard_sources();
+    let shard_sources = sources::shards::open_all(control, &mut db, scope, env, &names).await;
+    let shard_sources = shard_sources.map_err(|problem| problem.field("shards"))?;
     drop(db);
-    let subscription = running.map(|running| running.id);
-    let work = Work::PrecheckStream { source, definition: definition.clone().into(), subscription };
+    let subscription = running.as_ref().map(|running| running.id);
+    let work = Work::PrecheckStream { source, shard_sources, definition: definition.clone().into(), subscription };
     let answer = jobs::ask(control, permit, env, &work).await;
     let Output::Precheck(mut precheck) = answer.map_err(|it| jobs::as_seen_by(permit, env, it))?
     else {
         return Err(wrong_answer());
     };
+    let candidate = Candidate { control, permit, env, definition, tables: &precheck.tables };
+    let delivering = running.map(|it| it.definition.deliveries).unwrap_or_default();
+    let of_deliveries = candidate.checks(&delivering).await?;
     let db = &mut *control.store.read().await?;
     if let Some(subscription) = subscription {
         excuse_stopped(&mut precheck.checks, &Capture::all(db, subscription).await?);
@@ -84,6 +90,7 @@ pub(crate) async fn run(
     precheck
         .checks
         .extend(daily::checks(db, scope, env, name, definition, &precheck.tables).await?);
+    precheck.checks.extend(of_deliveries);
     Ok(precheck)
 }
 

@@ -3,12 +3,12 @@
 use headrace_api::{
     Env, Problem, Result,
     stream::{
-        GetStream, ListStreams, Stream, StreamState, StreamStatus, StreamSummary, TablePhase,
+        DeliveryState, GetStream, ListStreams, Stream, StreamState, StreamStatus, StreamSummary, TablePhase,
         TableStatus,
     },
 };
 
-use super::{Capture, StoredStream, Subscribed, daily, samples};
+use super::{Capture, StoredStream, Subscribed, daily, deliveries, samples};
 use crate::{Control, access::Permit, jobs::as_seen_by, store::Db};
 
 pub async fn list(
@@ -42,6 +42,10 @@ pub(super) async fn describe(db: &mut Db, permit: &Permit, env: Env, name: &str)
         Some(here) => Capture::all(db, here.id).await?,
         None => Vec::new(),
     };
+    let deliveries = match &here {
+        Some(here) => deliveries::seen_by(db, permit, here).await?,
+        None => Vec::new(),
+    };
     let seen = |problem: &mut Option<Problem>| {
         *problem = problem.take().map(|problem| as_seen_by(permit, env, problem));
     };
@@ -55,7 +59,7 @@ pub(super) async fn describe(db: &mut Db, permit: &Permit, env: Env, name: &str)
         _ => (stream.draft, stream.revision),
     };
     let workflow = daily::workflow_name(db, &permit.workspace, &stream.name).await?;
-    Ok(Stream { summary, definition, revision, workflow, tables })
+    Ok(Stream { summary, definition, revision, workflow, tables, deliveries })
 }
 
 /// With the stream's subscription in that environment.
@@ -122,6 +126,8 @@ pub(crate) async fn of(db: &mut Db, stream: &Subscribed) -> Result<StreamStatus>
         _ if unready > 0 => StreamState::Copying,
         _ => StreamState::Streaming,
     };
+    let mut failing = deliveries::all(db, stream).await?;
+    failing.retain(|it| matches!(it.status.state, DeliveryState::Stopped | DeliveryState::Retrying));
     Ok(StreamStatus {
         state,
         version: stream.version,
@@ -134,6 +140,7 @@ pub(crate) async fn of(db: &mut Db, stream: &Subscribed) -> Result<StreamStatus>
         tables: live_tables + stopped_tables + unready,
         live_tables,
         stopped_tables,
+        failing_deliveries: failing.len() as u64,
         problem: stream.problem.clone(),
     })
 }

@@ -4,10 +4,11 @@ use chrono::TimeDelta;
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Timestamp, Uuid,
     job::{Bookmark, LogEntry, Subscription},
+    shards::Positions,
     stream::{ChangeCounts, StreamDefinition},
 };
 
-use super::{StoredStream, events, supervision};
+use super::{StoredStream, deliveries, events, supervision};
 use crate::{
     Control,
     access::Scope,
@@ -150,7 +151,18 @@ impl Subscribed {
                 .value(db)
                 .await?;
         let bookmark = self.bookmark.clone().map(|bookmark| Bookmark { schemas, ..bookmark });
-        Ok(Subscription { id: self.id, source, settings: self.definition.settings.clone(), bookmark })
+        let mut names = self.definition.shard_sources();
+        let mut former_sources = Vec::new();
+        if let Some(held) = bookmark.as_ref().and_then(Positions::in_bookmark) {
+            names.extend(names.is_empty().then_some(self.definition.source.as_str()));
+            for name in held.of.keys().filter(|name| !self.definition.follows(name)) {
+                // One that has been deleted since can't be asked any more.
+                former_sources.extend(sources::open(control, db, &scope, self.env, name).await.ok());
+            }
+        }
+        let shard_sources = sources::shards::open_all(control, db, &scope, self.env, &names).await?;
+        let settings = self.definition.settings.clone();
+        Ok(Subscription { id: self.id, source, shard_sources, former_sources, settings, bookmark })
     }
 
     /// Has the job fetch its orders again.
@@ -206,6 +218,7 @@ pub(crate) async fn apply(
         )
         .run(db)
         .await?;
+        deliveries::redefine(db, id, &[], &definition.deliveries).await?;
         events::add(db, id, &[LogEntry::info("Created.")]).await?;
         return supervision::start(db, id).await;
     };
@@ -230,9 +243,12 @@ pub(crate) async fn apply(
     )
     .run(db)
     .await?;
+    let before = &running.definition.deliveries;
+    deliveries::redefine(db, running.id, before, &definition.deliveries).await?;
     events::add(db, running.id, &[LogEntry::info("The definition has changed.")]).await?;
     match running.problem {
-        Some(_) => supervision::restart(db, running.id).await,
-        None => Ok(()),
+        // A job is given its data sources as it starts.
+        None if running.definition.shard_sources() == definition.shard_sources() => Ok(()),
+        _ => supervision::restart(db, running.id).await,
     }
 }

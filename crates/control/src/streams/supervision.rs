@@ -80,7 +80,7 @@ pub(super) async fn resume(db: &mut Db, subscription: Uuid) -> Result<()> {
 /// Has the streams that read a data source take up its new connection.
 pub(crate) async fn reconnect(db: &mut Db, scope: &Scope, env: Env, source: &str) -> Result<()> {
     for stream in Subscribed::in_workspace(db, scope).await? {
-        if stream.env == env && stream.definition.source.eq_ignore_ascii_case(source) {
+        if stream.env == env && stream.definition.follows(source) {
             let event = LogEntry::info("The data source's connection has changed.");
             events::add(db, stream.id, &[event]).await?;
             restart(db, stream.id).await?;

@@ -9,7 +9,7 @@ use headrace_api::{
 };
 use tokio::time::{Instant, timeout_at};
 
-use super::{Capture, Subscribed, status};
+use super::{Capture, Subscribed, deliveries, status};
 use crate::{Control, access::Permit, jobs::as_seen_by, store::Db};
 
 const MAX_SECONDS: u32 = 30;
@@ -43,7 +43,8 @@ pub async fn wait(control: Control, permit: Permit, request: WaitForStream) -> R
         require_running(&stream)?;
         // Until the ticket is reached, the tables may be those of an earlier definition.
         let caught_up = stream.reached_ticket >= ticket
-            && tables_are_settled(&mut db, &permit, &stream).await?;
+            && tables_are_settled(&mut db, &permit, &stream).await?
+            && deliveries::have_reached(&mut db, &permit, &stream, ticket).await?;
         if caught_up || Instant::now() >= deadline {
             let status = status::seen_by(&mut db, &permit, &stream).await?;
             return Ok(CaughtUp { caught_up, ticket, status });
@@ -55,13 +56,17 @@ pub async fn wait(control: Control, permit: Permit, request: WaitForStream) -> R
 
 pub(super) async fn raise_ticket(control: &Control, subscription: Uuid) -> Result<u64> {
     let mut db = control.store.write_unsynced().await?;
+    let ticket = next_ticket(&mut db, subscription).await?;
+    db.commit().await.map(|()| ticket)
+}
+
+pub(super) async fn next_ticket(db: &mut Db, subscription: Uuid) -> Result<u64> {
     let raise = sql!(
         "UPDATE subscriptions SET ticket = ticket + 1, orders = orders + 1 WHERE id = $1
          RETURNING ticket",
         subscription
     );
-    let ticket = raise.count(&mut db).await?;
-    db.commit().await.map(|()| ticket)
+    raise.count(db).await
 }
 
 /// Refuses a stream that won't go on by itself.

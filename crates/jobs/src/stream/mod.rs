@@ -9,6 +9,7 @@ mod budget;
 mod changes;
 mod commit;
 mod copy;
+pub mod delivery;
 mod engine;
 pub mod errands;
 mod fit;
@@ -64,9 +65,9 @@ pub async fn run(context: &Context, work: StreamWork) -> Problem {
 }
 
 async fn follow(context: Context, work: StreamWork, tasks: &TaskTracker) -> Result<()> {
-    let Subscription { id, source, settings, bookmark } = &work.subscription;
+    let Subscription { id, bookmark, .. } = &work.subscription;
     let control = Control { stop: context.stop.clone(), patience: PATIENCE };
-    let source: Arc<dyn ChangeSource> = headrace_connect::changes::open(source, settings, control)?.into();
+    let source: Arc<dyn ChangeSource> = errands::subscribed(&work.subscription, control)?.into();
     let mut enrolment = Enrolment::new(context.host.clone(), source.clone());
     let first = enrolment.first_orders().await?;
     let live = first.tables.iter().filter(|table| table.phase == TablePhase::Live);
@@ -78,15 +79,17 @@ async fn follow(context: Context, work: StreamWork, tasks: &TaskTracker) -> Resu
     let (send_retained, retained) = watch::channel(None);
     let (send_requests, requests) = mpsc::unbounded_channel();
     let (send_news, news) = mpsc::channel(PORTIONS_AHEAD);
-    let reader = Reader { source: changes, requests, news: send_news, stored: stored.clone() };
+    let reader = Reader { source: changes, requests, news: send_news, stored: stored.clone(), orders: orders.clone() };
+    let deliveries = delivery::keep_up(context.clone(), orders.clone(), stored.clone());
     let lines = Lines { orders, retained, requests: send_requests, stored: send_stored };
-    let engine = Engine::new(context, &work, lines, tasks.clone());
+    let engine = Engine::new(context, &work, lines, tasks.clone()).replaying(source.replays());
     let engine = Task::on_thread(tasks, move || engine.run(news));
     // A task of its own, so that decoding holds up nothing else.
     let reader = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(reader.run()));
     tokio::try_join!(
         async { reader.await.map_err(Problem::internal)? },
         engine.outcome(),
+        deliveries,
         enrolment.keep_up(send_orders),
         measure(&*source, *id, stored, send_retained),
     )

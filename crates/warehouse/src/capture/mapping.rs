@@ -1,6 +1,6 @@
 //! Where the values of a column are, for the rows of each shape.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
@@ -61,6 +61,18 @@ impl Mapping {
         })
     }
 
+    /// Also reads columns that every file has.
+    pub fn with(self, more: &[Column]) -> Self {
+        let field = |it: &Column| Field::new(&it.name, arrow_type(&it.column_type), true).into();
+        let fields = self.schema.fields().iter().cloned().chain(more.iter().map(field));
+        let stored = Vec::from_iter(more.iter().cloned().map(Origin::Stored));
+        Self {
+            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
+            by_shape: self.by_shape.iter().map(|own| [&own[..], &stored[..]].concat()).collect(),
+            ..self
+        }
+    }
+
     pub fn flagged(self) -> Self {
         Self { is_flagged: true, ..self }
     }
@@ -68,9 +80,8 @@ impl Mapping {
 
 /// The last shape's key, if it has one and all these shapes have the same.
 pub(crate) fn lasting_key(shapes: &[Shape]) -> Option<Vec<ShapeColumn>> {
-    let numbers = |shape: &Shape| BTreeSet::from_iter(shape.key().map(|column| column.number));
     let last = shapes.last()?;
-    let key = numbers(last);
-    let lasts = !key.is_empty() && shapes.iter().all(|shape| numbers(shape) == key);
+    let key = last.key_numbers();
+    let lasts = !key.is_empty() && shapes.iter().all(|shape| shape.key_numbers() == key);
     lasts.then(|| last.key().cloned().collect())
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use chrono::TimeDelta;
 use headrace_api::{
     Env::{self, Dev},
     stream::{Delivery, DeliveryState, StreamDefinition},
@@ -245,4 +246,28 @@ async fn a_delivery_that_stops_tells_why_and_holds_up_nothing_else() {
     it.source.execute("INSERT INTO b VALUES (9, 9)").await;
     let alerts = alerts_until(&it.admin, |all| !all.is_empty()).await;
     assert_eq!(alerts[0].title, "The delivery of the stream live to copy has stopped");
+}
+
+#[tokio::test]
+async fn a_delivery_that_comes_back_after_its_changes_have_expired_is_loaded_again() {
+    let setup = "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)";
+    let it = Streaming::open(Engine::Mysql, setup).await;
+    let target = [add_target(&it, "copy", Engine::Mysql).await];
+    let alone = StreamDefinition { history_days: Some(1), ..definition(&["t"]) };
+    let deliveries = vec![Delivery { target: "copy".into(), ..Delivery::default() }];
+    let delivering = StreamDefinition { deliveries, ..alone.clone() };
+    it.create(delivering.clone()).await;
+    it.wait().await;
+    it.update(alone).await;
+    it.wait().await;
+    it.source.execute("DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (3)").await;
+    it.wait().await;
+    assert_eq!(target[0].rows("SELECT * FROM t").await, ["1", "2"]);
+
+    it.server.move_clock(TimeDelta::days(2));
+    let has_expired = async || it.rows("SELECT * FROM t_base").await == ["2", "3"];
+    eventually("the log is folded into the base", has_expired).await;
+    it.update(delivering).await;
+    assert_delivered(&it, &target, &["SELECT * FROM t"]).await;
+    assert_mentions(it.events().await, &["`t` is sent whole to `copy`"]);
 }

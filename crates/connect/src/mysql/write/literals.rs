@@ -26,7 +26,7 @@ use super::{
 use crate::{Cells, Refusal, Staged, mysql::sql::push_bytes};
 
 /// Larger statements are no faster, and cost more when one row fails.
-const STATEMENT_BYTES: usize = 1 << 20;
+pub const STATEMENT_BYTES: usize = 1 << 20;
 
 /// Inserts all the rows, and tells how many there were. If `numbered`, each ends in its number.
 pub async fn insert_all(
@@ -71,14 +71,14 @@ struct Literals {
 }
 
 /// Writes a column's value in a row, which is not NULL.
-type Encoder<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), Misfit> + 'a>;
+pub type Encoder<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), Misfit> + 'a>;
 
 impl Encoding<'_> {
     /// Refuses the rows that don't fit. `first` is the number of the batch's first row.
     fn encode(&self, batch: &[Cells], first: u64, rows: &mut dyn Staged) -> Result<Literals> {
         let columns = batch.iter().zip(&self.written.columns);
         let encoders = columns
-            .map(|(cells, column)| Ok((cells, column, self.encoder(&cells.values, &column.rule)?)));
+            .map(|(cells, column)| Ok((cells, column, encoder(&cells.values, &column.rule, self.offset)?)));
         let encoders: Vec<_> = encoders.collect::<Result<_>>()?;
         let (mut text, mut bounds, mut numbers) = (String::new(), vec![0], Vec::new());
         for (row, number) in (0..batch[0].values.len()).zip(first..) {
@@ -114,66 +114,67 @@ impl Encoding<'_> {
         }
         Ok(Literals { text, bounds, numbers, statement_bytes: STATEMENT_BYTES.min(self.room) })
     }
+}
 
-    fn encoder<'a>(&self, array: &ArrayRef, rule: &'a Rule) -> Result<Encoder<'a>> {
-        let widened = |data_type| cast(array, &data_type).or_internal();
-        Ok(match array.data_type() {
-            integer if integer.is_signed_integer() => {
-                let values = widened(DataType::Int64)?.as_primitive::<Int64Type>().clone();
-                Box::new(move |row, sql| {
-                    let number = values.value(row);
-                    rule.check_integer(number.into()).map(|()| put(sql, format_args!("{number}")))
-                })
-            }
-            // As a DOUBLE, a FLOAT has digits that the server reads without rounding twice.
-            DataType::Float32 | DataType::Float64 => {
-                let values = widened(DataType::Float64)?.as_primitive::<Float64Type>().clone();
-                Box::new(move |row, sql| {
-                    let number = values.value(row);
-                    rule.check_float(number).map(|()| put(sql, format_args!("{number:e}")))
-                })
-            }
-            &DataType::Decimal128(precision, scale) => {
-                let values = array.as_primitive::<Decimal128Type>().clone();
-                Box::new(move |row, sql| {
-                    let number = values.value(row);
-                    rule.check_integer(number)?;
-                    *sql += &Decimal128Type::format_decimal(number, precision, scale);
-                    Ok(())
-                })
-            }
-            DataType::Date32 => {
-                let values = array.as_primitive::<Date32Type>().clone();
-                Box::new(move |row, sql| {
-                    let time = in_range(date32_to_datetime(values.value(row)));
-                    time.map(|time| put(sql, format_args!("'{}'", time.date())))
-                })
-            }
-            DataType::Timestamp(TimeUnit::Microsecond, zone) => {
-                let values = array.as_primitive::<TimestampMicrosecondType>().clone();
-                let shift = if zone.is_some() { self.offset * 1_000_000 } else { 0 };
-                Box::new(move |row, sql| {
-                    let micros = values.value(row).saturating_add(shift);
-                    let time = in_range(timestamp_us_to_datetime(micros))?;
-                    rule.check_micros(micros).map(|()| put(sql, format_args!("'{time}'")))
-                })
-            }
-            DataType::Utf8 => {
-                let values = array.as_string::<i32>().clone();
-                Box::new(move |row, sql| push_text(sql, values.value(row), rule))
-            }
-            DataType::Binary => {
-                let values = array.as_binary::<i32>().clone();
-                Box::new(move |row, sql| {
-                    let bytes = values.value(row);
-                    rule.check_bytes(bytes).map(|()| push_bytes(sql, bytes))
-                })
-            }
-            other => {
-                return Err(Problem::internal(format!("{other} can't be written to MySQL")));
-            }
-        })
-    }
+/// `offset` is that of the session's zone, in seconds.
+pub fn encoder<'a>(array: &ArrayRef, rule: &'a Rule, offset: i64) -> Result<Encoder<'a>> {
+    let widened = |data_type| cast(array, &data_type).or_internal();
+    Ok(match array.data_type() {
+        integer if integer.is_signed_integer() => {
+            let values = widened(DataType::Int64)?.as_primitive::<Int64Type>().clone();
+            Box::new(move |row, sql| {
+                let number = values.value(row);
+                rule.check_integer(number.into()).map(|()| put(sql, format_args!("{number}")))
+            })
+        }
+        // As a DOUBLE, a FLOAT has digits that the server reads without rounding twice.
+        DataType::Float32 | DataType::Float64 => {
+            let values = widened(DataType::Float64)?.as_primitive::<Float64Type>().clone();
+            Box::new(move |row, sql| {
+                let number = values.value(row);
+                rule.check_float(number).map(|()| put(sql, format_args!("{number:e}")))
+            })
+        }
+        &DataType::Decimal128(precision, scale) => {
+            let values = array.as_primitive::<Decimal128Type>().clone();
+            Box::new(move |row, sql| {
+                let number = values.value(row);
+                rule.check_integer(number)?;
+                *sql += &Decimal128Type::format_decimal(number, precision, scale);
+                Ok(())
+            })
+        }
+        DataType::Date32 => {
+            let values = array.as_primitive::<Date32Type>().clone();
+            Box::new(move |row, sql| {
+                let time = in_range(date32_to_datetime(values.value(row)));
+                time.map(|time| put(sql, format_args!("'{}'", time.date())))
+            })
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, zone) => {
+            let values = array.as_primitive::<TimestampMicrosecondType>().clone();
+            let shift = if zone.is_some() { offset * 1_000_000 } else { 0 };
+            Box::new(move |row, sql| {
+                let micros = values.value(row).saturating_add(shift);
+                let time = in_range(timestamp_us_to_datetime(micros))?;
+                rule.check_micros(micros).map(|()| put(sql, format_args!("'{time}'")))
+            })
+        }
+        DataType::Utf8 => {
+            let values = array.as_string::<i32>().clone();
+            Box::new(move |row, sql| push_text(sql, values.value(row), rule))
+        }
+        DataType::Binary => {
+            let values = array.as_binary::<i32>().clone();
+            Box::new(move |row, sql| {
+                let bytes = values.value(row);
+                rule.check_bytes(bytes).map(|()| push_bytes(sql, bytes))
+            })
+        }
+        other => {
+            return Err(Problem::internal(format!("{other} can't be written to MySQL")));
+        }
+    })
 }
 
 impl Pending for Literals {

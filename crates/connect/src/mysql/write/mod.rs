@@ -1,6 +1,7 @@
 //! Loading rows into a table, in one transaction.
 
 mod columns;
+pub mod delivery;
 mod insert;
 mod link;
 mod literals;

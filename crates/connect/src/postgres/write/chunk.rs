@@ -40,6 +40,10 @@ impl Chunk {
         chunk
     }
 
+    pub fn of_texts(columns: Vec<StringArray>) -> Self {
+        Self { first: 0, columns, copied: None }
+    }
+
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, Array::len)
     }
@@ -86,7 +90,7 @@ fn escape(text: &str, lines: &mut Vec<u8>) {
 }
 
 /// Writing to a string can't fail, so its results are dropped.
-fn spell(cells: &Cells, base: &Type, point: char) -> StringArray {
+pub fn spell(cells: &Cells, base: &Type, point: char) -> StringArray {
     let array = &cells.values;
     match array.data_type() {
         DataType::Int16 => number::<Int16Type>(cells),

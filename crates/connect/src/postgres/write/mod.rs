@@ -3,6 +3,7 @@
 mod binary;
 mod chunk;
 mod columns;
+pub mod delivery;
 mod exactness;
 mod load;
 mod refusal;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use headrace_api::{
-    stream::{StreamDefinition, TableChoice, TablePattern, default_target},
+    shards::ShardGroup,
+    stream::{Delivery, StreamDefinition, TableChoice, TablePattern, default_target},
     words::{count, joined, size},
 };
 
@@ -16,6 +17,9 @@ pub(super) fn between(before: Option<&StreamDefinition>, after: &StreamDefinitio
     if before.source != after.source {
         changes.push(format!("Reads the data source `{}`.", after.source));
     }
+    if before.settings != after.settings {
+        changes.push(format!("Reads it with the settings {}.", serde_json::json!(after.settings)));
+    }
     for (name, how) in &new {
         match old.get(name) {
             None => changes.push(format!("Adds {name}{how}.")),
@@ -26,12 +30,28 @@ pub(super) fn between(before: Option<&StreamDefinition>, after: &StreamDefinitio
     }
     let removed = old.keys().filter(|name| !new.contains_key(*name));
     changes.extend(removed.map(|name| format!("Removes {name}. What is captured so far stays.")));
+    changes.extend(after.deliveries.iter().filter(|it| !before.deliveries.contains(it)).map(delivers));
+    let ended = before.deliveries.iter().filter(|it| !after.delivers_to(&it.target));
+    changes.extend(ended.map(|it| format!("Ends the delivery to `{}`. What it has stays.", it.target)));
     let both = settings(before).into_iter().zip(settings(after));
     changes.extend(both.filter(|(old, new)| old != new).map(|(_, new)| new));
     if changes.is_empty() && before != after {
         changes.push("Reorders the tables and patterns.".into());
     }
     changes
+}
+
+fn delivers(Delivery { target, database, prefix, tables, settings }: &Delivery) -> String {
+    let tables = match tables.as_slice() {
+        [] => "all tables".into(),
+        names => joined(names.iter().map(|name| format!("`{name}`")), "and"),
+    };
+    let mut sentence = format!("Delivers {tables} to `{target}`");
+    sentence.extend((!database.is_empty()).then(|| format!(", into `{database}`")));
+    sentence.extend((!prefix.is_empty()).then(|| format!(", with the prefix `{prefix}`")));
+    let set = |(name, value)| format!(", with `{name}` set to {}", serde_json::json!(value));
+    sentence.extend(settings.iter().map(set));
+    sentence + "."
 }
 
 /// Each table and pattern, with how it is captured.
@@ -53,16 +73,23 @@ fn choices(definition: &StreamDefinition) -> BTreeMap<String, String> {
         let prefixed = (!prefix.is_empty()).then(|| format!(" with the prefix `{prefix}`"));
         (name("pattern", database, pattern), prefixed.unwrap_or_default() + &without(except))
     };
+    let group = |ShardGroup { target, sets }: &ShardGroup| {
+        let sets = joined(sets.iter().map(|set| format!("`{set}`")), "and");
+        (name("merged table", "", target), format!(" from the shards {sets}"))
+    };
     // Of two that are named alike, the first counts.
     let all = definition.tables.iter().map(table).chain(definition.patterns.iter().map(pattern));
-    all.rev().collect()
+    all.chain(definition.shards.iter().map(group)).rev().collect()
 }
 
 fn settings(definition: &StreamDefinition) -> [String; 9] {
     let StreamDefinition {
         source: _,
+        settings: _,
         tables: _,
         patterns: _,
+        shards: _,
+        deliveries: _,
         partition_by,
         changes_only,
         copy_readers,

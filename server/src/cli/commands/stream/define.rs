@@ -11,7 +11,7 @@ use headrace_api::{
 };
 
 use super::{
-    At, checks,
+    At, checks, deliveries,
     settings::Settings,
     tables::{Additions, Editor, List, Mappings},
 };
@@ -27,7 +27,7 @@ pub enum Command {
     },
     /// Check a stream that would be created, or one that exists, and change nothing
     #[command(mut_arg("source", |it| it.required(false).required_unless_present("name")))]
-    #[command(mut_arg("tables", |it| it.required(false).required_unless_present("name")))]
+    #[command(mut_arg("tables", |it| it.required_unless_present("name")))]
     Precheck {
         name: Option<String>,
         #[command(flatten)]
@@ -62,9 +62,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Definition {
-    /// A MySQL or PostgreSQL data source
+    /// A MySQL or PostgreSQL data source, or one whose connector can be followed
     #[arg(long, value_name = "NAME", required = true)]
     source: Option<String>,
+    /// Also deliver all tables to these data sources. `stream deliver` has the options for that
+    #[arg(long, value_name = "A,B", num_args = 1..)]
+    deliver_to: Vec<List>,
     #[command(flatten)]
     additions: Additions,
     #[command(flatten)]
@@ -94,7 +97,7 @@ impl Command {
             Self::Update { name, mappings, include, settings } => {
                 let at = at(name);
                 let stream = at.get().await?;
-                let mut definition = settings.apply(stream.definition.clone());
+                let mut definition = settings.apply(stream.definition.clone())?;
                 if !mappings.is_empty() || !include.is_empty() {
                     let mut editor = at.editor(&mut definition, &stream.tables).await?;
                     List::join(include).iter().try_for_each(|column| editor.include(column))?;
@@ -122,8 +125,9 @@ impl Command {
 
 impl At<'_> {
     async fn define(&self, given: Definition, base: StreamDefinition) -> Result<StreamDefinition> {
-        let Definition { source, additions, mappings, settings } = given;
-        let mut definition = settings.apply(base);
+        let Definition { source, deliver_to, additions, mappings, settings } = given;
+        let mut definition = settings.apply(base)?;
+        definition.deliveries.extend(List::join(deliver_to).into_iter().map(deliveries::whole));
         definition.source = source.unwrap_or(definition.source);
         self.add(definition, additions, mappings).await
     }
@@ -176,7 +180,7 @@ impl At<'_> {
         Ok(())
     }
 
-    async fn update(&self, before: &Stream, definition: StreamDefinition) -> Result<()> {
+    pub(super) async fn update(&self, before: &Stream, definition: StreamDefinition) -> Result<()> {
         let ((workspace, stream), env) = (self.names(), self.context.env);
         if definition == before.definition {
             note(format!("`{stream}` is like that already."));

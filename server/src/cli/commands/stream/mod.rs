@@ -1,5 +1,6 @@
 mod checks;
 mod define;
+mod deliveries;
 pub(super) mod release;
 mod settings;
 mod status;
@@ -24,7 +25,9 @@ pub enum Command {
     Show { name: String },
     #[command(flatten)]
     Define(define::Command),
-    /// Return once all that the source has committed by now can be queried
+    #[command(flatten)]
+    Deliveries(deliveries::Command),
+    /// Return once all that the source has committed by now can be queried, and is delivered
     Wait {
         name: String,
         /// Fail after so long [default: never]
@@ -33,7 +36,7 @@ pub enum Command {
     },
     /// Stop reading. The source keeps its log meanwhile
     Pause { name: String },
-    /// Go on after a pause, or try a stopped stream again
+    /// Go on after a pause, or try a stopped stream or delivery again
     Resume { name: String },
     /// Copy tables afresh, and write what differs as new changes. Their history stays
     Resync {
@@ -71,6 +74,7 @@ impl Command {
             Self::List => status::list(&context, workspace).await?,
             Self::Show { name } => status::show(context.format, &at(name).get().await?)?,
             Self::Define(command) => command.run(&context, workspace).await?,
+            Self::Deliveries(command) => command.run(&context, workspace).await?,
             Self::Wait { name, timeout } => wait::run(&at(name), timeout).await?,
             Self::Pause { name } => {
                 context.call(PauseStream { workspace, env, stream: name.clone() }).await?;

@@ -3,10 +3,13 @@
 use std::str::FromStr;
 
 use clap::Args;
-use headrace_api::{capture::LogPartition, stream::StreamDefinition};
+use headrace_api::{Problem, capture::LogPartition, stream::StreamDefinition};
+
+use crate::cli::commands::connector;
 
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
+#[group(id = "stream_settings")]
 pub struct Settings {
     /// What one partition of a log covers: year, month, day, hour or minute [at first: hour]
     #[arg(long, value_name = "UNIT")]
@@ -38,12 +41,15 @@ pub struct Settings {
     /// Alert when production's source retains more log, such as 500MB [at first: 10GB]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     alert_retained_bytes: Option<u64>,
+    #[command(flatten)]
+    connector: connector::Settings,
 }
 
 impl Settings {
     /// Changes what is given, and keeps the rest.
-    pub fn apply(self, base: StreamDefinition) -> StreamDefinition {
-        StreamDefinition {
+    pub fn apply(self, mut base: StreamDefinition) -> Result<StreamDefinition, Problem> {
+        base.settings.extend(self.connector.values()?);
+        Ok(StreamDefinition {
             partition_by: self.partition_by.unwrap_or(base.partition_by),
             changes_only: self.changes_only.unwrap_or(base.changes_only),
             copy_readers: self.copy_readers.unwrap_or(base.copy_readers),
@@ -56,7 +62,7 @@ impl Settings {
             alert_lag_seconds: self.alert_lag_seconds.unwrap_or(base.alert_lag_seconds),
             alert_retained_bytes: self.alert_retained_bytes.unwrap_or(base.alert_retained_bytes),
             ..base
-        }
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use headrace_api::{
     words::{count, duration, grouped, size},
 };
 
-use super::{At, tables::spell};
+use super::{At, deliveries, tables::spell};
 use crate::cli::{
     context::Context,
     output::{note, result, time},
@@ -59,6 +59,7 @@ pub fn show(format: Format, stream: &Stream) -> Result<()> {
             facts.push(("state", "not in this environment; this is the draft".into()));
         }
         facts.extend(definition_facts(&stream.definition));
+        facts.extend(stream.deliveries.iter().map(|it| ("delivery to", deliveries::in_words(it))));
         facts.extend(stream.workflow.clone().map(|name| ("daily workflow", name)));
         let lines = facts.iter().map(|(name, value)| format!("{name:15} {value}\n"));
         result(&lines.collect::<String>())?;
@@ -143,6 +144,7 @@ pub fn progress(stream: &Stream) -> String {
         let expected = expected.filter(|&expected| expected > rows);
         line.extend(expected.map(|rows| format!(" of about {}", grouped(rows))));
     }
+    line.extend(stream.deliveries.iter().map(|it| format!("; {}", deliveries::in_words(it))));
     line.extend(status.problem.iter().map(|problem| format!(". {}", problem.message)));
     line
 }

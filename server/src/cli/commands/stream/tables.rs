@@ -9,7 +9,10 @@ use headrace_api::{
     words::either,
 };
 
-use crate::cli::input::pair;
+use crate::cli::{
+    commands::shards::{self, ShardOptions},
+    input::pair,
+};
 
 /// An argument such as `a, b,`.
 #[derive(Clone)]
@@ -41,17 +44,20 @@ fn spelled(database: &str, table: &str) -> String {
     if is_bare { table.into() } else { format!("{database}.{table}") }
 }
 
-/// A definition's tables and patterns, as `--tables` takes them.
+/// A definition's tables and patterns, as `--tables` takes them, and then its shards.
 pub fn spell(definition: &StreamDefinition) -> Vec<String> {
     let tables = definition.tables.iter().map(|it| spelled(&it.database, &it.table));
-    tables.chain(definition.patterns.iter().map(|it| spelled(&it.database, &it.pattern))).collect()
+    let patterns = definition.patterns.iter().map(|it| spelled(&it.database, &it.pattern));
+    tables.chain(patterns).chain(definition.shards.iter().flat_map(shards::spell)).collect()
 }
 
 #[derive(Args)]
 pub struct Additions {
     /// Each is TABLE or DATABASE.TABLE. One with * or ? is a pattern, which takes later tables too
-    #[arg(long, value_name = "A,B", required = true, num_args = 1..)]
+    #[arg(long, value_name = "A,B", required_unless_present = "shards", num_args = 1..)]
     tables: Vec<List>,
+    #[command(flatten)]
+    groups: ShardOptions,
     /// Put this before their names in the warehouse
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     prefix: String,
@@ -63,7 +69,8 @@ pub struct Additions {
 impl Additions {
     /// What the definition has already stays as it is.
     pub fn apply(self, definition: &mut StreamDefinition) -> Result<()> {
-        let Self { tables, prefix, except } = self;
+        let Self { tables, groups, prefix, except } = self;
+        groups.add_to(&mut definition.shards);
         let StreamDefinition { tables: named, patterns, .. } = definition;
         let first_new = patterns.len();
         for name in List::join(tables) {
@@ -152,8 +159,12 @@ impl Editor<'_> {
         }
     }
 
-    /// Removes a pattern, or a table from wherever it is chosen.
+    /// Removes a group of shards, a pattern, or a table from wherever it is chosen.
     pub fn remove(&mut self, name: &str) -> Result<()> {
+        let groups = &mut self.definition.shards;
+        if groups.extract_if(.., |group| group.target.eq_ignore_ascii_case(name)).count() > 0 {
+            return Ok(());
+        }
         let is_meant = |it: &mut TablePattern| spelled(&it.database, &it.pattern) == name;
         if self.definition.patterns.extract_if(.., is_meant).count() > 0 {
             return Ok(());
@@ -177,7 +188,11 @@ impl Editor<'_> {
 
     /// A pattern's table gets a choice of its own, which overrules the pattern.
     fn choice(&mut self, name: &str) -> Result<&mut TableChoice> {
-        let Selection { from, target, exclude } = self.find(name)?;
+        let Selection { from, target, exclude, shards } = self.find(name)?;
+        if !shards.is_empty() {
+            return Err(Problem::invalid(format!("`{name}` is merged from shards."))
+                .fix("Such a table has all their columns, and is named with --shards."));
+        }
         let StreamDefinition { tables, patterns, .. } = &mut *self.definition;
         let is_within = |database: &str| means(database, &self.own, &from);
         let named = tables.iter().position(|it| is_within(&it.database) && it.table == from.table);
@@ -234,7 +249,7 @@ mod tests {
     fn a_table_is_found_by_either_name_and_leaves_the_patterns_of_its_database() {
         let mut definition = StreamDefinition::default();
         let (tables, except) = (list("users, *, crm.u*, users,"), list("audit"));
-        Additions { tables, prefix: "ods_".into(), except }.apply(&mut definition).unwrap();
+        Additions { tables, groups: ShardOptions::default(), prefix: "ods_".into(), except }.apply(&mut definition).unwrap();
         assert_eq!(spell(&definition), ["users", "*", "crm.u*"]);
         let known =
             ["shop.users", "shop.orders", "shop.audit", "shop.a.b", "crm.users"].map(|it| {
@@ -257,7 +272,7 @@ mod tests {
         );
         assert_eq!(spell(&definition), ["crm.users", "orders", "*", "crm.u*"]);
 
-        let again = Additions { tables: list("users"), prefix: String::new(), except: Vec::new() };
+        let again = Additions { tables: list("users"), groups: ShardOptions::default(), prefix: String::new(), except: Vec::new() };
         again.apply(&mut definition).unwrap();
         assert_eq!(definition.select("shop", &known)[2].target, "ods_users");
     }
