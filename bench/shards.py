@@ -57,10 +57,10 @@ def prepare(mysql: Mysql, rows: int, shards: int) -> Case:
     sets = [{"table": f"orders_[0-{shards - 1}]"}]
     jobs = {
         loads.OURS: job(ORDERS, table="orders"),
-        f"{shards} shards": job([*ORIGIN, *ORDERS], shards=sets),
-        f"{shards} shards, no origin columns": job(ORDERS, shards=sets, shardColumns=False),
+        "Shards": job([*ORIGIN, *ORDERS], shards=sets),
+        "Shards, no origin columns": job(ORDERS, shards=sets, shardColumns=False),
     }
-    title = f"{mysql.version()} shards to the warehouse"
+    title = f"{mysql.version()}, {shards} shards to the warehouse"
     return Case(title, jobs, {}, mysql.checksum("orders", ORDERS), partial(cases.in_files, ORDERS))
 
 

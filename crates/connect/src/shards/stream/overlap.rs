@@ -64,3 +64,45 @@ fn only(columns: &[Cells], rows: impl Iterator<Item = usize>) -> Result<Vec<Cell
     let rows = UInt32Array::from_iter_values(rows.map(|row| row as u32));
     columns.iter().map(|cells| rows_at(cells, &rows)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::{
+        array::{AsArray, Int32Array},
+        datatypes::Int32Type,
+    };
+    use headrace_api::table::ColumnType;
+
+    use super::*;
+    use crate::changes::RowKind::{After, Before, Delete, Insert};
+
+    fn cells(rows: &[[i32; 2]]) -> Vec<Cells> {
+        let column = |nth: usize| Int32Array::from_iter_values(rows.iter().map(|row| row[nth]));
+        Vec::from([0, 1].map(|nth| Cells::from(Arc::new(column(nth)) as ArrayRef)))
+    }
+
+    fn rows(cells: &[Cells]) -> Vec<[i32; 2]> {
+        let value = |nth: usize, row| cells[nth].values.as_primitive::<Int32Type>().value(row);
+        (0..cells[0].values.len()).map(|row| [value(0, row), value(1, row)]).collect()
+    }
+
+    #[test]
+    fn a_copy_is_taken_back_however_many_of_the_changes_it_has() {
+        let column = |name| SourceColumn::new(name, "int", ColumnType::Int);
+        let columns = [SourceColumn { primary_key: true, ..column("id") }, column("v")];
+        let changes = [Rows {
+            kinds: vec![Before, After, Insert, Delete, Before, After, Delete],
+            transactions: Vec::new(),
+            columns: cells(&[[1, 0], [1, 1], [4, 0], [2, 0], [1, 1], [5, 1], [4, 0]]),
+            absent: Vec::new(),
+        }];
+        let (overlap, earlier) = Overlap::of(&columns, &changes).unwrap().unwrap();
+        let before = [[1, 0], [2, 0], [3, 0]];
+        for copy in [&before[..], &[[1, 1], [2, 0], [3, 0], [4, 0]], &[[3, 0], [5, 1]]] {
+            let untouched = rows(&overlap.untouched(&cells(copy)).unwrap());
+            assert_eq!([rows(&earlier[0]), untouched].concat(), before, "{copy:?}");
+        }
+    }
+}

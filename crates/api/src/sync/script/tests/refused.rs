@@ -3,13 +3,11 @@ use crate::problem::Position;
 
 #[test]
 fn what_cannot_be_honoured_is_refused_at_its_path() {
-    let shard = json!({"datasource": "shop", "querySql": ["select 1"]});
     let in_mysql_job = [
         ("steps.0.stepType", json!("oracle"), "`oracle`"),
         ("steps.1.category", json!("filter"), "`filter`"),
         ("steps.0.parameter.querySql", json!(["select 1", "select 2"]), "several queries"),
         ("steps.0.parameter.password", json!("canary"), "`datasource` names one"),
-        ("steps.0.parameter.connection", json!([shard, shard]), "several queries"),
         ("steps.0.parameter.table", json!("east:orders_[0-9]"), "a colon"),
         ("steps.0.parameter.were", json!("id > 1"), "Did you mean `where`?"),
         ("steps.0.parameter.mandatoryEncoding", json!("GBK"), "another encoding"),

@@ -24,6 +24,15 @@ fn lists_ranges_and_connections_are_shards() {
 }
 
 #[test]
+fn a_query_for_each_connection_is_refused() {
+    let shard = json!({"datasource": "shop", "querySql": ["select 1"]});
+    let job = into_warehouse("mysql", json!({"connection": [shard, shard]}));
+    let problem = parsed(&job).err().unwrap();
+    assert_eq!(problem.field.as_deref(), Some("steps.0.parameter.connection.0.querySql"));
+    assert!(problem.message.contains("several queries"), "{problem}");
+}
+
+#[test]
 fn each_server_is_a_data_source_of_its_own_even_where_the_databases_have_one_name() {
     let at = |host: &str| {
         let url = format!("jdbc:postgresql://{host}.example/shop?currentSchema=sales");
