@@ -94,10 +94,16 @@ def types() -> None:
 
 
 def widened() -> None:
-    rows = {"id": pa.array([1], pa.int32()), "day": [date(2027, 1, 31)], "at": [{"zip": 7}]}
+    rows = {
+        "id": pa.array([1], pa.int32()),
+        "day": [date(2027, 1, 31)],
+        "at": [{"zip": 7}],
+    }
     write_deltalake("widened", pa.table(rows))
     [metadata] = actions("widened", 0, "metaData")
-    grown = pa.table({"id": [2**40], "day": [datetime(2027, 2, 1, 8)], "at": [{"zip": 8, "n": 9}]})
+    grown = pa.table(
+        {"id": [2**40], "day": [datetime(2027, 2, 1, 8)], "at": [{"zip": 8, "n": 9}]}
+    )
     write_deltalake("wide", grown)
     [add], [wide] = actions("wide", 0, "add"), actions("wide", 0, "metaData")
     shutil.copy(f"wide/{add['path']}", "widened")
@@ -106,7 +112,10 @@ def widened() -> None:
     commit(
         "widened",
         1,
-        {"protocol": protocol | {"readerFeatures": features, "writerFeatures": features}},
+        {
+            "protocol": protocol
+            | {"readerFeatures": features, "writerFeatures": features}
+        },
         {"metaData": metadata | {"schemaString": wide["schemaString"]}},
         {"add": add},
     )
