@@ -8,47 +8,60 @@ pub mod changes;
 mod connector;
 mod control;
 mod database;
+pub mod delivery;
 mod file;
+mod mongo;
+mod kafka;
 mod mysql;
 mod postgres;
+mod records;
+mod rest;
+pub mod shards;
 mod source;
 mod store;
 mod target;
 mod tls;
+mod tunnel;
 
 pub use batch::{BATCH_ROWS, Batch, Cells, Origin, Reject};
 pub use connector::registry;
 use connector::registry::{Entry, Registered};
 pub use control::Control;
+pub use file::Object;
 use headrace_api::{
     Problem, Result,
     job::{OpenSource, Place},
     source::Connection,
     sync::{Target, Writer},
 };
-pub use source::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
-pub use store::{local_files, web};
+pub use source::{Extent, Listing, Parallelism, Sample, Scan, Sink, Source, Split};
+pub use store::{FoundFiles, local_files, web};
 pub use target::{Destination, Refusal, Staged, TakesOutlier};
 
 /// A new connector is registered here, and nowhere else.
 const CONNECTORS: &[&dyn Registered] = &[
-    // &Entry::<mongo::Mongo>::NEW,
+    &Entry::<kafka::Kafka>::NEW,
+    &Entry::<rest::Rest>::NEW,
+    &Entry::<mongo::Mongo>::NEW,
 ];
 
 /// The connector that reads a place. Nothing is contacted yet.
 pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
     choose_tls_provider();
+    if let Place::Shards(sources) = place {
+        return Ok(Box::new(shards::Shards::new(sources.clone(), control)?));
+    }
     if let Place::Source(source) = place {
         let OpenSource { name, connection, credentials, .. } = (**source).clone();
         match connection {
             Connection::Mysql(at) => {
-                return Ok(Box::new(mysql::Mysql::new(name, at, credentials.password, control)));
+                return Ok(Box::new(mysql::Mysql::new(name, at, credentials, control)));
             }
             Connection::Postgres(at) => {
                 return Ok(Box::new(postgres::Postgres::new(
                     name,
                     at,
-                    credentials.password,
+                    credentials,
                     control,
                 )));
             }
@@ -73,13 +86,12 @@ pub fn destination(
         (_, Target::File(target)) => store::destination(place, *target, control),
         (Place::Source(source), target) => {
             let OpenSource { name, connection, credentials, .. } = (**source).clone();
-            let password = credentials.password;
             match (connection, target) {
                 (Connection::Mysql(at), Target::Mysql(target)) => {
-                    Ok(mysql::Mysql::new(name, at, password, control).destination(target, columns))
+                    Ok(mysql::Mysql::new(name, at, credentials, control).destination(target, columns))
                 }
                 (Connection::Postgres(at), Target::Postgres(target)) => {
-                    Ok(postgres::Postgres::new(name, at, password, control)
+                    Ok(postgres::Postgres::new(name, at, credentials, control)
                         .destination(target, columns))
                 }
                 _ => Err(Problem::internal("a target and its data source are of different kinds")),

@@ -8,6 +8,7 @@ use crate::{
     Problem, Result,
     connector::ConnectorReader,
     params::{Dialect, Params, expand_sql, expand_text},
+    shards::{self, ShardSet},
     source::SourceKind,
     table::MAX_COLUMNS,
     words::keywords,
@@ -45,6 +46,15 @@ pub struct DatabaseReader {
     pub session_sql: Vec<String>,
     /// Reads MySQL's `0000-00-00` as NULL.
     pub zero_dates_as_null: bool,
+    /// If there are any, they are read as one table, for which `table` is only a title.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardSet>,
+    /// Leaves the shards' origin columns out of "every column", as DataX does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub without_origin: bool,
+    /// Set by a run. Each takes the place of `filter` for the shard of its `Shard::key`.
+    #[serde(skip)]
+    pub shard_filters: std::collections::BTreeMap<String, String>,
 }
 
 impl DatabaseReader {
@@ -52,7 +62,30 @@ impl DatabaseReader {
         !self.query.trim().is_empty()
     }
 
+    /// The table, or what stands for the shards.
+    fn object(&self) -> &str {
+        let first = self.shards.first().filter(|_| self.table.trim().is_empty());
+        first.map_or(&self.table, |set| &set.tables)
+    }
+
+    /// A set with a parameter is checked once that is filled in.
+    fn check_shards(&self) -> Result<()> {
+        if self.has_query() {
+            return Err(Problem::invalid("A query can't be run over shards.")
+                .fix("List columns and a filter in its place, which apply to each shard.")
+                .field("query"));
+        }
+        let is_open = |set: &ShardSet| set.tables.contains("${") || set.databases.contains("${");
+        match self.shards.iter().any(is_open) {
+            true => Ok(()),
+            false => shards::check_sets(&self.shards).map_err(|it| it.within("shards")),
+        }
+    }
+
     fn expand(&mut self, params: &Params, dialect: Dialect) -> Result<()> {
+        for names in self.shards.iter_mut().flat_map(|set| [&mut set.databases, &mut set.tables]) {
+            *names = expand_text(names, params)?;
+        }
         self.table = expand_text(&self.table, params)?;
         let lists = self.columns.iter_mut().chain(&mut self.session_sql);
         for sql in lists.chain([&mut self.filter, &mut self.query]) {
@@ -140,6 +173,18 @@ impl Reader {
         }
     }
 
+    pub fn shards(&self) -> &[ShardSet] {
+        match self {
+            Self::Mysql(reader) | Self::Postgres(reader) => &reader.shards,
+            _ => &[],
+        }
+    }
+
+    /// The names of all the data sources that it reads, its own first.
+    pub fn sources(&self) -> Vec<&str> {
+        self.source().map_or(Vec::new(), |(own, _)| shards::sources(own, self.shards()))
+    }
+
     /// Its kind, such as `MySQL`.
     pub fn label(&self) -> &str {
         match self {
@@ -156,7 +201,7 @@ impl Reader {
     pub fn object(&self) -> &str {
         match self {
             Self::Mysql(reader) | Self::Postgres(reader) if reader.has_query() => "query",
-            Self::Mysql(reader) | Self::Postgres(reader) => &reader.table,
+            Self::Mysql(reader) | Self::Postgres(reader) => reader.object(),
             Self::File(reader) => reader.object(),
             Self::Warehouse(reader) => &reader.table,
             Self::Stream(_) => "stream",
@@ -185,19 +230,28 @@ impl Reader {
             _ if self.source().is_some_and(|(name, _)| name.is_empty()) => {
                 missing("data source", "source")
             }
+            Self::Mysql(reader) | Self::Postgres(reader) if !reader.shards.is_empty() => {
+                reader.check_shards()
+            }
             Self::File(reader) => reader.check(),
             Self::Stream(reader) if reader.columns.is_empty() => missing("column", "columns"),
             Self::Stream(reader) => {
                 DatePattern::check_columns(reader.columns.iter().map(|column| &column.date_format))
             }
             _ if self.object().trim().is_empty() => missing("source table", "table"),
-            _ => Ok(()),
+            _ => self.check_no_secret(),
         }
     }
 
     /// A job is stored unencrypted, and every member sees it. This holds for half-filled ones too.
     pub fn check_no_secret(&self) -> Result<()> {
-        if let Self::File(reader) = self { reader.check_no_secret() } else { Ok(()) }
+        match self {
+            Self::File(reader) => reader.check_no_secret(),
+            Self::Connector(reader) => {
+                super::file::check_no_secret(&reader.table).map_err(|it| it.field("table"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The reader with its `${name}` parameters filled in.

@@ -1,8 +1,10 @@
 //! Where files lie: on a web server, on S3, among the uploads or in a folder on the server.
 
+mod delta;
 mod destination;
 mod download;
-mod http;
+mod found;
+pub mod http;
 mod local;
 mod pattern;
 mod s3;
@@ -11,6 +13,8 @@ pub mod web;
 
 use headrace_api::{Problem, Result, job::Place, source::Connection, sync::FileTarget};
 pub use local::local_files;
+
+pub use self::found::FoundFiles;
 
 use self::{
     destination::{FileDestination, Shelf},
@@ -36,7 +40,7 @@ pub fn source(place: &Place, control: Control) -> Result<Box<dyn Source>> {
         }
         _ => return Err(no_files()),
     };
-    Ok(Box::new(FileSource { store, control }))
+    Ok(Box::new(FileSource { store: store.into(), control }))
 }
 
 pub fn destination(

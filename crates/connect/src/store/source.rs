@@ -7,14 +7,15 @@ use headrace_api::{
     Problem, Result,
     problem::OrInternal,
     source::Check,
-    sync::{FileReader, Reader},
+    sync::{FileReader, FileType, Reader},
     table::Column,
     words::grouped,
 };
 use tokio::task::spawn_blocking;
 
+use super::delta::check_not_delta;
 use crate::{
-    Control, Parallelism, Sample, Scan, Source,
+    Control, FoundFiles, Parallelism, Sample, Scan, Source,
     file::{self, Files, Object},
     source::wrong_kind,
 };
@@ -40,6 +41,11 @@ pub trait Store: Send + Sync {
 
     /// The reader's files in order, each once.
     async fn find(&self, reader: &FileReader) -> Result<Vec<Arc<dyn Object>>>;
+
+    /// The files of these exact paths and sizes, as a Delta log names them. It may block.
+    fn named(&self, _files: Vec<(String, u64)>) -> Result<Vec<Arc<dyn Object>>> {
+        Err(Problem::internal("a Delta table is wanted of a store that has no folders"))
+    }
 }
 
 /// Gathers what each of a reader's paths matches.
@@ -79,6 +85,13 @@ impl Found {
     }
 }
 
+/// For a file that was named, and not found.
+pub fn gone(path: &str) -> Problem {
+    Problem::new(headrace_api::ProblemKind::NotFound, format!("The table's file `{path}` is gone."))
+        .fix("VACUUM removes the files of old versions. Read a later one, or restore the file.")
+        .field("paths")
+}
+
 pub fn check_count(files: usize) -> Result<()> {
     if files <= MAX_FILES {
         return Ok(());
@@ -89,7 +102,7 @@ pub fn check_count(files: usize) -> Result<()> {
 }
 
 pub struct FileSource {
-    pub store: Box<dyn Store>,
+    pub store: Arc<dyn Store>,
     pub control: Control,
 }
 
@@ -98,12 +111,13 @@ impl FileSource {
         let Reader::File(reader) = reader else {
             return Err(wrong_kind(self.store.name(), reader));
         };
-        Ok(Files {
+        let files = Files {
             objects: self.store.find(reader).await?,
             reader: (**reader).clone(),
             control: self.control.clone(),
             taken: Arc::default(),
-        })
+        };
+        check_not_delta(&files).map(|()| files)
     }
 }
 
@@ -118,12 +132,27 @@ impl Source for FileSource {
     }
 
     async fn preview(&self, reader: &Reader, propose: bool) -> Result<Sample> {
+        if let Reader::File(reader) = reader
+            && let Some(sample) = self.preview_delta(reader, propose).await?
+        {
+            return Ok(sample);
+        }
         let files = self.files(reader).await?;
         spawn_blocking(move || file::preview(files, propose)).await.or_internal()?
     }
 
+    async fn find_files(&self, reader: &Reader) -> Result<FoundFiles> {
+        self.files(reader).await.map(super::found::FoundFiles)
+    }
+
     async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan> {
-        let (files, expected) = (self.files(reader).await?, expected.to_vec());
+        let expected = expected.to_vec();
+        if let Reader::File(reader) = reader
+            && reader.format.file_type == FileType::Delta
+        {
+            return self.with_delta(reader, move |table| table.scan(most, &expected)).await;
+        }
+        let files = self.files(reader).await?;
         spawn_blocking(move || file::scan(files, most, &expected)).await.or_internal()?
     }
 }

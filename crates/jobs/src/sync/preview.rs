@@ -10,7 +10,7 @@ use headrace_api::{
     problem::OrInternal,
     source::{PREVIEW_ROWS, Preview, SourceColumn},
     sync::{
-        Channel, Fate, FileFormat, FileType, MappedRow, Reader, SyncPreview, Target, ValueType,
+        Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType,
     },
     table::ColumnType,
     words::count,
@@ -187,7 +187,7 @@ fn suggested_type(lane: &Lane, reader: &Reader) -> ColumnType {
         propose_type(&head, &FileFormat { date_format, decimal_mark, ..Default::default() });
     match lane.declared {
         // Parquet has already said that it is text.
-        None if matches!(reader, Reader::File(file) if file.format.file_type == FileType::Parquet) => {
+        None if matches!(reader, Reader::File(file) if file.format.file_type.is_typed()) => {
             lane.kind()
         }
         None | Some(ValueType::Double) => proposed,

@@ -8,7 +8,7 @@ use headrace_api::{
     run::RunSync,
     source::SourceColumn,
     sync::{
-        Fate, FileReader, PreviewSync, Reader, Store, SyncJob, SyncPreview, Target,
+        Fate, FileReader, FileType, PreviewSync, Reader, Store, SyncJob, SyncPreview, Target,
         WarehouseTarget, WriteMode,
         script::{self, Script},
     },
@@ -42,6 +42,10 @@ pub enum Command {
     Preview(Job),
     /// Print the CREATE TABLE statement of a warehouse table that holds what a job reads
     Ddl(Job),
+    /// Copy a whole database, or the tables that a pattern matches. Ctrl-C stops it
+    Database(Box<super::sync_database::Database>),
+    /// List the tables of a whole-database run, each with its state
+    Tables(super::sync_database::Tables),
 }
 
 #[derive(Args)]
@@ -87,6 +91,8 @@ impl Command {
                 output::write(&(printer.page(&rows.collect::<Vec<_>>()) + &printer.finish()))
                     .map(drop)
             }
+            Self::Database(database) => database.run(Context::new(options)?).await,
+            Self::Tables(tables) => tables.run(Context::new(options)?).await,
             Self::Ddl(job) => {
                 let mut sent = job.send(options, script::parse_draft).await?;
                 // The table to come is not to depend on one that is there.
@@ -137,6 +143,10 @@ impl Job {
 
 /// The files on this machine that a job names, each once.
 fn local_files(reader: &FileReader) -> Result<Vec<PathBuf>> {
+    if reader.format.file_type == FileType::Delta {
+        return Err(Problem::invalid("A Delta table can't be uploaded.")
+            .fix("Put it on S3, or in a folder on the server and add --server-files."));
+    }
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for path in &reader.paths {
         let found = headrace_connect::local_files(path)?;
@@ -204,7 +214,11 @@ fn describe(SyncJob { reader, writer, .. }: &SyncJob) -> String {
     let writes = match &writer.target {
         Target::Stream(_) => "discards the rows".into(),
         Target::Warehouse(WarehouseTarget { table, partition, mode, .. }) => {
-            let verb = if *mode == WriteMode::Overwrite { "overwrites" } else { "adds to" };
+            let verb = match mode {
+                WriteMode::Overwrite => "overwrites",
+                WriteMode::Append => "adds to",
+                WriteMode::Merge => "merges into",
+            };
             let parts = partition.iter().map(|part| format!("/{}={}", part.column, part.value));
             format!("{verb} `{table}{}`", parts.collect::<String>())
         }

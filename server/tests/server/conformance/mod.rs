@@ -89,6 +89,8 @@ macro_rules! conform {
 conform!([readers::reads_exactly_or_not_at_all], |site| {
     from_mysql: mysql(site),
     from_postgres: postgres(site),
+    from_mongodb: connectors::mongo(site),
+    from_kafka: connectors::Kafka::open(site),
     from_warehouse: Warehouse::open(site),
     from_http_csv: Files::open(site, Web, Csv),
     from_http_jsonl: Files::open(site, Web, Jsonl),
@@ -107,6 +109,9 @@ conform!([readers::reads_exactly_or_not_at_all], |site| {
     from_folder_jsonl: Files::open(site, Folder, Jsonl),
     from_folder_parquet: Files::open(site, Folder, Parquet),
     from_folder_xlsx: Files::open(site, Folder, Xlsx),
+    from_s3_delta: connectors::Lake::open(site, "delta"),
+    from_s3_partitions: connectors::Lake::open(site, "parquet"),
+    from_rest: connectors::RestApi::open(site),
 });
 
 conform!([writers::writes_exactly_or_not_at_all, round_trip::gives_back_every_value], |site| {

@@ -13,6 +13,7 @@ pub fn file_type_label(file_type: FileType) -> &'static str {
         FileType::Jsonl => "JSON Lines",
         FileType::Parquet => "Parquet",
         FileType::Xlsx => "Excel workbook",
+        FileType::Delta => "Delta table",
     }
 }
 
@@ -30,6 +31,7 @@ pub fn write_mode_label(mode: WriteMode) -> &'static str {
     match mode {
         WriteMode::Overwrite => "Insert Overwrite",
         WriteMode::Append => "Insert Into",
+        WriteMode::Merge => "Merge by key",
     }
 }
 

@@ -3,11 +3,19 @@
 mod database;
 mod files;
 mod formats;
+mod kafka;
+mod mongo;
+mod lakes;
+mod rest;
 mod warehouse;
 
 pub use database::{Database, Sql, mysql, postgres};
 pub use files::{Files, Place};
 pub use formats::Format;
+pub use kafka::Kafka;
+pub use mongo::mongo;
+pub use lakes::Lake;
+pub use rest::RestApi;
 pub use warehouse::Warehouse;
 
 use super::Table;

@@ -105,6 +105,8 @@ fn file_format(dice: &mut Dice) -> FileFormat {
         date_format: dice.text(),
         decimal_mark: dice.maybe(|dice| dice.pick(DecimalMark::ALL)),
         sheet: dice.text(),
+        version: dice.maybe(|dice| dice.small()),
+        partitions: dice.text(),
     }
 }
 
@@ -119,6 +121,13 @@ fn reader(dice: &mut Dice) -> Reader {
         split_key: dice.text(),
         query: dice.text(),
         session_sql: dice.texts(),
+        shards: Vec::from_iter((0..dice.below(3)).map(|_| crate::shards::ShardSet {
+            source: dice.text(),
+            databases: dice.text(),
+            tables: dice.text(),
+        })),
+        without_origin: dice.flag(),
+        shard_filters: Default::default(),
     };
     let file_column = |dice: &mut Dice| FileColumn {
         field: match dice.below(3) {
@@ -186,6 +195,7 @@ fn target(dice: &mut Dice) -> Target {
             partition: dice.some(level),
             dynamic_partitions: dice.flag(),
             mode: dice.pick(WriteMode::ALL),
+            key: dice.some(Dice::text),
             empty_as_null: dice.flag(),
         }),
         3 => Target::Stream(StreamTarget { print: dice.flag(), delimiter: dice.text() }),
@@ -215,6 +225,16 @@ fn step(dice: &mut Dice) -> Step {
     }
 }
 
+fn increment(dice: &mut Dice) -> Increment {
+    let column = dice.text();
+    let rule = match dice.below(3) {
+        0 => NewRows::Cursor(CursorRule { column, overlap: dice.maybe(Dice::number) }),
+        1 => NewRows::Window(WindowRule { column, from: dice.text(), to: dice.text() }),
+        _ => NewRows::Files(FilesRule { changed: dice.pick(ChangedFiles::ALL) }),
+    };
+    Increment { rule, first_run: dice.pick(FirstRun::ALL), name: dice.text() }
+}
+
 fn job(dice: &mut Dice) -> SyncJob {
     SyncJob {
         reader: reader(dice),
@@ -230,6 +250,7 @@ fn job(dice: &mut Dice) -> SyncJob {
             },
             retries: dice.maybe(Dice::small),
         },
+        increment: dice.maybe(increment),
         source_columns: Vec::new(),
     }
 }
