@@ -133,6 +133,7 @@ test("a whole database is reviewed, synced and kept up", async ({
     await button(page, "Rerun failed tables").click();
     await expect(runState(page)).toHaveText("Succeeded");
     await expect(landed(page)).toContainText("4 of 4 tables landed");
+    await expect(landed(page)).toContainText("7 rows");
     await expect(table(page, "ods_coupons")).toContainText("attempt 2");
     await expectToFit(page);
     await expectSame("code, until", "coupons");
@@ -269,7 +270,12 @@ test("the other answers lead to Studio and to a stream", async ({ page, api, mys
   await addSource(api, "east", mysql);
   const main = page.getByRole("main");
 
-  await open("/w/shop/dev/new-sync?when=real-time&what=database&rows=changes");
+  // What is suggested notices deletes: a full copy in batches, and the log in real time.
+  await open("/w/shop/dev/new-sync");
+  await expect(page.getByRole("radio", { name: "All that are there" })).toBeChecked();
+  await answer(page, "In real time");
+  await expect(page.getByRole("radio", { name: "All, then changes" })).toBeChecked();
+  await answer(page, "A whole database", "Only changes");
   await button(page, "Next").click();
   await field(page, "Data source").selectOption({ label: "east (MySQL)" });
   await nextStep(main, "Tables");

@@ -57,7 +57,9 @@ fn summary(node: Memo<Instance>, all: Signal<Vec<TableCopy>>) -> AnyView {
         let part = |&state: &State| {
             Some(number(state)).filter(|it| *it > 0).map(|it| format!("{} {state}", grouped(it)))
         };
-        let rows = count(node.read().progress.rows_written, "row");
+        let landed = |it: &&TableCopy| it.state == State::Succeeded;
+        let rows = all.read().iter().filter(landed).map(|it| it.progress.rows_written).sum();
+        let rows = count(rows, "row");
         Vec::from_iter(STATES[1..].iter().rev().filter_map(part).chain([rows])).join(" · ")
     };
     let segment = move |state: State| {

@@ -51,7 +51,7 @@ pub fn phase_badge(phase: TablePhase) -> AnyView {
 pub fn origin(StreamSummary { source, kind, .. }: &StreamSummary) -> String {
     match kind {
         None => format!("{source}, which is gone"),
-        Some(SourceKind::Connector) => source.clone(),
+        Some(SourceKind::Connector) => format!("From {source}"),
         Some(kind) => format!("{} · {source}", kind.label()),
     }
 }

@@ -1,7 +1,7 @@
 //! A sync job in a few lines.
 
 use headrace_api::{
-    sync::{Channel, DirtyLimit, FileFormat, Reader, SyncJob, Target},
+    sync::{Channel, DirtyLimit, FileFormat, NewRows, Reader, SyncJob, Target},
     words::{count, grouped, size},
 };
 use leptos::prelude::*;
@@ -20,7 +20,13 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
     };
     let steps = (!job.steps.is_empty()).then(|| job.steps.len().to_string());
     let middle = vec![("Mapping", mapped), ("Steps", steps.unwrap_or_default())];
-    let lines = [reading(&job.reader), writing(&job.writer.target), middle, pace(&job.channel)];
+    let new_rows = job.increment.as_ref().map(|increment| match &increment.rule {
+        NewRows::Cursor(rule) => format!("By the cursor {}", rule.column),
+        NewRows::Window(rule) => format!("By a window of {}", rule.column),
+        NewRows::Files(_) => "New files".into(),
+    });
+    let new_rows = vec![("Increment", new_rows.unwrap_or_default())];
+    let lines = [reading(&job.reader), new_rows, writing(&job.writer.target), middle, pace(&job.channel)];
     summary_lines(lines.concat())
 }
 

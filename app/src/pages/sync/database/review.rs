@@ -98,7 +98,7 @@ fn tables(form: DatabaseForm, plan: Memo<DatabasePlan>) -> AnyView {
         };
         let mut found: Vec<_> = plan.read().tables.iter().filter(fits).cloned().collect();
         // What needs mending must not hide on a later page.
-        found.sort_by_key(|it| it.problem.is_none());
+        found.sort_by_cached_key(|it| (it.problem.is_none(), it.target.clone()));
         found
     });
     // Two groups of shards may be described alike.

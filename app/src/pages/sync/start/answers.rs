@@ -1,14 +1,10 @@
-//! The three questions, their answers, and what each combination sets up.
+//! The three questions and their answers.
 
-use headrace_api::{
-    database_sync::{DatabaseSync, IncrementRule},
-    stream::StreamDefinition,
-    sync::{CursorRule, FirstRun, Increment, NewRows, SyncJob, Target, WriteMode},
-};
+use headrace_api::database_sync::{DatabaseSync, IncrementRule};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{pages::sync::Choice, ui::UrlState};
+use crate::ui::UrlState;
 
 const USUAL_CURSORS: [&str; 4] = ["updated_at", "modified_at", "update_time", "gmt_modified"];
 
@@ -22,7 +18,7 @@ pub struct AnswerCard {
     pub sketch: [&'static str; 3],
 }
 
-pub trait Answer: Copy + Default + PartialEq + Send + Sync + 'static {
+pub trait Answer: Copy + PartialEq + Send + Sync + 'static {
     /// The parameter in the URL.
     const NAME: &'static str;
     const QUESTION: &'static str;
@@ -30,11 +26,10 @@ pub trait Answer: Copy + Default + PartialEq + Send + Sync + 'static {
 
     fn card(self) -> AnswerCard;
 
-    fn in_url(url: UrlState) -> Memo<Self> {
+    fn in_url(url: UrlState) -> Memo<Option<Self>> {
         let word = url.value::<String>(Self::NAME);
         Memo::new(move |_| {
-            let is_named = |it: &Self| word.read().as_deref() == Some(it.card().word);
-            Self::ALL.iter().copied().find(is_named).unwrap_or_default()
+            Self::ALL.iter().copied().find(|it| word.read().as_deref() == Some(it.card().word))
         })
     }
 }
@@ -56,9 +51,9 @@ pub enum What {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Rows {
+    #[default]
     All,
     Changes,
-    #[default]
     Both,
 }
 
@@ -111,7 +106,7 @@ impl Answer for What {
             Self::Database => AnswerCard {
                 word: "database",
                 title: "A whole database",
-                text: "Its tables are created for you, later ones too.",
+                text: "Every table, later ones too.",
                 sketch: [
                     "",
                     "",
@@ -121,7 +116,7 @@ impl Answer for What {
             Self::Shards => AnswerCard {
                 word: "shards",
                 title: "Shards of a table",
-                text: "Tables of one shape, merged into one.",
+                text: "Many alike, merged into one.",
                 sketch: [
                     "M23 9c14 0 12 7 26 7M23 25h26M23 41c14 0 12-7 26-7",
                     "",
@@ -142,19 +137,19 @@ impl Answer for Rows {
             Self::All => AnswerCard {
                 word: "all",
                 title: "All that are there",
-                text: "A full copy, which replaces the last one.",
+                text: "A full copy each time.",
                 sketch: [TIME_AXIS, "", "M14 38V24M36 38V16M58 38V8"],
             },
             Self::Changes => AnswerCard {
                 word: "changes",
                 title: "Only changes",
-                text: "Rows that are new or changed from now on.",
+                text: "New or changed from now on.",
                 sketch: [TIME_AXIS, "M14 38V24M36 38V25M58 38V17", "M36 18v-2M58 10V8"],
             },
             Self::Both => AnswerCard {
                 word: "both",
                 title: "All, then changes",
-                text: "Everything once, and after that what changed.",
+                text: "One full copy, then the rest.",
                 sketch: [TIME_AXIS, "M36 38V25M58 38V17", "M14 38V24M36 18v-2M58 10V8"],
             },
         }
@@ -171,102 +166,5 @@ impl Rows {
         let rule = sync.increment.take().unwrap_or(IncrementRule { columns, ..Default::default() });
         let changes_only = self == Self::Changes;
         sync.increment = (self != Self::All).then_some(IncrementRule { changes_only, ..rule });
-    }
-}
-
-/// What carries a sync out.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Means {
-    SyncNode,
-    DatabaseNode,
-    Stream,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Answers {
-    pub when: When,
-    pub what: What,
-    pub rows: Rows,
-}
-
-impl Answers {
-    pub fn in_url(url: UrlState) -> Memo<Self> {
-        let (when, what, rows) = (When::in_url(url), What::in_url(url), Rows::in_url(url));
-        Memo::new(move |_| Self { when: when.get(), what: what.get(), rows: rows.get() })
-    }
-
-    /// For the stream's wizard.
-    pub fn query(self) -> String {
-        format!("what={}&rows={}", self.what.card().word, self.rows.card().word)
-    }
-
-    /// Without changes there is nothing to follow, so that is one copy, made at once.
-    pub fn means(self) -> Means {
-        match (self.when, self.what, self.rows) {
-            (When::RealTime, _, Rows::Changes | Rows::Both) => Means::Stream,
-            (_, What::Table, _) => Means::SyncNode,
-            _ => Means::DatabaseNode,
-        }
-    }
-
-    pub fn choice(self) -> Choice {
-        if self.what == What::Database { Choice::everything() } else { Choice::default() }
-    }
-
-    pub fn stream(self) -> StreamDefinition {
-        let changes_only = self.rows == Rows::Changes;
-        let mut definition = StreamDefinition { changes_only, ..StreamDefinition::default() };
-        self.choice().put_in_stream(&mut definition);
-        definition
-    }
-
-    pub fn job(self) -> SyncJob {
-        let first_run = match self.rows {
-            Rows::All => return SyncJob::default(),
-            Rows::Changes => FirstRun::ChangesOnly,
-            Rows::Both => FirstRun::Everything,
-        };
-        let increment =
-            Increment { first_run, ..Increment::new(NewRows::Cursor(CursorRule::default())) };
-        let mut job = SyncJob { increment: Some(increment), ..SyncJob::default() };
-        if let Target::Warehouse(target) = &mut job.writer.target {
-            target.mode = WriteMode::Merge;
-        }
-        job
-    }
-
-    /// What will happen, and what is worth knowing about that.
-    pub fn in_words(self) -> (String, &'static str) {
-        let what = match self.what {
-            What::Table => "one table",
-            What::Database => "a database's tables",
-            What::Shards => "a table's shards",
-        };
-        const BY_CURSOR: &str =
-            "A column such as updated_at tells what changed, so deleted rows go unnoticed.";
-        const BY_LOG: &str = "It reads the source's log, and keeps each row's history.";
-        match (self.when, self.rows) {
-            (When::Batch, Rows::All) => (
-                format!("Each run copies all rows of {what}."),
-                "This needs nothing of the source, and notices deleted rows.",
-            ),
-            (When::Batch, Rows::Changes) => {
-                (format!("Each run copies what changed in {what} since the run before."), BY_CURSOR)
-            }
-            (When::Batch, Rows::Both) => (
-                format!("The first run copies {what}, and later runs merge in what changed."),
-                BY_CURSOR,
-            ),
-            (When::RealTime, Rows::All) => (
-                format!("One run copies all rows of {what}, right away."),
-                "Without changes there is nothing to follow, so it needs no stream.",
-            ),
-            (When::RealTime, Rows::Changes) => {
-                (format!("A stream follows each change in {what} from now on."), BY_LOG)
-            }
-            (When::RealTime, Rows::Both) => {
-                (format!("A stream copies {what}, and then follows each change."), BY_LOG)
-            }
-        }
     }
 }

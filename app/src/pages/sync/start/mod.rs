@@ -3,10 +3,11 @@
 mod answers;
 mod footer;
 mod form;
+mod outcome;
 mod questions;
 
-pub use answers::{Answer, Answers, Rows, What};
-use answers::{AnswerCard, Means, When};
+pub use answers::{Answer, Rows, What};
+use answers::{AnswerCard, When};
 use form::{Form, Step, nightly};
 use headrace_api::{
     Env,
@@ -14,6 +15,8 @@ use headrace_api::{
     schedule::{Schedule, TimeOfDay},
 };
 use leptos::prelude::*;
+pub use outcome::Answers;
+use outcome::Means;
 
 use super::{DatabaseStep, frame::wizard_page};
 use crate::ui::{

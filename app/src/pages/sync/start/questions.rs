@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Answer, AnswerCard, Answers, Means, Rows, What, When};
+use super::{Answer, AnswerCard, Answers, Means};
 use crate::ui::{Glyph, Icon, UrlState, unique_id};
 
 pub fn view(url: UrlState, answers: Memo<Answers>) -> AnyView {
@@ -13,7 +13,9 @@ pub fn view(url: UrlState, answers: Memo<Answers>) -> AnyView {
     });
     view! {
         <div class="sync-questions">
-            {question::<When>(url)} {question::<What>(url)} {question::<Rows>(url)}
+            {question(url, Memo::new(move |_| answers.get().when))}
+            {question(url, Memo::new(move |_| answers.get().what))}
+            {question(url, Memo::new(move |_| answers.get().rows))}
             <div class="sync-outcome" role="status" aria-label="What this sets up">
                 <span class="tile">
                     <Icon glyph />
@@ -28,8 +30,7 @@ pub fn view(url: UrlState, answers: Memo<Answers>) -> AnyView {
     .into_any()
 }
 
-fn question<A: Answer>(url: UrlState) -> AnyView {
-    let chosen = A::in_url(url);
+fn question<A: Answer>(url: UrlState, chosen: Memo<A>) -> AnyView {
     let card = move |&answer: &A| {
         let (AnswerCard { word, title, text, sketch: [lines, faint, lit] }, id) =
             (answer.card(), unique_id());
