@@ -56,13 +56,15 @@ impl From<ArrayRef> for Cells {
     }
 }
 
-/// Where in the source a batch's rows are. All kinds count from 1.
+/// Where in the source a batch's rows are. Lines and rows count from 1.
 #[derive(Debug, Clone)]
 pub enum Origin {
     /// The line of the file on which each row starts.
     Lines { file: Arc<str>, lines: Vec<u64> },
     /// Each row's number in a sheet or a Parquet file.
     FileRows { file: Arc<str>, rows: Vec<u64> },
+    /// Each row's offset in one partition of a topic.
+    Offsets { partition: Arc<str>, offsets: Vec<u64> },
     /// The first row's number, in the order in which the scan's rows arrived.
     RowsFrom(u64),
 }
@@ -73,6 +75,7 @@ impl Origin {
         match self {
             Self::Lines { file, lines } => format!("{file}, line {}", grouped(lines[row])),
             Self::FileRows { file, rows } => format!("{file}, row {}", grouped(rows[row])),
+            Self::Offsets { partition, offsets } => format!("{partition}, offset {}", offsets[row]),
             Self::RowsFrom(first) => format!("row {}", grouped(first + row as u64)),
         }
     }

@@ -8,6 +8,7 @@ use headrace_api::{
     Problem, Result, Timestamp, Uuid,
     connector::FormValues,
     job::{Bookmark, LogEntry, OpenSource},
+    shards::Shard,
     source::{Connection, SourceColumn},
     stream::{Precheck, Selection, SourceCatalog},
 };
@@ -24,9 +25,14 @@ pub fn open(source: &OpenSource, settings: &FormValues, control: Control) -> Res
     crate::choose_tls_provider();
     let OpenSource { name, connection, credentials, .. } = source.clone();
     match connection {
-        Connection::Mysql(at) => Ok(Box::new(Mysql::new(name, at, credentials.password, control))),
+        Connection::Mysql(_) | Connection::Postgres(_) if !settings.is_empty() => {
+            Err(Problem::invalid(format!("A stream that reads `{name}` takes no settings."))
+                .fix("Leave them out. Those of a delivery are given with `stream deliver`.")
+                .field("settings"))
+        }
+        Connection::Mysql(at) => Ok(Box::new(Mysql::new(name, at, credentials, control))),
         Connection::Postgres(at) => {
-            Ok(Box::new(Postgres::new(name, at, credentials.password, control)))
+            Ok(Box::new(Postgres::new(name, at, credentials, control)))
         }
         Connection::Connector(at) => {
             registry::find(&at.connector)?.follow(source, settings, control)
@@ -44,6 +50,13 @@ pub(crate) fn no_log(name: &str, kind: &str) -> Problem {
 /// A problem's kind is `Interrupted` if starting over from the last bookmark may help.
 #[async_trait]
 pub trait ChangeSource: Send + Sync {
+    /// True for a queue, which has no snapshot and forgets its oldest changes. Its tables have keys,
+    /// and are copied only while they are not live. A copy has no splits: all that the queue retains
+    /// comes again, to be applied to the rows that the warehouse has. An old row may be unknown.
+    fn replays(&self) -> bool {
+        false
+    }
+
     async fn catalog(&self) -> Result<SourceCatalog>;
 
     /// Reports every obstacle at once, and changes nothing. `subscription` is the stream's own.
@@ -76,8 +89,21 @@ pub trait ChangeReader: Send {
     /// Inside a transaction it returns only a full portion.
     async fn read(&mut self, until: Instant) -> Result<Portion>;
 
+    /// Like `read`, but stops short of a transaction later than `horizon`, and gives its time. A
+    /// reader that can't tell times ahead ignores the horizon.
+    async fn read_through(
+        &mut self,
+        until: Instant,
+        _horizon: Option<Timestamp>,
+    ) -> Result<(Portion, Option<Timestamp>)> {
+        Ok((self.read(until).await?, None))
+    }
+
     /// Notes the source's clock, and then the end of its log. Probes are numbered from 1.
     async fn probe(&mut self) -> Result<Probe>;
+
+    /// Tells a source that `replays` the columns that a table has, before it is followed again.
+    fn recall(&mut self, _table: Uuid, _columns: Vec<SourceColumn>) {}
 
     /// Starts to give the changes that the source commits from now on, however far behind the
     /// reader is. A problem that is not `Interrupted` is this table's alone.
@@ -90,6 +116,12 @@ pub trait ChangeReader: Send {
     /// rows read, and then the transactions from this call on that are not `in_copy`: applied by
     /// key if the table has one, and otherwise as a multiset.
     async fn copy(&mut self, table: Uuid, most: Parallelism) -> Result<Scan>;
+
+    /// Like `copy`, but the rows are those of one moment during this call, however late they are
+    /// read. True if they have exactly the transactions that are `in_copy`, and no others.
+    async fn snapshot(&mut self, table: Uuid) -> Result<(Scan, bool)> {
+        Ok((self.copy(table, Parallelism::up_to(1)).await?, true))
+    }
 
     /// Ends the changes of a table, if it is followed.
     async fn leave(&mut self, table: Uuid) -> Result<()>;
@@ -148,6 +180,8 @@ pub struct Transaction {
 pub enum Change {
     Rows(Rows),
     Truncate(Transaction),
+    /// One shard of a merged table is truncated. Its rows are those with its origin.
+    Clear(Transaction, Shard),
     Reshape(Reshape),
     /// The table is no longer followed. Its rows of this transaction are void.
     Stop(Transaction, Problem),

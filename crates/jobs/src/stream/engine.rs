@@ -52,6 +52,8 @@ pub struct Common {
     pub context: Context,
     pub bench: Workbench,
     pub definition: StreamDefinition,
+    /// Whether the source is a queue, which replays its changes in place of a copy.
+    pub replays: bool,
     pub sequence: Sequence,
     pub commits: Commits,
     pub tasks: TaskTracker,
@@ -111,6 +113,7 @@ impl Engine {
             context,
             bench: Workbench { memory: WORKBENCH_BYTES, ..bench },
             definition: first.definition,
+            replays: false,
             sequence: Sequence { record: work.last_record, time, transaction: 0 },
             commits: Commits::new(time, stored),
             tasks,
@@ -135,6 +138,11 @@ impl Engine {
             ticket_passed: 0,
             need: Need::Soon,
         }
+    }
+
+    pub fn replaying(mut self, replays: bool) -> Self {
+        self.common.replays = replays;
+        self
     }
 
     /// Blocks until the reader has gone, or fails.
@@ -216,6 +224,9 @@ impl Engine {
     /// Orders may be older than the last commit, so within an epoch a table goes by what it knows.
     fn obey(&mut self, orders: StreamOrders) -> Result<()> {
         let Self { common, tables, .. } = self;
+        if orders.definition.settings != common.definition.settings {
+            return Err(Problem::interrupted("The stream's settings have changed."));
+        }
         common.pace.set_rows_per_second(orders.definition.copy_rows_per_second);
         common.definition = orders.definition;
         let current: HashSet<_> = orders.tables.iter().map(|it| (it.capture, it.epoch)).collect();

@@ -8,7 +8,7 @@ use std::{
 
 use chrono::Utc;
 use headrace_api::{
-    Problem, ProblemKind, Result, Timestamp, Uuid, job::Bookmark, stream::Selection,
+    Problem, ProblemKind, Result, Timestamp, Uuid, job::{Bookmark, StreamOrders}, source::SourceColumn, stream::Selection,
 };
 use headrace_connect::{
     Parallelism, Scan,
@@ -21,7 +21,7 @@ use tokio::{
 
 /// How long a read waits for more. All else happens between two reads.
 const TICK: Duration = Duration::from_millis(50);
-/// The same for a second after a table was followed or copied, as the next may be waiting.
+/// The same for a second after an order, or after a table was followed or copied, as someone waits.
 const HURRIED_TICK: Duration = Duration::from_millis(5);
 const HURRY: Duration = Duration::from_secs(1);
 /// How long requests may keep the changes waiting.
@@ -39,7 +39,8 @@ pub struct Turn {
 
 pub enum Request {
     Probe,
-    Follow(Turn, Selection),
+    /// With the columns that the table has.
+    Follow(Turn, Selection, Vec<SourceColumn>),
     Copy(Turn, Parallelism),
     Leave(Uuid),
 }
@@ -48,7 +49,7 @@ impl Request {
     fn capture(&self) -> Option<Uuid> {
         match self {
             Self::Probe => None,
-            Self::Follow(turn, _) | Self::Copy(turn, _) => Some(turn.capture),
+            Self::Follow(turn, ..) | Self::Copy(turn, _) => Some(turn.capture),
             Self::Leave(capture) => Some(*capture),
         }
     }
@@ -71,6 +72,7 @@ pub struct Reader {
     pub news: mpsc::Sender<News>,
     /// The bookmark of the last commit.
     pub stored: watch::Receiver<Option<Bookmark>>,
+    pub orders: watch::Receiver<StreamOrders>,
 }
 
 impl Reader {
@@ -98,6 +100,9 @@ impl Reader {
                 self.acknowledge().await?;
             }
             let now = Instant::now();
+            if self.orders.borrow_and_update().has_changed() {
+                hurried_until = now + HURRY;
+            }
             let tick = if now < hurried_until { HURRIED_TICK } else { TICK };
             let portion = self.source.read(now + tick).await?;
             is_at_boundary = portion.boundary.is_some();
@@ -114,7 +119,8 @@ impl Reader {
                 let meanwhile = asked + (Utc::now() - asked) / 2;
                 News::Clock { at, lead_ms: (at - meanwhile).num_milliseconds() }
             }
-            Request::Follow(turn, ref selection) => {
+            Request::Follow(turn, ref selection, ref columns) => {
+                self.source.recall(turn.capture, columns.clone());
                 News::Followed(turn, of_table(self.source.follow(turn.capture, selection).await)?)
             }
             Request::Copy(turn, most) => {

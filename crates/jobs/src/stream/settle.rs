@@ -25,6 +25,8 @@ pub struct Settling {
     pub shape: Shape,
     pub copied: Copied,
     pub spool: Spool,
+    /// Set if the spool is applied to the warehouse's state, none of whose record ids is above this.
+    pub replay_after: Option<i64>,
     pub zone: Tz,
 }
 
@@ -48,11 +50,14 @@ pub struct Compared {
 impl Settling {
     /// Compares with the warehouse's state of the same boundary, or else folds a base.
     pub fn run(self, warehouse: Option<State>) -> Result<Settled> {
-        let Self { bench, table, shape, mut copied, spool, zone } = self;
+        let Self { bench, table, shape, mut copied, spool, replay_after, zone } = self;
         let (name, shape) = (table.to_string(), Shape { record: 0, ..shape });
         let files = copied.files.files.clone();
         let start = Start { folder: copied.folder, shape: 0, record: 0, files };
-        let mut source = State::new(&bench, &name, Shapes(vec![shape.clone()]), start);
+        let (mut source, record) = match (&warehouse, replay_after) {
+            (Some(warehouse), Some(record)) => (warehouse.clone(), record),
+            _ => (State::new(&bench, &name, Shapes(vec![shape.clone()]), start), 0),
+        };
 
         let (folder, partition_by) = (Folder::Scratch(copied.scratch.id), LogPartition::default());
         let place = LogPlace { bench: bench.clone(), folder, name, partition_by, zone };
@@ -62,7 +67,7 @@ impl Settling {
             Some(lost) => Err(lost_value(&table, &shape, lost)),
             None => Ok(()),
         };
-        let mut sequence = Sequence { record: 0, time: Timestamp::UNIX_EPOCH, transaction: 0 };
+        let mut sequence = Sequence { record, time: Timestamp::UNIX_EPOCH, transaction: 0 };
         let mut replay = spool.replay()?;
         while let Some(changes) = replay.next(&mut sequence)? {
             if bench.stop.is_cancelled() {

@@ -153,6 +153,9 @@ pub fn slice(batch: &Batch, range: Range<usize>) -> Batch {
         Origin::FileRows { file, rows } => {
             Origin::FileRows { file: file.clone(), rows: rows[range].into() }
         }
+        Origin::Offsets { partition, offsets } => {
+            Origin::Offsets { partition: partition.clone(), offsets: offsets[range].into() }
+        }
         Origin::RowsFrom(first) => Origin::RowsFrom(first + start as u64),
     };
     let columns = batch.columns.iter().map(|cells| cells.slice(start, rows)).collect();

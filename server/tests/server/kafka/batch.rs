@@ -1,10 +1,16 @@
 //! Batch reads of a topic, and the connection.
 
-use headrace_api::{Env::Dev, run::State};
+use headrace_api::{
+    Env::Dev,
+    connector::{ConnectorReader, FormValue},
+    run::State,
+    source::PreviewSource,
+    sync::Reader,
+};
 use serde_json::{Value, json};
 
 use super::{PASSWORD, Site, cluster::FETCH, message, sorted};
-use crate::support::{assert_mentions, job, problem_of};
+use crate::support::{assert_mentions, job, problem_of, shop};
 
 /// 2027-01-01 00:00 in UTC.
 const NEW_YEAR: i64 = 1_798_761_600_000;
@@ -58,6 +64,10 @@ async fn a_topic_is_read_once_through_every_compression_and_a_change_of_leader()
     site.admin.sync(Dev, &reading("orders", window, "orders"), State::Succeeded).await;
     assert_eq!(site.rows("SELECT id FROM orders").await, ["10", "11", "12"]);
 
+    site.kafka.produce("orders", "none", [message(1, r#"{"id": "seven"}"#)]);
+    let run = site.admin.sync(Dev, &whole, State::Failed).await;
+    assert_mentions(format!("{:?}", problem_of(&run)), &["orders, partition 1, offset 7000"]);
+
     let run = site.admin.sync(Dev, &reading("order", json!({}), "orders"), State::Failed).await;
     assert_mentions(problem_of(&run), &["no topic `order`"]);
 }
@@ -77,6 +87,20 @@ async fn each_login_works_over_tls_and_only_committed_messages_are_read() {
     site.create_for(&lines).await;
     site.admin.sync(Dev, &lines, State::Succeeded).await;
     assert_eq!(site.rows("SELECT value FROM lines").await, committed);
+
+    let reader = Reader::Connector(ConnectorReader {
+        connector: "kafka".into(),
+        source: "queue".into(),
+        table: "lines".into(),
+        columns: vec!["kafka_offset".into(), "value".into()],
+        settings: [("format".into(), FormValue::Text("text".into()))].into(),
+        ..ConnectorReader::default()
+    });
+    let params = Default::default();
+    let preview = PreviewSource { workspace: shop(), env: Dev, reader, propose: false, params };
+    let preview = site.admin.call(preview).await;
+    // The markers of transactions take offsets too.
+    assert_eq!(crate::support::lines(preview.rows), ["0|one", "4|two", "5|three"]);
 
     for (name, password, query, refusal) in [
         ("plain", PASSWORD, "tls=required", None),

@@ -36,16 +36,19 @@ class Cluster:
         self.producers: dict[str, kafka.Producer] = {}
 
     def lock(self, certificate: str, key: str, password: str) -> None:
-        door = Door(self.brokers, certificate, key, password)
+        door = Door(self.brokers, certificate, key, password, self.create)
         self.call("broker_set_host_port", 1, "127.0.0.1", door.port)
         self.brokers = f"127.0.0.1:{door.port}"
         self.settings |= {
             "security.protocol": "sasl_ssl",
-            "ssl.ca.location": certificate,
+            "ssl.ca.pem": Path(certificate).read_text(),
             "sasl.mechanism": "SCRAM-SHA-512",
             "sasl.username": "a=b,c",
             "sasl.password": password,
         }
+
+    def create(self, topic: str, partitions: int) -> None:
+        self.call("topic_create", topic, partitions, 1)
 
     def call(self, name: str, *arguments: Any) -> None:
         given = [it.encode() if isinstance(it, str) else it for it in arguments]

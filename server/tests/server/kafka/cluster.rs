@@ -28,7 +28,8 @@ impl Cluster {
     }
 
     /// One broker that asks for TLS, and for the user `a=b,c` with this password. Its certificate
-    /// signs itself, and goes into `folder` as `kafka.crt`. Only this one hides what isn't committed.
+    /// signs itself, and goes into `folder` as `kafka.crt`. Only this one hides what isn't
+    /// committed, and creates a topic when it is asked to, by default with three partitions.
     pub fn start_locked(folder: &Path, password: &str) -> Self {
         let [certificate, key] =
             ["kafka.crt", "kafka.key"].map(|it| folder.join(it).display().to_string());
@@ -55,7 +56,7 @@ impl Cluster {
     }
 
     pub fn create(&self, topic: &str, partitions: u32) {
-        self.ask(json!(["call", "topic_create", topic, partitions, 1]));
+        self.ask(json!(["create", topic, partitions]));
     }
 
     pub fn delete(&self, topic: &str) {

@@ -18,7 +18,6 @@ async fn database(site: &Site, setup: &str) -> Source {
     let source = Source::start(Engine::Mysql).await;
     source.execute(setup).await;
     site.admin.add_source(Dev, "database", &source.url()).await;
-    site.kafka.create("headrace-positions", 1);
     source
 }
 
@@ -27,7 +26,6 @@ async fn no_record_is_doubled_by_a_kill_in_the_midst_of_a_transaction() {
     let mut site = Site::open_locked().await;
     let setup = "CREATE TABLE items (id INT PRIMARY KEY, price DECIMAL(6,2)); INSERT INTO items VALUES (1, 1.5), (22, NULL)";
     let source = database(&site, setup).await;
-    site.kafka.create("items", 3);
     site.kafka.fail(PRODUCE, &[NOT_ENOUGH_REPLICAS]);
     site.run("stream create live --source database --tables items --deliver-to queue").await;
     site.wait().await;
@@ -85,6 +83,7 @@ async fn canal_records_out_and_in_again_give_the_sources_values() {
         (1, '', NULL, NULL, NULL, NULL, NULL), (2, 'gone', 1, '', NULL, NULL, NULL)";
     let source = database(&site, setup).await;
     site.kafka.create("cdc-items", 3);
+    site.kafka.create("headrace-positions", 1);
     site.run("stream create live --source database --tables items").await;
     site.run("stream deliver live --to queue --set format=canal --set topic=cdc-{table}").await;
     source.execute("UPDATE items SET note = NULL, price = 1.0001 WHERE id = 1; DELETE FROM items WHERE id = 2").await;

@@ -1,4 +1,4 @@
-"""TLS and SASL in front of a mock broker, which has neither. librdkafka signs in through it too."""
+"""TLS, SASL and new topics in front of a mock broker. librdkafka signs in through it too."""
 
 import base64
 import contextlib
@@ -9,21 +9,26 @@ import socket
 import ssl
 import struct
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import BinaryIO
 
 import transactions
 
-HANDSHAKE, VERSIONS, AUTHENTICATE = 17, 18, 36
+HANDSHAKE, VERSIONS, CREATE_TOPICS, AUTHENTICATE = 17, 18, 19, 36
+DEFAULT_PARTITIONS = 3
 UNSUPPORTED_MECHANISM, AUTHENTICATION_FAILED = 33, 58
 MECHANISMS = [b"PLAIN", b"SCRAM-SHA-256", b"SCRAM-SHA-512"]
 
+Create = Callable[[str, int], None]
 Dialogue = Generator[bytes, bytes, bytes | None]
 """Is sent the client's words, and ends with its last answer, or with none for a refusal."""
 
 
 class Door:
-    def __init__(self, broker: str, certificate: str, key: str, password: str) -> None:
+    def __init__(
+        self, broker: str, certificate: str, key: str, password: str, create: Create
+    ) -> None:
+        self.create = create
         self.broker = ("127.0.0.1", int(broker.rpartition(":")[2]))
         self.transactions = transactions.Transactions(self.broker)
         self.password = password.encode()
@@ -77,6 +82,16 @@ class Door:
                     outside,
                     number + struct.pack(">hhi", error, -1, len(answer)) + answer,
                 )
+            elif key == CREATE_TOPICS and is_in:
+                end = 6 + struct.unpack_from(">h", body, 4)[0]
+                [partitions] = struct.unpack_from(">i", body, end)
+                self.create(
+                    body[6:end].decode(),
+                    DEFAULT_PARTITIONS if partitions < 0 else partitions,
+                )
+                write(
+                    outside, number + bytes(4) + body[:end] + struct.pack(">hh", 0, -1)
+                )
             elif key == VERSIONS or is_in:
                 write(inside, request)
                 reply = self.transactions.amend(key, body, read(inside))
@@ -113,7 +128,7 @@ def offered(versions: bytes) -> bytes:
     if error:
         return versions
     own = [*struct.iter_unpack(">3h", versions[10:][: 6 * count])]
-    own += [(HANDSHAKE, 0, 1), (AUTHENTICATE, 0, 0)]
+    own += [(HANDSHAKE, 0, 1), (AUTHENTICATE, 0, 0), (CREATE_TOPICS, 4, 4)]
     capped = [
         (key, least, transactions.VERSIONS.get(key, most)) for key, least, most in own
     ]

@@ -48,6 +48,11 @@ pub struct Topic {
 }
 
 impl Topic {
+    /// Whether it is the one that had this id, as far as that can be told.
+    pub fn is(&self, id: Uuid) -> bool {
+        self.id == id || self.id.is_nil() || id.is_nil()
+    }
+
     pub fn partitions(&self) -> Vec<Partition> {
         let partition = |index| Partition { topic: self.name.clone(), index: index as i32 };
         (0..self.leaders.len()).map(partition).collect()
@@ -156,9 +161,16 @@ impl Cluster {
         let mut names = Vec::from_iter(partitions.iter().map(|it| &*it.topic));
         names.sort_unstable();
         names.dedup();
+        let ids = Vec::from_iter(
+            names.iter().map(|name| self.known(name).map_or(Uuid::nil(), |it| it.id)),
+        );
         self.look_up(&names).await?;
-        match names.iter().find(|name| self.known(name).is_none()) {
-            Some(gone) => {
+        match names
+            .iter()
+            .zip(ids)
+            .find(|(name, id)| !self.known(name).is_some_and(|it| it.is(*id)))
+        {
+            Some((gone, _)) => {
                 Err(Problem::interrupted(format!("The topic `{gone}` has been deleted.")))
             }
             None => Ok(()),
@@ -221,7 +233,8 @@ impl Cluster {
             .iter()
             .map(|it| (it.node_id.0, Endpoint { host: it.host.to_string(), port: it.port as u16 }));
         self.endpoints = endpoints.collect();
-        self.controller = Some(reply.controller_id.0).filter(|it| *it >= 0).unwrap_or(ANY);
+        self.controller =
+            Some(reply.controller_id.0).filter(|it| self.endpoints.contains_key(it)).unwrap_or(ANY);
         Ok(reply)
     }
 }

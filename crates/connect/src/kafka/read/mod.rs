@@ -70,16 +70,17 @@ impl Source for Link<Kafka> {
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
         let (mut cluster, spans, plan) = self.plan(reader, &[]).await?;
-        let (mut rows, mut shown) = (Rows::new(&plan), 0);
+        let (mut rows, mut batches, mut shown) = (Rows::new(&plan), Vec::new(), 0);
         visit(&mut cluster, spans, |partition, message| {
             if shown < PREVIEW_ROWS && plan.times.contains(&message.time) {
-                rows.push(partition, message);
+                batches.extend(rows.enter(partition));
+                rows.push(message);
                 shown += 1;
             }
             shown < PREVIEW_ROWS
         })
         .await?;
-        let batches = rows.take().into_iter().collect();
+        batches.extend(rows.take());
         Ok(Sample { columns: plan.columns.clone(), batches, ..Sample::default() })
     }
 

@@ -102,13 +102,13 @@ pub struct Rows<'a> {
     records: Records,
     texts: StringBuilder,
     blobs: BinaryBuilder,
-    partitions: Vec<i32>,
+    /// All rows of a batch are of one.
+    partition: i32,
     offsets: Vec<i64>,
     times: Vec<i64>,
     keys: Option<StringBuilder>,
     rejects: Vec<Reject>,
     bytes: usize,
-    taken: u64,
 }
 
 impl<'a> Rows<'a> {
@@ -118,27 +118,36 @@ impl<'a> Rows<'a> {
             records: Records::new(&plan.fields, &plan.survey),
             texts: StringBuilder::new(),
             blobs: BinaryBuilder::new(),
-            partitions: Vec::new(),
+            partition: 0,
             offsets: Vec::new(),
             times: Vec::new(),
             keys: plan.feeds.contains(&Feed::Fact(Fact::Key)).then(StringBuilder::new),
             rejects: Vec::new(),
             bytes: 0,
-            taken: 0,
         }
     }
 
-    pub fn push(&mut self, partition: i32, Message { offset, time, key, value }: Message) {
+    /// Goes on to a partition, and gives the rows of the one before.
+    pub fn enter(&mut self, partition: i32) -> Option<Batch> {
+        let batch = if partition == self.partition { None } else { self.take() };
+        self.partition = partition;
+        batch
+    }
+
+    fn place(&self) -> String {
+        format!("{}, partition {}", self.plan.topic, self.partition)
+    }
+
+    pub fn push(&mut self, Message { offset, time, key, value }: Message) {
         self.bytes += value.map_or(0, <[u8]>::len) + key.map_or(0, <[u8]>::len);
         if let Err(reason) = self.push_value(value) {
             return self.rejects.push(Reject {
-                position: format!("{}, partition {partition}, offset {offset}", self.plan.topic),
+                position: format!("{}, offset {offset}", self.place()),
                 reason,
                 fix: "Set `format` to `text` or `bytes`, which read a message whole.".into(),
                 text: String::from_utf8_lossy(value.unwrap_or_default()).into(),
             });
         }
-        self.partitions.push(partition);
         self.offsets.push(offset);
         self.times.push(time.saturating_mul(1000));
         if let Some(keys) = &mut self.keys {
@@ -171,8 +180,9 @@ impl<'a> Rows<'a> {
             Content::Text => whole(Arc::new(self.texts.finish())),
             Content::Bytes => whole(Arc::new(self.blobs.finish())),
         };
+        let offsets = self.offsets.iter().map(|offset| offset.unsigned_abs()).collect();
         let facts: [ArrayRef; 4] = [
-            Arc::new(Int32Array::from(take(&mut self.partitions))),
+            Arc::new(Int32Array::from_value(self.partition, rows)),
             Arc::new(Int64Array::from(take(&mut self.offsets))),
             Arc::new(TimestampMicrosecondArray::from(take(&mut self.times)).with_timezone("UTC")),
             Arc::new(self.keys.as_mut().unwrap_or(&mut StringBuilder::new()).finish()),
@@ -181,8 +191,7 @@ impl<'a> Rows<'a> {
             Feed::Fact(fact) => facts[fact as usize].clone().into(),
             Feed::Value(index) => values[index].clone(),
         };
-        let origin = Origin::RowsFrom(self.taken + 1);
-        self.taken += rows as u64;
+        let origin = Origin::Offsets { partition: self.place().into(), offsets };
         let columns = self.plan.feeds.iter().map(column).collect();
         let (bytes, rejects) = (take(&mut self.bytes), take(&mut self.rejects));
         Some(Batch { columns, rows, bytes, origin, rejects })

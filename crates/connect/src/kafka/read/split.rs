@@ -39,8 +39,9 @@ impl Split for TopicSplit {
                     let message = format!("{} It is in {}.", problem.message, span.partition);
                     Problem { message, ..problem }
                 })?;
+                rows.enter(span.partition.index).map_or(Ok(()), &mut *sink)?;
                 for message in messages.iter().filter(|it| plan.times.contains(&it.time)) {
-                    rows.push(span.partition.index, message);
+                    rows.push(message);
                     if rows.is_full() {
                         rows.take().map_or(Ok(()), &mut *sink)?;
                     }

@@ -131,7 +131,7 @@ impl ChangeSink for Sender {
         let mut found = Vec::new();
         for (table, name) in tables.iter().zip(&topics) {
             let topic = producer.cluster.ensure_topic(name, false).await?;
-            found.push(positions.get(&position_key(table, name), topic.id).whole);
+            found.push(positions.get(&position_key(table, name), &topic).whole);
         }
         Ok(found)
     }
@@ -159,7 +159,7 @@ impl Session {
         let name = receiving.topic_of(&parcel.table)?;
         let topic = producer.cluster.ensure_topic(&name, false).await?;
         let (key, partitions) = (position_key(&parcel.table, &name), topic.partitions());
-        let before = positions.get(&key, topic.id);
+        let before = positions.get(&key, &topic);
         if before.whole != parcel.from || partitions.is_empty() {
             return Err(Problem::interrupted(format!("The topic `{name}` has been made anew.")));
         }

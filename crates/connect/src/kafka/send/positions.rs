@@ -6,7 +6,7 @@ use headrace_api::{Problem, Result, Uuid, problem::OrInternal};
 use serde::{Deserialize, Serialize};
 
 use crate::kafka::{
-    client::{Bound, Cluster, Outgoing, Partition, Producer},
+    client::{Bound, Cluster, Outgoing, Partition, Producer, Topic},
     read::visit,
 };
 
@@ -53,10 +53,9 @@ impl Positions {
         })
     }
 
-    pub fn get(&self, key: &str, topic_id: Uuid) -> Position {
-        let is_same = |id: Uuid| id == topic_id || id.is_nil() || topic_id.is_nil();
-        let stored = self.by_key.get(key).filter(|it| is_same(it.topic_id));
-        Position { topic_id, ..stored.cloned().unwrap_or_default() }
+    pub fn get(&self, key: &str, topic: &Topic) -> Position {
+        let stored = self.by_key.get(key).filter(|it| topic.is(it.topic_id));
+        Position { topic_id: topic.id, ..stored.cloned().unwrap_or_default() }
     }
 
     pub fn set(&mut self, key: &str, position: Position) {

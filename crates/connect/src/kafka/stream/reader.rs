@@ -110,8 +110,7 @@ impl TopicReader {
         let mut gone = Vec::new();
         for (id, table) in &mut self.tables {
             let Subject { topic: name, topic_id, .. } = &table.feed.subject;
-            let is_same = |id: Uuid| id == *topic_id || id.is_nil() || topic_id.is_nil();
-            match self.cluster.known(name).filter(|topic| is_same(topic.id)) {
+            match self.cluster.known(name).filter(|topic| topic.is(*topic_id)) {
                 Some(topic) => {
                     (table.cursors.len()..topic.partitions().len())
                         .for_each(|_| table.add_partition(0));

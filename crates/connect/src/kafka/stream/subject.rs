@@ -121,6 +121,11 @@ async fn locate(
     may_share: bool,
 ) -> Result<(Topic, Option<String>)> {
     let name = if database == OWN { table.clone() } else { format!("{database}.{table}") };
+    if check_topic(&name).is_ok()
+        && let Ok(topic) = cluster.topic(&name).await
+    {
+        return Ok((topic, None));
+    }
     let cuts = name.rmatch_indices('.').map(|(at, _)| at).filter(|_| may_share);
     let mut topics = Vec::from_iter([name.len()].into_iter().chain(cuts).map(|end| &name[..end]));
     topics.retain(|topic| check_topic(topic).is_ok());

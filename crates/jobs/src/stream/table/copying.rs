@@ -73,6 +73,11 @@ impl Table {
     }
 
     pub(super) fn advance_copy(&mut self, load: &mut Load, common: &mut Common) -> Result<()> {
+        if common.replays && self.phase == Phase::Live {
+            let problem = Problem::invalid("A queue keeps no state to compare with.")
+                .fix("A live table has each of its messages once, and needs no resync.");
+            return self.fail_copy(problem, common);
+        }
         let Some(mut copy) = self.copy.take() else {
             if let Some(problem) = self.setbacks.verdict.take() {
                 return self.fail_copy(problem, common);
@@ -173,8 +178,9 @@ impl Table {
             self.log.watched = Some(Vec::new());
         }
         let (table, shape) = (self.orders.selection.from.clone(), self.shape().clone());
-        let settling =
-            Settling { bench, table, shape, copied, spool, zone: common.context.timezone };
+        let replay_after = (common.replays && !self.was_truncated).then_some(common.sequence.record);
+        let zone = common.context.timezone;
+        let settling = Settling { bench, table, shape, copied, spool, replay_after, zone };
         Ok(Some(Task::on_thread(&common.tasks, move || settling.run(warehouse))))
     }
 
@@ -245,7 +251,7 @@ impl Table {
         if self.partial_repairs >= MOST_REPAIR_ROUNDS {
             self.partial_repairs = 0;
             common.events.push(LogEntry::warn(format!(
-                "{} of `{}` changed during each repair, and may still differ. Resync the table.",
+                "{} of `{}` changed during each repair, and may still differ. Repair it again when they rest.",
                 count(left_out, "row"),
                 self.name()
             )));

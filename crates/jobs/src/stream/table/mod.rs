@@ -6,11 +6,16 @@ mod stopping;
 
 use std::{mem::take, ops::Range, sync::Arc};
 
-use arrow::array::BooleanArray;
+use arrow::{
+    array::{AsArray, BooleanArray, RecordBatch},
+    compute::filter_record_batch,
+};
 use headrace_api::{
     Result, Timestamp, Uuid,
     capture::{Facet, Shape},
     job::{CaptureMoment, LogEntry, TableOrders, TableStep, TableUpdate},
+    problem::OrInternal,
+    shards::Shard,
     stream::TablePhase,
     words::count,
 };
@@ -58,6 +63,8 @@ pub struct Table {
     partial_repairs: u32,
     /// The last verification that it has answered.
     verified: Option<Uuid>,
+    /// Since it was followed, so that no replay starts from the rows that it had.
+    was_truncated: bool,
 }
 
 impl Table {
@@ -87,6 +94,7 @@ impl Table {
             setbacks: Setbacks::default(),
             partial_repairs: 0,
             verified: None,
+            was_truncated: false,
         }
     }
 
@@ -118,7 +126,7 @@ impl Table {
             _ if common.commits.done < self.awaited_commit => {}
             Phase::Unfollowed => {
                 let turn = common.next_turn(self.orders.capture);
-                common.request(Request::Follow(turn, self.orders.selection.clone()));
+                common.request(Request::Follow(turn, self.orders.selection.clone(), self.columns()));
                 (self.phase, self.is_followed) = (Phase::Asked(turn), true);
             }
             // One that has started may have rows, which only a copy can put right.
@@ -193,16 +201,20 @@ impl Table {
         if !matches!(self.phase, Phase::Waiting(_) | Phase::Live) {
             return Ok(());
         }
+        self.was_truncated |= matches!(change, Change::Truncate(_));
         match change {
-            Change::Truncate(cause) if !cause.in_copy => self.restart_copy(cause),
+            Change::Truncate(cause) | Change::Clear(cause, _) if !cause.in_copy => {
+                self.restart_copy(cause);
+            }
             Change::Reshape(reshape) => self.restart_copy(&reshape.transaction),
             _ => {}
         }
         match change {
-            Change::Truncate(_) if self.phase == Phase::Live => self.delete_all(common),
+            Change::Truncate(_) if self.phase == Phase::Live => self.delete_all(None, common),
+            Change::Clear(_, of) if self.phase == Phase::Live => self.delete_all(Some(of), common),
             Change::Reshape(reshape) => self.reshape(reshape, common),
             Change::Stop(_, problem) => self.stop_in_transaction(problem.clone(), common),
-            Change::Truncate(_) | Change::Rows(_) => Ok(()),
+            Change::Truncate(_) | Change::Clear(..) | Change::Rows(_) => Ok(()),
         }
     }
 
@@ -210,7 +222,7 @@ impl Table {
     pub fn encode(&mut self, common: &mut Common) -> Result<()> {
         let Self { log, orders, steps, .. } = self;
         let Some(shape) = orders.shapes.0.last() else { return Ok(()) };
-        let needs_old_rows = !common.definition.changes_only;
+        let needs_old_rows = !common.definition.changes_only && !common.replays;
         let lost = log.encode(shape, needs_old_rows, || stored(orders, steps, common))?;
         let Some(lost) = lost else { return Ok(()) };
         let problem = lost_value(&orders.selection.from, shape, lost);
@@ -275,21 +287,38 @@ impl Table {
         if self.log.held_bytes() >= BULK_BYTES { self.encode(common) } else { Ok(()) }
     }
 
-    fn delete_all(&mut self, common: &mut Common) -> Result<()> {
+    /// Deletes the rows of one shard, or all.
+    fn delete_all(&mut self, shard: Option<&Shard>, common: &mut Common) -> Result<()> {
         let Some(state) = self.state(common)? else { return Ok(()) };
         let mut rows = 0;
         for batch in state.rows()? {
-            let batch = batch?;
+            let batch = match shard {
+                Some(shard) => rows_of(shard, &batch?)?,
+                None => batch?,
+            };
+            if batch.num_rows() == 0 {
+                continue;
+            }
             rows += batch.num_rows() as u64;
             let marks = common.sequence.mark(vec![RowKind::Delete; batch.num_rows()]).collect();
             self.log_in_bulk(Changes::whole(marks, batch.columns().to_vec()), common)?;
         }
-        let (name, rows) = (self.name(), count(rows, "row"));
+        let name = shard.map_or_else(|| self.name().into(), Shard::to_string);
+        let rows = count(rows, "row");
         common
             .events
             .push(LogEntry::info(format!("`{name}` was truncated, which deleted {rows}.")));
         self.log.close()
     }
+}
+
+/// A merged table's first columns tell each row's origin.
+fn rows_of(shard: &Shard, batch: &RecordBatch) -> Result<RecordBatch> {
+    let is_its = |row| {
+        let mut origin = batch.columns().iter().zip(shard.origin());
+        Some(origin.all(|(values, own)| values.as_string::<i32>().value(row) == own))
+    };
+    filter_record_batch(batch, &(0..batch.num_rows()).map(is_its).collect()).or_internal()
 }
 
 /// A table's state without the changes since the last commit, but with all its shapes.

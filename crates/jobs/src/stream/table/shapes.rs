@@ -79,6 +79,15 @@ impl Table {
         self.shapes_told = self.orders.shapes.0.len();
     }
 
+    /// As its source knows them. There are none before it is first followed.
+    pub(super) fn columns(&self) -> Vec<SourceColumn> {
+        let column = |it: &ShapeColumn| SourceColumn {
+            primary_key: it.is_key,
+            ..SourceColumn::new(&it.source_name, "", it.column_type.clone())
+        };
+        self.orders.shapes.0.last().iter().flat_map(|shape| &shape.columns).map(column).collect()
+    }
+
     /// Whether rows of these columns are rows of its shape.
     pub(super) fn has_columns(&self, columns: &[SourceColumn]) -> bool {
         let own = self.shape().columns.iter().map(|it| (&it.source_name, &it.column_type));

@@ -81,6 +81,9 @@ impl Spool {
         let (origin, places) = match origin {
             Origin::Lines { file, .. } => (Origin::Lines { file, lines: numbers }, in_order),
             Origin::FileRows { file, .. } => (Origin::FileRows { file, rows: numbers }, in_order),
+            Origin::Offsets { partition, .. } => {
+                (Origin::Offsets { partition, offsets: numbers }, in_order)
+            }
             first => (first, numbers.into_iter().map(|index| index as usize).collect()),
         };
         Ok(Some(Spooled {
@@ -98,6 +101,9 @@ impl Outlet for Arc<Spool> {
             }
             Origin::FileRows { file, rows } => {
                 (Origin::FileRows { file: file.clone(), rows: Vec::new() }, Some(rows))
+            }
+            Origin::Offsets { partition, offsets } => {
+                (Origin::Offsets { partition: partition.clone(), offsets: Vec::new() }, Some(offsets))
             }
             first => (first.clone(), None),
         };
