@@ -12,6 +12,8 @@ pub mod audit;
 pub mod backfill;
 pub mod capture;
 pub mod connector;
+pub mod cursor;
+pub mod database_sync;
 pub mod deploy;
 pub mod explore;
 pub mod function;
@@ -27,6 +29,7 @@ pub mod run;
 pub mod saved_query;
 pub mod schedule;
 pub mod secret;
+pub mod shards;
 pub mod source;
 pub mod spreadsheet;
 pub mod stream;
@@ -58,16 +61,19 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         workspace::endpoints,
         table::endpoints,
         history::endpoints,
+        cursor::endpoints,
         explore::endpoints,
         function::endpoints,
         source::endpoints,
         connector::endpoints,
+        shards::endpoints,
         workflow::endpoints,
         workflow::links::endpoints,
         schedule::endpoints,
         deploy::endpoints,
         upload::endpoints,
         sync::endpoints,
+        database_sync::endpoints,
         stream::endpoints,
         run::endpoints,
         instance::endpoints,
@@ -82,6 +88,8 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         job::catalog::endpoints,
         job::capture::endpoints,
         job::stream::endpoints,
+        job::delivery::endpoints,
+        job::database::endpoints,
     ]
     .iter()
     .flat_map(|declared| declared())

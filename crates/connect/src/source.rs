@@ -1,17 +1,21 @@
 //! What every connector promises.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicU64},
+};
 
 use async_trait::async_trait;
 use headrace_api::{
     Problem, Result,
     job::LogEntry,
     source::{Check, SourceColumn},
+    stream::{ListedTable, SourceCatalog, SourceTable},
     sync::{FileFormat, Reader},
     table::Column,
 };
 
-use crate::Batch;
+use crate::{Batch, FoundFiles};
 
 /// Another system that holds rows. No method changes anything there.
 ///
@@ -26,15 +30,59 @@ pub trait Source: Send + Sync {
     /// The names that a reader may give as its table, in order.
     async fn tables(&self) -> Result<Vec<String>>;
 
+    /// The tables that make up a whole database, so no views. Those of other databases than the
+    /// data source's own may be left out, unless they are wanted from `everywhere`.
+    async fn listing(&self, _everywhere: bool) -> Result<Listing> {
+        let listed = |table| (SourceTable { database: String::new(), table }, None, String::new());
+        Ok(Listing::new(String::new(), self.tables().await?.into_iter().map(listed)))
+    }
+
+    /// How a reader has to write this name of a database, a table or a column to mean just that.
+    fn quote(&self, name: &str) -> String {
+        name.into()
+    }
+
+    /// The columns that a scan would give.
+    async fn describe(&self, reader: &Reader) -> Result<Vec<SourceColumn>> {
+        Ok(self.scan(reader, Parallelism::up_to(1), &[]).await?.columns)
+    }
+
     /// The reader's first rows, in the columns that it lists. Reads no further than it has to.
     /// With `propose`, a file's format is worked out from its name and its first rows.
     async fn preview(&self, reader: &Reader, propose: bool) -> Result<Sample>;
+
+    /// The files that a reader names, where the source has files.
+    async fn find_files(&self, reader: &Reader) -> Result<FoundFiles> {
+        Err(Problem::invalid(format!("{} has no files.", reader.label())))
+    }
 
     /// Checks the reader against the source, and prepares to read all its rows.
     ///
     /// `expected` are the columns that the job will fill from this reader's, in order, if it knows
     /// them. They help to make sense of a file that was saved untidily.
     async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan>;
+}
+
+pub struct Listing {
+    pub catalog: SourceCatalog,
+    /// Of the tables that have one.
+    pub comments: HashMap<SourceTable, String>,
+}
+
+impl Listing {
+    /// Each table comes with an estimate of its rows, and its comment.
+    pub(crate) fn new(
+        own: String,
+        found: impl Iterator<Item = (SourceTable, Option<u64>, String)>,
+    ) -> Self {
+        let (mut tables, mut comments) = (Vec::new(), HashMap::new());
+        for (name, rows, comment) in found {
+            comments.extend((!comment.is_empty()).then(|| (name.clone(), comment)));
+            tables.push(ListedTable { name, rows });
+        }
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { catalog: SourceCatalog { own, tables }, comments }
+    }
 }
 
 /// One part of a scan, which can be read at the same time as the others.

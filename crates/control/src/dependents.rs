@@ -5,11 +5,11 @@ use headrace_api::{
     run::State,
     sync::SyncJob,
     words::count,
-    workflow::Node,
+    workflow::{Node, Task},
     workspace::{Dependent, DependentKind},
 };
 
-use crate::{access::Scope, catalog, members, sources, store::Db, streams::Subscribed, workflows};
+use crate::{access::Scope, catalog, database_sync, members, sources, store::Db, streams::Subscribed, workflows};
 
 /// How many dependents a refusal names.
 const NAMED: usize = 20;
@@ -29,20 +29,32 @@ fn stream(stream: Subscribed) -> Dependent {
 
 pub(crate) async fn of_source(db: &mut Db, scope: &Scope, source: &str) -> Result<Vec<Dependent>> {
     let uses = |job: &SyncJob| {
-        let sides = [
-            ("reads", job.reader.source(), job.reader.object()),
-            ("writes", job.writer.target.source(), job.writer.target.object()),
-        ];
-        let (verb, _, object) = sides
-            .into_iter()
-            .find(|(_, used, _)| used.is_some_and(|(name, _)| name.eq_ignore_ascii_case(source)))?;
+        let (reader, target) = (&job.reader, &job.writer.target);
+        let read = reader.sources().into_iter().map(|name| ("reads", name, reader.object()));
+        let written = target.source().map(|(name, _)| ("writes", name, target.object()));
+        let (verb, _, object) =
+            read.chain(written).find(|(_, name, _)| name.eq_ignore_ascii_case(source))?;
         Some(format!("{verb} {}", if object.is_empty() { "this data source" } else { object }))
     };
     let mut found = nodes_in(db, scope, Env::Dev, uses).await?;
     found.extend(nodes_in(db, scope, Env::Prod, |job| Some(uses(job)? + " in production")).await?);
+    for (env, place) in [(Env::Dev, ""), (Env::Prod, " in production")] {
+        let copies = |task: &Task| {
+            let sources = task.database_sync()?.sources();
+            let is_used = sources.iter().any(|name| name.trim().eq_ignore_ascii_case(source));
+            is_used.then(|| format!("copies its tables{place}"))
+        };
+        found.extend(tasks_in(db, scope, env, copies).await?);
+    }
     let mut streams = Subscribed::in_workspace(db, scope).await?;
-    streams.retain(|it| it.definition.source.eq_ignore_ascii_case(source));
-    found.extend(streams.into_iter().map(stream));
+    streams.retain(|it| it.definition.follows(source) || it.definition.delivers_to(source));
+    found.extend(streams.into_iter().map(|it| match it.definition.follows(source) {
+        true => stream(it),
+        false => {
+            let detail = format!("delivers to {source} in {}", it.env.label());
+            dependent(DependentKind::Stream, it.name, detail)
+        }
+    }));
     Ok(found)
 }
 
@@ -53,11 +65,13 @@ pub(crate) async fn of_table(
     table: &str,
 ) -> Result<Vec<Dependent>> {
     let table = format!("{}.{table}", scope.name);
+    let is_copied = database_sync::copied_tables(db, scope).await?.contains(&table);
     let mut found = Vec::new();
     for (workflow, studies) in workflows::stored::studies_in(db, scope, env).await? {
         for study in studies {
-            let verb = if study.writes.contains(&table) { "writes" } else { "reads" };
-            if study.writes.contains(&table) || study.needs.contains(&table) {
+            let writes = study.writes.contains(&table) || (is_copied && study.may_copy(&table));
+            let verb = if writes { "writes" } else { "reads" };
+            if writes || study.needs.contains(&table) {
                 found.push(node(&workflow, study.node, format!("{verb} this table")));
             }
         }
@@ -72,11 +86,19 @@ pub(crate) async fn nodes_in(
     env: Env,
     uses: impl Fn(&SyncJob) -> Option<String>,
 ) -> Result<Vec<Dependent>> {
+    tasks_in(db, scope, env, move |task| task.sync_job().and_then(&uses)).await
+}
+
+async fn tasks_in(
+    db: &mut Db,
+    scope: &Scope,
+    env: Env,
+    uses: impl Fn(&Task) -> Option<String>,
+) -> Result<Vec<Dependent>> {
     let mut found = Vec::new();
     for (workflow, nodes) in workflows::stored::nodes_in(db, scope, env).await? {
         for Node { name, task, .. } in nodes {
-            let detail = task.sync_job().and_then(&uses);
-            found.extend(detail.map(|detail| node(&workflow, name, detail)));
+            found.extend(uses(&task).map(|detail| node(&workflow, name, detail)));
         }
     }
     Ok(found)

@@ -11,6 +11,7 @@ pub mod alerts;
 pub mod audit;
 pub mod backfills;
 pub mod catalog;
+pub mod database_sync;
 mod dependents;
 pub mod deployments;
 pub mod explore;

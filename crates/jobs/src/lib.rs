@@ -1,6 +1,7 @@
 //! Runs one job by joining sources and the warehouse. This code runs only in runners.
 
 mod compact;
+mod database;
 mod export;
 mod fold;
 mod host;
@@ -18,6 +19,7 @@ use headrace_api::{
     Result,
     job::{Assignment, Output, Work},
 };
+pub use database::DatabaseHost;
 pub use host::{Context, Host};
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +36,10 @@ pub async fn run(
     let context = Context::new(&assignment, host, stop)?;
     match assignment.work {
         Work::Sync(work) => sync::run(&context, &work).await,
+        Work::SyncDatabase(work) => {
+            database::run(&context, &work).await.map(|()| Output::DatabaseSynced)
+        }
+        Work::SurveyDatabase(work) => database::survey(&context, &work).await.map(Output::Survey),
         Work::Sql { script, schema } => {
             sql::run(&context, &script, &schema).await.map(|()| Output::Queried)
         }
@@ -71,8 +77,16 @@ pub async fn run(
         Work::BrowseSource { source, settings } => {
             errands::browse(&context, &source, &settings).await.map(Output::SourceCatalog)
         }
-        Work::PrecheckStream { source, definition, subscription } => {
-            let checks = errands::precheck(&context, &source, &definition, subscription);
+        Work::FindShards { sources, groups } => {
+            inspect::find_shards(&context, sources, groups).await.map(Output::Shards)
+        }
+        Work::PrecheckStream { source, shard_sources, definition, subscription } => {
+            let checks =
+                errands::precheck(&context, &source, &shard_sources, &definition, subscription);
+            checks.await.map(Output::Precheck)
+        }
+        Work::PrecheckDelivery { target, delivery, tables } => {
+            let checks = stream::delivery::precheck(&context, &target, &delivery, &tables);
             checks.await.map(Output::Precheck)
         }
         Work::MeasureRetained(subscription) => {

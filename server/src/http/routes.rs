@@ -15,7 +15,7 @@ use headrace_control::{
     access::{Actor, Permit},
     audit,
     catalog::{self, commit, statements},
-    deployments, explore,
+    database_sync, deployments, explore,
     identity::{passwords, tokens, users},
     jobs::lease,
     members, operations, queries, runs, saved_queries,
@@ -62,6 +62,8 @@ pub fn all() -> Router<Arc<Server>> {
         .on(catalog::list_dependents)
         .on(catalog::drop_table)
         .on(catalog::history::list_versions)
+        .on(catalog::cursors::list)
+        .on(catalog::cursors::reset)
         .on(catalog::restore::undo_version)
         .on(catalog::restore::list_dropped)
         .on(catalog::restore::restore_table)
@@ -96,6 +98,7 @@ pub fn all() -> Router<Arc<Server>> {
         .on(streams::status::get)
         .on(streams::samples::list)
         .on(streams::events::list)
+        .on(sources::shards::find)
         .on(streams::precheck::browse)
         .on(streams::precheck::check)
         .on(streams::editing::create)
@@ -132,6 +135,9 @@ pub fn all() -> Router<Arc<Server>> {
         .on(headrace_control::previews::parameters)
         .on(runs::run_workflow)
         .on(runs::run_sync)
+        .on(database_sync::plan)
+        .on(database_sync::run)
+        .on(database_sync::copies::list)
         .on(headrace_control::scheduler::act)
         .on(headrace_control::scheduler::rerun_failures)
         .on(headrace_control::scheduler::pauses::list)
@@ -189,9 +195,16 @@ pub fn all() -> Router<Arc<Server>> {
         .on(statements::list_partitions)
         .on(statements::reserve_table)
         .on(statements::apply)
+        .on(database_sync::copies::enrol)
+        .on(database_sync::copies::report)
+        .on(database_sync::landing::open)
+        .on(database_sync::landing::end)
         .on(streams::orders::await_orders)
         .on(streams::orders::enrol)
         .on(streams::commit::commit)
+        .on(streams::deliveries::feeding::read_feed)
+        .on(streams::deliveries::feeding::read_changes)
+        .on(streams::deliveries::feeding::report)
         .on(streams::reading::read)
         .finish()
 }

@@ -56,6 +56,7 @@ const UNRECORDED: &[&str] = &[
     "ListSourceTables",
     "PreviewSource",
     "PreviewSync",
+    "PlanDatabaseSync",
     "PreviewSchedule",
     "ResolveParams",
     "PreviewBackfill",
@@ -67,6 +68,7 @@ const UNRECORDED: &[&str] = &[
     "SignOut",
     "SetUp",
     "BrowseSource",
+    "FindShards",
     "ReadSourceUrl",
     "PrecheckStream",
     "PlanStreamDeployment",
@@ -235,6 +237,9 @@ async fn develop(trail: &mut Trail<'_>, fixture @ Shop { server, admin, files, .
     let stop = StopBackfill { workspace: shop(), env: Dev, backfill };
     trail.change(developer, stop, "backfill.stop daily").await;
     trail.change(developer, delete, "workflow.delete daily").await;
+    files.file("/notes.csv", "two\n");
+    developer.sync(Dev, &crate::increments::new_files("/notes.csv", "notes"), State::Succeeded).await;
+    trail.change(developer, crate::increments::reset("notes"), "table.reset_cursor notes").await;
     let (path, sql) = ("a/notes".into(), "SELECT 1".into());
     let create = CreateSavedQuery { workspace: shop(), path, sql, shared: true };
     let query = trail.change(developer, create, "query.create a/notes").await.entry.id;
@@ -291,6 +296,9 @@ async fn change_streams(trail: &mut Trail<'_>, owner: &User) {
     for &env in Env::ALL {
         owner.add_source(env, SOURCE, &source.url()).await;
     }
+    let copy = crate::databases::running(serde_json::json!({"naming": "copied_{table}"}));
+    let run = trail.change(owner, copy, "run.start Sync of the database database").await;
+    owner.ends_as(&run, State::Succeeded).await;
     let (env, live, definition) = (Dev, || "live".to_owned(), definition(&["items"]));
     let create = CreateStream { workspace: shop(), env, name: live(), definition };
     let definition = trail.change(owner, create, "stream.create live").await.definition;

@@ -5,6 +5,8 @@
 
 pub(crate) mod capture;
 pub(crate) mod catalog;
+pub(crate) mod database;
+pub(crate) mod delivery;
 mod place;
 mod storage;
 pub(crate) mod stream;
@@ -17,6 +19,11 @@ pub use catalog::{
     ListSchemaFunctions, ListTableFiles, ListTablePartitions, OpenTable, ReserveTable, TableName,
     TableState,
 };
+pub use database::{
+    Agenda, CopyOutcome, CopyTarget, CountedCopy, DatabaseWork, EndCopy, EnrolCopies, OpenCopy,
+    Opening, ReportCopies, Survey, SurveyedTable, Widening,
+};
+pub use delivery::{DeliveredTable, DeliveryNews, Feed, ReadChanges, ReadFeed, ReportDelivery};
 pub use place::{OpenSource, Place, StoredFile};
 use serde::{Deserialize, Serialize};
 pub use storage::{
@@ -31,11 +38,13 @@ use utoipa::ToSchema;
 use crate::{
     Done, Problem, Secret, Uuid,
     access::Access::{Lease, Runner},
+    cursor::StoredCursor,
     explore::TableProfile,
     query::{ExportFormat, StatementResult},
     run::{Level, Progress},
+    shards::{FoundGroup, ShardGroup},
     source::{Check, Preview, SourceColumn},
-    stream::{Precheck, SourceCatalog, StreamDefinition},
+    stream::{Delivery, Precheck, SourceCatalog, StreamDefinition},
     sync::{Reader, SyncJob, SyncPreview},
     table::TableDefinition,
 };
@@ -50,12 +59,18 @@ pub struct SyncWork {
     pub table: Option<TableRef>,
     /// For each of that table's partition columns its checked value, or null if the rows give it.
     pub partition: Vec<Option<String>>,
+    /// Where an incremental job goes on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<StoredCursor>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Sync(Box<SyncWork>),
+    SyncDatabase(Box<DatabaseWork>),
+    /// Lists and describes the tables that such a sync picks, and reads no rows.
+    SurveyDatabase(Box<DatabaseWork>),
     /// A script with its parameters filled in. Bare table names belong to `schema`.
     Sql {
         script: String,
@@ -119,12 +134,24 @@ pub enum Work {
         #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
     settings: crate::connector::FormValues,
     },
+    /// Proposes groups if none is given. The first data source is the one that a set need not name.
+    FindShards {
+        sources: Vec<OpenSource>,
+        groups: Vec<ShardGroup>,
+    },
     /// Makes the source's checks. The server adds the warehouse's.
     PrecheckStream {
         source: OpenSource,
+        #[serde(default)]
+        shard_sources: Vec<OpenSource>,
         definition: Box<StreamDefinition>,
         /// The subscription's id, if the stream has one already.
         subscription: Option<Uuid>,
+    },
+    PrecheckDelivery {
+        target: OpenSource,
+        delivery: Box<Delivery>,
+        tables: Vec<DeliveredTable>,
     },
     /// Asks how much log the source keeps for a stream that is not running.
     MeasureRetained(Box<Subscription>),
@@ -159,6 +186,9 @@ pub enum Output {
     Rewritten(TableWrite),
     /// A script's statements have published and reported for themselves.
     Queried,
+    /// So have a database's tables.
+    DatabaseSynced,
+    Survey(Survey),
     Mistakes(Vec<Problem>),
     Exported,
     Profile(TableProfile),
@@ -169,6 +199,7 @@ pub enum Output {
     SyncPreview(SyncPreview),
     Folded(Folded),
     SourceCatalog(SourceCatalog),
+    Shards(Vec<FoundGroup>),
     Precheck(Precheck),
     Retained(Option<u64>),
     Unsubscribed,

@@ -11,7 +11,7 @@ impl TableDefinition {
     pub fn from_source(name: &str, columns: &[SourceColumn]) -> Self {
         let mut taken = HashSet::new();
         let column = |(index, source): (usize, &SourceColumn)| {
-            let word = match word(&source.name, char::is_alphanumeric) {
+            let word = match column_word(&source.name) {
                 word if word.is_empty() => format!("_c{index}"),
                 word => word,
             };
@@ -25,6 +25,11 @@ impl TableDefinition {
         let columns = columns.iter().enumerate().map(column).collect();
         Self { name: table_name(name), columns, ..Self::default() }
     }
+}
+
+/// The warehouse's name for a source's column. Empty if it has no letter or digit.
+pub(crate) fn column_word(name: &str) -> String {
+    word(name, char::is_alphanumeric)
 }
 
 fn table_name(object: &str) -> String {

@@ -8,8 +8,10 @@ mod nested;
 mod partition;
 
 pub use column_type::ColumnType;
+pub(crate) use definition::MAX_COMMENT_CHARS;
 pub use definition::{Column, MAX_COLUMNS, MAX_PARTITION_LEVELS, TableDefinition};
 pub use diff::{Change, ChangeKind, Effect};
+pub(crate) use from_source::column_word;
 pub use nested::{MAX_TYPE_DEPTH, StructField};
 pub use partition::{MAX_PARTITIONS, PartitionPart, PartitionValues};
 use serde::{Deserialize, Serialize};

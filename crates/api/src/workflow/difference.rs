@@ -72,6 +72,7 @@ impl Node {
         let code = match &self.task {
             Task::ZeroLoad => String::new(),
             Task::Sql { code } => code.clone(),
+            Task::DatabaseSync { sync } => sync.to_json(),
             Task::Sync { job } => {
                 let column = |it: &SourceColumn| format!("{} {}", it.name, it.source_type);
                 let columns = Vec::from_iter(job.source_columns.iter().map(column));

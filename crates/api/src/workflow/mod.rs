@@ -20,6 +20,7 @@ use crate::{
         Access::Member,
         Permission::{Develop, View},
     },
+    database_sync::DatabaseSync,
     deploy::Release,
     names,
     run::RunSummary,
@@ -34,6 +35,7 @@ keywords! {
     NodeKind as "a kind of node" {
         ZeroLoad = "zero-load",
         Sync = "sync",
+        DatabaseSync = "database-sync",
         Sql = "sql",
     }
 }
@@ -47,6 +49,10 @@ pub enum Task {
     Sync {
         job: Box<SyncJob>,
     },
+    /// Copies many tables of a data source, each with a commit of its own.
+    DatabaseSync {
+        sync: Box<DatabaseSync>,
+    },
     /// A script, whose statements run one by one.
     Sql {
         code: String,
@@ -58,15 +64,20 @@ impl Task {
         match self {
             Self::ZeroLoad => NodeKind::ZeroLoad,
             Self::Sync { .. } => NodeKind::Sync,
+            Self::DatabaseSync { .. } => NodeKind::DatabaseSync,
             Self::Sql { .. } => NodeKind::Sql,
         }
     }
 
     pub fn sync_job(&self) -> Option<&SyncJob> {
         match self {
-            Self::ZeroLoad | Self::Sql { .. } => None,
+            Self::ZeroLoad | Self::DatabaseSync { .. } | Self::Sql { .. } => None,
             Self::Sync { job } => Some(job),
         }
+    }
+
+    pub fn database_sync(&self) -> Option<&DatabaseSync> {
+        if let Self::DatabaseSync { sync } = self { Some(sync) } else { None }
     }
 }
 

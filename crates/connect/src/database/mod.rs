@@ -3,6 +3,7 @@
 pub mod check;
 pub mod clock;
 pub mod columns;
+pub mod idle;
 pub mod names;
 pub mod portion;
 pub mod reach;

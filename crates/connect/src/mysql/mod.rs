@@ -2,6 +2,7 @@
 
 mod capture;
 mod errors;
+mod listing;
 mod read;
 mod server;
 mod settings;
@@ -14,26 +15,32 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use headrace_api::{
-    Result, Secret,
-    source::{Check, DatabaseConnection},
+    Result,
+    source::{Check, Credentials, SourceColumn, DatabaseConnection},
     sync::{DatabaseReader, DatabaseTarget, Reader},
     table::Column,
 };
 
 use self::server::{Access, Server};
 use crate::{
-    Control, Destination, Parallelism, Sample, Scan, Source, database::check, source::wrong_kind,
+    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, reach::Route}, delivery::{ChangeSink, tables::Tables},
+    source::wrong_kind,
 };
 
 pub struct Mysql(Arc<Server>);
 
 impl Mysql {
-    pub fn new(name: String, at: DatabaseConnection, password: Secret, control: Control) -> Self {
-        Self(Arc::new(Server { name, at, password, control }))
+    pub fn new(name: String, at: DatabaseConnection, secrets: Credentials, control: Control) -> Self {
+        let route = Route::new(at.tunnel.as_deref(), &secrets);
+        Self(Arc::new(Server { name, at, route, password: secrets.password, control, idle: Arc::default() }))
     }
 
     pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
         Box::new(write::Load { server: self.0, target, listed })
+    }
+
+    pub fn sink(self, schema: String) -> Box<dyn ChangeSink> {
+        Box::new(Tables::<write::delivery::Keeper>::new(Server::clone(&self.0), schema))
     }
 
     fn own<'a>(&self, reader: &'a Reader) -> Result<&'a DatabaseReader> {
@@ -48,18 +55,33 @@ impl Mysql {
 impl Source for Mysql {
     async fn test(&self) -> Vec<Check> {
         let (server, at) = (&self.0, &self.0.at);
-        let mut session = match server.connect(Access::Read).await {
-            Ok(session) => session,
-            Err(problem) => return check::refused(at, problem),
+        let steps = async {
+            let mut session = match server.connect(Access::Read).await {
+                Ok(session) => session,
+                Err(problem) => return check::refused(at, problem),
+            };
+            let tables = server.step(session.id, table::names(&mut session, &at.database)).await;
+            check::signed_in(at, &session.version, session.is_encrypted, tables)
         };
-        let tables = server.step(session.id, table::names(&mut session, &at.database)).await;
-        check::signed_in(at, &session.version, session.is_encrypted, tables)
+        server.route.test(steps).await
     }
 
     async fn tables(&self) -> Result<Vec<String>> {
         let server = &self.0;
         let mut session = server.session(Access::Read, &[]).await?;
         server.step(session.id, table::names(&mut session, &server.at.database)).await
+    }
+
+    async fn listing(&self, everywhere: bool) -> Result<Listing> {
+        listing::list(&self.0, everywhere).await
+    }
+
+    fn quote(&self, name: &str) -> String {
+        sql::quote(name)
+    }
+
+    async fn describe(&self, reader: &Reader) -> Result<Vec<SourceColumn>> {
+        read::describe(&self.0, self.own(reader)?).await
     }
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {

@@ -1,6 +1,6 @@
 //! Opening sessions on the server, and ending what they run.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use headrace_api::{Problem, Result, Secret, source::DatabaseConnection};
 use tokio::time::timeout;
@@ -10,7 +10,7 @@ use super::{
     sql::{self, TAG},
     wire::{self, Session},
 };
-use crate::{Control, database::reach, source::of_source};
+use crate::{Control, database::{idle::Idle, reach::{self, Machine, Route}}, source::of_source};
 
 /// Keeps values and row counts the same whatever else is set. `sql_select_limit` would drop rows
 /// in silence. The mode that pads values is swapped for one that means nothing here, as `''` may be
@@ -28,8 +28,10 @@ pub struct Server {
     /// The data source's name.
     pub name: String,
     pub at: DatabaseConnection,
+    pub route: Route,
     pub password: Secret,
     pub control: Control,
+    pub idle: Arc<Idle<Session>>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,9 +58,10 @@ impl Server {
     /// A new session. A problem's field is one of the connection's.
     pub async fn connect(&self, access: Access) -> Result<Session> {
         let attempt = async {
-            let addresses = reach::addresses(&self.at).await?;
             let failed = |error| errors::connecting(error, &self.at);
-            let session = Session::sign_in(&addresses, &self.at, self.password.expose()).await;
+            let opening = self.route.open(&self.at, Machine::default(), |it| failed(it.into()));
+            let (stream, _) = opening.await?;
+            let session = Session::sign_in(stream, &self.at, self.password.expose()).await;
             let mut session = session.map_err(failed)?;
             access.guard(&mut session).await.map_err(failed)?;
             Ok(session)
@@ -91,6 +94,14 @@ impl Server {
             outcome.map_err(|error| errors::running(&error, &what, "session_sql"))?;
         }
         Ok(session)
+    }
+
+    /// One that has read before, or else a new one.
+    pub async fn reading_session(&self) -> Result<Session> {
+        match self.idle.take() {
+            Some(session) => Ok(session),
+            None => self.session(Access::Read, &[]).await,
+        }
     }
 
     /// Waits for work on a session, and ends it at the server if the wait is given up.

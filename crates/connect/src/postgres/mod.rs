@@ -5,6 +5,7 @@ mod decode;
 mod errors;
 mod explain;
 mod instants;
+mod listing;
 mod names;
 mod plan;
 mod ranges;
@@ -22,26 +23,32 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use headrace_api::{
-    Result, Secret,
-    source::{Check, DatabaseConnection, PREVIEW_ROWS},
+    Result,
+    source::{Check, Credentials, SourceColumn, DatabaseConnection, PREVIEW_ROWS},
     sync::{DatabaseReader, DatabaseTarget, Reader},
     table::Column,
 };
 
 use self::{read::Rows, server::Server};
 use crate::{
-    Control, Destination, Parallelism, Sample, Scan, Source, database::check, source::wrong_kind,
+    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, idle::leaves_no_trace, reach::Route}, delivery::{ChangeSink, tables::Tables},
+    source::wrong_kind,
 };
 
 pub struct Postgres(Arc<Server>);
 
 impl Postgres {
-    pub fn new(name: String, at: DatabaseConnection, password: Secret, control: Control) -> Self {
-        Self(Arc::new(Server { name, at, password, control }))
+    pub fn new(name: String, at: DatabaseConnection, secrets: Credentials, control: Control) -> Self {
+        let route = Route::new(at.tunnel.as_deref(), &secrets);
+        Self(Arc::new(Server { name, at, route, password: secrets.password, control, idle: Arc::default() }))
     }
 
     pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
         Box::new(write::Writer { server: self.0, target, listed })
+    }
+
+    pub fn sink(self, schema: String) -> Box<dyn ChangeSink> {
+        Box::new(Tables::<write::delivery::Keeper>::new(self.0, schema))
     }
 
     fn own<'a>(&self, reader: &'a Reader) -> Result<&'a DatabaseReader> {
@@ -56,18 +63,41 @@ impl Postgres {
 impl Source for Postgres {
     async fn test(&self) -> Vec<Check> {
         let (server, at) = (&self.0, &self.0.at);
-        let session = match server.connect().await {
-            Ok(session) => session,
-            Err(problem) => return check::refused(at, problem),
+        let steps = async {
+            let session = match server.connect().await {
+                Ok(session) => session,
+                Err(problem) => return check::refused(at, problem),
+            };
+            let tables = names::tables(&session, &at.database);
+            let tables = server.step(session.canceller(), tables).await;
+            check::signed_in(at, &session.version, session.is_encrypted, tables)
         };
-        let tables = server.step(session.canceller(), names::tables(&session, &at.database)).await;
-        check::signed_in(at, &session.version, session.is_encrypted, tables)
+        server.route.test(steps).await
     }
 
     async fn tables(&self) -> Result<Vec<String>> {
         let server = &self.0;
         let session = server.session().await?;
         server.step(session.canceller(), names::tables(&session, &server.at.database)).await
+    }
+
+    async fn listing(&self, _everywhere: bool) -> Result<Listing> {
+        listing::list(&self.0).await
+    }
+
+    fn quote(&self, name: &str) -> String {
+        names::quote(name)
+    }
+
+    async fn describe(&self, reader: &Reader) -> Result<Vec<SourceColumn>> {
+        let (server, reader) = (&self.0, self.own(reader)?);
+        let session = server.reading_session().await?;
+        let checked = server.step(session.canceller(), snapshot::check(&session, reader, false));
+        let select = checked.await?;
+        if leaves_no_trace(reader, Parallelism::up_to(1)) {
+            server.release(session).await;
+        }
+        Ok(select.columns)
     }
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
@@ -87,8 +117,10 @@ impl Source for Postgres {
 
     async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
         let (server, reader) = (&self.0, self.own(reader)?);
-        let session = server.session().await?;
+        let session = server.reading_session().await?;
         let planned = server.step(session.canceller(), plan::plan(server, session, reader, most));
-        Ok(planned.await?.into_scan(server))
+        let mut planned = planned.await?;
+        planned.reuses = leaves_no_trace(reader, most);
+        Ok(planned.into_scan(server))
     }
 }

@@ -33,6 +33,8 @@ pub struct Planned {
     /// At least one.
     pub sessions: Vec<Session>,
     pub select: Select,
+    /// Whether a session goes on to the next scan.
+    pub reuses: bool,
     queries: Vec<String>,
     rows: u64,
     how: String,
@@ -76,12 +78,12 @@ pub async fn plan(
         }
     };
     sessions.push(session);
-    Ok(Planned { sessions, select, queries, rows: plan.rows(), how })
+    Ok(Planned { sessions, select, reuses: false, queries, rows: plan.rows(), how })
 }
 
 impl Planned {
     pub fn into_scan(self, server: &Arc<Server>) -> Scan {
-        let Self { sessions, select, queries, rows: estimate, how } = self;
+        let Self { sessions, select, reuses, queries, rows: estimate, how } = self;
         let available = match &select.from {
             Base::Table(listing) => {
                 listing.table.columns.iter().map(TableColumn::describe).collect()
@@ -92,7 +94,7 @@ impl Planned {
         let columns = select.columns.clone();
         let rows = Arc::new(Rows::new(server.clone(), select, queries));
         let split =
-            |session| Box::new(PostgresSplit { rows: rows.clone(), session }) as Box<dyn Split>;
+            |session| Box::new(PostgresSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>;
         let splits = sessions.into_iter().map(split).collect();
         Scan { columns, splits, notes, available, extent: Extent::Rows(estimate), head: None }
     }

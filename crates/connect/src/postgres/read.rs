@@ -38,11 +38,18 @@ pub struct Rows {
 pub struct PostgresSplit {
     pub rows: Arc<Rows>,
     pub session: Session,
+    pub reuses: bool,
 }
 
 impl Split for PostgresSplit {
     fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
-        Handle::current().block_on(self.rows.read(self.session, sink)).map(|()| Vec::new())
+        Handle::current().block_on(async {
+            let session = self.rows.read(self.session, sink).await?;
+            if self.reuses {
+                self.rows.server.release(session).await;
+            }
+            Ok(Vec::new())
+        })
     }
 }
 
@@ -55,7 +62,7 @@ impl Rows {
         &self,
         mut session: Session,
         sink: impl FnMut(Batch) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Session> {
         let Server { name, control, .. } = &*self.server;
         let decoders = Decoders::new(&self.select.types);
         let mut reading = Reading { rows: self, decoders, sink, flushed: Instant::now() };
@@ -71,7 +78,7 @@ impl Rows {
         if outcome.is_err() {
             self.server.cancel(session.canceller()).await;
         }
-        outcome
+        outcome.map(|()| session)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Opening sessions on the server, and ending what they run.
 
-use std::{net::SocketAddr, pin::pin, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::BytesMut;
 use headrace_api::{
@@ -22,8 +22,9 @@ use super::{
 use crate::{
     Control,
     database::{
-        reach,
-        socket::{Socket, Stream},
+        idle::Idle,
+        reach::{self, Machine, Route},
+        socket::Stream,
     },
     source::of_source,
     tls,
@@ -48,8 +49,10 @@ pub struct Server {
     /// The data source's name.
     pub name: String,
     pub at: DatabaseConnection,
+    pub route: Route,
     pub password: Secret,
     pub control: Control,
+    pub idle: Arc<Idle<Session>>,
 }
 
 /// All of a job's work on a session is one transaction, so a pooler keeps it on one connection.
@@ -60,13 +63,13 @@ pub struct Session {
     pub runs: Runs,
     pub version: String,
     pub is_encrypted: bool,
-    pub address: SocketAddr,
+    pub address: Machine,
     _closer: DropGuard,
 }
 
 /// What it takes to end a session's query.
 #[derive(Clone)]
-pub struct Canceller(CancelToken, SocketAddr);
+pub struct Canceller(CancelToken, Machine);
 
 impl Session {
     pub fn canceller(&self) -> Canceller {
@@ -109,19 +112,34 @@ impl Session {
 impl Server {
     /// A problem's field is one of the connection's.
     pub async fn connect(&self) -> Result<Session> {
-        let attempt = async { self.sign_in(&reach::addresses(&self.at).await?).await };
-        reach::in_time(errors::PRODUCT, &self.at, attempt).await
+        reach::in_time(errors::PRODUCT, &self.at, self.sign_in(Machine::default())).await
     }
 
     /// Another session on the same machine, even if the host name stands for several.
     pub async fn connect_beside(&self, first: &Session) -> Result<Session> {
-        reach::in_time(errors::PRODUCT, &self.at, self.sign_in(&[first.address])).await
+        reach::in_time(errors::PRODUCT, &self.at, self.sign_in(first.address)).await
     }
 
     /// A new session for a job, which a stop doesn't wait for.
     pub async fn session(&self) -> Result<Session> {
         let session = self.control.stop.run_until_cancelled(self.connect()).await;
         session.ok_or_else(Problem::cancelled)?.map_err(|problem| of_source(&self.name, problem))
+    }
+
+    /// One that has read before, or else a new one.
+    pub async fn reading_session(&self) -> Result<Session> {
+        match self.idle.take() {
+            Some(session) => Ok(session),
+            None => self.session().await,
+        }
+    }
+
+    /// Ends a session's transaction, and keeps it for the next scan.
+    pub async fn release(&self, session: Session) {
+        let ended = self.control.wait(&self.name, session.client.batch_execute("ROLLBACK")).await;
+        if matches!(ended, Ok(Ok(()))) {
+            self.idle.keep(session);
+        }
     }
 
     /// Waits for work on a session, and ends it at the server if the wait is given up.
@@ -138,7 +156,7 @@ impl Server {
     /// Ends a session's query. Closing the socket is not enough while the query sends nothing.
     pub async fn cancel(&self, Canceller(token, address): Canceller) {
         let attempt = async {
-            let (mut stream, ..) = self.open(&[address]).await.ok()?;
+            let (mut stream, ..) = self.open(address).await.ok()?;
             token.cancel_query_raw(&mut stream, NoTls).await.ok()?;
             // The server hangs up once it has passed the request on.
             stream.read_u8().await.ok()
@@ -148,15 +166,11 @@ impl Server {
     }
 
     /// The stream, where it leads, and whether it is encrypted.
-    pub async fn open(
-        &self,
-        addresses: &[SocketAddr],
-    ) -> Result<(Box<dyn Stream>, SocketAddr, bool)> {
+    pub async fn open(&self, machine: Machine) -> Result<(Box<dyn Stream>, Machine, bool)> {
         let failed = |error| errors::unreachable(&error, &self.at);
-        let mut socket = Socket::connect(addresses).await.map_err(failed)?;
-        let address = socket.peer().map_err(failed)?;
+        let (mut socket, address) = self.route.open(&self.at, machine, failed).await?;
         if self.at.tls == TlsMode::Disabled {
-            return Ok((Box::new(socket), address, false));
+            return Ok((socket, address, false));
         }
         let mut request = BytesMut::new();
         frontend::ssl_request(&mut request);
@@ -166,14 +180,14 @@ impl Server {
                 let socket = BufReader::with_capacity(RUN_BYTES, socket);
                 Ok((Box::new(tls::handshake(socket, &self.at).await?), address, true))
             }
-            b'N' if self.at.tls == TlsMode::Preferred => Ok((Box::new(socket), address, false)),
+            b'N' if self.at.tls == TlsMode::Preferred => Ok((socket, address, false)),
             b'N' => Err(tls::not_offered()),
             _ => Err(errors::not_postgres(&self.at)),
         }
     }
 
-    async fn sign_in(&self, addresses: &[SocketAddr]) -> Result<Session> {
-        let (stream, address, is_encrypted) = self.open(addresses).await?;
+    async fn sign_in(&self, machine: Machine) -> Result<Session> {
+        let (stream, address, is_encrypted) = self.open(machine).await?;
         let (tap, runs) = Tap::new(stream);
         // With a user and a password set, the driver looks nowhere else for them.
         let mut config = Config::new();

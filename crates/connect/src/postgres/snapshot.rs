@@ -33,11 +33,7 @@ pub async fn pin(
     again: bool,
 ) -> Result<(Select, Plan)> {
     for attempt in 1.. {
-        let end = if again || attempt > 1 { "ROLLBACK; " } else { "" };
-        let opening = format!("{end}{BEGIN}; {ALL_ROWS}");
-        let object = if reader.has_query() { "query" } else { &reader.table };
-        session.begin(&opening, &reader.session_sql, object).await?;
-        let select = Select::check(session, reader).await?;
+        let select = check(session, reader, again || attempt > 1).await?;
         let plan = Plan::of(session, &select.sql()).await.map_err(|error| select.failed(&error))?;
         let changed = changed(session, "c.oid IS NULL").await;
         if !changed.map_err(|error| select.failed(&error))? {
@@ -48,6 +44,14 @@ pub async fn pin(
         }
     }
     Err(rewritten(&reader.table))
+}
+
+/// Starts a read-only transaction, and checks the reader in it. `again` ends the one before.
+pub async fn check(session: &Session, reader: &DatabaseReader, again: bool) -> Result<Select> {
+    let end = if again { "ROLLBACK; " } else { "" };
+    let object = if reader.has_query() { "query" } else { &reader.table };
+    session.begin(&format!("{end}{BEGIN}; {ALL_ROWS}"), &reader.session_sql, object).await?;
+    Select::check(session, reader).await
 }
 
 /// Fails if a table that only a function read, and so was locked late, had been rewritten by then.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{access::Permit, store::Db};
 
-pub(super) struct Changes<'a> {
+pub(crate) struct Changes<'a> {
     pub db: &'a mut Db,
     pub permit: &'a Permit,
     pub job: Uuid,
@@ -26,7 +26,7 @@ pub(super) struct Changes<'a> {
 
 impl Changes<'_> {
     /// Tells whether anything changed.
-    pub(super) async fn make(&mut self, change: CatalogChange) -> Result<bool> {
+    pub(crate) async fn make(&mut self, change: CatalogChange) -> Result<bool> {
         let (permit, job) = (self.permit, self.job);
         match change {
             CatalogChange::CreateTable { schema, definition, if_not_exists, or_replace } => {

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Adds a table that nobody sees: it counts as dropped, and has no version yet.
-pub(super) async fn reserve(
+pub(crate) async fn reserve(
     db: &mut Db,
     permit: &Permit,
     env: Env,

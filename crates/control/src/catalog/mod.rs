@@ -1,7 +1,8 @@
 //! The catalog: which tables there are, and which files make up each.
 
-mod changes;
+pub(crate) mod changes;
 pub mod commit;
+pub mod cursors;
 pub(crate) mod definitions;
 pub(crate) mod delta_log;
 mod entry;
@@ -73,7 +74,7 @@ pub(crate) async fn find(db: &mut Db, scope: &Scope, env: Env, name: &str) -> Re
 }
 
 /// A table of this workspace, even if it is dropped or only reserved.
-async fn by_id(db: &mut Db, scope: &Scope, id: Uuid) -> Result<Entry> {
+pub(crate) async fn by_id(db: &mut Db, scope: &Scope, id: Uuid) -> Result<Entry> {
     let table = Entry::load(db, id).await?.filter(|table| table.workspace == scope.id);
     table.ok_or_else(|| Problem::not_found("table", id))
 }

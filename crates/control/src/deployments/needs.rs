@@ -8,7 +8,9 @@ use std::{
 
 use headrace_api::{
     Env, Problem, ProblemKind, Result,
+    database_sync::DatabaseSync,
     job::Place,
+    params::Params,
     sync::{Reader, Target},
     words::either,
     workflow::{Finding, Node},
@@ -17,7 +19,7 @@ use headrace_api::{
 use crate::{
     Control,
     access::Permit,
-    catalog,
+    catalog, database_sync,
     store::Db,
     sync::Setting,
     workflows::{
@@ -48,11 +50,14 @@ pub(super) async fn in_catalog(
         creates.iter().chain(defines).for_each(|name| makers.entry(name).or_default().push(node));
     }
     let (mut tables, mut functions) = (Needs::new(), Needs::new());
+    let copied = database_sync::copied_tables(db, review.scope).await?;
     for (node, study) in review.nodes() {
         let ancestors = LazyCell::new(|| HashSet::<usize>::from_iter(graph.with_ancestors([node])));
         let is_needed = |name: &&String| {
             let is_before = |maker: &usize| *maker != node && ancestors.contains(maker);
-            !makers.get(name.as_str()).is_some_and(|makers| makers.iter().any(is_before))
+            let is_copied = copied.contains(*name) && review.copier_of(node, name).is_some();
+            let is_made = makers.get(name.as_str()).is_some_and(|it| it.iter().any(is_before));
+            !is_copied && !is_made
         };
         // These include the tables under views.
         let inputs =
@@ -141,6 +146,15 @@ pub(super) async fn of_syncs(
     let setting = Setting::new(control, permit, Env::Prod);
     let mut findings = Vec::new();
     for node in nodes {
+        if let Some(sync) = node.task.database_sync() {
+            // The node's study has checked its partition, with the parameters.
+            let sync = DatabaseSync { partition: Vec::new(), ..sync.clone() };
+            if let Ok(sync) = sync.checked() {
+                let (scope, none) = (&permit.workspace, Params::new());
+                let work = database_sync::prepare(control, db, scope, Env::Prod, sync, &none).await;
+                findings.extend(work.err().map(|problem| blocking(&node.name, problem)));
+            }
+        }
         let Some(job) = node.task.sync_job().filter(|job| job.check().is_ok()) else { continue };
         let mut reader = job.reader.clone();
         if let Reader::File(file) = &mut reader {

@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use headrace_api::{
     Done, Problem, ProblemKind, Result, Secret, Uuid,
     access::Activity,
+    history::Operation,
     job::{
         Assignment, BeginCommit, FinishJob, Folded, Intent, LogEntry, Orders, Outcome, Output,
         Report, ReportJob, TableWrite, Work,
@@ -16,7 +17,7 @@ use super::{Ending, Job, UNFINISHED, end, limits, log, note_staging, queue};
 use crate::{
     Control,
     access::Permit,
-    catalog::{commit, delta_log, writes},
+    catalog::{commit, cursors, delta_log, writes},
     queries, random_token, scheduler,
     store::{Db, now},
     streams::{events, folding, supervision},
@@ -83,7 +84,7 @@ pub async fn claim(control: &Control, runner: Uuid) -> Result<Option<Assignment>
 
 async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Result<Assignment> {
     let permit = job.permit(db).await?;
-    let (work, time_limit) = match &job.sealed_work {
+    let (mut work, time_limit) = match &job.sealed_work {
         Some(sealed) => {
             let work = control.vault.open(sealed)?;
             let limit = limits::of_work(&control.settings, &work);
@@ -98,11 +99,13 @@ async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Resu
             (work, Some(timeout))
         }
     };
-    match &work {
+    match &mut work {
         Work::Sync(sync) => {
             permit.require(Activity::WriteData.permission(job.env))?;
             if let Some(table) = &sync.table {
                 note_staging(db, job.id, table.id, Intent::Write).await?;
+                // Another run may have moved it while this one was queued.
+                sync.cursor = cursors::of_job(db, table.id, &sync.job).await?;
             }
         }
         Work::Compact { table, .. } => note_staging(db, job.id, table.id, Intent::Write).await?,
@@ -190,7 +193,7 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
     let is_sync = matches!(outcome, Outcome::Succeeded(Output::Synced { .. }));
     let write = match outcome {
         Outcome::Failed(problem) => Err(problem),
-        Outcome::Succeeded(Output::Queried) => Ok(None),
+        Outcome::Succeeded(Output::Queried | Output::DatabaseSynced) => Ok(None),
         Outcome::Succeeded(Output::Rewritten(write) | Output::Compacted(write)) => Ok(Some(write)),
         Outcome::Succeeded(Output::Folded(folded)) => {
             publish_fold(&control, lease, &folded).await.map(|()| None)
@@ -278,7 +281,10 @@ async fn publish(
             writes::publish(&mut db, &permit, job.id, write).await?;
         }
     }
-    report.progress.rows_written = write.files.iter().map(|file| file.rows).sum();
+    // A merge's files also hold the rows that it leaves as they were.
+    if write.operation != Operation::Merge {
+        report.progress.rows_written = write.files.iter().map(|file| file.rows).sum();
+    }
     record(&mut db, lease, report).await?;
     sql!("UPDATE jobs SET published = 1 WHERE id = $1", lease.job).run(&mut db).await?;
     db.commit().await?;

@@ -74,6 +74,9 @@ fn sync_summary(job: &Job) -> Option<LogEntry> {
     let headline = match job.state {
         State::Succeeded => "Sync succeeded.".into(),
         state if job.committing => format!("Sync {state} while it was changing the target."),
+        state if job.statements_done > 0 => {
+            format!("Sync {state}, after landing {}.", count(job.statements_done.into(), "table"))
+        }
         state => format!("Sync {state}. The target is as it was."),
     };
     let speed = format!(

@@ -57,7 +57,7 @@ pub(crate) mod lane {
 
 fn lane_of(work: &Work) -> &'static str {
     match work {
-        Work::Sync(_) | Work::SqlNode { .. } => lane::SYNC,
+        Work::Sync(_) | Work::SyncDatabase(_) | Work::SqlNode { .. } => lane::SYNC,
         Work::Rewrite { .. } => lane::REWRITE,
         Work::Compact { .. } => lane::UPKEEP,
         Work::Fold { .. } => lane::FOLD,
@@ -70,8 +70,11 @@ fn lane_of(work: &Work) -> &'static str {
         | Work::ListSourceTables { .. }
         | Work::Preview { .. }
         | Work::PreviewSync(_)
+        | Work::SurveyDatabase(_)
         | Work::BrowseSource { .. }
+        | Work::FindShards { .. }
         | Work::PrecheckStream { .. }
+        | Work::PrecheckDelivery { .. }
         | Work::MeasureRetained(_)
         | Work::Unsubscribe(_) => lane::INSPECT,
     }
@@ -99,7 +102,8 @@ pub(crate) struct Job {
     /// It has leave to change another system, and has to be left to finish.
     pub committing: bool,
     pub progress: Progress,
-    /// How many of a SQL node's statements are not to run again.
+    /// How many of a SQL node's statements are not to run again, or how many of a database's
+    /// tables it has landed.
     pub statements_done: u32,
     pub problem: Option<Problem>,
     pub started_at: Option<Timestamp>,

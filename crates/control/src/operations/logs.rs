@@ -88,6 +88,10 @@ pub async fn get(control: Control, permit: Permit, request: GetLog) -> Result<Ve
 }
 
 impl Logged {
+    pub fn id(&self) -> Uuid {
+        self.brief.reference.id
+    }
+
     /// The attempt after the last one has no job yet, or needed none.
     async fn job_of(&self, db: &mut Db, attempt: u32) -> Result<Option<Uuid>> {
         let (it, attempts) = (&self.brief.reference, self.attempts);

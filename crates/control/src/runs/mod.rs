@@ -33,7 +33,7 @@ pub(crate) async fn stop_run(db: &mut Db, permit: &Permit, run: Uuid) -> Result<
 }
 
 /// Puts a run that has just been started on record, and describes it.
-async fn started(db: &mut Db, permit: &Permit, env: Env, run: Uuid) -> Result<Run> {
+pub(crate) async fn started(db: &mut Db, permit: &Permit, env: Env, run: Uuid) -> Result<Run> {
     let run = operations::describe_run(db, permit, env, run).await?;
     let event = permit.did("run.start", &run.summary.title).env(env);
     event.detail(run.summary.id.to_string()).record(db).await?;

@@ -12,7 +12,7 @@ use super::{
     outline::REMARKS,
     study::{Study, sample_times},
 };
-use crate::{access::Scope, store::Db};
+use crate::{access::Scope, database_sync::copied_tables, store::Db};
 
 /// How many findings a refusal names.
 const NAMED: usize = 20;
@@ -115,12 +115,22 @@ impl Review<'_> {
                 tables.insert(name);
             }
         }
-        let mut findings = Vec::new();
+        let (copied, mut findings) = (copied_tables(db, self.scope).await?, Vec::new());
         for (node, study) in self.nodes() {
             for (input, declared) in self.graph.unproduced(node) {
                 // Its stream produces it.
                 if !declared && captured.contains(input) {
                     continue;
+                }
+                match self.copier_of(node, input).filter(|_| !declared) {
+                    Some(_) if copied.contains(input) => continue,
+                    Some(copier) if !tables.contains(input) => {
+                        let message = format!("There is no table `{input}` yet.");
+                        let fix = format!("Run `{copier}` to see whether it creates it.");
+                        findings.push(warning(&study.node, Problem::invalid(message).fix(fix)));
+                        continue;
+                    }
+                    _ => {}
                 }
                 let may_exist = [&study.creates, &study.dated].iter().any(|it| it.contains(input));
                 let exists = may_exist || tables.contains(input);
@@ -135,6 +145,13 @@ impl Review<'_> {
             }
         }
         Ok(findings)
+    }
+
+    /// An ancestor that copies a whole database, and has a pattern that may give this table.
+    pub fn copier_of(&self, node: usize, table: &str) -> Option<&str> {
+        let is_before = |copier| self.graph.with_ancestors([node]).contains(&copier);
+        let found = self.nodes().find(|(it, study)| study.may_copy(table) && is_before(*it));
+        found.map(|(_, study)| study.node.as_str())
     }
 
     fn starved(&self, node: usize, input: &str, declared: bool, exists: bool) -> Problem {

@@ -201,6 +201,7 @@ fn check_node(Node { task, settings, .. }: &Node) -> Result<()> {
     check_description(&settings.description)?;
     match task {
         Task::ZeroLoad => Ok(()),
+        Task::DatabaseSync { sync } => queries::check_size(&sync.to_json()),
         Task::Sql { code } => queries::check_size(code),
         Task::Sync { job } => job.reader.check_no_secret().map_err(|it| it.within("reader")),
     }

@@ -6,8 +6,10 @@ use chrono::{DateTime, TimeZone};
 use chrono_tz::Tz;
 use headrace_api::{
     Env, Problem,
+    database_sync::DatabaseSync,
     params::Params,
     query::parameters_in,
+    stream::TablePattern,
     sync::{FileMode, LoadMode, Reader, SyncJob, Target, WriteMode},
     workflow::{Definition, Node, Task, Usage},
 };
@@ -33,6 +35,8 @@ pub(crate) struct Study {
     pub writes: Names,
     pub needs: Names,
     pub creates: Names,
+    /// The names of further tables, which a source's list of tables decides on.
+    pub may_create: Vec<TablePattern>,
     /// The tables whose names change with the scheduled time.
     pub dated: Names,
     /// Those that it names besides production's.
@@ -81,17 +85,25 @@ pub(super) fn study(
                 match task {
                     Task::ZeroLoad => Usage::default(),
                     Task::Sql { code } => of_script(control, workspace, code, params),
+                    Task::DatabaseSync { sync } => of_database(workspace, sync, &params),
                     Task::Sync { job } => of_sync(workspace, job, &params),
                 }
             });
             Study::new(workspace, first, &second)
         });
-        Study { node: name.clone(), fingerprint, ..study }
+        let may_create = task.database_sync().map_or(Vec::new(), DatabaseSync::open_targets);
+        Study { node: name.clone(), fingerprint, may_create, ..study }
     };
     definition.nodes.iter().map(of_node).collect()
 }
 
 impl Study {
+    /// `table` is named `workspace.table`.
+    pub fn may_copy(&self, table: &str) -> bool {
+        let bare = table.split_once('.').map_or(table, |(_, bare)| bare);
+        self.may_create.iter().any(|pattern| pattern.matches(bare))
+    }
+
     fn new(workspace: &str, mut usage: Usage, later: &Usage) -> Self {
         let shared = |tables: &Names| -> Names {
             tables.iter().map(|table| shared_name(workspace, table)).collect()
@@ -159,7 +171,7 @@ fn of_sync(workspace: &str, typed: &SyncJob, params: &Params) -> Usage {
     usage.writes.extend(job.writer.target.warehouse().and_then(|target| named(&target.table)));
     usage.needs = &usage.reads | &usage.writes;
     let appends = match &job.writer.target {
-        Target::Warehouse(target) => target.mode == WriteMode::Append,
+        Target::Warehouse(target) => target.mode == WriteMode::Append && job.repeats_rows(),
         Target::Mysql(target) | Target::Postgres(target) => {
             target.mode == LoadMode::Insert && target.pre_sql.is_empty()
         }
@@ -168,6 +180,15 @@ fn of_sync(workspace: &str, typed: &SyncJob, params: &Params) -> Usage {
     };
     usage.appends.extend(appends.then(|| job.writer.target.object().into()));
     Usage { problem: typed.check().err().or(expanded.err()), ..usage }
+}
+
+fn of_database(workspace: &str, typed: &DatabaseSync, params: &Params) -> Usage {
+    let expanded = typed.clone().expand(params);
+    let expanded = expanded.map_err(|problem| for_a_node(problem, &typed.to_json(), params));
+    let checked = expanded.and_then(DatabaseSync::checked);
+    let targets = checked.as_ref().unwrap_or(typed).named_targets();
+    let creates: Names = targets.map(|table| format!("{workspace}.{table}")).collect();
+    Usage { writes: creates.clone(), creates, problem: checked.err(), ..Usage::default() }
 }
 
 /// A node gets a missing value from its settings, not from the command line.

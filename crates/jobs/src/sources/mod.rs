@@ -6,7 +6,10 @@ mod partitions;
 mod stream;
 mod warehouse;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use arrow::array::{Array, ArrayRef};
 use headrace_api::{
@@ -20,7 +23,7 @@ use headrace_connect::{Batch, Control, Origin, Source};
 use crate::Context;
 
 pub struct Opened {
-    pub source: Box<dyn Source>,
+    pub source: Arc<dyn Source>,
     /// A warehouse table's id, and the version that is read.
     pub table: Option<(Uuid, u64)>,
 }
@@ -34,6 +37,9 @@ pub async fn open(
 ) -> Result<Opened> {
     if let Reader::Mysql(reader) | Reader::Postgres(reader) = reader {
         check_database(&place, &reader.database)?;
+    }
+    if let Some(source) = context.source.clone() {
+        return Ok(Opened { source, table: None });
     }
     let (source, table): (Box<dyn Source>, _) = match (reader, place) {
         (Reader::Stream(_), _) => {
@@ -50,12 +56,17 @@ pub async fn open(
         }
         (_, place) => (headrace_connect::open(&place, control.clone())?, None),
     };
-    Ok(Opened { source, table })
+    Ok(Opened { source: source.into(), table })
 }
 
 /// Another database than the one that a job has `named` may have tables of the same names.
 pub fn check_database(place: &Place, named: &str) -> Result<()> {
-    if let Place::Source(source) = place
+    let source = match place {
+        Place::Source(source) => Some(&**source),
+        Place::Shards(sources) => sources.first(),
+        _ => None,
+    };
+    if let Some(source) = source
         && let Connection::Mysql(server) | Connection::Postgres(server) = &source.connection
         && !named.is_empty()
         && server.database != named

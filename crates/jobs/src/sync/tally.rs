@@ -40,7 +40,7 @@ struct State {
 
 impl Tally {
     pub fn new(context: &Context, job: &SyncJob, columns: &[SourceColumn], extent: Extent) -> Self {
-        let file = DirtyFile::new(context.storage.dirty_rows(context.job), columns);
+        let file = DirtyFile::new(context.dirty_rows.clone(), columns);
         let (object, zone) = (job.reader.object().into(), context.timezone);
         let counts = Progress::default();
         Self {

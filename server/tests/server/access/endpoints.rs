@@ -78,8 +78,8 @@ const RULES: &[(Open, &str)] = &[
     (Open::To(&[Deployer, Operator], &[]), "DecideDeployment"),
     (Open::To(&[Developer], &[Deployer]), "DropTable"),
     (Open::ToMembers, "ListDroppedTables ListFunctions"),
-    (Open::To(&[Developer], &[Analyst]), "ListVersions"),
-    (Open::To(&[Developer], &[]), "UndoVersion"),
+    (Open::To(&[Developer], &[Analyst]), "ListVersions ListCursors"),
+    (Open::To(&[Developer], &[]), "UndoVersion ResetCursor"),
     (Open::To(&[Developer], &[Deployer]), "RestoreTable"),
     (Open::To(&[Deployer], &[Deployer]), "PromoteFunction"),
     (Open::ToRunners, "ListSchemaFunctions DescribeTable ListTableFiles ListTablePartitions ReserveTable"),
@@ -111,6 +111,7 @@ const RULES: &[(Open, &str)] = &[
          ListDirtyRows DownloadDirtyRows",
     ),
     (Open::ToMembers, "ListStreams GetStream ListStreamSamples WaitForStream ListStreamVersions"),
+    (Open::To(&[Developer], &[]), "FindShards"),
     (Open::To(&[Developer], &[]), "BrowseSource PrecheckStream CreateStream UpdateStream"),
     (
         Open::To(&[Developer], &[Operator]),
@@ -119,7 +120,11 @@ const RULES: &[(Open, &str)] = &[
     (Open::To(&[Developer], &[Developer, Operator]), "ListStreamEvents"),
     (Open::To(&[Developer], &[Analyst]), "ListDifferences"),
     (Open::To(&[Developer, Deployer, Operator], &[]), "PlanStreamDeployment DeployStream"),
+    (Open::To(&[Developer], &[]), "PlanDatabaseSync RunDatabaseSync"),
+    (Open::ToMembers, "ListTableCopies"),
+    (Open::ToRunners, "EnrolCopies OpenCopy ReportCopies EndCopy"),
     (Open::ToRunners, "AwaitStreamOrders EnrolTables CommitStream ReadCapture"),
+    (Open::ToRunners, "ReadFeed ReadChanges ReportDelivery"),
     (Open::ToRunners, "ClaimJob ReportJob ListSchema OpenTable ApplyChange BeginCommit FinishJob"),
 ];
 

@@ -12,7 +12,7 @@ pub mod values;
 
 use std::sync::Arc;
 
-use headrace_api::{Problem, Result, job::LogEntry, source::PREVIEW_ROWS, sync::DatabaseReader};
+use headrace_api::{Problem, Result, job::LogEntry, source::{PREVIEW_ROWS, SourceColumn}, sync::DatabaseReader};
 
 pub use self::{
     decode::bit_type,
@@ -30,7 +30,7 @@ use super::{
     table::{Name, Table},
     wire::Session,
 };
-use crate::{Batch, Cells, Parallelism, Sample, Scan, Split};
+use crate::{Batch, Cells, Parallelism, Sample, Scan, Split, database::idle::leaves_no_trace};
 
 /// A reader, checked against the server.
 struct Checked {
@@ -46,18 +46,47 @@ pub async fn scan(
     reader: &DatabaseReader,
     most: Parallelism,
 ) -> Result<Scan> {
-    let session = server.session(Access::Read, &reader.session_sql).await?;
-    scan_on(server, session, reader, most, Sharing::Snapshot).await
+    let session = session_for(server, reader).await?;
+    let reuses = leaves_no_trace(reader, most);
+    plan_on(server, session, reader, most, Sharing::Snapshot, reuses).await
+}
+
+pub async fn describe(server: &Server, reader: &DatabaseReader) -> Result<Vec<SourceColumn>> {
+    let mut session = session_for(server, reader).await?;
+    let id = session.id;
+    let checked = server.step(id, check(server, &mut session, reader)).await?;
+    if leaves_no_trace(reader, Parallelism::up_to(1)) {
+        server.idle.keep(session);
+    }
+    Ok(checked.output.columns)
+}
+
+async fn session_for(server: &Server, reader: &DatabaseReader) -> Result<Session> {
+    match reader.session_sql.is_empty() {
+        true => server.reading_session().await,
+        false => server.session(Access::Read, &reader.session_sql).await,
+    }
 }
 
 /// Plans in a session that is set up as the reader says. If it is in a transaction, that ends
 /// after the planning unless a snapshot is to be shared.
 pub async fn scan_on(
     server: &Arc<Server>,
+    session: Session,
+    reader: &DatabaseReader,
+    most: Parallelism,
+    sharing: Sharing,
+) -> Result<Scan> {
+    plan_on(server, session, reader, most, sharing, false).await
+}
+
+async fn plan_on(
+    server: &Arc<Server>,
     mut session: Session,
     reader: &DatabaseReader,
     most: Parallelism,
     sharing: Sharing,
+    reuses: bool,
 ) -> Result<Scan> {
     let id = session.id;
     let work = async {
@@ -79,7 +108,7 @@ pub async fn scan_on(
         sessions.push(session);
         let rows = Arc::new(Rows::new(server.clone(), output, queries));
         let split =
-            |session| Box::new(MysqlSplit { rows: rows.clone(), session }) as Box<dyn Split>;
+            |session| Box::new(MysqlSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>;
         Ok(Scan { splits: sessions.into_iter().map(split).collect(), ..scan })
     };
     server.step(id, work).await

@@ -39,11 +39,17 @@ pub struct Rows {
 pub struct MysqlSplit {
     pub rows: Arc<Rows>,
     pub session: Session,
+    /// Whether the session goes on to the next scan.
+    pub reuses: bool,
 }
 
 impl Split for MysqlSplit {
     fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
-        Handle::current().block_on(self.rows.read(self.session, sink)).map(|()| Vec::new())
+        let session = Handle::current().block_on(self.rows.read(self.session, sink))?;
+        if self.reuses {
+            self.rows.server.idle.keep(session);
+        }
+        Ok(Vec::new())
     }
 }
 
@@ -56,7 +62,7 @@ impl Rows {
         &self,
         mut session: Session,
         mut sink: impl FnMut(Batch) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Session> {
         let stop = &self.server.control.stop;
         while let Some(sql) = self.queries.get(self.next_query.fetch_add(1, Relaxed)) {
             let outcome = stop.run_until_cancelled(self.run(&mut session, sql, &mut sink)).await;
@@ -65,7 +71,7 @@ impl Rows {
                 return Err(problem);
             }
         }
-        Ok(())
+        Ok(session)
     }
 
     async fn run(

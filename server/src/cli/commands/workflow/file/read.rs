@@ -4,6 +4,7 @@ use std::{mem, path::Path};
 
 use headrace_api::{
     Problem, Result,
+    database_sync::DatabaseSync,
     params::{Params, parse_bizdate},
     source::SourceColumn,
     sync::{SyncJob, script},
@@ -106,11 +107,15 @@ impl<'a> File<'a> {
                 let job = sync_job(&code).map_err(at(start))?;
                 Task::Sync { job: Box::new(SyncJob { source_columns, ..job }) }
             }
-            (NodeKind::Sync | NodeKind::Sql, None, _) => {
+            (NodeKind::Sync | NodeKind::DatabaseSync | NodeKind::Sql, None, _) => {
                 return refuse(name.span().start, "`code` or `code_file` is missing.");
             }
             (_, _, Some(columns)) => {
                 return refuse(columns.span().start, "Only a sync has `source_columns`.");
+            }
+            (NodeKind::DatabaseSync, Some((start, code)), None) => {
+                let sync = DatabaseSync::from_json(&code).map_err(at(start))?;
+                Task::DatabaseSync { sync: Box::new(sync) }
             }
             (NodeKind::Sql, Some((_, code)), None) => Task::Sql { code },
             (NodeKind::ZeroLoad, Some((start, code)), None) if !code.trim().is_empty() => {

@@ -29,6 +29,7 @@ fn node(node: &Node) -> String {
     match &node.task {
         Task::ZeroLoad => {}
         Task::Sql { code } => text += &line("code", &code.as_str().into()),
+        Task::DatabaseSync { sync } => text += &line("code", &(sync.to_json() + "\n").into()),
         Task::Sync { job } => {
             text += &line("code", &(script::render(job) + "\n").into());
             if !job.source_columns.is_empty() {
