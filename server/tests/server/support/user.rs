@@ -9,7 +9,7 @@ use headrace_api::{
     params::Params,
     query::{GetQuery, GetResultPage, Query, StartQuery},
     run::{GetLog, GetRun, LogLine, Run, RunSync, State},
-    source::{AddConnection, from_url},
+    source::AddConnection,
     table::{CommitTable, GetTable, ParseDdl, PromoteTable, Table, TableDefinition},
     upload::UploadBytes,
     user::{CreateUser, UserKind},
@@ -96,7 +96,7 @@ impl User {
     }
 
     pub async fn add_source(&self, env: Env, name: &str, url: &str) {
-        let (connection, credentials) = from_url(url).unwrap();
+        let (connection, credentials) = headrace_connect::registry::from_url(url).unwrap();
         let (workspace, name) = (self.workspace.clone(), name.into());
         self.call(AddConnection { workspace, env, name, connection, credentials }).await;
     }
