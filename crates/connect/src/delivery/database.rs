@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, StringArray};
 use async_trait::async_trait;
-use headrace_api::{Problem, Result, Uuid, capture::Shape};
+use headrace_api::{Problem, Result, capture::Shape};
 
 use super::layout::Layout;
 
@@ -42,9 +42,12 @@ pub trait Database: Send + Sized + 'static {
 
     /// A transaction lasts until `COMMIT`, but a change of a table's columns may commit too.
     async fn begin(&mut self) -> Result<()>;
-    /// Waits for other sessions that change this table's columns, and keeps them out.
-    async fn hold(&mut self, capture: Uuid) -> Result<()>;
-    async fn release(&mut self, capture: Uuid) -> Result<()>;
+    /// Waits for other sessions that make or alter a table under this lock, and keeps them out.
+    async fn hold(&mut self, lock: u32) -> Result<()>;
+    async fn release(&mut self, lock: u32) -> Result<()>;
+    /// Keeps others from replacing the table until the transaction ends. It refuses a table from
+    /// which a delete would reach the rows of another.
+    async fn pin(&mut self, table: &str) -> Result<()>;
     /// Tells how many rows it has changed.
     async fn execute(&mut self, sql: &str, table: &str) -> Result<u64>;
     /// For a query of two columns of text.

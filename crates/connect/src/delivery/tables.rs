@@ -91,6 +91,17 @@ impl<D: Database> ChangeSink for Tables<D> {
         for parcel in &mut parcels {
             writing::define(db, parcel).await?;
         }
+        // Since the positions were asked, another's table may have taken the place of ours.
+        let tables = Vec::from_iter(parcels.iter().map(|parcel| &parcel.table));
+        for table in &tables {
+            db.pin(&table.name).await?;
+        }
+        for table in tables {
+            let comment = db.comments(Some(&table.name)).await?.pop().map(|(_, comment)| comment);
+            if !is_there(db, table, comment.as_ref())? {
+                return Err(writing::has_moved(&table.name));
+            }
+        }
         for parcel in parcels {
             writing::write(db, parcel).await?;
         }
@@ -109,12 +120,19 @@ pub(super) fn is_there<D: Database>(
         return Err(Problem::invalid(format!("The name `{name}` is too long there, or reserved."))
             .fix("Give the table another name in the warehouse, or the delivery another prefix."));
     }
-    let cause = match comment.map(|comment| Mark::read(comment)) {
+    let (cause, fix) = match comment.map(|comment| Mark::read(comment)) {
         None => return Ok(false),
         Some(Some(mark)) if mark.capture == table.capture => return Ok(true),
-        Some(Some(_)) => "another stream or environment has delivered",
-        Some(None) => "the stream has not made",
+        Some(Some(_)) => (
+            "another stream or environment has delivered",
+            "Give this environment a connection of its own, or the delivery another prefix or \
+             database. If that other delivery has ended, you may drop the table instead.",
+        ),
+        Some(None) => (
+            "the stream has not made",
+            "Drop or rename it there, or give the delivery another prefix or database.",
+        ),
     };
     Err(Problem::conflict(format!("The target has a table `{schema}.{name}` that {cause}."))
-        .fix("Drop or rename it there, or give the delivery another prefix or database."))
+        .fix(fix))
 }

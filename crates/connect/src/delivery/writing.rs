@@ -30,9 +30,14 @@ pub async fn define<D: Database>(db: &mut D, parcel: &mut Parcel) -> Result<()> 
         return Err(Problem::invalid(message).fix("Rename the column, or leave it out."));
     }
     let layout = Layout { name, sql: db.qualified(name), shape, mark };
-    db.hold(mark.capture).await?;
+    // By name, since two streams may be about to make the same table.
+    let lock = crc32fast::hash(layout.sql.as_bytes());
+    db.hold(lock).await?;
     let comment = db.comments(Some(name)).await?.pop().map(|(_, comment)| comment);
     let is_there = is_there(db, table, comment.as_ref())?;
+    if is_there && from.is_none() {
+        refuse_copy(db, &layout).await?;
+    }
     let old = comment.as_deref().and_then(Mark::read);
     let old = old.map(|old| shapes.0.get(old.shape).ok_or_else(|| super::is_ahead(name)));
     let statements = match old.transpose()? {
@@ -50,7 +55,23 @@ pub async fn define<D: Database>(db: &mut D, parcel: &mut Parcel) -> Result<()> 
     for sql in statements {
         db.execute(&sql, name).await?;
     }
-    db.release(mark.capture).await
+    db.release(lock).await
+}
+
+/// A copy of a table takes its comment along. Our own never has rows without a position.
+async fn refuse_copy<D: Database>(db: &mut D, layout: &Layout<'_>) -> Result<()> {
+    let (positions, name) = (db.qualified(POSITIONS), D::literal(layout.name));
+    let sql = format!(
+        "SELECT '', '' FROM {} \
+         WHERE NOT EXISTS (SELECT 1 FROM {positions} own WHERE own.table_name = {name}) LIMIT 1",
+        layout.sql
+    );
+    if db.pairs(&sql).await?.is_empty() {
+        return Ok(());
+    }
+    let (schema, name) = (db.schema(), layout.name);
+    Err(Problem::conflict(format!("`{schema}.{name}` has rows, but no position in `{POSITIONS}`."))
+        .fix("Drop or rename it there, so that the table is loaded afresh."))
 }
 
 pub async fn write<D: Database>(db: &mut D, parcel: Parcel) -> Result<()> {
@@ -126,17 +147,15 @@ async fn apply<D: Database>(
 }
 
 fn spell<D: Database>(values: &ArrayRef, table: &str, column: &str) -> Result<StringArray> {
-    let spelled = D::spell(values).map_err(|problem| match problem.kind {
+    D::spell(values).map_err(|problem| match problem.kind {
         ProblemKind::Invalid => {
             let message = format!("A value of `{table}`.`{column}` {}.", problem.message);
             Problem { message, ..problem }
         }
         _ => problem,
-    })?;
-
-    Ok(spelled)
+    })
 }
 
-fn has_moved(table: &str) -> Problem {
+pub fn has_moved(table: &str) -> Problem {
     Problem::interrupted(format!("Another session has changed `{table}` or its position."))
 }

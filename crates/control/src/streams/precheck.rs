@@ -58,8 +58,10 @@ pub(crate) async fn run(
 ) -> Result<Precheck> {
     let scope = &permit.workspace;
     let mut db = control.store.read().await?;
-    let running = match StoredStream::lookup(&mut db, scope, name.unwrap_or_default()).await? {
-        Some(stream) => Subscribed::lookup(&mut db, stream.id, env).await?,
+    let stored = StoredStream::lookup(&mut db, scope, name.unwrap_or_default()).await?;
+    let stream = stored.map(|stream| stream.id);
+    let running = match stream {
+        Some(stream) => Subscribed::lookup(&mut db, stream, env).await?,
         None => None,
     };
     running.iter().try_for_each(|running| running.check_source(definition))?;
@@ -76,7 +78,7 @@ pub(crate) async fn run(
     else {
         return Err(wrong_answer());
     };
-    let candidate = Candidate { control, permit, env, definition, tables: &precheck.tables };
+    let candidate = Candidate { control, permit, env, stream, definition, tables: &precheck.tables };
     let delivering = running.map(|it| it.definition.deliveries).unwrap_or_default();
     let of_deliveries = candidate.checks(&delivering).await?;
     let db = &mut *control.store.read().await?;

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use chrono::TimeDelta;
 use headrace_api::{
     Env::{self, Dev},
-    stream::{Delivery, DeliveryState, StreamDefinition},
+    stream::{Delivery, DeliveryState, DeliveryStatus, StreamDefinition},
 };
 use headrace_testkit::eventually;
 
@@ -57,13 +57,14 @@ async fn targets_have_the_sources_values_through_changes_of_rows_and_columns() {
         INSERT INTO heap VALUES (1, 'x'), (1, 'x'), (1, 'x'), (1, 'X'), (2, NULL), (2, 'NULL');
         CREATE TABLE kinds (id bigint PRIMARY KEY, flag bool, small smallint, single real,
           wide float8, exact numeric(38, 10), bytes bytea, day date, wall timestamp,
-          instant timestamptz, doc json)"#;
+          instant timestamptz, doc json, fine numeric(38, 35))"#;
     let kinds = |id| {
         format!(
             r#"INSERT INTO kinds (id) VALUES (-{id});
             INSERT INTO kinds VALUES ({id}, true, -32768, 0.5, 0.1,
               9999999999999999999999999999.9999999999, '\xff005c', '0001-01-01',
-              '2027-03-14 02:30:00.123456', '2099-03-14 02:30:00.654321+08', '{{"b": 1.10,  "a": 2}}')"#
+              '2027-03-14 02:30:00.123456', '2099-03-14 02:30:00.654321+08', '{{"b": 1.10,  "a": 2}}',
+              -1e-35)"#
         )
     };
     let it = Streaming::open(Engine::Postgres, &format!("{setup}; {}", kinds(1))).await;
@@ -80,14 +81,16 @@ async fn targets_have_the_sources_values_through_changes_of_rows_and_columns() {
     assert_delivered(&it, &targets, &["SELECT * FROM t", words, heap]).await;
     for target in &targets {
         let sql = target.either(
-            "SELECT id, flag, small, single, wide, exact, LOWER(HEX(bytes)), day, wall, instant, doc
+            "SELECT id, flag, small, single, wide, exact, LOWER(HEX(bytes)), day, wall, instant, doc,
+               fine
              FROM kinds",
             "SELECT id, flag::int, small, single, wide, exact, encode(bytes, 'hex'), day, wall,
-               instant AT TIME ZONE 'UTC', doc FROM kinds",
+               instant AT TIME ZONE 'UTC', doc, fine FROM kinds",
         );
         let full = "|1|-32768|0.5|0.1|9999999999999999999999999999.9999999999|ff005c|0001-01-01\
-            |2027-03-14 02:30:00.123456|2099-03-13 18:30:00.654321|{\"b\": 1.10,  \"a\": 2}";
-        let empty = "|NULL".repeat(10);
+            |2027-03-14 02:30:00.123456|2099-03-13 18:30:00.654321|{\"b\": 1.10,  \"a\": 2}\
+            |-0.00000000000000000000000000000000001";
+        let empty = "|NULL".repeat(11);
         let expected = [("-1", &*empty), ("-2", &*empty), ("1", full), ("2", full)];
         assert_eq!(target.rows(sql).await, expected.map(|(id, rest)| format!("{id}{rest}")));
         target.execute("CREATE INDEX own ON t (a)").await;
@@ -201,7 +204,12 @@ async fn a_delivery_that_stops_tells_why_and_holds_up_nothing_else() {
         &["`live` delivers to it"],
     );
     let refusal = cli.fails(&words("stream deploy live")).await;
+    assert_mentions(refusal, &["In development the stream delivers to the same place"]);
+    let second = format!("stream create second --source {SOURCE} --tables a --env prod");
+    let refusal = cli.fails(&words(&format!("{second} --deliver-to copy"))).await;
     assert_mentions(refusal, &["`public.a` that another stream or environment"]);
+    let refusal = cli.fails(&words("stream update live --set topic=x")).await;
+    assert_mentions(refusal, &["takes no settings"]);
 
     target[0].execute("DROP TABLE b").await;
     cli.ok(&words("stream deliver live --to copy --tables *")).await;
@@ -235,6 +243,8 @@ async fn a_delivery_that_stops_tells_why_and_holds_up_nothing_else() {
     let deployed = cli.ok(&words("stream deploy live --dry-run")).await;
     assert_mentions(deployed, &["Delivers `b` to `copy`, with the prefix `prod_`."]);
     cli.ok(&words("stream deploy live")).await;
+    it.resume().await;
+    assert_mentions(it.try_wait().await.unwrap_err(), &["In production the stream delivers"]);
     cli.ok(&words("stream undeliver live --to copy")).await;
     assert!(it.stream().await.deliveries.is_empty());
     cli.ok(&words("stream wait live --env prod")).await;
@@ -246,6 +256,72 @@ async fn a_delivery_that_stops_tells_why_and_holds_up_nothing_else() {
     it.source.execute("INSERT INTO b VALUES (9, 9)").await;
     let alerts = alerts_until(&it.admin, |all| !all.is_empty()).await;
     assert_eq!(alerts[0].title, "The delivery of the stream live to copy has stopped");
+
+    let unlock = target[0].begin("LOCK TABLE headrace_positions").await;
+    cli.ok(&words("stream deliver live --to copy --prefix late_ --env prod")).await;
+    it.server.move_clock(TimeDelta::minutes(6));
+    let title = "The delivery of the stream live to copy is lagging";
+    alerts_until(&it.admin, |all| all.iter().any(|alert| alert.title == title)).await;
+    unlock.await;
+}
+
+#[tokio::test]
+async fn a_delivery_never_destroys_a_users_own_rows() {
+    let setup = "CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)";
+    let it = Streaming::open(Engine::Mysql, setup).await;
+    let targets = deliver_to_all(&it, &["t"]).await;
+    let on_each = async |sql: &str| {
+        for target in &targets {
+            target.execute(sql).await;
+        }
+    };
+    let assert_each = async |sql: &str, row: &str| {
+        for (target, (name, _)) in targets.iter().zip(TARGETS) {
+            assert_eq!(target.rows(sql).await, [row], "{sql} in {name}");
+        }
+    };
+    // It doesn't ask for a wait, which would have the targets looked at afresh.
+    let until_stopped = async |which: &[usize], cause: &str| {
+        let has_stopped = |it: &DeliveryStatus| {
+            it.problem.as_ref().is_some_and(|problem| problem.message.contains(cause))
+        };
+        it.until(|stream| which.iter().all(|&index| has_stopped(&stream.deliveries[index]))).await;
+    };
+    it.wait().await;
+
+    on_each(
+        "CREATE TABLE mine (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
+         INSERT INTO mine VALUES (1)",
+    )
+    .await;
+    it.source.execute("UPDATE t SET n = 2").await;
+    until_stopped(&[2], "`mine` has a foreign key").await;
+    targets[2].execute("ALTER TABLE mine DROP CONSTRAINT mine_id_fkey").await;
+    assert_delivered(&it, &targets, &["SELECT * FROM t"]).await;
+    assert_each("SELECT * FROM mine", "1").await;
+
+    on_each(
+        "DROP TABLE mine; CREATE TABLE mine (id int PRIMARY KEY, n int);
+         INSERT INTO mine VALUES (1, 42)",
+    )
+    .await;
+    for target in &targets {
+        let swap = target.either(
+            "RENAME TABLE t TO old_t, mine TO t",
+            "ALTER TABLE t RENAME TO old_t; ALTER TABLE mine RENAME TO t",
+        );
+        target.execute(swap).await;
+    }
+    it.source.execute("UPDATE t SET n = 3").await;
+    until_stopped(&[0, 1, 2], "that the stream has not made").await;
+    assert_each("SELECT * FROM t", "1|42").await;
+
+    // What was set aside still has the stream's comment.
+    let mut definition = it.stream().await.definition;
+    definition.deliveries.iter_mut().for_each(|delivery| delivery.prefix = "old_".into());
+    it.update(definition).await;
+    until_stopped(&[0, 1, 2], "has rows, but no position").await;
+    assert_each("SELECT * FROM old_t", "1|2").await;
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use arrow::{
 };
 use async_trait::async_trait;
 use headrace_api::{
-    Problem, Result, Uuid,
+    Problem, Result,
     capture::{Shape, ShapeColumn},
     problem::OrInternal,
     table::ColumnType,
@@ -30,7 +30,9 @@ use crate::{
     },
 };
 
+/// A changed row is deleted and inserted again, which must not cascade into the user's own tables.
 const SETTINGS: &str = "SET autocommit = 0, unique_checks = 1, sql_notes = 1, \
+                        foreign_key_checks = 0, \
                         sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 /// Only under these do keys that differ in case, accents or trailing spaces stay apart.
 const EXACT_COLLATION: &str = "SELECT collation_name, CONCAT(@@max_allowed_packet) \
@@ -41,6 +43,8 @@ const KEYS_AT_ONCE: usize = 500;
 const KEY_BYTES: usize = 3072;
 /// No type of a fixed size takes more.
 const FIXED_BYTES: usize = 20;
+/// A decimal with more places is kept as text.
+const MOST_PLACES: u8 = 30;
 
 pub struct Keeper {
     server: Server,
@@ -89,6 +93,9 @@ impl Database for Keeper {
     fn spell(values: &ArrayRef) -> Result<StringArray> {
         let values = match values.data_type() {
             DataType::Boolean => cast(values, &DataType::Int8).or_internal()?,
+            DataType::Decimal128(_, scale) if scale.unsigned_abs() > MOST_PLACES => {
+                cast(values, &DataType::Utf8).or_internal()?
+            }
             _ => values.clone(),
         };
         let encode = encoder(&values, &Rule::Server, 0)?;
@@ -184,16 +191,21 @@ impl Database for Keeper {
         self.run("BEGIN", POSITIONS).await.map(drop)
     }
 
-    async fn hold(&mut self, capture: Uuid) -> Result<()> {
-        let sql = format!("SELECT GET_LOCK('headrace {capture}', 60), ''");
+    async fn hold(&mut self, lock: u32) -> Result<()> {
+        let sql = format!("SELECT GET_LOCK('headrace {lock}', 60), ''");
         match self.pairs(&sql).await?.iter().any(|(is_held, _)| is_held == "1") {
             true => Ok(()),
             false => Err(Problem::interrupted("An earlier session is still altering a table.")),
         }
     }
 
-    async fn release(&mut self, capture: Uuid) -> Result<()> {
-        self.run(&format!("DO RELEASE_LOCK('headrace {capture}')"), POSITIONS).await.map(drop)
+    async fn release(&mut self, lock: u32) -> Result<()> {
+        self.run(&format!("DO RELEASE_LOCK('headrace {lock}')"), POSITIONS).await.map(drop)
+    }
+
+    async fn pin(&mut self, table: &str) -> Result<()> {
+        let sql = format!("DO (SELECT 1 FROM {} WHERE FALSE FOR UPDATE)", self.qualified(table));
+        self.run(&sql, table).await.map(drop)
     }
 
     async fn execute(&mut self, sql: &str, table: &str) -> Result<u64> {
@@ -320,7 +332,7 @@ fn fixed_type(column_type: &ColumnType) -> Option<String> {
         ColumnType::BigInt => "BIGINT",
         ColumnType::Float => "FLOAT",
         ColumnType::Double => "DOUBLE",
-        ColumnType::Decimal { precision, scale } => {
+        ColumnType::Decimal { precision, scale } if *scale <= MOST_PLACES => {
             return Some(format!("DECIMAL({precision}, {scale})"));
         }
         ColumnType::Date => "DATE",

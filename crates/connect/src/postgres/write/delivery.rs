@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
 use headrace_api::{
-    Problem, Result, Uuid,
+    Problem, Result,
     capture::{Shape, ShapeColumn},
     problem::OrInternal,
     table::ColumnType,
@@ -38,6 +38,8 @@ use crate::{
 
 /// A time limit that is meant for people's queries would keep a large table from ever loading.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0";
+/// Far from the small numbers under which applications take their locks.
+const OWN_LOCKS: u64 = 0x4865_6164 << 32;
 
 pub struct Keeper {
     server: Arc<Server>,
@@ -188,14 +190,30 @@ impl Database for Keeper {
         self.server.step(self.session.canceller(), begin).await
     }
 
-    async fn hold(&mut self, capture: Uuid) -> Result<()> {
-        let lock = capture.as_u64_pair().1 >> 1;
-        self.execute(&format!("SELECT pg_advisory_xact_lock({lock})"), POSITIONS).await.map(drop)
+    async fn hold(&mut self, lock: u32) -> Result<()> {
+        let sql = format!("SELECT pg_advisory_xact_lock({})", OWN_LOCKS + u64::from(lock));
+        self.execute(&sql, POSITIONS).await.map(drop)
     }
 
     /// The lock ends with the transaction, which the change of columns is part of.
-    async fn release(&mut self, _: Uuid) -> Result<()> {
+    async fn release(&mut self, _: u32) -> Result<()> {
         Ok(())
+    }
+
+    async fn pin(&mut self, table: &str) -> Result<()> {
+        let name = self.qualified(table);
+        self.execute(&format!("LOCK TABLE ONLY {name} IN ROW EXCLUSIVE MODE"), table).await?;
+        let own = format!("{}::regclass", escape_literal(&name));
+        let sql = format!(
+            "SELECT conrelid::regclass::text, 'has a foreign key with an ON DELETE action to' \
+             FROM pg_constraint WHERE confrelid = {own} AND confdeltype IN ('c', 'n', 'd') \
+             UNION ALL \
+             SELECT inhrelid::regclass::text, 'inherits from' \
+             FROM pg_inherits WHERE inhparent = {own}"
+        );
+        let Some((other, tie)) = self.pairs(&sql).await?.pop() else { return Ok(()) };
+        let message = format!("`{other}` {tie} `{table}`, so a delivery would destroy its rows.");
+        Err(Problem::conflict(message).fix("Remove that tie between the two tables."))
     }
 
     async fn execute(&mut self, sql: &str, table: &str) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! What a stream's job asks and tells about its deliveries.
 
 use headrace_api::{
-    Done, Problem, ProblemKind, Result,
+    Done, Env, Problem, ProblemKind, Result,
     job::{
         CaptureFiles, DeliveredTable, DeliveryNews, Feed, LogEntry, ReadChanges, ReadFeed,
         ReportDelivery,
@@ -10,6 +10,7 @@ use headrace_api::{
     stream::TablePhase,
 };
 
+use super::sharing::Destination;
 use crate::{
     Control,
     access::Scope,
@@ -26,6 +27,18 @@ pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Res
     let delivery = delivery.ok_or_else(Problem::cancelled)?.clone();
     let scope = Scope::load(db, stream.workspace).await?;
     let target = sources::open(&control, db, &scope, stream.env, &delivery.target).await?;
+    // A connection may have been changed since the precheck.
+    let place = Destination {
+        stream: stream.stream,
+        env: stream.env,
+        delivery: &delivery,
+        target: &target,
+    };
+    if stream.env == Env::Dev
+        && let Some(clash) = place.clash(&control, db, &scope).await?
+    {
+        return Err(clash);
+    }
     // One statement, after the stream's own row: all are as of one commit, and not an earlier one.
     let captures = Capture::enrolled(db, stream.id).await?;
     let (mut tables, mut last_records, mut is_settled) = (Vec::new(), Vec::new(), true);

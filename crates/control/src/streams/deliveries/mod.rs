@@ -2,6 +2,7 @@
 
 pub mod feeding;
 pub(super) mod precheck;
+mod sharing;
 
 use headrace_api::{
     Problem, ProblemKind, Result, Timestamp, Uuid,

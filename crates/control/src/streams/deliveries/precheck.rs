@@ -9,6 +9,7 @@ use headrace_api::{
     stream::{Delivery, PlannedTable, SourceTable, StreamCheck, StreamDefinition, Verdict},
 };
 
+use super::sharing::Destination;
 use crate::{
     Control,
     access::Permit,
@@ -20,6 +21,8 @@ pub(in crate::streams) struct Candidate<'a> {
     pub control: &'a Control,
     pub permit: &'a Permit,
     pub env: Env,
+    /// Unless it is new.
+    pub stream: Option<Uuid>,
     pub definition: &'a StreamDefinition,
     /// What it would capture.
     pub tables: &'a [PlannedTable],
@@ -66,6 +69,10 @@ impl Candidate<'_> {
         let (mut db, scope) = (control.store.read().await?, &permit.workspace);
         let target = sources::open(control, &mut db, scope, env, &delivery.target).await?;
         let source = sources::open(control, &mut db, scope, env, &definition.source).await?;
+        if let Some(stream) = self.stream {
+            let place = Destination { stream, env, delivery, target: &target };
+            place.clash(control, &mut db, scope).await?.map_or(Ok(()), Err)?;
+        }
         let captures = sql!(
             "SELECT target, id FROM captures WHERE workspace_id = $1 AND env = $2 AND dropped = 0",
             scope.id,
