@@ -105,6 +105,31 @@ need_postgres() {
   postgres_bin=$(dirname "$(readlink -f "$(find_initdb)")")
 }
 
+# Sets `mongod` to a MongoDB server.
+need_mongod() {
+  local conda=(micromamba create -y -q -p "$cache/mongodb" -c conda-forge mongodb)
+  find_mongod() {
+    local PATH=$PATH:$cache/mongodb/bin
+    command -v mongod
+  }
+  find_mongod >/dev/null || { have micromamba && "${conda[@]}" >&2; } ||
+    stop_with_fix "MongoDB is missing: install it, or set HEADRACE_TEST_MONGODB_URL" "${conda[*]}"
+  mongod=$(find_mongod)
+}
+
+# Tests start SSH servers of their own.
+need_sshd() {
+  find_sshd() {
+    local PATH=$PATH:/usr/sbin
+    command -v sshd
+  }
+  find_sshd >/dev/null || install_debian openssh-server
+  # As root it needs this empty folder, which otherwise its service makes.
+  [[ $EUID != 0 ]] || mkdir -p /run/sshd
+  HEADRACE_TEST_SSHD=$(find_sshd)
+  export HEADRACE_TEST_SSHD
+}
+
 # Sets `minio` to a MinIO server.
 need_minio() {
   local conda=(micromamba create -y -q -p "$cache/minio" -c conda-forge minio-server)

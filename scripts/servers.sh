@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Private database servers on free loopback ports. They stop, and their files go, when ./x ends.
-# One named by HEADRACE_TEST_MYSQL_URL, _MARIADB_URL, _POSTGRES_URL or _S3_URL is used as it is.
+# One named by HEADRACE_TEST_MYSQL_URL, _MARIADB_URL, _POSTGRES_URL, _MONGODB_URL or _S3_URL is used
+# as it is.
 # HEADRACE_TEST_CA then names the PEM file of the authority that signed its TLS certificate.
 
 servers_dir=
@@ -10,6 +11,8 @@ ready_patterns=()
 
 stop_servers() {
   if ((${#server_ids[@]})); then
+    # It would answer the other signal with a core dump.
+    [[ -z ${mongodb_id:-} ]] || kill -KILL "$mongodb_id" 2>/dev/null || true
     kill -QUIT "${server_ids[@]}" 2>/dev/null || true
     wait "${server_ids[@]}" 2>/dev/null || true
   fi
@@ -170,6 +173,40 @@ launch_minio() {
   export HEADRACE_TEST_S3_URL=http://tester:$password@127.0.0.1:$port
 }
 
+# A replica set of one member, which `initiate_mongodb` sets up once it listens.
+launch_mongodb() {
+  make_servers_dir
+  [[ -z ${HEADRACE_TEST_MONGODB_URL:-} ]] || return 0
+  need_mongod
+  need_python_env test scripts/requirements.txt
+  local home=$servers_dir/mongodb log=$servers_dir/mongodb.log port
+  port=$(free_port)
+  mkdir -m 700 "$home" "$home/data"
+  give_certificate "$home"
+  cat "$home/server.crt" "$home/server.key" >"$home/server.pem"
+  (umask 077 && random_password >"$home/members.key")
+  "${mongod:?}" --dbpath "$home/data" --bind_ip 127.0.0.1 --port "$port" --nounixsocket \
+    --replSet tests --keyFile "$home/members.key" --tlsMode allowTLS \
+    --tlsCertificateKeyFile "$home/server.pem" --tlsCAFile "$HEADRACE_TEST_CA" \
+    --tlsAllowConnectionsWithoutCertificates --setParameter enableTestCommands=1 \
+    --setParameter diagnosticDataCollectionEnabled=false --quiet "$@" >"$log" 2>&1 &
+  expect_server "$log" "Waiting for connections"
+  mongodb_id=$! new_mongodb_url=mongodb://tester:$(random_password)@127.0.0.1:$port
+}
+
+initiate_mongodb() {
+  [[ -n ${new_mongodb_url:-} ]] || return 0
+  export HEADRACE_TEST_MONGODB_URL=$new_mongodb_url
+  new_mongodb_url=
+  "${test_python:?}" scripts/initiate_mongodb.py || server_failed "$servers_dir/mongodb.log"
+}
+
+start_mongodb() {
+  launch_mongodb "$@"
+  await_servers
+  initiate_mongodb
+}
+
 start_mysql() {
   launch_mysql "$@"
   await_servers
@@ -185,5 +222,8 @@ start_servers() {
   launch_mariadb
   launch_minio
   launch_postgres
+  launch_mongodb --wiredTigerCacheSizeGB 0.5
+  need_sshd
   await_servers
+  initiate_mongodb
 }

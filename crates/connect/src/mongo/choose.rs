@@ -50,40 +50,32 @@ pub async fn fields(
         survey.read(server, from, doc! { "find": &from.name }, has_all).await?;
     }
     let mut names = seen(&survey, from);
-    let (read, targets): (Vec<String>, HashMap<String, &Column>) = if listed.is_empty() {
+    let (read, targets) = if listed.is_empty() {
         // An empty collection has any field.
         if survey.documents == 0 {
-            let known: HashSet<_> = warehouse_names(&names).collect();
-            let others = expected.iter().map(|it| it.name.clone()).filter(|it| !known.contains(it));
+            let mut known: HashSet<_> = warehouse_names(&names).chain([String::new()]).collect();
+            let others = expected.iter().map(|it| it.name.clone());
+            let others = others.filter(|name| known.insert(name.to_lowercase()));
             names.splice(names.len() - 1..names.len() - 1, others);
         }
-        let by_name: HashMap<_, _> =
-            expected.iter().map(|it| (it.name.to_lowercase(), it)).collect();
-        let paired = names.iter().zip(warehouse_names(&names));
-        let targets = paired.filter_map(|(name, own)| Some((name.clone(), *by_name.get(&own)?)));
-        let targets: HashMap<_, _> = targets.collect();
-        // Fields have no order of their own, so they take the target's.
-        let mut read = in_order_of(expected, &names).unwrap_or_default();
-        let others = names.iter().filter(|name| !read.contains(name));
-        let room = MOST_FIELDS.saturating_sub(read.len());
-        let others: Vec<_> = others
-            .enumerate()
-            .filter(|(nth, name)| *nth < room || *name == EXTRA)
-            .map(|it| it.1.clone())
-            .collect();
-        read.extend(others);
+        let (read, targets) = (all_for(expected, &names), namesakes(expected, &names));
         check_places(&read, expected, &targets, from)?;
         (read, targets)
     } else {
         check(listed, &survey, from)?;
-        let is_paired = expected.len() == listed.len();
-        (listed.into(), listed.iter().cloned().zip(expected).filter(|_| is_paired).collect())
+        let targets = match expected.len() == listed.len() {
+            true => listed.iter().cloned().zip(expected).collect(),
+            false => namesakes(expected, listed),
+        };
+        (listed.into(), targets)
     };
     let field = |name: &String| match name.as_str() {
         EXTRA => Field::extra(),
         _ => {
             let sorts = survey.sorts_of(name).unwrap_or_default();
-            let target = targets.get(name).map(|column| &column.column_type);
+            // A field that is read but not written has a target without a name.
+            let target = targets.get(name).filter(|it| !it.name.is_empty());
+            let target = target.map(|column| &column.column_type);
             Field { name: name.clone(), kind: kind(sorts, target, name == KEY) }
         }
     };
@@ -97,6 +89,23 @@ fn seen(survey: &Survey, from: &Collection) -> Vec<String> {
     let key = (from.is_plain && survey.sorts_of(KEY).is_none()).then_some(KEY);
     let names = key.into_iter().chain(survey.fields().map(|(name, _)| name));
     names.chain([EXTRA]).map(Into::into).collect()
+}
+
+/// Fields have no order of their own, so they take the target's.
+fn all_for(expected: &[Column], seen: &[String]) -> Vec<String> {
+    let first = in_order_of(expected, seen).unwrap_or_default();
+    let room = MOST_FIELDS.saturating_sub(first.len());
+    let others = seen.iter().filter(|name| !first.contains(name)).enumerate();
+    let others = others.filter(|(nth, name)| *nth < room || *name == EXTRA).map(|(_, name)| name);
+    first.iter().chain(others).cloned().collect()
+}
+
+/// The target's column for each field that has one of its name.
+fn namesakes<'a>(expected: &'a [Column], fields: &[String]) -> HashMap<String, &'a Column> {
+    let by_name: HashMap<_, _> = expected.iter().map(|it| (it.name.to_lowercase(), it)).collect();
+    let paired = fields.iter().zip(warehouse_names(fields));
+    let find = |name: &String, own| by_name.get(&own).or(by_name.get(&name.to_lowercase()));
+    paired.filter_map(|(name, own)| Some((name.clone(), *find(name, own)?))).collect()
 }
 
 /// What a new table's columns would be called.
@@ -159,6 +168,8 @@ fn kind(sorts: Sorts, target: Option<&ColumnType>, is_key: bool) -> Kind {
     let is_mixed = own == Kind::Json && sorts != Sorts::OTHER;
     let kind = match target {
         None => own,
+        // They stay numbers for the job's steps.
+        Some(ColumnType::String) if own.roomy() == Kind::Long => own,
         // The quotes of JSON have no place there. Each value is converted, or its row is dirty.
         Some(target) if is_mixed && !is_key => {
             Kind::of_type(target, Sorts::NONE).unwrap_or(Kind::String)

@@ -190,11 +190,15 @@ fn check_dropped(job: &SyncJob, drift: &Drift) -> Result<()> {
 }
 
 /// A header is the same column whatever its case and spaces, and its text has no type to change.
+/// A connector's types follow the values that it has seen, and each is converted exactly anyway.
 fn as_known(job: &SyncJob, available: &[SourceColumn]) -> Vec<SourceColumn> {
     let known = |column: &SourceColumn| {
         let is_file = matches!(job.reader, Reader::File(_));
-        match position_of(&column.name, &job.source_columns).filter(|_| is_file) {
-            Some(index) if column.column_type.is_text() => job.source_columns[index].clone(),
+        let is_inferred = matches!(job.reader, Reader::Connector(_));
+        match position_of(&column.name, &job.source_columns).filter(|_| is_file || is_inferred) {
+            Some(index) if is_inferred || column.column_type.is_text() => {
+                job.source_columns[index].clone()
+            }
             Some(index) => {
                 SourceColumn { name: job.source_columns[index].name.clone(), ..column.clone() }
             }
