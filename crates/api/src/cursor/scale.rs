@@ -82,7 +82,8 @@ impl Scale {
             return Some(clock.and_utc().timestamp_micros());
         }
         // A time that the zone skips stands for the first that it has after it.
-        let later = (0..=96).map(|quarters| clock.checked_add_signed(TimeDelta::minutes(15 * quarters)));
+        let later =
+            (0..=96).map(|quarters| clock.checked_add_signed(TimeDelta::minutes(15 * quarters)));
         let found = later.flatten().find_map(|clock| zone.from_local_datetime(&clock).earliest());
         found.map(|instant| instant.timestamp_micros())
     }

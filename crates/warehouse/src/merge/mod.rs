@@ -99,7 +99,8 @@ impl<'a> Merge<'a> {
         merged.files.extend(kept.iter().map(|file| file[0].file.clone()));
         for file in spent {
             // One that stays behind is in no table, and upkeep removes it.
-            let _ = fs::remove_file(self.bench.storage.table(self.table.id).join(&file[0].file.name));
+            let _ =
+                fs::remove_file(self.bench.storage.table(self.table.id).join(&file[0].file.name));
         }
         Ok(merged)
     }

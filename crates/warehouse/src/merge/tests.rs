@@ -51,7 +51,8 @@ impl Site {
         let Self { bench, table, .. } = self;
         let file = |site: &str| {
             let rows: Vec<_> = rows.iter().filter(|row| row.3 == site).collect();
-            let mut writer = PartitionWriter::new(&bench.storage, bench.job, table, vec![site.into()]);
+            let mut writer =
+                PartitionWriter::new(&bench.storage, bench.job, table, vec![site.into()]);
             let columns: Vec<ArrayRef> = vec![
                 Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0))),
                 Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.1))),
@@ -67,7 +68,8 @@ impl Site {
     fn merge(&self, present: &[DataFile], rows: &[Row]) -> Merged {
         let Self { bench, table, .. } = self;
         let columns = &table.definition.columns;
-        let merge = Merge { bench, table, key: vec![&columns[0]], winner: Winner::Greatest(&columns[1]) };
+        let merge =
+            Merge { bench, table, key: vec![&columns[0]], winner: Winner::Greatest(&columns[1]) };
         merge.run(present, &self.stage(rows)).unwrap()
     }
 
@@ -77,9 +79,11 @@ impl Site {
             let columns = table.definition.columns.iter().collect();
             let mut reader = DataFileReader::open(storage, table, file, columns).unwrap();
             while let Some((values, count)) = reader.next_rows().unwrap() {
-                let number = |column: usize, row| values[column].as_primitive::<Int64Type>().value(row);
+                let number =
+                    |column: usize, row| values[column].as_primitive::<Int64Type>().value(row);
                 let notes = values[2].as_string::<i32>().iter().map(|note| note.map(String::from));
-                let row = |(row, note)| (number(0, row), number(1, row), note, file.partition[0].clone());
+                let row =
+                    |(row, note)| (number(0, row), number(1, row), note, file.partition[0].clone());
                 rows.extend((0..count).zip(notes).map(row));
             }
         }
@@ -111,7 +115,10 @@ fn the_table_has_the_latest_row_of_each_key() {
         files.extend(merged.files);
         assert_eq!(site.read(&files), Vec::from_iter(model.values().cloned()), "round {round}");
         let Counts { added, replaced, unchanged, superseded } = merged.counts;
-        assert_eq!((added, added + replaced + unchanged + superseded), ((model.len() - before) as u64, 40));
+        assert_eq!(
+            (added, added + replaced + unchanged + superseded),
+            ((model.len() - before) as u64, 40)
+        );
     }
 }
 
@@ -125,7 +132,10 @@ fn what_does_not_change_is_not_encoded_again() {
 
     let merged = site.merge(&files, &[row(5, 2), row(19_999, 2)]);
     let version = |id| if [5, 19_999].contains(&id) { 2 } else { 1 };
-    assert_eq!(site.read(&merged.files), Vec::from_iter((0..20_000).map(|id| row(id, version(id)))));
+    assert_eq!(
+        site.read(&merged.files),
+        Vec::from_iter((0..20_000).map(|id| row(id, version(id))))
+    );
     // Encoded again, it would have a page for each batch that was read, and so another size.
     let note_bytes = |file| {
         let (_, metadata) = footer(&site.bench.storage, &site.table, file).unwrap();

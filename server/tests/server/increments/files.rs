@@ -4,7 +4,7 @@ use headrace_api::{Env::Dev, ProblemKind};
 use headrace_testkit::TestS3;
 use serde_json::json;
 
-use super::{append, job_of};
+use super::{append, by_cursor, job_of};
 use crate::support::{Shop, Store, assert_mentions};
 
 #[tokio::test]
@@ -48,4 +48,16 @@ async fn each_file_is_loaded_once_and_a_changed_one_is_never_doubled() {
         cli.ok(&["sync", "run", "job.json"]).await;
     }
     assert_eq!(admin.all_of("uploaded").await, ["1|day 1", "2|day 2"]);
+
+    // A source that takes no filter is read whole, and its times may be text.
+    admin.create_tables(&["stamped"], "(id BIGINT, note STRING)").await;
+    let reader = json!({"datasource": "files", "fileName": "/all.csv", "skipHeader": true});
+    let stamped = job_of("httpfile", reader, append("stamped"), by_cursor("note"));
+    let mut file = "id,note\n1,2026-01-01T00:00:00Z\n2,2026-03-01T10:00:00+08:00\n".to_owned();
+    for (more, rows) in [("", 2), ("3,2026-03-01T01:59:00Z\n4,\n", 2), ("", 0)] {
+        file += more;
+        shop.files.file("/all.csv", file.clone());
+        assert_eq!(admin.increment(&stamped).await, rows);
+    }
+    assert_eq!(admin.rows(Dev, "SELECT id FROM stamped").await, ["1", "2", "3", "4"]);
 }

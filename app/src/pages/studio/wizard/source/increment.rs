@@ -85,10 +85,10 @@ impl Rows {
 #[component]
 pub fn IncrementFields(form: JobForm) -> impl IntoView {
     let chosen = Memo::new(move |_| Rows::of(&form.job.read()));
-    let rows = Bound::new(move || chosen.get(), move |rows: Rows| form.change(|job| rows.apply(job)));
+    let rows =
+        Bound::new(move || chosen.get(), move |rows: Rows| form.change(|job| rows.apply(job)));
     let options = Memo::new(move |_| {
-        let has_files =
-            matches!(&form.job.read().reader, Reader::File(it) if it.format.file_type != FileType::Delta);
+        let has_files = matches!(&form.job.read().reader, Reader::File(it) if it.format.file_type != FileType::Delta);
         let mut all = vec![Rows::All, Rows::Cursor, Rows::Window];
         all.extend((has_files || chosen.get() == Rows::Files).then_some(Rows::Files));
         labelled(&all, Rows::label)
