@@ -50,7 +50,7 @@ impl<'a> Setting<'a> {
 
     async fn prepare_reading(&self, db: &mut Db, job: SyncJob) -> Result<SyncWork> {
         let from = self.place_to_read(db, &job.reader).await?;
-        Ok(SyncWork { job, from, to: Place::None, table: None, partition: Vec::new() })
+        Ok(SyncWork { job, from, to: Place::None, table: None, partition: Vec::new(), cursor: None })
     }
 
     async fn prepare_writing(&self, db: &mut Db, work: &mut SyncWork) -> Result<()> {
@@ -68,6 +68,7 @@ impl<'a> Setting<'a> {
             let table = table.reference(scope);
             work.partition = partition(&table, writer, target)
                 .map_err(|problem| problem.field("writer.target.partition"))?;
+            work.cursor = catalog::cursors::of_job(db, table.id, &work.job).await?;
             work.table = Some(table);
         }
         work.to = to;

@@ -9,12 +9,14 @@ mod database;
 mod document;
 mod file;
 mod format;
+mod increment;
 mod inline;
 mod json;
 mod odps;
 mod plugin;
 mod setting;
 mod shape;
+mod shards;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -1,16 +1,20 @@
 //! The first step: what to read.
 
+mod connector;
 mod database;
 mod file;
+mod increment;
+mod shards;
 
 use headrace_api::{
+    connector::ConnectorReader,
     source::SourceKind,
     sync::{DatabaseReader, Reader, Store, WarehouseReader},
     words::count,
 };
 use leptos::prelude::*;
 
-use self::{database::DatabaseFields, file::FileFields};
+use self::{connector::ConnectorFields, database::DatabaseFields, file::FileFields, increment::IncrementFields};
 use super::{
     Step,
     controls::{ListField, TextField, part},
@@ -29,7 +33,10 @@ pub fn SourceStep(form: JobForm) -> impl IntoView {
     let set_aside = StoredValue::new(Vec::new());
     let choose = move |place: Option<Place>| {
         let Some(place) = place else { return };
-        form.change(|job| move_to(place, &mut job.reader, &mut set_aside.write_value()));
+        let sources = form.sources.get_untracked().unwrap_or_default();
+        let source = sources.iter().find(|source| source.name == place.source_name());
+        let kind = source.map_or("", |source| source.kind_name());
+        form.change(|job| move_to(place, kind, &mut job.reader, &mut set_aside.write_value()));
     };
     let fields = move || {
         let place = place.get();
@@ -41,6 +48,7 @@ pub fn SourceStep(form: JobForm) -> impl IntoView {
             (_, Reader::File(reader)) => {
                 view! { <FileFields form store=reader.store /> }.into_any()
             }
+            (_, Reader::Connector(_)) => view! { <ConnectorFields form /> }.into_any(),
             (_, Reader::Warehouse(_)) => view! { <WarehouseFields form /> }.into_any(),
             (_, Reader::Stream(stream)) => {
                 let text = format!(
@@ -64,6 +72,9 @@ pub fn SourceStep(form: JobForm) -> impl IntoView {
                     others=&[Place::Uploads, Place::Folder, Place::Warehouse]
                 />
                 {fields}
+                <Show when=move || !matches!(place.get(), None | Some(Place::Stream))>
+                    <IncrementFields form />
+                </Show>
             </Fields>
             <PreviewPane form />
         </div>
@@ -81,10 +92,11 @@ fn place_of(reader: &Reader) -> Option<Place> {
     }
 }
 
-fn move_to(place: Place, reader: &mut Reader, set_aside: &mut Vec<Reader>) {
+fn move_to(place: Place, kind_name: &str, reader: &mut Reader, set_aside: &mut Vec<Reader>) {
     let blank = match place {
         Place::Source(_, SourceKind::Mysql) => Reader::Mysql(DatabaseReader::default()),
         Place::Source(_, SourceKind::Postgres) => Reader::Postgres(DatabaseReader::default()),
+        Place::Source(_, SourceKind::Connector) => Reader::Connector(ConnectorReader::default()),
         Place::Source(..) | Place::Uploads | Place::Folder => Reader::File(Box::default()),
         Place::Warehouse => Reader::Warehouse(WarehouseReader::default()),
         Place::Stream => return,
@@ -94,6 +106,12 @@ fn move_to(place: Place, reader: &mut Reader, set_aside: &mut Vec<Reader>) {
         Reader::Mysql(reader) | Reader::Postgres(reader) => reader.source = place.source_name(),
         Reader::File(reader) => {
             (reader.store, reader.source) = (place.store(), place.source_name())
+        }
+        Reader::Connector(reader) => {
+            if reader.connector != kind_name {
+                *reader = ConnectorReader { connector: kind_name.into(), ..Default::default() };
+            }
+            reader.source = place.source_name();
         }
         Reader::Warehouse(_) | Reader::Stream(_) => {}
     }
