@@ -13,7 +13,7 @@ use crate::{
         Permission::{Manage, View},
     },
     params::{Params, expand_text},
-    source::{Connection, Credentials},
+    source::{Connection, Credentials, Tunnel},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -108,6 +108,8 @@ pub struct ConnectorConnection {
     pub settings: FormValues,
     /// For people. The server sets it.
     pub address: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tunnel: Option<Box<Tunnel>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -147,6 +147,7 @@ impl TestMysql {
             user: self.user.clone(),
             tls: TlsMode::Disabled,
             ca_certificate: String::new(),
+            tunnel: None,
         }
     }
 

@@ -95,6 +95,7 @@ impl TestPostgres {
             user: self.user.clone(),
             tls: TlsMode::Disabled,
             ca_certificate: String::new(),
+            tunnel: None,
         }
     }
 

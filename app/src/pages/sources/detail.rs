@@ -3,6 +3,7 @@
 use headrace_api::{
     Env,
     access::{Activity::WriteData, Permission::Manage},
+    connector::Connector,
     source::{
         Check, Connection, GetSource, ListSourceDependents, SavedConnection, Source, TestSource,
     },
@@ -13,12 +14,13 @@ use super::{
     checks::Checks,
     dialogs::{ConnectionDialog, DeleteDialog},
     env_title,
+    kind::Kind,
 };
 use crate::{
     client::{Loader, use_action, use_load},
     ui::{
         Button, Card, Dependents, Empty, Glyph, Loaded, PageHeader, ProblemBox, RelativeTime,
-        use_param, use_workspace,
+        settings_in_words, use_connectors, use_param, use_workspace,
     },
 };
 
@@ -28,14 +30,22 @@ pub fn SourcePage() -> impl IntoView {
     let loader = use_load(move || GetSource { workspace: workspace.name(), source: name.get() });
     let dependents =
         use_load(move || ListSourceDependents { workspace: workspace.name(), source: name.get() });
+    let connectors = use_connectors();
+    let described = move |source: &Source| {
+        let (source, connectors) = (source.clone(), connectors.get().unwrap_or_default());
+        let card = |env| {
+            view! { <ConnectionCard source=source.clone() env loader connectors=connectors.clone() /> }
+        };
+        let cards = (card(Env::Dev), card(Env::Prod));
+        view! {
+            <Header kind=Kind::of_source(&source, &connectors) source />
+            <div class="connections">{cards}</div>
+        }
+    };
     view! {
         <div class="page">
             <Loaded of=loader let:source>
-                <Header source=source.clone() />
-                <div class="connections">
-                    <ConnectionCard source=source.clone() env=Env::Dev loader />
-                    <ConnectionCard source env=Env::Prod loader />
-                </div>
+                {move || described(&source)}
                 <Card title="Used by">
                     <div class="used-by">
                         <Loaded of=dependents let:list>
@@ -50,12 +60,12 @@ pub fn SourcePage() -> impl IntoView {
 }
 
 #[component]
-fn Header(source: Source) -> impl IntoView {
+fn Header(kind: Kind, source: Source) -> impl IntoView {
     let deleting = RwSignal::new(false);
     view! {
         <PageHeader
             title=source.name.clone()
-            description=format!("{} data source", source.kind.label())
+            description=format!("{} data source", kind.label())
         >
             <Button icon=Glyph::Trash needs=Manage on:click=move |_| deleting.set(true)>
                 "Delete"
@@ -68,12 +78,12 @@ fn Header(source: Source) -> impl IntoView {
 }
 
 #[component]
-fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl IntoView {
+fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>, connectors: Vec<Connector>) -> impl IntoView {
     let editing = RwSignal::new(false);
     let edit = move |_| editing.set(true);
     let card = match source.in_env(env).cloned() {
         Some(saved) => {
-            let name = source.name.clone();
+            let (name, kind) = (source.name.clone(), Kind::of_source(&source, &connectors));
             let actions = move || {
                 view! {
                     <Button icon=Glyph::Edit small=true needs=Manage on:click=edit>
@@ -84,7 +94,7 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
             view! {
                 <Card title=env_title(env) actions>
                     <div class="card-body stack">
-                        <Facts saved />
+                        <Facts saved kind />
                         <SavedTest source=name env />
                     </div>
                 </Card>
@@ -109,6 +119,7 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
                 source=source.clone()
                 env
                 loader
+                connectors=connectors.clone()
                 on_close=move || editing.set(false)
             />
         </Show>
@@ -116,8 +127,15 @@ fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>) -> impl Into
 }
 
 #[component]
-fn Facts(saved: SavedConnection) -> impl IntoView {
-    let mut facts = match saved.connection {
+fn Facts(saved: SavedConnection, kind: Kind) -> impl IntoView {
+    let mut facts = match (&saved.connection, kind) {
+        (Connection::Connector(it), Kind::Connector(connector)) => {
+            settings_in_words(&connector.connection, &it.settings)
+        }
+        _ => Vec::new(),
+    };
+    let tunnel = saved.connection.tunnel().cloned();
+    let built_in = match saved.connection {
         Connection::Mysql(server) | Connection::Postgres(server) => vec![
             ("Host", server.host),
             ("Port", server.port.to_string()),
@@ -133,9 +151,15 @@ fn Facts(saved: SavedConnection) -> impl IntoView {
             ("Access key", s3.access_key_id),
         ],
         Connection::HttpFile(http) => vec![("Base URL", http.base_url), ("User", http.user)],
+        Connection::Connector(_) => Vec::new(),
     };
+    facts.extend(built_in.into_iter().map(|(label, value)| (label.to_owned(), value)));
+    if let Some(tunnel) = tunnel {
+        let pinned = if tunnel.host_key.is_empty() { "Not pinned yet" } else { &tunnel.host_key };
+        facts.extend([("Tunnel".into(), tunnel.to_string()), ("Host key".into(), pinned.into())]);
+    }
     facts.retain(|(_, value)| !value.is_empty());
-    let fact = |(label, value): (&'static str, String)| {
+    let fact = |(label, value): (String, String)| {
         view! {
             <dt>{label}</dt>
             <dd>

@@ -2,6 +2,7 @@
 
 use headrace_api::{
     Env,
+    connector::Connector,
     source::{AddConnection, DeleteSource, ListSourceDependents, Source, UpdateConnection},
     workspace::Dependent,
 };
@@ -11,6 +12,7 @@ use super::{
     draft::Draft,
     editor::{ConnectionEditor, Editing},
     env_title,
+    kind::Kind,
 };
 use crate::{
     client::{Loader, use_action, use_load},
@@ -27,12 +29,12 @@ fn use_dependents(source: &Source) -> Loader<Vec<Dependent>> {
 }
 
 /// An environment's connection or, if it has none, a copy of the other's without its secrets.
-fn starting_draft(source: &Source, env: Env) -> Draft {
+fn starting_draft(source: &Source, env: Env, connectors: &[Connector]) -> Draft {
     let secrets_for = source.in_env(env).filter(|saved| saved.has_credentials);
     let secrets_for = secrets_for.map(|saved| saved.connection.clone());
     match source.in_env(env).or(source.dev.as_ref()).or(source.prod.as_ref()) {
-        Some(saved) => Draft { secrets_for, ..Draft::of(saved.connection.clone()) },
-        None => Draft::new(source.kind),
+        Some(saved) => Draft { secrets_for, ..Draft::of(saved.connection.clone(), connectors) },
+        None => Draft::new(Kind::of_source(source, connectors)),
     }
 }
 
@@ -41,11 +43,12 @@ pub(super) fn ConnectionDialog(
     source: Source,
     env: Env,
     loader: Loader<Source>,
+    connectors: Vec<Connector>,
     #[prop(into)] on_close: Callback<()>,
 ) -> impl IntoView {
     let workspace = use_workspace();
     let dependents = use_dependents(&source);
-    let editing = Editing::new(starting_draft(&source, env));
+    let editing = Editing::new(starting_draft(&source, env, &connectors));
     let saved = move |source| {
         on_close.run(());
         loader.set(source);

@@ -3,6 +3,7 @@
 use headrace_api::{
     Env, Problem,
     access::Permission::Manage,
+    connector::ReadSourceUrl,
     source::{Connection, SourceKind, TestConnection},
 };
 use leptos::{ev::KeyboardEvent, prelude::*};
@@ -10,11 +11,13 @@ use leptos::{ev::KeyboardEvent, prelude::*};
 use super::{
     checks::Checks,
     draft::Draft,
-    fields::{DatabaseFields, HttpFields, S3Fields},
+    fields::{ConnectorFields, DatabaseFields, HttpFields, S3Fields},
+    kind::Kind,
+    tunnel::TunnelFields,
 };
 use crate::{
     client::use_action,
-    ui::{Button, Field, Fields, Glyph, TextInput, use_workspace},
+    ui::{Button, Field, Fields, Glyph, TextInput, use_connectors, use_workspace},
 };
 
 /// A draft, and what is wrong with it.
@@ -46,7 +49,7 @@ pub(super) fn ConnectionEditor(
     source: Option<String>,
     /// Called with a pasted URL's kind. Without it, a URL of another kind is refused.
     #[prop(optional)]
-    on_kind: Option<Callback<SourceKind>>,
+    on_kind: Option<Callback<Kind>>,
 ) -> impl IntoView {
     let (workspace, Editing { draft, problem }) = (use_workspace(), editing);
     let checks = RwSignal::new(Vec::new());
@@ -84,16 +87,22 @@ pub(super) fn ConnectionEditor(
             source,
         });
     };
-    let kind = Memo::new(move |_| draft.read().kind);
+    let kind = Memo::new(move |_| draft.read().kind.clone());
     let fields = move || match kind.get() {
-        SourceKind::Mysql | SourceKind::Postgres => view! { <DatabaseFields draft /> }.into_any(),
-        SourceKind::S3 => view! { <S3Fields draft /> }.into_any(),
-        SourceKind::HttpFile => view! { <HttpFields draft /> }.into_any(),
+        Kind::Connector(connector) => {
+            view! { <ConnectorFields draft connector=*connector /> }.into_any()
+        }
+        Kind::BuiltIn(SourceKind::S3) => view! { <S3Fields draft /> }.into_any(),
+        Kind::BuiltIn(SourceKind::HttpFile) => view! { <HttpFields draft /> }.into_any(),
+        Kind::BuiltIn(_) => view! { <DatabaseFields draft /> }.into_any(),
     };
     view! {
         <Fields problem>
             <FromUrl editing on_kind />
             {fields}
+            <Show when=move || kind.read().tunnels()>
+                <TunnelFields draft />
+            </Show>
             <div>
                 <Button icon=Glyph::Plug needs=Manage busy=test.pending() on:click=start_test>
                     "Test connection"
@@ -107,30 +116,37 @@ pub(super) fn ConnectionEditor(
 
 /// Fills the fields from a URL. It is then cleared, since it may hold a password.
 #[component]
-fn FromUrl(editing: Editing, on_kind: Option<Callback<SourceKind>>) -> impl IntoView {
+fn FromUrl(editing: Editing, on_kind: Option<Callback<Kind>>) -> impl IntoView {
     let Editing { draft, problem } = editing;
     let url = RwSignal::new(String::new());
-    let read = move |url: &str| {
-        let (pasted, kind) = (Draft::from_url(url)?, draft.read().kind);
+    let (workspace, connectors) = (use_workspace(), use_connectors());
+    let read = use_action::<ReadSourceUrl>(move |split| {
+        let pasted = Draft::pasted(split, &connectors.get_untracked().unwrap_or_default());
+        let kind = draft.read_untracked().kind.clone();
         match on_kind {
-            Some(switch) => switch.run(pasted.kind),
+            Some(switch) => switch.run(pasted.kind.clone()),
             None if pasted.kind == kind => {}
             None => {
                 let (theirs, ours) = (pasted.kind.label(), kind.label());
                 let message = format!("The URL is for {theirs}, but this data source is {ours}.");
-                return Err(Problem::invalid(message));
+                return problem.set(Some(Problem::invalid(message).field("url")));
             }
         }
-        Ok(pasted)
-    };
-    let fill = move || match url.try_get_untracked().map(|url| untrack(|| read(&url))) {
-        Some(Ok(pasted)) => {
-            draft
-                .update(|draft| *draft = Draft { secrets_for: draft.secrets_for.take(), ..pasted });
-            url.set(String::new());
+        draft.update(|draft| {
+            let (secrets_for, tunnel) = (draft.secrets_for.take(), draft.tunnel.clone());
+            *draft = Draft { secrets_for, tunnel, ..pasted };
+        });
+        url.set(String::new());
+    });
+    Effect::new(move || {
+        if let Some(refusal) = read.problem().get() {
+            problem.set(Some(refusal.field("url")));
         }
-        Some(Err(refusal)) => problem.set(Some(refusal.field("url"))),
-        None => {}
+    });
+    let fill = move || {
+        if let Some(url) = url.try_get_untracked() {
+            read.send(ReadSourceUrl { workspace: workspace.name(), url: url.into() });
+        }
     };
     let on_key = move |event: KeyboardEvent| {
         if event.key() == "Enter" {
@@ -138,14 +154,6 @@ fn FromUrl(editing: Editing, on_kind: Option<Callback<SourceKind>>) -> impl Into
             fill();
         }
     };
-    let example = Signal::derive(move || {
-        String::from(match draft.read().kind {
-            SourceKind::Mysql => "mysql://user:password@host:3306/database",
-            SourceKind::Postgres => "postgres://user:password@host:5432/database",
-            SourceKind::HttpFile => "https://host/folder",
-            SourceKind::S3 => "s3://key:secret@bucket/folder",
-        })
-    });
     view! {
         <div class="from-url">
             <Field label="Paste a URL" name="url" hide_label=true>
@@ -153,7 +161,7 @@ fn FromUrl(editing: Editing, on_kind: Option<Callback<SourceKind>>) -> impl Into
                     <TextInput
                         value=url
                         placeholder=Signal::derive(move || {
-                            format!("Paste a URL: {}", example.get())
+                            format!("Paste a URL: {}", draft.read().kind.example_url())
                         })
                         on:paste=move |_| request_animation_frame(fill)
                         on:keydown=on_key

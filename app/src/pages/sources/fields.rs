@@ -1,11 +1,11 @@
 //! The fields of each kind of connection.
 
-use headrace_api::source::{SourceKind, TlsMode};
+use headrace_api::{connector::Connector, source::{SourceKind, TlsMode}};
 use leptos::prelude::*;
 
 use super::draft::{Draft, Provider};
 use crate::ui::{
-    Bound, Button, Field, Glyph, Icon, Segmented, Select, TextArea, TextInput, Variant,
+    Bound, Button, Field, Glyph, Icon, Segmented, Select, SettingsForm, TextArea, TextInput, Variant,
 };
 
 macro_rules! bound {
@@ -13,6 +13,8 @@ macro_rules! bound {
         Bound::part($draft, |draft| &draft$(.$field)+, |draft| &mut draft$(.$field)+)
     };
 }
+
+pub(super) use bound;
 
 #[component]
 pub(super) fn DatabaseFields(draft: RwSignal<Draft>) -> impl IntoView {
@@ -138,7 +140,19 @@ pub(super) fn S3Fields(draft: RwSignal<Draft>) -> impl IntoView {
     }
 }
 
-fn saved_hint(draft: RwSignal<Draft>) -> Signal<Option<String>> {
+#[component]
+pub(super) fn ConnectorFields(draft: RwSignal<Draft>, connector: Connector) -> impl IntoView {
+    view! {
+        <SettingsForm
+            fields=connector.connection
+            values=bound!(draft.values)
+            secret_hint=saved_hint(draft)
+        />
+        <SavedSecrets draft />
+    }
+}
+
+pub(super) fn saved_hint(draft: RwSignal<Draft>) -> Signal<Option<String>> {
     Signal::derive(move || {
         let draft = draft.read();
         (draft.credentials().is_none() && !draft.has_moved()).then(|| "Unchanged".into())
@@ -147,7 +161,7 @@ fn saved_hint(draft: RwSignal<Draft>) -> Signal<Option<String>> {
 
 #[component]
 fn Login(draft: RwSignal<Draft>) -> impl IntoView {
-    let kind = draft.read_untracked().kind;
+    let kind = draft.read_untracked().kind.source_kind();
     let (user_label, user_field, secret_label, help) = match kind {
         SourceKind::S3 => (
             "Access key ID",
@@ -157,13 +171,6 @@ fn Login(draft: RwSignal<Draft>) -> impl IntoView {
         ),
         _ => ("User", "user", "Password", None),
     };
-    let note = move || match (draft.read().has_moved(), kind) {
-        (true, _) => "The connection has changed, so enter its secrets again.",
-        (_, SourceKind::HttpFile) => "Saved secrets are never shown. Typing one replaces them all.",
-        (_, SourceKind::S3) => "The saved key is never shown. Type one to replace it.",
-        _ => "The saved password is never shown. Type one to replace it.",
-    };
-    let tone = move || if draft.read().has_moved() { "warn" } else { "neutral" };
     view! {
         <div class="field-row">
             <Field label=user_label name=user_field help>
@@ -178,6 +185,24 @@ fn Login(draft: RwSignal<Draft>) -> impl IntoView {
                 />
             </Field>
         </div>
+        <SavedSecrets draft />
+    }
+}
+
+#[component]
+fn SavedSecrets(draft: RwSignal<Draft>) -> impl IntoView {
+    let kind = draft.read_untracked().kind.source_kind();
+    let has_several = move || {
+        matches!(kind, SourceKind::HttpFile | SourceKind::Connector) || draft.read().tunnel.is_on
+    };
+    let note = move || match (draft.read().has_moved(), kind) {
+        (true, _) => "The connection has changed, so enter its secrets again.",
+        _ if has_several() => "Saved secrets are never shown. Typing one replaces them all.",
+        (_, SourceKind::S3) => "The saved key is never shown. Type one to replace it.",
+        _ => "The saved password is never shown. Type one to replace it.",
+    };
+    let tone = move || if draft.read().has_moved() { "warn" } else { "neutral" };
+    view! {
         <Show when=move || draft.read().secrets_for.is_some()>
             <div class="notice" data-tone=tone>
                 <Icon glyph=Glyph::Lock />

@@ -6,20 +6,24 @@ mod dialogs;
 mod draft;
 mod editor;
 mod fields;
+mod kind;
 mod new;
+mod tunnel;
 
 pub use detail::SourcePage;
 use headrace_api::{
     Env,
     access::Permission::Manage,
-    source::{ListSources, Source, SourceKind},
+    connector::Connector,
+    source::{ListSources, Source},
 };
 use leptos::prelude::*;
 pub use new::NewSourcePage;
 
+use self::kind::Kind;
 use crate::{
     client::use_load,
-    ui::{Badge, Empty, Glyph, Icon, LinkButton, Loaded, PageHeader, Tone, Variant, use_workspace},
+    ui::{Badge, Empty, Glyph, Icon, LinkButton, Loaded, PageHeader, Tone, Variant, use_connectors, use_workspace},
 };
 
 fn env_title(env: Env) -> &'static str {
@@ -33,6 +37,7 @@ fn env_title(env: Env) -> &'static str {
 pub fn SourcesPage() -> impl IntoView {
     let workspace = use_workspace();
     let sources = use_load(move || ListSources { workspace: workspace.name() });
+    let connectors = use_connectors();
     view! {
         <div class="page">
             <PageHeader
@@ -50,7 +55,10 @@ pub fn SourcesPage() -> impl IntoView {
             </PageHeader>
             <Loaded of=sources let:sources>
                 <div class="card">
-                    <SourceTable sources />
+                    {move || {
+                        let connectors = connectors.get().unwrap_or_default();
+                        view! { <SourceTable sources=sources.clone() connectors /> }
+                    }}
                 </div>
             </Loaded>
         </div>
@@ -59,13 +67,13 @@ pub fn SourcesPage() -> impl IntoView {
 }
 
 #[component]
-fn SourceTable(sources: Vec<Source>) -> impl IntoView {
+fn SourceTable(sources: Vec<Source>, connectors: Vec<Connector>) -> impl IntoView {
     if sources.is_empty() {
         return view! {
             <Empty
                 icon=Glyph::Database
                 title="No data sources yet"
-                description="Add MySQL, PostgreSQL, an S3 bucket or a web server, and sync nodes can reach it."
+                description="Add a database, a bucket, a message queue or an API, and syncs can reach it."
             />
         }
         .into_any();
@@ -76,23 +84,19 @@ fn SourceTable(sources: Vec<Source>) -> impl IntoView {
             Some(saved) => view! { <code>{saved.connection.to_string()}</code> }.into_any(),
             None => view! { <Badge tone=Tone::Warn>"No connection"</Badge> }.into_any(),
         };
-        let glyph = match source.kind {
-            SourceKind::Mysql | SourceKind::Postgres => Glyph::Database,
-            SourceKind::S3 => Glyph::Bucket,
-            SourceKind::HttpFile => Glyph::Globe,
-        };
+        let kind = Kind::of_source(&source, &connectors);
         view! {
             <tr>
                 <td>
                     <div class="source-name">
                         <span class="tile">
-                            <Icon glyph />
+                            <Icon glyph=kind.glyph() />
                         </span>
                         <div class="name">
                             <a class="row-link" href=workspace.href_to("sources", &source.name)>
                                 {source.name.clone()}
                             </a>
-                            <p class="caption">{source.kind.label()}</p>
+                            <p class="caption">{kind.label().to_owned()}</p>
                         </div>
                     </div>
                 </td>

@@ -12,12 +12,13 @@ use super::{
     draft::Draft,
     editor::{ConnectionEditor, Editing},
     env_title,
+    kind::Kind,
 };
 use crate::{
     client::use_action,
     ui::{
         Bound, Button, Card, Field, Form, FormActions, LinkButton, PageHeader, ProblemBox,
-        Segmented, TextInput, Variant, toast, use_go, use_workspace,
+        Segmented, TextInput, Variant, toast, use_connectors, use_go, use_workspace,
     },
 };
 
@@ -32,10 +33,10 @@ enum Production {
 pub fn NewSourcePage() -> impl IntoView {
     let (workspace, go) = (use_workspace(), use_go());
     let name = RwSignal::new(String::new());
-    let [dev, prod] = [(); 2].map(|()| Editing::new(Draft::new(SourceKind::Mysql)));
+    let [dev, prod] = [(); 2].map(|()| Editing::new(Draft::new(Kind::BuiltIn(SourceKind::Mysql))));
     let production = RwSignal::new(Production::Same);
-    let on_kind = Callback::new(move |kind| {
-        [dev, prod].iter().for_each(|editing| editing.draft.write().switch_to(kind));
+    let on_kind = Callback::new(move |kind: Kind| {
+        [dev, prod].iter().for_each(|editing| editing.draft.write().switch_to(kind.clone()));
     });
 
     // Each environment's connection is a request of its own; production's follows development's.
@@ -121,11 +122,18 @@ pub fn NewSourcePage() -> impl IntoView {
 }
 
 #[component]
-fn KindChoice(dev: Editing, on_kind: Callback<SourceKind>) -> impl IntoView {
-    let options: Vec<_> =
-        SourceKind::ALL.iter().map(|&kind| (kind, kind.label().to_owned())).collect();
-    let value = Bound::new(move || dev.draft.read().kind, move |kind| on_kind.run(kind));
-    view! { <Segmented<SourceKind> label="Kind" value options /> }
+fn KindChoice(dev: Editing, on_kind: Callback<Kind>) -> impl IntoView {
+    let connectors = use_connectors();
+    let options = Memo::new(move |_| {
+        let kinds = Kind::all(&connectors.get().unwrap_or_default());
+        Vec::from_iter(kinds.into_iter().map(|kind| (kind.clone(), kind.label().to_owned())))
+    });
+    let value = Bound::new(move || dev.draft.read().kind.clone(), move |kind| on_kind.run(kind));
+    view! {
+        <div class="source-kinds">
+            <Segmented<Kind> label="Kind" value options />
+        </div>
+    }
 }
 
 #[component]

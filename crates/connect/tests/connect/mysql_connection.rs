@@ -269,6 +269,7 @@ async fn a_server_gets_no_local_file_and_no_second_connection() {
         user: "etl".into(),
         tls: TlsMode::Disabled,
         ca_certificate: String::new(),
+        tunnel: None,
     };
 
     let test = async |tls| {

@@ -9,9 +9,12 @@ use headrace_api::{
         UpdateConnection,
     },
 };
-use headrace_connect::registry::{self, from_url};
+use headrace_connect::registry::{self, check_all_apply, from_url};
 
-use super::connector::{self, Settings};
+use super::{
+    connector::{self, Settings},
+    tunnel::TunnelOptions,
+};
 use crate::cli::{
     context::Context,
     input::{secret_from_stdin, text_file},
@@ -38,6 +41,8 @@ pub enum Command {
     List,
     /// List the kinds of data source that connectors add, with their settings
     Kinds,
+    /// Propose groups of shards, or look at those that are given
+    Shards(super::shards::Search),
     /// Test the environment's connection
     Test { name: String },
     /// Delete a data source with the connections of both environments
@@ -64,6 +69,8 @@ pub struct Definition {
     headers_file: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    tunnel: TunnelOptions,
 }
 
 impl Definition {
@@ -91,16 +98,25 @@ impl Definition {
             _ if values.is_empty() => {}
             Connection::Connector(connection) => {
                 let connector = registry::list().into_iter().find(|it| it.name == connection.connector);
-                let fields = connector.into_iter().flat_map(|connector| connector.connection);
-                for field in fields.filter(|field| field.input == Input::Secret) {
-                    if let Some(FormValue::Text(secret)) = values.remove(&field.name) {
-                        credentials.secrets.insert(field.name, secret.into());
-                    }
-                }
+                let form = connector.map(|connector| connector.connection).unwrap_or_default();
                 connection.settings.append(&mut values);
+                check_all_apply(&form, &connection.settings)?;
+                for field in form.into_iter().filter(|field| field.input == Input::Secret) {
+                    let secret = match connection.settings.remove(&field.name) {
+                        Some(FormValue::Text(secret)) => secret,
+                        Some(FormValue::List(lines)) if field.multiline => lines.join("\n"),
+                        Some(_) => {
+                            let message = format!("`{}` is given twice.", field.name);
+                            return Err(Problem::invalid(message).fix("Give it once."));
+                        }
+                        None => continue,
+                    };
+                    credentials.secrets.insert(field.name, secret.into());
+                }
             }
             _ => return Err(Problem::invalid("--set is for the kinds that `source kinds` lists.")),
         }
+        self.tunnel.add_to(&mut connection, &mut credentials)?;
         Ok((connection, credentials))
     }
 }
@@ -128,6 +144,7 @@ impl Command {
             Self::List => {
                 context.format.list(&context.call(ListSources { workspace }).await?, cells)?;
             }
+            Self::Shards(search) => search.run(&context, workspace).await?,
             Self::Kinds => {
                 let connectors = context.call(ListConnectors { workspace }).await?;
                 context.format.list(&connector::settings_of(&connectors), connector::cells)?;

@@ -1,7 +1,5 @@
 //! The handshake: TLS, then the password.
 
-use std::net::SocketAddr;
-
 use aws_lc_rs::rsa::{OAEP_SHA1_MGF1SHA1, OaepPublicEncryptingKey, PublicEncryptingKey};
 use headrace_api::source::{DatabaseConnection, TlsMode};
 use mysql_common::{
@@ -15,7 +13,7 @@ use mysql_common::{
 use rustls::pki_types::{SubjectPublicKeyInfoDer, pem::PemObject};
 
 use super::{Error, Result, Session, packets::Packets};
-use crate::{database::socket::Socket, tls};
+use crate::{database::socket::Stream, tls};
 
 const CAPABILITIES: Can = Can::CLIENT_LONG_PASSWORD
     .union(Can::CLIENT_LONG_FLAG)
@@ -47,11 +45,11 @@ struct Challenge<'a> {
 
 impl Session {
     pub async fn sign_in(
-        addresses: &[SocketAddr],
+        stream: Box<dyn Stream>,
         at: &DatabaseConnection,
         password: &str,
     ) -> Result<Self> {
-        let mut packets = Packets::new(Socket::connect(addresses).await?);
+        let mut packets = Packets::new(stream);
         let greeting = ParseBuf(packets.next().await?).parse::<HandshakePacket>(());
         let greeting = greeting.map_err(|_| Error::Garbled)?.into_owned();
         let mut capabilities = CAPABILITIES & greeting.capabilities();

@@ -100,6 +100,7 @@ async fn without_tls_no_method_gets_the_password_in_clear() {
         user: "etl".into(),
         tls: TlsMode::Preferred,
         ca_certificate: String::new(),
+        tunnel: None,
     };
     for (request, is_answered) in [
         (b"\x01\x04".to_vec(), true),
@@ -118,8 +119,8 @@ async fn without_tls_no_method_gets_the_password_in_clear() {
             client.read_to_end(&mut heard).await.unwrap();
             heard.escape_ascii().to_string()
         };
-        let addresses = [address];
-        let (heard, outcome) = tokio::join!(serve, Session::sign_in(&addresses, &at, "canary"));
+        let stream = Box::new(tokio::net::TcpStream::connect(address).await.unwrap());
+        let (heard, outcome) = tokio::join!(serve, Session::sign_in(stream, &at, "canary"));
         assert!(heard.contains("etl") && !heard.contains("canary"), "{heard}");
         assert_eq!(matches!(outcome, Err(Error::UnknownSignIn)), !is_answered, "{heard}");
     }

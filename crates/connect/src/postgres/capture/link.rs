@@ -1,7 +1,5 @@
 //! A replication connection, which tokio-postgres can't make.
 
-use std::net::SocketAddr;
-
 use bytes::{Buf, Bytes, BytesMut};
 use headrace_api::{Problem, Result};
 use postgres_protocol::{
@@ -82,9 +80,9 @@ impl Complaint {
 }
 
 impl Link {
-    pub async fn open(server: &Server, address: SocketAddr) -> Result<Self> {
+    pub async fn open(server: &Server, address: reach::Machine) -> Result<Self> {
         let attempt = async {
-            let (stream, ..) = server.open(&[address]).await?;
+            let (stream, ..) = server.open(address).await?;
             let mut link = Self { stream, unread: BytesMut::new() };
             link.sign_in(server).await.map(|()| link)
         };
