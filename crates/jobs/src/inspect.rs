@@ -2,8 +2,13 @@
 
 use std::time::Duration;
 
-use headrace_api::{Result, job::OpenSource, source::Check};
-use headrace_connect::{Control, Source};
+use headrace_api::{
+    Result,
+    job::OpenSource,
+    shards::{FoundGroup, ShardGroup},
+    source::Check,
+};
+use headrace_connect::{Control, Source, shards::Shards};
 
 use crate::{Context, sync::in_reader};
 
@@ -15,6 +20,14 @@ pub async fn test(context: &Context, source: OpenSource) -> Result<Vec<Check>> {
 
 pub async fn list_tables(context: &Context, source: OpenSource) -> Result<Vec<String>> {
     open(context, source)?.tables().await.map_err(in_reader)
+}
+
+pub async fn find_shards(
+    context: &Context,
+    sources: Vec<OpenSource>,
+    groups: Vec<ShardGroup>,
+) -> Result<Vec<FoundGroup>> {
+    Shards::new(sources, control(context))?.find(groups).await
 }
 
 pub fn control(context: &Context) -> Control {

@@ -23,6 +23,11 @@ pub async fn import(control: Control, permit: Permit, request: ImportScript) -> 
                 Reader::Warehouse(_) | Reader::Stream(_) | Reader::Connector(_) => {}
             }
         }
+        if let Reader::Mysql(reader) | Reader::Postgres(reader) = &mut job.reader {
+            let sets = reader.shards.iter_mut().zip(script.job.reader.shards());
+            let its_sets = sets.filter(|(_, written)| written.source == source.name);
+            its_sets.for_each(|(set, _)| set.source.clone_from(&saved));
+        }
         if is_it(script.job.writer.target.source()) {
             match &mut job.writer.target {
                 Target::Mysql(target) | Target::Postgres(target) => target.source = saved,

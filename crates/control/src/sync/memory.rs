@@ -17,7 +17,11 @@ use crate::{
 
 /// Names the pairing of a database's table with a target. A change of either starts afresh.
 fn key(SyncWork { job, from, table, .. }: &SyncWork) -> Result<Option<String>> {
-    let Place::Source(source) = from else { return Ok(None) };
+    let source = match from {
+        Place::Source(source) => source,
+        Place::Shards(sources) if !sources.is_empty() => &sources[0],
+        _ => return Ok(None),
+    };
     if matches!(job.reader, Reader::File(_)) {
         return Ok(None);
     }

@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Problem, Result,
-    job::Place,
+    job::{OpenSource, Place},
     source::SourceKind,
     sync::{Reader, Store, Target},
 };
@@ -27,7 +27,10 @@ impl Setting<'_> {
             };
         }
         let place = match (reader.source(), reader) {
-            (Some((name, kind)), _) => self.source(db, name, kind, "reads").await,
+            (Some((_, kind)), _) if !reader.shards().is_empty() => {
+                self.shard_sources(db, reader, kind).await.map(Place::Shards)
+            }
+            (Some((name, kind)), _) => self.source(db, name, kind, "reads").await.map(Place::from),
             (_, Reader::File(file)) if file.store == Store::Uploads => {
                 uploads::matching(self, db, file).await.map(Place::Uploads)
             }
@@ -40,7 +43,7 @@ impl Setting<'_> {
 
     pub async fn place_to_write(&self, db: &mut Db, target: &Target) -> Result<Place> {
         let place = match (target.source(), target) {
-            (Some((name, kind)), _) => self.source(db, name, kind, "writes").await,
+            (Some((name, kind)), _) => self.source(db, name, kind, "writes").await.map(Place::from),
             (_, Target::File(_)) => Ok(Place::Folders(self.control.settings.writable.clone())),
             (_, Target::Warehouse(_)) => Ok(self.warehouse()),
             _ => Ok(Place::None),
@@ -52,7 +55,27 @@ impl Setting<'_> {
         Place::Warehouse { schema: self.permit.workspace.schema(self.env) }
     }
 
-    async fn source(&self, db: &mut Db, name: &str, kind: SourceKind, verb: &str) -> Result<Place> {
+    async fn shard_sources(
+        &self,
+        db: &mut Db,
+        reader: &Reader,
+        kind: SourceKind,
+    ) -> Result<Vec<OpenSource>> {
+        let mut sources = Vec::new();
+        for name in reader.sources() {
+            let field = if sources.is_empty() { "source" } else { "shards" };
+            sources.push(self.source(db, name, kind, "reads").await.map_err(|it| it.field(field))?);
+        }
+        Ok(sources)
+    }
+
+    async fn source(
+        &self,
+        db: &mut Db,
+        name: &str,
+        kind: SourceKind,
+        verb: &str,
+    ) -> Result<OpenSource> {
         let source = match self.inline_sources.iter().find(|source| source.name == name) {
             Some(inline) => inline.clone(),
             None => sources::open(self.control, db, &self.permit.workspace, self.env, name)
@@ -60,7 +83,7 @@ impl Setting<'_> {
                 .map_err(|problem| problem.field("source"))?,
         };
         if source.connection.kind() == kind {
-            return Ok(source.into());
+            return Ok(source);
         }
         let (is, needed) = (source.connection.kind_name(), kind.label());
         Err(Problem::invalid(format!(

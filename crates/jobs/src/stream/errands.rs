@@ -6,7 +6,11 @@ use headrace_api::{
     job::{OpenSource, Subscription},
     stream::{Precheck, SourceCatalog, StreamCheck, StreamDefinition, Verdict},
 };
-use headrace_connect::changes::{self, ChangeSource};
+use headrace_connect::{
+    Control,
+    changes::{self, ChangeSource},
+    shards::ShardedLogs,
+};
 
 use crate::{Context, inspect};
 
@@ -17,10 +21,14 @@ pub async fn browse(context: &Context, source: &OpenSource, settings: &FormValue
 pub async fn precheck(
     context: &Context,
     source: &OpenSource,
+    shard_sources: &[OpenSource],
     definition: &StreamDefinition,
     subscription: Option<Uuid>,
 ) -> Result<Precheck> {
-    let source = open(context, source, &definition.settings)?;
+    let source = match shard_sources {
+        [] => open(context, source, &definition.settings)?,
+        all => Box::new(ShardedLogs::new(all, &[], &inspect::control(context))?),
+    };
     let SourceCatalog { own, tables } = source.catalog().await?;
     let known: Vec<_> = tables.into_iter().map(|table| table.name).collect();
     let mut precheck = source.precheck(&definition.select(&own, &known), subscription).await?;
@@ -37,11 +45,18 @@ pub async fn precheck(
 
 pub async fn retained(context: &Context, subscription: &Subscription) -> Result<Option<u64>> {
     let Some(bookmark) = &subscription.bookmark else { return Ok(None) };
-    open(context, &subscription.source, &subscription.settings)?.retained(subscription.id, bookmark).await
+    subscribed(subscription, inspect::control(context))?.retained(subscription.id, bookmark).await
 }
 
 pub async fn unsubscribe(context: &Context, subscription: &Subscription) -> Result<()> {
-    open(context, &subscription.source, &subscription.settings)?.unsubscribe(subscription.id).await
+    subscribed(subscription, inspect::control(context))?.unsubscribe(subscription.id).await
+}
+
+pub fn subscribed(subscription: &Subscription, control: Control) -> Result<Box<dyn ChangeSource>> {
+    match &subscription.shard_sources[..] {
+        [] => changes::open(&subscription.source, &subscription.settings, control),
+        all => Ok(Box::new(ShardedLogs::new(all, &subscription.former_sources, &control)?)),
+    }
 }
 
 fn open(context: &Context, source: &OpenSource, settings: &FormValues) -> Result<Box<dyn ChangeSource>> {

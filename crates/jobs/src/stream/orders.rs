@@ -40,7 +40,7 @@ impl Enrolment {
     pub async fn keep_up(mut self, latest: watch::Sender<StreamOrders>) -> Result<()> {
         loop {
             let last = latest.borrow().clone();
-            let has_patterns = !last.definition.patterns.is_empty();
+            let has_patterns = takes_new_tables(&last);
             let news = self.host.stream_orders(Some(last.revision));
             let news = if has_patterns {
                 timeout_at(self.next_look, news).await.ok()
@@ -82,7 +82,7 @@ impl Enrolment {
     async fn select(&mut self, orders: &StreamOrders) -> Result<Vec<Selection>> {
         let mut known: BTreeSet<SourceTable> =
             orders.tables.iter().map(|table| table.selection.from.clone()).collect();
-        if self.own.is_none() || !orders.definition.patterns.is_empty() {
+        if self.own.is_none() || takes_new_tables(orders) {
             let SourceCatalog { own, tables } = self.source.catalog().await?;
             known.extend(tables.into_iter().map(|table| table.name));
             (self.own, self.next_look) = (Some(own), Instant::now() + LOOK_AGAIN);
@@ -90,6 +90,11 @@ impl Enrolment {
         let own = self.own.as_deref().unwrap_or_default();
         Ok(orders.definition.select(own, &Vec::from_iter(known)))
     }
+}
+
+/// The source finds new shards by itself, whenever it is asked for its catalog.
+fn takes_new_tables(orders: &StreamOrders) -> bool {
+    !orders.definition.patterns.is_empty() || !orders.definition.shards.is_empty()
 }
 
 fn in_order<'a>(selections: impl IntoIterator<Item = &'a Selection>) -> Vec<&'a Selection> {

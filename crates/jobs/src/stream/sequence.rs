@@ -91,7 +91,9 @@ fn runs(changes: &[(Uuid, Change)]) -> Vec<Run> {
         match change {
             Change::Rows(rows) => runs.extend(rows.transactions.iter().map(|it| run(it.0, it.1))),
             Change::Reshape(reshape) => runs.push(run(reshape.transaction, 0)),
-            Change::Truncate(transaction) | Change::Stop(transaction, _) => {
+            Change::Truncate(transaction)
+            | Change::Clear(transaction, _)
+            | Change::Stop(transaction, _) => {
                 runs.push(run(*transaction, 0));
             }
         }
