@@ -11,6 +11,8 @@ use crate::source::{Connection, Credentials};
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     Source(Box<OpenSource>),
+    /// The data sources of a reader's shards, its own first.
+    Shards(Vec<OpenSource>),
     /// Exactly the files to read, in order.
     Uploads(Vec<StoredFile>),
     /// The server's folders that are allowed for this side, as absolute paths without links.

@@ -33,6 +33,12 @@ pub struct Subscription {
     /// Of the stream in one environment. Its slot, publication and server id are made from it.
     pub id: Uuid,
     pub source: OpenSource,
+    /// All that it follows, its own first, if it has or had shards. Otherwise none.
+    #[serde(default)]
+    pub shard_sources: Vec<OpenSource>,
+    /// Those that it no longer follows, and has yet to let go of.
+    #[serde(default)]
+    pub former_sources: Vec<OpenSource>,
     #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
     pub settings: crate::connector::FormValues,
     /// Absent until the first commit, and when the stream is to start over.

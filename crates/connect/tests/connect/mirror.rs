@@ -112,6 +112,7 @@ impl<Db> Mirror<Db> {
             }
             Change::Truncate(transaction) if transaction.in_copy => {}
             Change::Truncate(_) => table.rows.clear(),
+            Change::Clear(..) => panic!("a table that has no shards has lost one's rows"),
             Change::Stop(_, problem) => table.stop = Some(problem),
             Change::Reshape(reshape) => {
                 for row in &mut table.rows {

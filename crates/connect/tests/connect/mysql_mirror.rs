@@ -25,7 +25,8 @@ pub async fn on_both(test: impl AsyncFn(TestMysql)) {
 
 pub fn selection(db: &TestMysql, table: &str, exclude: &[&str]) -> Selection {
     let from = SourceTable { database: db.database.clone(), table: table.into() };
-    Selection { from, target: table.into(), exclude: exclude.iter().map(|&it| it.into()).collect() }
+    let exclude = exclude.iter().map(|&it| it.into()).collect();
+    Selection { from, target: table.into(), exclude, shards: Vec::new() }
 }
 
 pub fn changes_of(db: &TestMysql) -> Box<dyn ChangeSource> {

@@ -23,7 +23,8 @@ pub type Mirror = crate::mirror::Mirror<TestPostgres>;
 
 pub fn selection(table: &str, exclude: &[&str]) -> Selection {
     let from = SourceTable { database: "public".into(), table: table.into() };
-    Selection { from, target: table.into(), exclude: exclude.iter().map(|&it| it.into()).collect() }
+    let exclude = exclude.iter().map(|&it| it.into()).collect();
+    Selection { from, target: table.into(), exclude, shards: Vec::new() }
 }
 
 pub fn changes_of(db: &TestPostgres, at: Connection, control: Control) -> Box<dyn ChangeSource> {

@@ -2,6 +2,7 @@
 
 pub mod connectors;
 pub mod inspect;
+pub mod shards;
 
 pub use connectors::Connectors;
 use headrace_api::{

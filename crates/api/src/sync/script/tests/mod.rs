@@ -2,6 +2,7 @@ mod accepted;
 mod inline;
 mod refused;
 mod round_trip;
+mod shards;
 
 use serde_json::{Value, json};
 
