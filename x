@@ -5,7 +5,7 @@ usage() {
   cat <<'TEXT'
 ./x run [--release] [serve options]   build, then serve the console
 ./x test                              install what is missing, then run every check and test
-./x bench [PART] [options]            time loads, streams, queries, workflows or the canvas
+./x bench [PART] [options]            time one part of docs/benchmarks.md, or all
 
 ./x build                             make the debug build
 ./x fmt                               format all code
@@ -13,7 +13,7 @@ usage() {
 ./x clippy CRATE|server|wasm          lint one part
 ./x unit CRATE|server [FILTER]        run one part's Rust tests
 ./x e2e [playwright options]          run the browser tests
-./x servers COMMAND...                run a command with private MySQL, PostgreSQL and S3 servers
+./x servers COMMAND...                run a command with private database and S3 servers
 ./x cargo ARGUMENTS...                run cargo with this script's cache and flags
 TEXT
 }
@@ -105,13 +105,18 @@ bench() {
   local part=$1
   shift
   case $part in
-    loads | streams)
+    loads | streams | database_sync | shards | increments)
       local mysql_options=(--innodb-buffer-pool-size=3G)
       [[ $part == streams ]] || mysql_options+=(--skip-log-bin)
       start_mysql "${mysql_options[@]}"
       start_postgres -c shared_buffers=1GB -c max_wal_size=4GB
       ;;
-    queries | workflows) ;;
+    mongo) start_mongodb --wiredTigerCacheSizeGB 3 ;;
+    lakes)
+      launch_minio
+      await_servers
+      ;;
+    queries | workflows | kafka | rest) ;;
     canvas)
       make_servers_dir
       HEADRACE_SPECS=bench HEADRACE_BIN=$CARGO_TARGET_DIR/release/headrace browser_tests "$@"
@@ -161,11 +166,11 @@ case $command in
     if (($#)); then
       bench "$@"
     else
-      bench workflows
-      bench canvas
-      bench queries
-      bench loads
-      bench streams
+      # Each has servers of its own.
+      for part in workflows canvas queries loads streams database_sync shards increments \
+        mongo kafka rest lakes; do
+        (bench "$part")
+      done
     fi
     ;;
   fmt)

@@ -12,7 +12,7 @@ test("a connector's forms register it, preview it and load it", async ({
   files,
   signIn,
 }) => {
-  const items = (...ids: number[]) => ids.map((id) => ({ id, name: `item ${id}` }));
+  const items = (...ids: number[]): object[] => ids.map((id) => ({ id, name: `item ${id}` }));
   files.put("/v1/items", JSON.stringify({ data: items(1, 2), tags: [{}], next: "/v1/more" }));
   files.put("/v1/more", JSON.stringify({ data: items(3), tags: [{}], next: null }));
   await api.createWorkspace("shop");
