@@ -62,6 +62,21 @@ pub trait Config: Default + Send + Sync + 'static {
     }
 }
 
+/// Refuses a setting whose condition fails, for whoever gave it expects it to count.
+pub fn check_all_apply(form: &[FormField], values: &FormValues) -> Result<()> {
+    for field in form.iter().filter(|field| !field.applies(form, values)) {
+        if let Some(Condition { field: other, values: wanted }) = &field.when
+            && field.value(values) != field.default.as_ref()
+        {
+            let (name, wanted) = (&field.name, either(wanted.iter().map(|it| format!("`{it}`"))));
+            return Err(Problem::invalid(format!("`{name}` counts only if `{other}` is {wanted}."))
+                .fix(format!("Set `{other}`, or remove `{name}`."))
+                .field(other));
+        }
+    }
+    Ok(())
+}
+
 fn size(value: &FormValue) -> usize {
     match value {
         FormValue::Text(text) => text.len(),

@@ -4,15 +4,16 @@ mod config;
 pub mod registry;
 
 pub use config::{Choices, Config, Described, Setting};
+use config::check_all_apply;
 pub(crate) use config::{choices, config};
 use headrace_api::{
     Result,
-    connector::ConnectorReader,
+    connector::{ConnectorReader, FormField, FormValues},
     job::OpenSource,
     sync::Reader,
 };
 
-use crate::{Control, Source, changes::ChangeSource, source::wrong_kind};
+use crate::{Control, Source, changes::ChangeSource, delivery::ChangeSink, source::wrong_kind};
 
 /// A data source with its settings and secrets read. Nothing is contacted yet.
 pub struct Link<C: Connector> {
@@ -22,6 +23,13 @@ pub struct Link<C: Connector> {
 }
 
 pub type Follow<C> = fn(Link<C>, <C as Connector>::Following) -> Result<Box<dyn ChangeSource>>;
+
+pub struct Receive<C: Connector> {
+    /// The `Config::form` of what a delivery asks.
+    pub form: fn() -> Vec<FormField>,
+    /// Takes that form's values. Nothing is contacted yet.
+    pub open: fn(Link<C>, &FormValues) -> Result<Box<dyn ChangeSink>>,
+}
 
 pub trait Connector: Sized + 'static {
     /// Stored with each data source, so it never changes.
@@ -34,6 +42,8 @@ pub trait Connector: Sized + 'static {
     const TUNNELS: bool = false;
     /// Set if a stream can follow it.
     const FOLLOW: Option<Follow<Self>> = None;
+    /// Set if a stream can deliver to it.
+    const RECEIVE: Option<Receive<Self>> = None;
 
     /// Where it is, and the secrets that open it.
     type Address: Config;
@@ -71,6 +81,9 @@ impl<C: Connector> Link<C> {
 
 fn read_settings<C: Connector>(reader: &ConnectorReader) -> Result<C::Reading> {
     let reading = C::Reading::read(&reader.settings);
-    let reading = reading.and_then(|reading| C::check_reading(&reading).map(|()| reading));
+    let reading = reading.and_then(|reading| {
+        check_all_apply(&C::Reading::form(), &reader.settings)?;
+        C::check_reading(&reading).map(|()| reading)
+    });
     reading.map_err(|problem| problem.within("settings"))
 }

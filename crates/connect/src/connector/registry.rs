@@ -12,8 +12,9 @@ use headrace_api::{
     words::either,
 };
 
+pub use super::config::check_all_apply;
 use super::{Config, Connector, Link, read_settings};
-use crate::{CONNECTORS, Control, Source, changes::ChangeSource};
+use crate::{CONNECTORS, Control, Source, changes::ChangeSource, delivery::{self, ChangeSink}};
 
 pub fn list() -> Vec<Description> {
     CONNECTORS.iter().map(|connector| connector.description()).collect()
@@ -71,6 +72,12 @@ pub(crate) trait Registered: Sync {
         settings: &FormValues,
         control: Control,
     ) -> Result<Box<dyn ChangeSource>>;
+    fn receive(
+        &self,
+        target: &OpenSource,
+        settings: &FormValues,
+        control: Control,
+    ) -> Result<Box<dyn ChangeSink>>;
 }
 
 pub(crate) struct Entry<C>(PhantomData<fn(C)>);
@@ -124,7 +131,7 @@ impl<C: Connector> Registered for Entry<C> {
             connection: C::Address::form(),
             reading: C::Reading::form(),
             following: C::FOLLOW.map(|_| C::Following::form()),
-            receiving: None,
+            receiving: C::RECEIVE.map(|receive| (receive.form)()),
         }
     }
 
@@ -148,6 +155,11 @@ impl<C: Connector> Registered for Entry<C> {
             return Err(Problem::invalid(format!("{} has no secret `{unknown}`.", C::LABEL))
                 .suggest(unknown, secrets)
                 .field("secrets"));
+        }
+        if connection.tunnel.is_some() && !C::TUNNELS {
+            return Err(Problem::invalid(format!("{} can't go through an SSH tunnel.", C::LABEL))
+                .fix("Remove the tunnel.")
+                .field("tunnel"));
         }
         let address = Self::address(&connection.settings, credentials)?;
         Ok(ConnectorConnection {
@@ -174,5 +186,15 @@ impl<C: Connector> Registered for Entry<C> {
         let follow = C::FOLLOW.ok_or_else(|| crate::changes::no_log(&source.name, C::LABEL))?;
         let following = C::Following::read(settings).map_err(|it| it.within("settings"))?;
         follow(Self::link(source, control)?, following)
+    }
+
+    fn receive(
+        &self,
+        target: &OpenSource,
+        settings: &FormValues,
+        control: Control,
+    ) -> Result<Box<dyn ChangeSink>> {
+        let receive = C::RECEIVE.ok_or_else(|| delivery::takes_no_changes(&target.name, C::LABEL))?;
+        (receive.open)(Self::link(target, control)?, settings)
     }
 }

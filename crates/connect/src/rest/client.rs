@@ -116,7 +116,8 @@ impl Client {
 
     async fn send(&mut self, url: &Url) -> Result<Reply> {
         self.sign_in().await?;
-        let (credentials, http, user) = (self.credentials()?, &self.http, &self.address.user);
+        let (credentials, http) = (self.credentials()?, &self.http);
+        let user = self.address.user.expose().trim();
         let attempt = || async {
             Reply::read(request::get(http, url.clone(), user, &credentials).await?).await
         };

@@ -11,6 +11,8 @@ use crate::records::object;
 const HAS_MORE: [&str; 6] =
     ["hasmore", "hasmoreresults", "hasnext", "hasnextpage", "more", "moreresults"];
 const IS_LAST: [&str; 4] = ["islast", "islastpage", "last", "lastpage"];
+/// These count only where a reply is about its paging.
+const VAGUE: [&str; 2] = ["last", "more"];
 const LINKS: [&str; 9] = [
     "next",
     "nextlink",
@@ -69,10 +71,17 @@ impl Clues<'_> {
         }
     }
 
+    /// Whether a path leads to a list or an object that holds something.
+    pub fn is_compound_at(&self, path: &str) -> bool {
+        let inner = self.page.at(path).and_then(|json| json.strip_prefix(['[', '{']));
+        inner.is_some_and(|it| !it.trim_start().starts_with([']', '}']))
+    }
+
     /// Whether more pages follow, if the reply says so in so many words.
     pub fn has_more(&self) -> Option<bool> {
         let flags =
-            self.members().filter_map(|(_, key, json)| match json.parse::<bool>().ok()? {
+            self.members().filter_map(|(path, key, json)| match json.parse::<bool>().ok()? {
+                _ if VAGUE.contains(&key.as_str()) && !is_about_paging(path) => None,
                 flag if HAS_MORE.contains(&key.as_str()) => Some(flag),
                 flag => IS_LAST.contains(&key.as_str()).then_some(!flag),
             });
@@ -117,9 +126,8 @@ impl Clues<'_> {
     /// Where the reply has the number of records on all pages.
     pub fn path_of_total(&self) -> Option<String> {
         let in_body = |wanted: &str| {
-            let found = self.members().find(|(path, key, _)| {
-                key == wanted && ABOUT_PAGING.contains(&parent_key(path).as_str())
-            });
+            let found =
+                self.members().find(|(path, key, _)| key == wanted && is_about_paging(path));
             found.map(|(path, ..)| path.to_owned())
         };
         let headers = TOTAL_HEADERS.iter().map(|name| format!("header:{name}"));
@@ -136,6 +144,10 @@ impl Clues<'_> {
     fn members(&self) -> impl Iterator<Item = (&str, String, &str)> {
         self.page.envelope().map(|(path, json)| (path, last_key(path), json))
     }
+}
+
+fn is_about_paging(path: &str) -> bool {
+    ABOUT_PAGING.contains(&parent_key(path).as_str())
 }
 
 fn parent_key(path: &str) -> String {

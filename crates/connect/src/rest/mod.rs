@@ -37,12 +37,19 @@ impl Connector for Rest {
     /// A password without a user is a token.
     fn from_url(url: &str) -> Result<Address> {
         let mut url = web_address(url.split_once('+').map_or(url, |(_, url)| url), "url")?;
+        // A `/` in a secret ends the host early, and would leave the rest in the base URL.
+        if url.path().replace("/@", "").contains('@') {
+            return Err(Problem::invalid("The URL has an `@` after a `/`.")
+                .fix("Write a `/` in the login as %2F, and an `@` in the path as %40.")
+                .field("url"));
+        }
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (user, secret) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
         let query = url.query().unwrap_or_default().into();
         let mut address = Address { query, ..Address::default() };
         if !user.is_empty() {
-            (address.login, address.user, address.password) = (Login::Basic, user, secret.into());
+            address.login = Login::Basic;
+            (address.user, address.password) = (user.into(), secret.into());
         } else if !secret.is_empty() {
             (address.login, address.token) = (Login::Token, secret.into());
         }

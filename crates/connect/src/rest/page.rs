@@ -147,12 +147,24 @@ impl Page {
 
     /// Some APIs answer 200 OK whatever happens.
     fn error(&self) -> Option<&str> {
-        let is_set = |json: &str| !["null", "false", "0", "\"\"", "[]"].contains(&json);
-        let keys = self
-            .envelope()
-            .filter(|(_, json)| is_set(json))
-            .filter_map(|(path, _)| path.split('.').next());
-        keys.into_iter().find(|key| ["error", "errors"].contains(key))
+        let keys = self.envelope().filter_map(|(path, json)| Some((path.split('.').next()?, json)));
+        keys.into_iter().find(|(key, json)| tells_of_failure(key, json)).map(|(key, _)| key)
+    }
+}
+
+fn tells_of_failure(key: &str, json: &str) -> bool {
+    let value = json.trim_matches('"');
+    match name_key(key).as_str() {
+        "error" | "errors" | "errcode" | "errorcode" => {
+            let all_well = ["", "null", "false", "[]", "200", "ok", "success"];
+            !all_well.contains(&value.trim_start_matches('0').to_lowercase().as_str())
+        }
+        "ok" | "success" => value == "false",
+        "code" | "status" | "statuscode" => {
+            ["error", "fail", "failed", "failure"].iter().any(|it| value.eq_ignore_ascii_case(it))
+                || matches!(value.parse::<u16>(), Ok(400..600))
+        }
+        _ => false,
     }
 }
 
@@ -187,19 +199,24 @@ fn flatten(
 }
 
 fn not_json(name: &str, body: &str) -> Problem {
-    let is_cut = serde_json::from_str::<IgnoredAny>(body).is_err_and(|error| error.is_eof());
-    if is_cut && !body.is_empty() {
+    let error = serde_json::from_str::<IgnoredAny>(body).err();
+    let error = error.filter(|_| body.starts_with(['{', '[']));
+    if error.as_ref().is_some_and(serde_json::Error::is_eof) {
         return Problem::interrupted(format!("A reply for `{name}` ends before its JSON does."))
             .fix("Check the network and the server, then try again.")
             .field("table");
     }
-    Problem::invalid(format!("A reply for `{name}` is not a JSON object or array in UTF-8."))
+    let is_not = match error {
+        Some(error) => format!("valid JSON at line {}, column {}", error.line(), error.column()),
+        None => "a JSON object or array in UTF-8".into(),
+    };
+    Problem::invalid(format!("A reply for `{name}` is not {is_not}."))
         .fix("Check the path and the login. For CSV or JSON Lines, use an HttpFile data source.")
         .field("table")
 }
 
 fn reports_error(name: &str, key: &str) -> Problem {
-    Problem::unavailable(format!("A reply for `{name}` has `{key}` in place of records."))
+    Problem::unavailable(format!("A reply for `{name}` has `{key}`, which tells of a failure."))
         .fix("Check the path, its parameters and the login, or try again later.")
         .field("table")
 }

@@ -130,6 +130,12 @@ impl Pager {
             Paging::Page if is_empty && has_more.is_none() => return Ok(None),
             Paging::Offset if is_empty => None,
             Paging::Page | Paging::Offset => self.numbered(),
+            Paging::Cursor if clues.is_compound_at(&reading.cursor) => {
+                let message = format!("The cursor of `{}` is a list or an object.", self.name);
+                return Err(Problem::invalid(message)
+                    .fix("Give the path to a text or a number within it.")
+                    .field("settings.cursor"));
+            }
             Paging::Cursor => (clues.text_at(&reading.cursor))
                 .map(|cursor| with_parameter(&self.start, reading.parameter(), &cursor)),
             Paging::Link => {

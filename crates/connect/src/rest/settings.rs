@@ -29,8 +29,9 @@ config! {
         /// Unless set, the token is sent as `Authorization: Bearer`.
         #[form("Token's header", example("X-API-Key"), when("login", &["token"]))]
         token_header: String,
+        /// Kept as a secret, since many APIs take a key here.
         #[form("User", required, when("login", &["basic"]))]
-        user: String,
+        user: Secret,
         #[form("Password", when("login", &["basic"]))]
         password: Secret,
         #[form("Token URL", required, example("https://login.example.com/oauth/token"), when("login", &["oauth2"]))]
@@ -96,7 +97,7 @@ config! {
         page_size: Option<u32>,
         #[form("Parameter for that", example("per_page"))]
         size_parameter: String = String::from("limit"),
-        /// Fails if the API announces more records than it gives.
+        /// Fails if the API announces more records than it gives, or its pages overlap.
         #[form("Compare with the API's total", advanced)]
         check_total: bool = true,
     }

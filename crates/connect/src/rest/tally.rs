@@ -1,5 +1,7 @@
 //! Counting pages and records, to notice those that are missing or come twice.
 
+use std::collections::HashSet;
+
 use headrace_api::{
     Problem, Result,
     job::LogEntry,
@@ -13,6 +15,7 @@ use super::{
 use crate::records::object;
 
 const UNCHECK: &str = "If that number is no count of these records, turn `check_total` off.";
+const MOST_REMEMBERED: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Tally {
@@ -27,6 +30,8 @@ pub struct Tally {
     longest_page: usize,
     /// A hash of each of its records.
     last_page: Vec<u64>,
+    /// The same for the pages so far, if they go by position.
+    earlier: HashSet<u64>,
     says_more: bool,
 }
 
@@ -53,7 +58,7 @@ impl Tally {
             let total = path.and_then(|path| Some((clues.number_at(&path)?, path)));
             self.total = total.map(|(count, path)| Total { path, lowest: count, latest: count });
         }
-        let mut has_grown = None;
+        let (mut has_grown, mut has_leapt) = (None, false);
         if let Some(total) = &mut self.total
             && let Some(now) = clues.number_at(&total.path).filter(|_| !records.is_empty())
         {
@@ -66,6 +71,7 @@ impl Tally {
                 .field("settings.paging"));
             }
             has_grown = Some(now > total.latest).filter(|_| self.received < now);
+            has_leapt = now.saturating_sub(total.latest) > self.last_page.len() as u64;
             (total.lowest, total.latest) = (total.lowest.min(now), now);
         }
         // Without either, two records that are alike may well be two.
@@ -75,12 +81,31 @@ impl Tally {
             true => overlap(&self.last_page, &records),
             false => 0,
         };
+        if self.is_by_position && self.checks_total {
+            self.remember(name, &records[repeated..], has_leapt || has_id())?;
+        }
         self.pages += 1;
         self.received += records.len() as u64;
         self.repeated += repeated as u64;
         self.longest_page = self.longest_page.max(records.len());
         (self.last_page, self.says_more) = (records, clues.has_more() == Some(true));
         Ok(repeated)
+    }
+
+    /// A record that comes again has most likely taken the place of another.
+    fn remember(&mut self, name: &str, records: &[u64], are_distinct: bool) -> Result<()> {
+        if are_distinct && records.iter().any(|record| self.earlier.contains(record)) {
+            return Err(Problem::interrupted(format!(
+                "A record of `{name}` came on two pages, so the list's order changed while it was read."
+            ))
+            .fix("Have the API sort by a unique key, or page by cursor. If the list does hold a record twice, turn `check_total` off.")
+            .field("settings.paging"));
+        }
+        if self.earlier.len() >= MOST_REMEMBERED {
+            self.earlier.clear();
+        }
+        self.earlier.extend(records);
+        Ok(())
     }
 
     pub fn was_promised_more(&self) -> bool {

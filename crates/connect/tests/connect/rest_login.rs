@@ -41,8 +41,9 @@ async fn each_login_is_sent_as_its_kind_asks() {
         let request = mock.requests().pop().unwrap();
         assert_eq!((&*request.headers[header], &*request.target), (value, "/v1/me?key=canary"));
     }
-    let (connection, _) = registry::from_url(&url("ann:canary@")).unwrap();
-    assert!(!format!("{connection:?}").contains("canary"));
+    for login in ["ann:canary@", "canary@", "canary:x@", "ann:12/canary@", "a/canary:@"] {
+        assert!(!format!("{:?}", registry::from_url(&url(login))).contains("canary"), "{login}");
+    }
     let problem = Reader::Connector(list("/orders?api_key=canary", json!({}))).check().unwrap_err();
     assert!(problem.message.contains("is a secret") && !problem.to_string().contains("canary"));
 }

@@ -22,7 +22,10 @@ fn by_page(request: &Request) -> usize {
 #[tokio::test]
 async fn each_kind_of_paging_gives_each_record_once() {
     let pages = json!({"paging": "page", "page_size": 100});
-    let cases: [(&str, Value, Answer); 12] = [
+    let cases: [(&str, Value, Answer); 13] = [
+        ("a flag about something else", pages.clone(), |it| {
+            ok(json!({"data": from(by_page(it)), "facets": {"more": false}}))
+        }),
         ("pages shorter than asked for", pages.clone(), |it| ok(from(by_page(it)))),
         ("404 after the last page", pages.clone(), |it| match by_page(it) {
             TOTAL.. => Reply::Status(404),
@@ -105,7 +108,41 @@ async fn each_kind_of_paging_gives_each_record_once() {
 #[tokio::test]
 async fn paging_that_would_lose_or_repeat_records_fails() {
     let (none, pages) = (json!({}), json!({"paging": "page"}));
-    let cases: [(&Value, Answer, &str, &str); 14] = [
+    let cases: [(&Value, Answer, &str, &str); 21] = [
+        (&none, |_| Reply::Body("[{\n\"id\": NaN}]".into()), "table", "valid JSON at line 2"),
+        (&json!({"cursor": "token"}), |_| ok(from(0)), "settings.paging", "counts only if"),
+        (
+            &json!({"paging": "cursor", "cursor": "at"}),
+            |_| ok(json!({"data": from(0), "at": [3, "a"]})),
+            "settings.cursor",
+            "a list or an object",
+        ),
+        (
+            &pages,
+            |it| ok(if by_page(it) == 8 { from(1) } else { from(by_page(it)) }),
+            "settings.paging",
+            "came on two pages",
+        ),
+        (
+            &pages,
+            |it| {
+                let added = if by_page(it) >= 8 { 6 } else { 0 };
+                let page = from(by_page(it) - added).to_string().replace("id", "n");
+                Reply::Body(format!(r#"{{"data": {page}, "total": {}}}"#, TOTAL + added).into())
+            },
+            "settings.paging",
+            "came on two pages",
+        ),
+        (&pages, |_| ok(json!({"data": [], "success": false})), "table", "has `success`"),
+        (
+            &pages,
+            |it| match by_page(it) {
+                0 => ok(json!({"code": 200, "data": from(0)})),
+                _ => ok(json!({"code": 500, "data": null})),
+            },
+            "table",
+            "has `code`",
+        ),
         (&pages, |_| ok(from(0)), "settings.paging", "the same records again"),
         (
             &none,
