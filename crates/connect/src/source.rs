@@ -15,7 +15,7 @@ use headrace_api::{
     table::Column,
 };
 
-use crate::{Batch, FoundFiles};
+use crate::{Batch, FoundFiles, database::roll_call::RollCall};
 
 /// Another system that holds rows. No method changes anything there.
 ///
@@ -37,6 +37,12 @@ pub trait Source: Send + Sync {
         Ok(Listing::new(String::new(), self.tables().await?.into_iter().map(listed)))
     }
 
+    /// Takes part in a roll call as its `nth` data source. Gives the first of them that has the
+    /// same tables, which may be itself, or nothing if it can't tell.
+    async fn answer(&self, call: &RollCall, _nth: usize) -> Result<Option<usize>> {
+        call.together(async { Ok(None) }).await
+    }
+
     /// How a reader has to write this name of a database, a table or a column to mean just that.
     fn quote(&self, name: &str) -> String {
         name.into()
@@ -54,6 +60,13 @@ pub trait Source: Send + Sync {
     /// The files that a reader names, where the source has files.
     async fn find_files(&self, reader: &Reader) -> Result<FoundFiles> {
         Err(Problem::invalid(format!("{} has no files.", reader.label())))
+    }
+
+    /// The greatest value that a column of whole numbers or text has now, from a source whose scan
+    /// may outlast its moment. A cursor must not move past it, since a row that has been read may
+    /// change while later rows bring greater values.
+    async fn greatest(&self, _reader: &Reader, _column: &SourceColumn) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Checks the reader against the source, and prepares to read all its rows.
@@ -101,7 +114,8 @@ pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
 pub struct Scan {
     /// One for each column of a batch. Empty if nothing tells them, as in an empty file.
     pub columns: Vec<SourceColumn>,
-    /// Together they give each row exactly once, as of one moment, in no set order.
+    /// Together they give each row exactly once, as of one moment, in no set order. A source that
+    /// can't promise the moment gives `Source::greatest`.
     pub splits: Vec<Box<dyn Split>>,
     /// How the source is read, and why, for the job's log.
     pub notes: Vec<LogEntry>,

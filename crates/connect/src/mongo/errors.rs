@@ -4,6 +4,7 @@ use headrace_api::{Problem, ProblemKind};
 use mongodb::error::{Error, ErrorKind};
 
 pub const PRODUCT: &str = "MongoDB";
+const SNAPSHOT_FIELD: &str = "settings.snapshot";
 
 const UNAUTHORIZED: i32 = 13;
 const SNAPSHOT_TOO_OLD: i32 = 239;
@@ -23,6 +24,11 @@ fn code(error: &Error) -> Option<i32> {
 /// Whether the server no longer has the moment that was asked for.
 pub fn is_too_old(error: &Error) -> bool {
     matches!(code(error), Some(SNAPSHOT_TOO_OLD | SNAPSHOT_UNAVAILABLE))
+}
+
+/// Whether `reading` has made this of a moment that is too long ago.
+pub fn has_lost_moment(problem: &Problem) -> bool {
+    problem.field.as_deref() == Some(SNAPSHOT_FIELD)
 }
 
 /// Why a session could not be opened. The field is one of the connection's.
@@ -77,7 +83,7 @@ pub fn reading(error: &Error, object: &str) -> Problem {
             "Reading {object} took longer than the server keeps a past moment."
         ))
         .fix("Raise its `minSnapshotHistoryWindowInSeconds`, or turn the reader's `snapshot` off.")
-        .field("settings.snapshot"),
+        .field(SNAPSHOT_FIELD),
         HISTORY_LOST | CAPPED_POSITION_LOST => Problem::unavailable(format!(
             "The server has discarded part of {object} before it was read."
         ))

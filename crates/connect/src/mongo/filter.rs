@@ -14,6 +14,7 @@ enum Within {
     Data,
     Pattern,
     Expression,
+    Schema,
     Code,
 }
 
@@ -68,6 +69,8 @@ impl Filter<'_> {
                 "$where" | "$function" | "$accumulator" => Within::Code,
                 "$regex" => Within::Pattern,
                 "regex" if within == Within::Expression => Within::Pattern,
+                "pattern" if within == Within::Schema && json.is_string() => Within::Pattern,
+                "$jsonSchema" => Within::Schema,
                 "$expr" => Within::Expression,
                 _ => within,
             };
@@ -85,6 +88,13 @@ impl Filter<'_> {
             "$numberInt" | "$numberLong" => (|it| it.parse().ok().map(Bson::Int64), "an integer"),
             "$numberDouble" => (|it| it.parse().ok().map(Bson::Double), "a number"),
             "$numberDecimal" => (|it| it.parse().ok().map(Bson::Decimal128), "a number"),
+            // The server would compare with these as objects, and so find nothing.
+            "$binary" | "$timestamp" | "$regularExpression" | "$minKey" | "$maxKey" | "$symbol" => {
+                let fix = "Use `$date`, `$oid`, `$uuid`, a number or `$regex`.";
+                return Some(Err(
+                    refuse(&format!("has a `{name}`, which is not supported")).fix(fix)
+                ));
+            }
             _ => return None,
         };
         let unfit = || {

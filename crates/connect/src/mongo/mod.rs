@@ -8,6 +8,7 @@ mod column;
 mod cursor;
 mod decode;
 mod errors;
+mod fetch;
 mod filter;
 mod json;
 mod kind;
@@ -21,7 +22,12 @@ mod survey;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use headrace_api::{Result, source::Check, sync::Reader, table::Column};
+use headrace_api::{
+    Result,
+    source::{Check, SourceColumn},
+    sync::Reader,
+    table::Column,
+};
 
 use self::{
     server::Server,
@@ -91,6 +97,10 @@ impl Source for Mongo {
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
         read::preview(&self.0, reader).await
+    }
+
+    async fn greatest(&self, reader: &Reader, column: &SourceColumn) -> Result<Option<String>> {
+        read::greatest(&self.0, reader, column).await
     }
 
     async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan> {

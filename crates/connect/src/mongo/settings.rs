@@ -48,8 +48,8 @@ config! {
         /// Only the documents that match this query, in Extended JSON.
         #[form("Filter", multiline, example(r#"{"status": "paid"}"#))]
         filter: String,
-        /// The server keeps a past moment for 5 minutes, unless it is set up otherwise. Without
-        /// this, a read may take any time, and each document is as it was when it was read.
+        /// For as long as the server keeps it, usually 5 minutes. After that, or without this, each
+        /// document is as it was when it was read.
         #[form("Read as of one moment", advanced)]
         snapshot: bool = true,
     }

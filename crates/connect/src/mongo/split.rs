@@ -7,12 +7,12 @@ use std::{
     collections::BTreeSet,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
 };
 
 use headrace_api::{Problem, Result, job::LogEntry};
-use mongodb::{bson::Document, raw_batch_cursor::RawBatch};
+use mongodb::bson::Document;
 use tokio::{
     runtime::Handle,
     sync::{Mutex, mpsc},
@@ -20,8 +20,8 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    cursor::{Cursor, documents},
     decode::Decoder,
+    fetch::{Fetch, Given, Reply},
     layout::{EXTRA, Layout},
     server::Server,
 };
@@ -43,19 +43,22 @@ pub struct Query {
     pub object: String,
     pub layout: Layout,
     pub purpose: Purpose,
+    pub given: Given,
 }
 
 struct Shared {
     query: Arc<Query>,
     feed: Mutex<Option<Feed>>,
     rows: AtomicU64,
+    /// Whether a note has said that the moment was lost.
+    is_late: AtomicBool,
     /// The fields that a note has named.
     told: Mutex<BTreeSet<String>>,
 }
 
 /// Fetches the next batch while the last is decoded.
 struct Feed {
-    batches: mpsc::Receiver<Result<Option<RawBatch>>>,
+    batches: mpsc::Receiver<Result<Option<Reply>>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -64,8 +67,8 @@ struct Part(Arc<Shared>);
 impl Query {
     /// Nothing is asked of the server before the first of them is read.
     pub fn splits(self, count: usize) -> Vec<Box<dyn Split>> {
-        let (feed, rows, told) = Default::default();
-        let shared = Arc::new(Shared { query: Arc::new(self), feed, rows, told });
+        let (feed, rows, is_late, told) = Default::default();
+        let shared = Arc::new(Shared { query: Arc::new(self), feed, rows, is_late, told });
         (0..count.min(MOST_SPLITS)).map(|_| Box::new(Part(shared.clone())) as _).collect()
     }
 
@@ -73,23 +76,23 @@ impl Query {
         let (sender, batches) = mpsc::channel(1);
         let task = tokio::spawn(async move {
             let fetch = async {
-                let mut cursor =
-                    Cursor::open(&self.server, self.find.clone(), &self.object).await?;
+                let (find, given) = (self.find.clone(), self.given.clone());
+                let mut cursor = Fetch::open(&self.server, find, &self.object, given).await?;
                 while let Some(batch) = cursor.next().await? {
                     sender.send(Ok(Some(batch))).await.map_err(|_| Problem::cancelled())?;
                 }
-                Ok(None)
+                Ok(())
             };
             // Every split is told how it has ended.
-            let end: Result<Option<RawBatch>> = fetch.await;
-            while sender.send(end.clone()).await.is_ok() {}
+            let end: Result<()> = fetch.await;
+            while sender.send(end.clone().map(|()| None)).await.is_ok() {}
         });
         Feed { batches, _task: AbortOnDropHandle::new(task) }
     }
 }
 
 impl Shared {
-    async fn next(&self) -> Result<Option<RawBatch>> {
+    async fn next(&self) -> Result<Option<Reply>> {
         let mut feed = self.feed.lock().await;
         let batch = feed.get_or_insert_with(|| self.query.clone().feed()).batches.recv().await;
         batch.ok_or_else(|| Problem::internal("a cursor's task has gone"))?
@@ -137,8 +140,16 @@ impl Split for Part {
     fn read(self: Box<Self>, sink: Sink) -> Result<Vec<LogEntry>> {
         let (shared, runtime) = (&self.0, Handle::current());
         let mut decoder = Decoder::new(&shared.query.layout);
-        while let Some(batch) = runtime.block_on(shared.next())? {
-            for document in documents(&batch)? {
+        let mut lateness = None;
+        while let Some(reply) = runtime.block_on(shared.next())? {
+            if reply.is_late() && !shared.is_late.swap(true, Relaxed) {
+                lateness = Some(LogEntry::warn(format!(
+                    "Reading {} took longer than the server keeps a past moment, so its other \
+                     documents were each read once, as they were by then.",
+                    shared.query.object
+                )));
+            }
+            for document in reply.documents()? {
                 decoder.push(document?)?;
                 if decoder.rows >= BATCH_ROWS || decoder.size() >= BATCH_BYTES {
                     shared.hand_on(&mut decoder, sink)?;
@@ -148,7 +159,7 @@ impl Split for Part {
                 shared.hand_on(&mut decoder, sink)?;
             }
         }
-        Ok(shared.notes(decoder))
+        Ok(lateness.into_iter().chain(shared.notes(decoder)).collect())
     }
 }
 

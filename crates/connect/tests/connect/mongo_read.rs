@@ -7,7 +7,7 @@ use headrace_api::{
     sync::Reader,
     table::{Column, ColumnType},
 };
-use headrace_connect::{Source, registry};
+use headrace_connect::{Parallelism, Source, registry};
 use headrace_testkit::{
     Listener, TestMongo, UNRELATED_CA,
     bson::{
@@ -247,6 +247,37 @@ async fn a_read_is_of_one_moment() {
 }
 
 #[tokio::test]
+async fn a_read_that_outlasts_its_moment_still_gives_each_document_once() {
+    let db = TestMongo::start().await;
+    // Stored in another order than that of the keys, which are of several types.
+    let key = |n: i32| match n % 3 {
+        0 => Bson::from(-n),
+        1 => format!("${n}").into(),
+        _ => doc! { "n": n }.into(),
+    };
+    db.insert("long", (0..900).map(|n| doc! { "_id": key(n), "n": n })).await;
+    let (source, mut reader) = (mongo(&db), collection("long", &["n"]));
+    reader.settings.insert("filter".into(), FormValue::Text(r#"{"n": {"$lt": 800}}"#.into()));
+    let reader = Reader::Connector(reader);
+    let expected = sorted(Vec::from_iter((0..800).map(|n| vec![Some(n.to_string())])));
+    // The first remembers the keys, and the second reads in their order.
+    for most in [Parallelism::up_to(8), EIGHT_READERS] {
+        let scan = source.scan(&reader, most, &[]).await.unwrap();
+        let greatest = source.greatest(&reader, &scan.columns[0]).await.unwrap();
+        assert_eq!(greatest.as_deref(), Some("799"));
+        let too_old = doc! {
+            "configureFailPoint": "failGetMoreAfterCursorCheckout",
+            "mode": { "times": 1 },
+            "data": { "errorCode": 239, "namespace": format!("{}.long", db.database.name()) },
+        };
+        db.root.database("admin").run_command(too_old).await.unwrap();
+        let read = drain(scan).await.unwrap();
+        assert!(read.log.contains("took longer than the server keeps"), "{}", read.log);
+        assert_eq!(sorted(read.rows()), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_parameter_in_a_filter_stays_a_value_and_bad_readers_are_refused() {
     let db = TestMongo::start().await;
     let notes = ["a", r#"", "$ne": "a"#, ".*", "$note"];
@@ -269,6 +300,7 @@ async fn a_parameter_in_a_filter_stays_a_value_and_bad_readers_are_refused() {
         (r#"{"note": "${v}"}"#, notes[1], "1"),
         (r#"{"note": "${v}"}"#, notes[3], "3"),
         (r#"{"note": {"$regex": "^${v}"}}"#, notes[2], "2"),
+        (r#"{"$jsonSchema": {"properties": {"note": {"pattern": "${v}"}}}}"#, notes[2], "2"),
         (r#"{"at": {"$date": "${v}"}}"#, "19700102", "1"),
         (r#"{"at": {"$gt": {"$date": "${v}"}}}"#, "1970-01-03T08:00:00+08:00", "3"),
         (r#"{"_id": {"$in": [{"$numberLong": "${v}"}]}}"#, "2", "2"),
@@ -279,6 +311,7 @@ async fn a_parameter_in_a_filter_stays_a_value_and_bad_readers_are_refused() {
         (r#"{"$expr": {"$eq": ["$note", "${v}"]}}"#, "would name a field"),
         (r#"{"$where": "this.note == '${v}'"}"#, "JavaScript"),
         (r#"{"_id": {"$oid": "${v}"}}"#, "`$oid`"),
+        (r#"{"at": {"$gt": {"$timestamp": {"t": 1, "i": 1}}}}"#, "`$timestamp`"),
         ("{note: 1}", "line 1, column 2"),
     ] {
         assert_refused(filtered(filter, "$note").await, "settings.filter", words);

@@ -26,6 +26,7 @@ use crate::{
     database::{clock::CommitClock, portion::PortionBuilder},
     mongo::{
         catalog::{self, Collection},
+        fetch::Given,
         layout::KEY,
         server::Server,
         split::{Purpose, Query},
@@ -213,7 +214,8 @@ impl ChangeReader for Reader {
         find.insert("sort", doc! { KEY: 1 });
         let layout = table.tracked.layout.clone();
         let columns = layout.columns(true);
-        let query = Query { server, find, object: from.object(), layout, purpose: Purpose::Copy };
+        let (object, purpose, given) = (from.object(), Purpose::Copy, Given::Unknown);
+        let query = Query { server, find, object, layout, purpose, given };
         let splits = query.splits(most.readers_for(rows));
         Ok(Scan { columns, splits, extent: Extent::Rows(rows), ..Scan::default() })
     }
