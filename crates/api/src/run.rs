@@ -107,7 +107,7 @@ pub struct RunSummary {
     pub started_at: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub finished_at: Option<Timestamp>,
-    /// By the nodes that have succeeded.
+    /// By the nodes that have succeeded, and into the tables that whole-database syncs have landed.
     pub rows_written: u64,
 }
 

@@ -10,7 +10,8 @@ use crate::{
     Problem, ProblemKind, Result,
     shards::{Matcher, ShardSet},
     stream::{
-        SourceCatalog, SourceTable, TableChoice, TablePattern, default_target, wildcard_matches,
+        SourceCatalog, SourceTable, TableChoice, TablePattern, default_target, is_working_copy,
+        wildcard_matches,
     },
     words::{grouped, joined},
 };
@@ -41,6 +42,8 @@ pub struct Picks {
     pub tables: Vec<Pick>,
     /// One for each pattern that matches no table.
     pub unmatched: Vec<Problem>,
+    /// The tables that a pattern has passed over, since they are named like working copies.
+    pub working_copies: Vec<SourceTable>,
 }
 
 impl Pick {
@@ -119,6 +122,10 @@ impl DatabaseSync {
             let new = names.filter(|&name| !seen.contains(name) && seen.insert(name.clone()));
             picks.tables.extend(new.map(|name| table(name, None, &pattern.prefix)));
         }
+        let is_wanted = |name: &_| self.patterns.iter().any(|it| pattern_covers(it, own, name));
+        let left = catalog.tables.iter().map(|it| &it.name).filter(|&name| !seen.contains(name));
+        picks.working_copies =
+            left.filter(|&it| is_working_copy(&it.table) && is_wanted(it)).cloned().collect();
         if picks.tables.len() > MAX_DATABASE_TABLES {
             let most = grouped(MAX_DATABASE_TABLES as u64);
             let message = format!("The patterns match more than {most} tables.");
@@ -159,24 +166,42 @@ impl DatabaseSync {
     }
 }
 
-/// A pattern with a dot is tried on `database.table` too.
+/// No wildcard takes the working copy of a schema change.
 pub fn pattern_takes(pattern: &TablePattern, own: &str, name: &SourceTable) -> bool {
+    !(is_working_copy(&name.table) && has_wildcard(&pattern.pattern))
+        && pattern_covers(pattern, own, name)
+}
+
+/// A pattern or an exception with a dot is tried on `database.table` too.
+fn pattern_covers(pattern: &TablePattern, own: &str, name: &SourceTable) -> bool {
     let is_within = match pattern.database.as_str() {
         "" => name.database == own,
         databases => wildcard_matches(databases, &name.database),
     };
     let full = name.to_string();
-    let by_full_name = || pattern.pattern.contains('.') && pattern.matches(&full);
-    is_within
-        && !pattern.except.iter().any(|left_out| [&full, &name.table].contains(&left_out))
-        && (pattern.matches(&name.table) || by_full_name())
+    let names_it = |text: &String| match has_wildcard(text) {
+        true => {
+            wildcard_matches(text, &name.table)
+                || (text.contains('.') && wildcard_matches(text, &full))
+        }
+        false => *text == name.table || *text == full,
+    };
+    is_within && names_it(&pattern.pattern) && !pattern.except.iter().any(names_it)
+}
+
+fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?'])
 }
 
 fn unmatched(pattern: &TablePattern, catalog: &SourceCatalog, index: usize) -> Problem {
-    Problem::new(ProblemKind::NotFound, format!("No table matches `{}`.", pattern.pattern))
+    let text = &pattern.pattern;
+    let others = catalog.tables.iter().map(|it| it.name.table.as_str()).filter(|it| it != text);
+    let problem = Problem::new(ProblemKind::NotFound, format!("No table matches `{text}`."))
         .fix("Check its spelling and its case, and that the account may see the tables. `*` stands for any text.")
-        .suggest(&pattern.pattern, catalog.tables.iter().map(|it| it.name.table.as_str()))
-        .field(format!("patterns.{index}.pattern"))
+        .suggest(text, others)
+        .field(format!("patterns.{index}.pattern"));
+    let views = "A view has to be listed by name (--rename VIEW=NAME).";
+    Problem { fix: problem.fix.as_ref().map(|fix| format!("{fix} {views}")), ..problem }
 }
 
 fn unspellable(table: &str) -> Option<Problem> {
@@ -226,7 +251,7 @@ mod tests {
                 "crm.leads > x_shop_1_leads"
             ]
         );
-        assert_eq!(picks.unmatched[0].fix.as_deref(), Some("Did you mean `users`?"));
+        assert!(picks.unmatched[0].fix.as_ref().unwrap().starts_with("Did you mean `users`?"));
     }
 
     #[test]

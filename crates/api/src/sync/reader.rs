@@ -55,6 +55,9 @@ pub struct DatabaseReader {
     /// Set by a run. Each takes the place of `filter` for the shard of its `Shard::key`.
     #[serde(skip)]
     pub shard_filters: std::collections::BTreeMap<String, String>,
+    /// Has "every column" include MySQL's invisible ones. A whole-database sync sets it.
+    #[serde(skip)]
+    pub with_invisible: bool,
 }
 
 impl DatabaseReader {

@@ -12,6 +12,9 @@ const RELATIONS: &str = "SELECT n.nspname::text, c.relname::text, pg_table_is_vi
     c.oid, c.relkind::text, format('%I.%I', n.nspname, c.relname) \
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
+/// This uses the catalog's index, where the other reads all of the catalog for each table.
+const NAMED_EXACTLY: &str = "c.relname = ANY($1::name[])";
+const NAMED_IN_ANY_CASE: &str = "lower(c.relname) IN (SELECT lower(unnest($1)::name))";
 
 pub struct Relation {
     schema: String,
@@ -107,9 +110,6 @@ pub async fn find(session: &Session, text: &str) -> Result<Option<Relation>> {
     let split = |(dot, _)| (Some(Typed::new(&text[..dot])), Typed::new(&text[dot + 1..]));
     let readings: Vec<_> = [(None, Typed::new(text))].into_iter().chain(dots.map(split)).collect();
     let names: Vec<_> = readings.iter().map(|(_, table)| table.name.as_str()).collect();
-    let sql = format!("{RELATIONS} AND lower(c.relname) IN (SELECT lower(unnest($1)::name))");
-    let rows = session.client.query_typed(&sql, &[(&names, Type::TEXT_ARRAY)]).await;
-    let rows = rows.map_err(|error| errors::on_table(&error, text))?;
     let rank = |relation: &Relation| {
         let ranks = readings.iter().enumerate().filter_map(|(place, (schema, table))| {
             let schema = match schema {
@@ -120,7 +120,17 @@ pub async fn find(session: &Session, text: &str) -> Result<Option<Relation>> {
         });
         ranks.min()
     };
-    Ok(best(rows.into_iter().map(Relation::from).filter_map(|found| Some((rank(&found)?, found)))))
+    let mut ranked = Vec::new();
+    for condition in [NAMED_EXACTLY, NAMED_IN_ANY_CASE] {
+        let sql = format!("{RELATIONS} AND {condition}");
+        let rows = session.client.query_typed(&sql, &[(&names, Type::TEXT_ARRAY)]).await;
+        let rows = rows.map_err(|error| errors::on_table(&error, text))?.into_iter();
+        ranked = rows.map(Relation::from).filter_map(|it| Some((rank(&it)?, it))).collect();
+        if ranked.iter().any(|((table, ..), _)| *table == Likeness::Exact) {
+            break;
+        }
+    }
+    Ok(best(ranked.into_iter()))
 }
 
 pub async fn require(session: &Session, text: &str) -> Result<Relation> {

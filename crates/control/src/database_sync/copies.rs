@@ -124,6 +124,20 @@ async fn keep_landed(
     Ok(kept)
 }
 
+/// The rows of all tables that have landed, in this attempt or in those that it goes on from.
+pub(crate) async fn rows_landed(db: &mut Db, attempt: Attempt) -> Result<u64> {
+    let landed = sql!(
+        "SELECT progress FROM table_copies WHERE instance_id = $1 AND state = $2 AND attempt > (
+           SELECT COALESCE(MAX(attempt), 0) FROM jobs
+           WHERE instance_id = $1 AND state = $2 AND attempt < $3)",
+        attempt.instance,
+        State::Succeeded,
+        attempt.number,
+    );
+    let landed: Vec<Progress> = landed.all(db, |row| row.json("progress")).await?;
+    Ok(landed.iter().map(|progress| progress.rows_written).sum())
+}
+
 pub async fn report(control: Control, lease: Lease, request: ReportCopies) -> Result<Done> {
     let mut db = control.store.write_unsynced().await?;
     let Copying { attempt, .. } = Copying::load(&mut db, lease).await?;

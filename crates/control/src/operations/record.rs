@@ -73,7 +73,7 @@ pub(super) async fn load(
         "SELECT {BRIEF}, i.place, i.version, i.dry, i.attempts, i.unmet_parents, i.wake_at, i.retries,
            i.retries_used, i.started_at, i.finished_at, target, drawn, inferred, position,
            rows_read, jobs.rows_written, rows_dirty, rows_filtered, bytes_read, rows_expected,
-           log_lines, problem
+           log_lines, problem, i.rows_written AS rows_landed
          FROM instances i JOIN node_specs ON node_specs.id = i.spec_id
          LEFT JOIN jobs ON jobs.id = i.job_id WHERE i.{column} = $1",
         id
@@ -122,7 +122,8 @@ fn instance(
         waiting: None,
         progress: Progress {
             rows_read: figure("rows_read")?,
-            rows_written: figure("rows_written")?,
+            // A whole-database sync may have landed tables in earlier attempts too.
+            rows_written: figure("rows_written")?.max(figure("rows_landed")?),
             rows_dirty: figure("rows_dirty")?,
             rows_filtered: figure("rows_filtered")?,
             bytes_read: figure("bytes_read")?,

@@ -161,7 +161,9 @@ impl Slice {
             self.board.act(id, Action::Stop);
             return Ok(true);
         };
-        let outcome = jobs::close(db, &mut job, Ending::Stopped).await?;
-        Ok(outcome.map(|outcome| self.end_attempt(id, &job, outcome)).is_some())
+        let Some(outcome) = jobs::close(db, &mut job, Ending::Stopped).await? else {
+            return Ok(false);
+        };
+        self.end_attempt(db, id, &job, outcome).await.map(|()| true)
     }
 }

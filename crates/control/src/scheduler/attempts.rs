@@ -5,7 +5,7 @@ use headrace_api::{
     job::{LogEntry, Work},
     params::{Dialect, Params, expand_sql},
     words::duration,
-    workflow::{Node, Task, settings::DEFAULT_TIMEOUT_MINUTES},
+    workflow::{Node, NodeKind, Task, settings::DEFAULT_TIMEOUT_MINUTES},
 };
 use headrace_schedule::decide::{Outcome, Status, Wait};
 
@@ -95,7 +95,7 @@ pub(crate) async fn attempt_ended(
 ) -> Result<()> {
     let mut slice = Slice::new();
     slice.load_ids(db, vec![instance]).await?;
-    slice.end_attempt(instance, job, outcome);
+    slice.end_attempt(db, instance, job, outcome).await?;
     let after = slice.board.get(instance);
     if let Status::Waiting(Wait::Retry(_)) = after.status {
         let wait = duration(u64::from(after.terms.retry_seconds) * 1000);
@@ -112,10 +112,22 @@ pub(crate) async fn attempt_ended(
 }
 
 impl Slice {
-    pub fn end_attempt(&mut self, instance: Uuid, job: &Job, outcome: Outcome) {
+    pub async fn end_attempt(
+        &mut self,
+        db: &mut Db,
+        instance: Uuid,
+        job: &Job,
+        outcome: Outcome,
+    ) -> Result<()> {
+        let is_database = self.records[&instance].content.kind == NodeKind::DatabaseSync;
+        let rows = match job.attempt.filter(|_| is_database) {
+            Some(attempt) => database_sync::copies::rows_landed(db, attempt).await?,
+            None => job.progress.rows_written,
+        };
         self.board.attempt_ended(instance, outcome);
         self.causes.extend(job.problem.clone().map(|problem| (instance, problem)));
         let trace = self.trace(instance);
-        (trace.rerun_by, trace.note, trace.rows_written) = (None, None, job.progress.rows_written);
+        (trace.rerun_by, trace.note, trace.rows_written) = (None, None, rows);
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid, job::LogEntry, run::State, words::count,
+    workflow::NodeKind,
 };
 use headrace_schedule::decide::{Change, Instance, Status, Wait, slots};
 
@@ -116,8 +117,11 @@ impl Writes {
         if change.queues() || requeues {
             self.queue(instance, record, now);
         }
-        let Record { home, trace, .. } = record;
-        if instance.status.state() != State::Succeeded {
+        let Record { home, content, trace } = record;
+        // A database's tables that have landed count until it starts from the top again.
+        let had_succeeded = change.before.is_some_and(|it| it.status.state() == State::Succeeded);
+        let keeps_rows = content.kind == NodeKind::DatabaseSync && !had_succeeded;
+        if instance.status.state() != State::Succeeded && !keeps_rows {
             trace.rows_written = 0;
         }
         let has_failed = home.workflow.is_some() && change.becomes(Status::Failed);

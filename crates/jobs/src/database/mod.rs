@@ -41,12 +41,18 @@ pub async fn run(context: &Context, work: &DatabaseWork) -> Result<()> {
     fs::create_dir_all(scratch).map_err(|error| disk_failed("the job's own folder", error))?;
     let control = Control { stop: context.stop.clone(), patience: PATIENCE };
     let database = Database::open(work, control).await?;
-    let Picks { tables: picks, unmatched } = database.picks()?;
+    let Picks { tables: picks, unmatched, working_copies } = database.picks()?;
     for problem in unmatched {
         if picks.is_empty() {
             return Err(problem);
         }
         host.log(LogEntry::warn(problem.message));
+    }
+    for name in working_copies {
+        host.log(LogEntry::warn(format!(
+            "`{name}` is left out, since it is named like the working copy of a schema change. \
+             Name it without wildcards to copy it."
+        )));
     }
     let request = EnrolCopies { sync: work.sync.clone(), picks: picks.clone() };
     let Agenda { to_copy, landed, refused, is_first_run } = host.enrol_copies(request).await?;

@@ -72,7 +72,7 @@ impl<'a> Database<'a> {
             });
         }
         let zero_dates_as_null = self.work.sync.zero_dates_as_null;
-        let usual = DatabaseReader::default();
+        let usual = DatabaseReader { with_invisible: true, ..DatabaseReader::default() };
         let reader = DatabaseReader { source, table, columns, shards, zero_dates_as_null, ..usual };
         match own.connection {
             Connection::Postgres(_) => Reader::Postgres(reader),
@@ -123,7 +123,7 @@ impl<'a> Database<'a> {
 /// Lists and describes the tables that a sync picks.
 pub async fn survey(context: &Context, work: &DatabaseWork) -> Result<Survey> {
     let database = &Database::open(work, inspect::control(context)).await?;
-    let Picks { tables, unmatched } = database.picks()?;
+    let Picks { tables, unmatched, .. } = database.picks()?;
     let describe = |pick: Pick| async move {
         let (shape, problem) = match database.shape(&pick).await {
             Ok(shape) => (shape, None),

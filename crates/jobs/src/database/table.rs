@@ -191,7 +191,7 @@ fn for_a_database(problem: Problem) -> Problem {
     let fix = problem.fix.map(|fix| match fix.contains("dirty-row limit") {
         true => {
             "Correct the value at the source, or leave its column out. For MySQL's 0000-00-00, \
-                 have zero dates read as NULL (--zero-dates-as-null)."
+             choose \"Read the date 0000-00-00 as NULL\" in the rules, or --zero-dates-as-null."
                 .into()
         }
         false => fix,

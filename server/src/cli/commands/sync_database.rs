@@ -25,8 +25,8 @@ pub struct Database {
     /// Names or patterns with * and ?. All tables unless given, or unless there are only shards
     #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     tables: Vec<String>,
-    /// Tables that the patterns leave out
-    #[arg(long, value_name = "TABLE", value_delimiter = ',')]
+    /// Names or patterns of tables to leave out
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
     except: Vec<String>,
     /// MySQL's database, or PostgreSQL's schema, or a pattern. Unless given, the data source's
     /// own database, with all its schemas
@@ -108,7 +108,7 @@ impl Database {
         let pattern = |pattern: &str| TablePattern {
             database: self.database.clone().unwrap_or_else(|| whole.into()),
             pattern: pattern.trim().into(),
-            except: self.except.clone(),
+            except: self.except.iter().map(|text| text.trim().into()).collect(),
             ..TablePattern::default()
         };
         let mut shards = Vec::new();

@@ -16,6 +16,7 @@ const AWKWARD: &str = r#"
     INSERT INTO "Order.Items" VALUES (1, 'é''s', 2, 3.25, 4, 'x'), (2, NULL, NULL, NULL, NULL, '');
     CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(20), born DATE);
     INSERT INTO users VALUES (1, 'Ann', '1990-01-31'), (2147483647, NULL, NULL);
+    CREATE TABLE _users_old (id INT); INSERT INTO _users_old VALUES (3);
     CREATE TABLE bare (note VARCHAR(5))"#;
 const VIEW: &str = "CREATE VIEW grown_ups AS SELECT id FROM users";
 
@@ -32,8 +33,10 @@ async fn copies_and_follows(engine: Engine) {
     let copying = Copying::open(Store::Sqlite, engine, &in_dialect(AWKWARD)).await;
     let Copying { source, admin, .. } = &copying;
     let comments = source.either(
-        "ALTER TABLE users COMMENT 'Who buys', MODIFY name VARCHAR(20) COMMENT 'It''s theirs'",
+        "ALTER TABLE users COMMENT 'Who buys', MODIFY name VARCHAR(20) COMMENT 'It''s theirs';
+         ALTER TABLE _users_old ADD hidden INT INVISIBLE DEFAULT 7",
         "COMMENT ON TABLE users IS 'Who buys'; COMMENT ON COLUMN users.name IS 'It''s theirs';
+         ALTER TABLE _users_old ADD hidden INT DEFAULT 7;
          CREATE SCHEMA crm; CREATE TABLE crm.leads AS SELECT 7 AS id",
     );
     source.execute(&format!("{comments}; {VIEW}")).await;
@@ -42,7 +45,7 @@ async fn copies_and_follows(engine: Engine) {
     assert_mentions(plan, &["Order.Items → order_items: create", "`select` STRING", "'Who buys'"]);
     assert!(table_names(&copying).await.is_empty());
 
-    copying.command("", 0).await;
+    assert_mentions(copying.command("", 0).await, &["_users_old` is left out"]);
     let expected = source.either("bare order_items users", "bare leads order_items users");
     assert_eq!(table_names(&copying).await.join(" "), expected);
     assert_eq!(
@@ -55,6 +58,10 @@ async fn copies_and_follows(engine: Engine) {
     let users = admin.table(Dev, "users").await.definition;
     assert_eq!([users.comment.as_str(), &users.columns[1].comment], ["Who buys", "It's theirs"]);
     assert!(users.partition_columns.is_empty());
+    let printed = copying.command("--tables _users_old,*e* --except *ers,?are,O*,l*", 1).await;
+    assert_mentions(printed, &["No table matches `*e*`"]);
+    copying.command("--tables _users_old", 0).await;
+    copying.assert_same("SELECT id, hidden FROM _users_old").await;
 
     // A table comes, a column comes between two others, one goes and one grows.
     let changes = source.either(

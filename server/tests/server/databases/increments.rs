@@ -43,11 +43,16 @@ async fn each_cell_holds_the_sources_rows(engine: Engine) {
     let copying =
         Copying::open(Store::Sqlite, engine, &(KEYED.map(create).concat() + &keyless)).await;
     let source = &copying.source;
+    let hidden = source.either("INT INVISIBLE", "INT");
+    let hide = |table: &str| format!("ALTER TABLE {table} ADD hidden {hidden} DEFAULT 7;");
+    source.execute(&KEYED.map(hide).concat()).await;
     run_all(&copying).await;
     let first = at_source(&copying, &KEYED, "id, note", "1 = 1").await;
     assert_eq!(first.len(), 9);
     assert_eq!(stored(&copying, "whole", "id, note").await, first);
     assert_eq!(stored(&copying, "both", "id, note").await, first);
+    let hidden_values = at_source(&copying, &KEYED, "id, hidden", "1 = 1").await;
+    assert_eq!(stored(&copying, "both", "id, hidden").await, hidden_values);
     assert!(stored(&copying, "changes", "id, note").await.is_empty());
 
     // An update, a late commit, a row at the cursor's very value, and a change that hides itself.
@@ -55,11 +60,11 @@ async fn each_cell_holds_the_sources_rows(engine: Engine) {
         format!(
             "UPDATE {table} SET note = 'new {table}', updated_at = '2027-01-01 11:00:00' WHERE id = 1;
              UPDATE {table} SET note = 'old, unstamped' WHERE id = 2;
-             INSERT INTO {table} VALUES (4, 'new, late', '2027-01-01 10:00:00'),
+             INSERT INTO {table} (id, note, updated_at) VALUES (4, 'new, late', '2027-01-01 10:00:00'),
                (5, 'new, equal', '2027-01-01 10:00:05');"
         )
     };
-    let more = create("later") + &create("orders_2").replace("old", "new");
+    let more = create("later") + &create("orders_2").replace("old", "new") + &hide("orders_2");
     source
         .execute(&(KEYED.map(change).concat() + &more + "INSERT INTO log VALUES (1, NULL)"))
         .await;

@@ -34,7 +34,8 @@ async fn a_rerun_copies_only_the_tables_that_have_not_landed(store: Store) {
     let run = admin.ends_as(&admin.call(running(json!({}))).await, State::Failed).await;
     assert_mentions(problem_of(&run), &["1 of 3 tables failed: `b`", "`day`", "only the tables"]);
     assert_eq!(copying.copies(&run).await, ["a succeeded 1 1", "b failed 1 0", "c succeeded 1 2"]);
-    assert_eq!(run.nodes[0].progress.rows_written, 3);
+    let written = |run: &Run| [run.summary.rows_written, run.nodes[0].progress.rows_written];
+    assert_eq!(written(&run), [3, 3]);
     assert_eq!(admin.call(ListTables { workspace: shop() }).await.len(), 2);
     let viewer = admin.add_member(&copying.server, Role::Viewer).await;
     assert!(admin.call(listing(&admin, &run)).await[1].problem.is_some());
@@ -52,10 +53,10 @@ async fn a_rerun_copies_only_the_tables_that_have_not_landed(store: Store) {
     unlock.await;
     copying.server.start_again().await;
     copying.admin = copying.server.log_in("admin").await;
-    copying.admin.ends_as(&run, State::Failed).await;
+    assert_eq!(written(&copying.admin.ends_as(&run, State::Failed).await), [4, 4]);
     assert!(!copying.copies(&run).await[1].contains("waiting"));
     rerun(&copying, &run).await;
-    copying.admin.ends_as(&run, State::Succeeded).await;
+    assert_eq!(written(&copying.admin.ends_as(&run, State::Succeeded).await), [6, 6]);
     assert_eq!(
         copying.copies(&run).await,
         ["a succeeded 1 1", "b succeeded 3 2", "c succeeded 1 2", "d succeeded 2 1"]
@@ -65,7 +66,7 @@ async fn a_rerun_copies_only_the_tables_that_have_not_landed(store: Store) {
 
     // After a success it starts from the top.
     rerun(&copying, &run).await;
-    copying.admin.ends_as(&run, State::Succeeded).await;
+    assert_eq!(written(&copying.admin.ends_as(&run, State::Succeeded).await), [7, 7]);
     copying
         .assert_same("SELECT * FROM a UNION ALL SELECT * FROM c UNION ALL SELECT * FROM d")
         .await;

@@ -31,8 +31,8 @@ impl Select {
     ) -> Result<(Self, Output)> {
         let mut output = Output::new(format!("`{}`", table.name.table), "table", settings.zone);
         let items: Vec<(&String, Option<TableColumn>)> = if reader.columns.is_empty() {
-            let visible = table.columns.iter().filter(|column| column.visible);
-            visible.map(|column| (&column.name, Some(column.clone()))).collect()
+            let all = table.columns.iter().filter(|it| it.visible || reader.with_invisible);
+            all.map(|column| (&column.name, Some(column.clone()))).collect()
         } else {
             reader.columns.iter().map(|text| (text, table.column(text).cloned())).collect()
         };

@@ -128,6 +128,7 @@ fn reader(dice: &mut Dice) -> Reader {
         })),
         without_origin: dice.flag(),
         shard_filters: Default::default(),
+        with_invisible: false,
     };
     let file_column = |dice: &mut Dice| FileColumn {
         field: match dice.below(3) {
