@@ -79,6 +79,8 @@ fn debezium(op: &str, id: u32, before: Value, after: Value) -> Value {
         named("took", "int64", "io.debezium.time.MicroTime"),
         named("seen", "string", "io.debezium.time.ZonedTimestamp"),
         {"field": "body", "type": "string"},
+        {"field": "tags", "type": "array", "items": {"type": "string"}},
+        {"field": "sizes", "type": "array", "items": {"type": "int32"}},
     ]);
     let part = |field| json!({"field": field, "type": "struct", "fields": fields});
     let source =
@@ -96,7 +98,7 @@ async fn debezium_records_are_decoded_by_their_schema_and_completed_from_the_war
     let site = Site::open().await;
     site.kafka.create("pg.public.items", 2);
     // 0x3039 is 12345, and 0xcfc7 its negative.
-    let item = |id: u32, price: &str, body: &str| json!({"id": id, "price": price, "day": 20819, "at": -1, "took": -90_061_000_001i64, "seen": "2027-01-01T08:00:00+08:00", "body": body});
+    let item = |id: u32, price: &str, body: &str| json!({"id": id, "price": price, "day": 20819, "at": -1, "took": -90_061_000_001i64, "seen": "2027-01-01T08:00:00+08:00", "body": body, "tags": ["a"], "sizes": [7]});
     let new = |op, id| debezium(op, id, Value::Null, item(id, "MDk=", "long"));
     site.kafka.produce("pg.public.items", "none", [new("r", 1), new("r", 2), new("c", 3)]);
     site.run("stream create live --source queue --set format=debezium --tables pg.public.items --rename pg.public.items=items").await;
@@ -104,24 +106,41 @@ async fn debezium_records_are_decoded_by_their_schema_and_completed_from_the_war
     assert_eq!(
         site.rows("SELECT * FROM items WHERE id = 1").await,
         [
-            "1|123.45|2027-01-01|1969-12-31 23:59:59.999999|-25:01:01.000001|2027-01-01 00:00:00|long"
+            r#"1|123.45|2027-01-01|1969-12-31 23:59:59.999999|-25:01:01.000001|2027-01-01 00:00:00|long|["a"]|[7]"#
         ]
     );
 
     let delete = |id| debezium("d", id, json!({"id": id, "body": ""}), Value::Null);
-    let tombstone = json!({"key": delete(2)["key"], "value": null});
-    let update = debezium("u", 1, Value::Null, item(1, "z8c=", "__debezium_unavailable_value"));
+    let tombstone = |id| json!({"key": delete(id)["key"], "value": null});
+    let unavailable = "__debezium_unavailable_value";
+    let mut after = item(1, "z8c=", unavailable);
+    (after["tags"], after["sizes"]) = (json!([unavailable]), json!(unavailable.as_bytes()));
+    let update = debezium("u", 1, Value::Null, after);
     // Debezium may send a change twice.
     site.kafka.produce(
         "pg.public.items",
         "none",
-        [update, delete(2), tombstone, new("c", 3), delete(9)],
+        [update, delete(2), tombstone(2), new("c", 3), delete(9)],
     );
     site.wait().await;
-    assert_eq!(
-        site.rows("SELECT id, price, body FROM items").await,
-        ["1|-123.45|long", "3|123.45|long"]
-    );
+    let items = "SELECT id, price, body, tags, sizes FROM items";
+    let state = [r#"1|-123.45|long|["a"]|[7]"#, r#"3|123.45|long|["a"]|[7]"#];
+    assert_eq!(site.rows(items).await, state);
     let old = "SELECT id, price, body FROM items_log WHERE new_dts_sync_before_flag = 'Y'";
     assert_eq!(site.rows(old).await, ["1|123.45|long", "2|123.45|long", "9|NULL|NULL"]);
+
+    // Retention takes a deletion that is unread, and leaves its tombstone.
+    site.run("stream pause live").await;
+    site.kafka.produce("pg.public.items", "none", [delete(3)]);
+    let written = site.kafka.consume("pg.public.items");
+    let deletion = written.iter().find(|it| it["value"] == delete(3)["value"]).unwrap();
+    let partition = deletion["partition"].as_u64().unwrap() as u32;
+    let end = written.iter().filter(|it| it["partition"] == partition).count();
+    site.kafka.produce("pg.public.items", "none", [tombstone(3)]);
+    site.kafka.expire("pg.public.items", partition, end as u64);
+    site.run("stream resume live").await;
+    site.stopped("items").await;
+    site.run("stream resync live").await;
+    site.wait().await;
+    assert_eq!(site.rows(items).await, state[..1]);
 }

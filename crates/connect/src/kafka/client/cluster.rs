@@ -228,6 +228,13 @@ impl Cluster {
 
     async fn metadata(&mut self, request: MetadataRequest) -> Result<MetadataResponse> {
         let reply = self.send(ANY, request).await?;
+        // Until it has heard from the controller, it would call every topic unknown.
+        if reply.brokers.is_empty() {
+            self.brokers.remove(&ANY);
+            return Err(
+                Problem::interrupted("The broker is still starting.").fix("Try again in a moment.")
+            );
+        }
         let endpoints = reply
             .brokers
             .iter()

@@ -48,7 +48,7 @@ impl Cluster {
         }
     }
 
-    /// False unless the broker tells that retention removes the topic's messages.
+    /// Whether retention removes the topic's messages. False on a broker that can't be asked.
     pub async fn expires(&mut self, name: &str) -> Result<bool> {
         if !self.offers::<DescribeConfigsRequest>() {
             return Ok(false);
@@ -59,6 +59,10 @@ impl Cluster {
             .with_configuration_keys(Some(vec![POLICY.into()]));
         let request = DescribeConfigsRequest::default().with_resources(vec![topic]);
         let results = self.send(ANY, request).await?.results;
+        for result in &results {
+            check(result.error_code, || format!("the settings of the topic `{name}`"))
+                .map_err(|problem| problem.fix("Allow the account DescribeConfigs there."))?;
+        }
         let mut policies = results.iter().flat_map(|it| &it.configs).flat_map(|it| &it.value);
         Ok(policies.any(|policy| policy.contains("delete")))
     }

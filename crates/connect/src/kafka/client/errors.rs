@@ -36,6 +36,11 @@ pub fn check(code: i16, subject: impl FnOnce() -> String) -> Result<()> {
         | Code::InvalidTxnState
         | Code::ConcurrentTransactions
         | Code::BrokerNotAvailable => Problem::interrupted(refused),
+        // A cluster of one or two brokers answers this for ever, unless it is set up for that.
+        Code::CoordinatorNotAvailable => Problem::interrupted(refused).fix(
+            "Check that as many brokers are up as `transaction.state.log.replication.factor` and \
+             `transaction.state.log.min.isr` ask for.",
+        ),
         _ if error.is_retriable() => {
             Problem::interrupted(refused).fix("Check that the cluster's brokers are up.")
         }

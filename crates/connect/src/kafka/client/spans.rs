@@ -33,6 +33,21 @@ impl Cluster {
         let spans = partitions.into_iter().zip(starts.into_iter().zip(ends));
         Ok(spans.map(|(partition, (start, end))| Span { partition, offsets: start..end }).collect())
     }
+
+    /// Moves each span's start up to its first message of this time or later.
+    pub async fn skip_until(&mut self, spans: &mut [Span], time: i64) -> Result<()> {
+        let partitions = Vec::from_iter(spans.iter().map(|span| span.partition.clone()));
+        let firsts = self.offsets(&partitions, Bound::Time(time)).await?;
+        // -1 means that all are earlier, unless the broker can't seek by time at all.
+        let oldest = self.offsets(&partitions, Bound::Time(0)).await?;
+        for (Span { offsets, .. }, found) in spans.iter_mut().zip(firsts.into_iter().zip(oldest)) {
+            offsets.start = offsets.start.max(match found {
+                (..0, 0..) => offsets.end,
+                (first, _) => first,
+            });
+        }
+        Ok(())
+    }
 }
 
 /// No two of its spans are of one partition.

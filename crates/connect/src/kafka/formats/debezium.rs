@@ -1,9 +1,10 @@
 //! Debezium's envelopes in JSON, with or without their schemas.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
 
+use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 
 use super::{
     Event, Field, Reason, Record, Row, Value, fields,
@@ -13,8 +14,25 @@ use super::{
 use crate::{changes::RowKind, records::object};
 
 const DEBEZIUM: &str = "Debezium";
-/// Stands for a large value that PostgreSQL left out of its log.
-const UNAVAILABLE: &str = "__debezium_unavailable_value";
+
+/// What stands for a large value that PostgreSQL left out of its log: in text, in bytes, in an
+/// hstore, and in arrays of text, bytes, UUIDs, integers and fractions.
+static UNAVAILABLE: LazyLock<[String; 9]> = LazyLock::new(|| {
+    let (text, uuid) = ("__debezium_unavailable_value", "b68a35a7-17ad-35b3-af2a-ae46edb4545a");
+    let (bytes, map) = (BASE64.encode(text), json!({text: text}));
+    let spellings = [
+        json!(text),
+        json!(bytes),
+        json!(map.to_string()),
+        map,
+        json!([text]),
+        json!([bytes]),
+        json!([uuid]),
+        text.bytes().collect(),
+        text.bytes().map(f64::from).collect(),
+    ];
+    spellings.map(|it| it.to_string())
+});
 
 #[derive(Deserialize)]
 struct Wrapped<'a> {
@@ -130,24 +148,18 @@ impl Types {
 
     fn fields<'a>(&self, row: &'a str) -> Result<Vec<Field<'a>>, Reason> {
         fields(row, |name, json| {
-            let mut field = match self.by_name.get(&*name) {
-                None => Field::undeclared(name, json)?,
+            if UNAVAILABLE.iter().any(|it| it == json) {
+                return Ok(Field { name, column_type: None, value: Value::Absent });
+            }
+            match self.by_name.get(&*name) {
+                None => Field::undeclared(name, json),
                 Some(logical) => {
                     let unfit =
                         || format!("Its `{name:.100}` is not of the type that it declares.");
                     let value = logical.value(json).ok_or_else(unfit)?;
-                    Field { name, column_type: Some(logical.column_type()), value }
+                    Ok(Field { name, column_type: Some(logical.column_type()), value })
                 }
-            };
-            let is_unavailable = match &field.value {
-                Value::Text(text) => text == UNAVAILABLE,
-                Value::Bytes(bytes) => bytes == UNAVAILABLE.as_bytes(),
-                Value::Null | Value::Absent => false,
-            };
-            if is_unavailable {
-                (field.column_type, field.value) = (None, Value::Absent);
             }
-            Ok(field)
         })
     }
 }

@@ -85,8 +85,10 @@ impl Decoder {
             (Format::Json, json) => plain::decode(partition, message, json.unwrap_or("{}")),
             (Format::Canal, Some(json)) => canal::decode(json),
             (Format::Debezium, Some(json)) => self.debezium.decode(message.key, json),
-            // A tombstone repeats the deletion before it, unless compaction has taken that.
-            (Format::Debezium, None) if follows_gap => self.debezium.tombstone(message.key),
+            // A tombstone repeats the deletion before it, unless Kafka has removed that.
+            (Format::Debezium, None) if follows_gap && message.key.is_some() => {
+                self.debezium.tombstone(message.key)
+            }
             (Format::Canal | Format::Debezium, None) => Ok(Record::default()),
         }
     }

@@ -123,10 +123,7 @@ impl Link<Kafka> {
         })?;
         let mut spans = cluster.spans(&topic, Bound::Stable).await?;
         if times.start > 0 {
-            let firsts = cluster.offsets(&topic.partitions(), Bound::Time(times.start)).await?;
-            for (span, first) in spans.iter_mut().zip(firsts) {
-                span.offsets.start = span.offsets.start.max(first);
-            }
+            cluster.skip_until(&mut spans, times.start).await?;
         }
         let mut survey = Survey::default();
         if reading.format == Content::Json {

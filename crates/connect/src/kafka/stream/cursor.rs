@@ -10,6 +10,8 @@ pub struct Cursor {
     pub partition: Partition,
     /// All before this offset has been handed out.
     pub position: i64,
+    /// The offset after the last message that was handed out. A batch may end later than its last.
+    pub unbroken_to: i64,
     /// Where the next fetch begins.
     pub fetched_to: i64,
     /// Since when fetches have brought nothing, although the partition has more.
@@ -29,6 +31,7 @@ impl Cursor {
         Self {
             partition,
             position,
+            unbroken_to: position,
             fetched_to,
             stalled_since,
             stable,
@@ -84,8 +87,9 @@ impl Cursor {
     /// The message that `peek` has found, and whether offsets were skipped before it.
     pub fn take(&mut self) -> Option<(Message<'_>, bool)> {
         let message = self.open.get(self.next)?;
-        let follows_gap = message.offset > self.position;
+        let follows_gap = message.offset > self.unbroken_to;
         (self.next, self.position) = (self.next + 1, message.offset + 1);
+        self.unbroken_to = self.position;
         Some((message, follows_gap))
     }
 

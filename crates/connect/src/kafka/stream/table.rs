@@ -46,6 +46,8 @@ impl Table {
     pub fn begin_replay(&mut self, starts: Vec<i64>, ends: Vec<i64>) {
         let floors = self.feed.floors.clone().into_iter().chain(std::iter::repeat(0));
         self.seek(starts.into_iter().zip(floors).map(|(start, floor)| start.max(floor)));
+        // What came before its first messages is gone.
+        self.cursors.iter_mut().for_each(|cursor| cursor.unbroken_to = 0);
         self.feed.replay.get_or_insert_default().ends = ends;
     }
 
