@@ -26,6 +26,9 @@ pub struct CursorState {
     pub standing: Standing,
     /// Whether the last run appended, so that reading rows again would double them.
     pub appends: bool,
+    /// Whether the last run overwrote. A window's position then stays that of the first run.
+    #[serde(default)]
+    pub overwrites: bool,
     /// By shard, or under `""`.
     pub positions: BTreeMap<String, Position>,
     /// The source's columns from which the digests of rows are made.
@@ -42,6 +45,10 @@ pub enum Standing {
     Of(String),
     /// Any, because a user has said so.
     Vouched,
+    /// Any, because a user has moved it back. Rows from there on are loaded again, even remembered ones.
+    Rewound,
+    /// It has been reset, and a user has agreed that the first run appends to the table's rows.
+    Restarted,
     /// None, because something else has replaced the table's rows.
     Doubtful,
 }
@@ -63,6 +70,13 @@ pub struct SeenFile {
     pub entries: u64,
 }
 
+impl StoredCursor {
+    /// Absent if the next run is a first run.
+    pub fn reached(&self) -> Option<&CursorState> {
+        self.state.as_ref().filter(|state| state.standing != Standing::Restarted)
+    }
+}
+
 impl CursorState {
     pub fn new(kind: CursorKind, standing: Standing, appends: bool) -> Self {
         Self {
@@ -71,6 +85,7 @@ impl CursorState {
             scale: None,
             standing,
             appends,
+            overwrites: false,
             positions: BTreeMap::new(),
             identity: Vec::new(),
             seen: None,

@@ -5,7 +5,7 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result, job::SyncWork, problem::OrInternal, source::SourceColumn,
-    sync::{Increment, Reader, SyncJob, WriteMode},
+    sync::{Reader, SyncJob, WriteMode},
 };
 use headrace_connect::{Control, Parallelism, Source, Split};
 use tokio::task::spawn_blocking;
@@ -121,11 +121,11 @@ async fn explain(job: &SyncJob, source: &dyn Source, problem: Problem) -> Proble
     dropped.unwrap_or(problem)
 }
 
-/// Of two rows with one key, a merge keeps that of the later file, or line.
+/// Of two rows with one key, a merge keeps that of the later file, or line, unless a cursor column
+/// tells them apart.
 fn needs_order(job: &SyncJob) -> bool {
     matches!(job.reader, Reader::File(_))
         && job.writer.target.warehouse().is_some_and(|target| target.mode == WriteMode::Merge)
-        && job.increment.as_ref().and_then(Increment::column).is_none()
 }
 
 pub fn most_splits(concurrency: Option<u32>, memory_limit: u64) -> usize {

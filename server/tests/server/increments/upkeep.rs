@@ -30,6 +30,9 @@ async fn a_cursor_follows_its_table_and_no_row_is_lost_or_doubled(store: Store) 
     assert_eq!(admin.cursors("t").await, ["id = 5000"]);
     admin.call(UndoVersion { confirm: true, ..undo("t", 3) }).await;
     assert_eq!(admin.cursors("t").await, ["id = 9000"]);
+    // Rows that the cursor doesn't account for, as a full sync leaves them.
+    admin.query(Dev, "TRUNCATE TABLE t; INSERT INTO t VALUES (1)").await.unwrap();
+    assert_mentions(admin.failure(&job).await, &["has 1 row already", "Truncate", "`name`"]);
     admin.query(Dev, "TRUNCATE TABLE t").await.unwrap();
     assert_eq!(admin.increment(&job).await, 3);
 
@@ -44,12 +47,16 @@ async fn a_cursor_follows_its_table_and_no_row_is_lost_or_doubled(store: Store) 
 
     assert_mentions(cli.fails(&["cursor", "reset", "t"]).await, &["second time", "--yes"]);
     assert_mentions(cli.fails(&["cursor", "reset", "t", "--to", "soon"]).await, &["whole number"]);
-    admin.query(Dev, "DELETE FROM t WHERE id = 5000").await.unwrap();
+    admin.query(Dev, "DELETE FROM t WHERE id >= 5000").await.unwrap();
     cli.ok(&["cursor", "reset", "t", "--to", "5000", "--yes"]).await;
-    assert_eq!(admin.increment(&job).await, 1);
+    assert_eq!(admin.increment(&job).await, 2);
+    assert_eq!(admin.increment(&job).await, 0);
     assert_eq!(admin.all_of("t").await, lines(source.query("SELECT * FROM t").await));
     cli.ok(&["cursor", "reset", "t", "--yes"]).await;
     assert!(admin.cursors("t").await.is_empty());
+    assert_eq!(admin.increment(&job).await, 3);
+    job["setting"]["increment"]["name"] = json!("second");
+    assert_eq!(admin.increment(&job).await, 3);
 }
 
 #[tokio::test]

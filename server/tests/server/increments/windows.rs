@@ -82,6 +82,10 @@ async fn reruns_and_missed_days_neither_double_nor_lose_rows() {
 
     let earlier = admin.sync_day(&jobs[2], "20250101", Failed).await;
     assert_mentions(problem_of(&earlier), &["later partition", "`changes-only`"]);
+    // An append would go on from the first run's window, and load the later ones again.
+    jobs[2]["steps"][1]["parameter"]["truncate"] = json!(false);
+    let appending = admin.sync_day(&jobs[2], "20260304", Failed).await;
+    assert_mentions(problem_of(&appending), &["another write mode"]);
     let whole = json!({"table": "merged", "truncate": true});
     let mut whole = job("mysql", "t", whole, window("everything"));
     whole["setting"]["increment"]["name"] = json!("other");

@@ -80,5 +80,5 @@ pub(in crate::catalog) async fn follow_undo(
 }
 
 fn doubted(cursor: &StoredCursor) -> Option<CursorState> {
-    cursor.state.clone().map(|state| CursorState { standing: Standing::Doubtful, ..state })
+    cursor.reached().map(|state| CursorState { standing: Standing::Doubtful, ..state.clone() })
 }

@@ -29,16 +29,24 @@ pub async fn reset(control: Control, permit: Permit, request: ResetCursor) -> Re
     let mut db = control.store.write().await?;
     let table = catalog::find(&mut db, &permit.workspace, env, &table).await?;
     let (cursor, before) = find(&mut db, &table, name.as_deref()).await?;
-    let vouched = CursorState { standing: Standing::Vouched, ..before.clone() };
-    let (state, what) = match &to {
-        ResetTo::Start => (None, "to the start"),
-        ResetTo::Present => (Some(vouched), "kept where it is"),
+    let mut vouched = before.clone();
+    if before.standing != Standing::Rewound {
+        vouched.standing = Standing::Vouched;
+    }
+    let adds_to_rows = before.appends && table.rows > 0;
+    let (state, reads_again, what) = match &to {
+        ResetTo::Start => {
+            let restarted = CursorState::new(before.kind, Standing::Restarted, true);
+            (adds_to_rows.then_some(restarted), true, "to the start")
+        }
+        ResetTo::Present => (Some(vouched), false, "kept where it is"),
         ResetTo::Value(text) => {
             let moved = moved(vouched, text, permit.workspace.timezone);
-            (Some(moved.map_err(|problem| problem.field("to"))?), "to a value")
+            let (state, is_back) = moved.map_err(|problem| problem.field("to"))?;
+            (Some(state), is_back, "to a value")
         }
     };
-    if before.appends && table.rows > 0 && !confirm && reads_again(&before, state.as_ref()) {
+    if adds_to_rows && reads_again && !confirm {
         let (name, rows) = (&table.definition.name, count(table.rows, "row"));
         let message = format!(
             "`{name}` has {rows}, and the next run would append some of them a second time."
@@ -60,7 +68,7 @@ async fn find(
     table: &Entry,
     name: Option<&str>,
 ) -> Result<(StoredCursor, CursorState)> {
-    let set = |Record { cursor, .. }| cursor.state.clone().map(|state| (cursor, state));
+    let set = |Record { cursor, .. }| cursor.reached().cloned().map(|state| (cursor, state));
     let mut all: Vec<_> = current(db, table.id).await?.into_iter().filter_map(set).collect();
     let names = either(all.iter().map(|(cursor, _)| format!("`{}`", cursor.name)));
     let table = &table.definition.name;
@@ -77,12 +85,20 @@ async fn find(
     Err(problem.fix(format!("Name {names}.")).field("name"))
 }
 
-fn moved(mut state: CursorState, text: &str, zone: Tz) -> Result<CursorState> {
+/// The cursor at a value, and whether rows from there on have been loaded.
+fn moved(mut state: CursorState, text: &str, zone: Tz) -> Result<(CursorState, bool)> {
     let Some(scale) = state.scale else {
         return Err(Problem::invalid("A cursor of files has no value.")
             .fix("Reset it to the start, which has every file loaded again."));
     };
     let value = scale.parse(text, &zone)?;
+    let is_back = state.positions.values().any(|loaded| match state.kind {
+        CursorKind::Window => value < loaded.value,
+        _ => value <= loaded.value,
+    });
+    if is_back {
+        state.standing = Standing::Rewound;
+    }
     if state.positions.is_empty() {
         state.positions.insert(String::new(), Position::default());
     }
@@ -93,21 +109,13 @@ fn moved(mut state: CursorState, text: &str, zone: Tz) -> Result<CursorState> {
         };
         position.value = value;
     }
-    Ok(state)
-}
-
-/// Whether the next run would read rows that the cursor no longer remembers.
-fn reads_again(before: &CursorState, after: Option<&CursorState>) -> bool {
-    let Some(after) = after else { return true };
-    before.positions.values().zip(after.positions.values()).any(|(old, new)| match before.kind {
-        CursorKind::Window => new.value < old.value,
-        _ => new.floor < old.floor,
-    })
+    Ok((state, is_back))
 }
 
 async fn described(db: &mut Db, table: &Entry) -> Result<Vec<Cursor>> {
     let describe = |Record { cursor, version, moved_at, moved_by }| {
-        let CursorState { kind, column, scale, standing, positions, seen, .. } = cursor.state?;
+        let state = cursor.reached()?.clone();
+        let CursorState { kind, column, scale, standing, positions, seen, .. } = state;
         let value = |(shard, position): (String, Position)| {
             Some(CursorValue { shard, value: scale?.format(position.value) })
         };

@@ -32,7 +32,8 @@ pub async fn scan(run: Run<'_>, rule: &CursorRule, start: Start<'_>) -> Result<(
     let mut lower = HashMap::new();
     if let Some(state @ CursorState { scale: Some(scale), .. }) = state {
         // Below its floor a cursor remembers no rows, so an append would double them.
-        let heeds_floor = appends || state.standing == Standing::Vouched;
+        let heeds_floor =
+            appends || matches!(state.standing, Standing::Vouched | Standing::Rewound);
         let mut asker = Asker::new(&mut widened.reader, &state.column, *scale);
         for (shard, position) in &state.positions {
             let from = position.value.saturating_sub(overlap(rule, *scale));
@@ -79,9 +80,23 @@ pub async fn scan(run: Run<'_>, rule: &CursorRule, start: Start<'_>) -> Result<(
         identity: names,
         ..next
     };
-    let (overlap, latest) = (overlap(rule, marker.scale), latest(marker.scale));
-    let rules =
-        Rules { marker, origins, identity, earlier_identity, lower, overlap, latest, skips_past };
+    let (overlap, mut latest) = (overlap(rule, marker.scale), latest(marker.scale));
+    // For instants, the clock already tells where the column stood as the read began.
+    if marker.scale != Scale::Instant {
+        let greatest = run.source.greatest(&job.reader, &scan.columns[marker.index]).await?;
+        latest = latest.min(greatest.and_then(|text| marker.read(&text)).unwrap_or(latest));
+    }
+    let rules = Rules {
+        marker,
+        origins,
+        identity,
+        earlier_identity,
+        lower,
+        overlap,
+        latest,
+        skips_past,
+        is_rewound: state.is_some_and(|state| state.standing == Standing::Rewound),
+    };
     let tracker = Arc::new(Tracker::new(rules, next, seen));
     let shared = tracker.clone();
     let scan = widened.sift(scan, Arc::new(move |batch: &Batch| shared.choose(batch)));

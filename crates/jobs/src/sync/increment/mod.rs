@@ -17,10 +17,11 @@ use std::sync::Arc;
 use headrace_api::{
     Problem, Result,
     cursor::{CursorKind, CursorState, Standing, StoredCursor},
-    job::{LogEntry, Place, SyncWork},
+    job::{Intent, LogEntry, Place, SyncWork, TableName},
     problem::OrInternal,
     sync::{FirstRun, Increment, NewRows, Reader, WriteMode},
     table::Column,
+    words::count,
 };
 use headrace_connect::{Parallelism, Scan, Source};
 use serde_json::json;
@@ -67,6 +68,7 @@ impl<'a> Run<'a> {
             return Ok((scan, Advance::None));
         };
         let start = self.start(increment)?;
+        self.check_first_append(increment).await?;
         match &increment.rule {
             NewRows::Cursor(rule) => cursor::scan(self, rule, start).await,
             NewRows::Window(rule) => window::scan(self, rule, start).await,
@@ -78,6 +80,31 @@ impl<'a> Run<'a> {
         self.work.job.writer.target.warehouse().map(|target| target.mode)
     }
 
+    /// Rows that no cursor accounts for may be the very ones that a first run would append. A job
+    /// that names its cursor says that it shares the table.
+    async fn check_first_append(self, increment: &Increment) -> Result<()> {
+        let adds_everything = self.mode() == Some(WriteMode::Append)
+            && increment.first_run == FirstRun::Everything
+            && self.work.cursor.as_ref().is_none_or(|cursor| cursor.state.is_none());
+        let is_unasked = adds_everything && increment.name.trim().is_empty();
+        let Some(table) = self.work.table.as_ref().filter(|_| is_unasked) else { return Ok(()) };
+        let name = &table.definition.name;
+        let wanted = TableName { schema: table.schema.clone(), table: name.clone() };
+        match self.context.host.describe(wanted, Intent::Write, None).await?.now.rows {
+            0 => Ok(()),
+            rows => Err(Problem::conflict(format!(
+                "`{name}` has {} already. This first run would append all of the source's, and \
+                 could double them.",
+                count(rows, "row")
+            ))
+            .fix(
+                "Truncate the table, or merge by key. If its rows come from elsewhere, set a \
+                 `name` in the job's increment.",
+            )
+            .field("increment")),
+        }
+    }
+
     /// A cursor that may not fit is given up where reading everything again does no harm.
     fn start(self, increment: &Increment) -> Result<Start<'a>> {
         let kind = match increment.rule {
@@ -86,9 +113,12 @@ impl<'a> Run<'a> {
             NewRows::Files(_) => CursorKind::Files,
         };
         let scope = if kind == CursorKind::Files { String::new() } else { scope(self.work) };
-        let next =
-            CursorState::new(kind, Standing::Of(scope), self.mode() == Some(WriteMode::Append));
-        let Some(StoredCursor { name, state: Some(state), .. }) = &self.work.cursor else {
+        let next = CursorState {
+            overwrites: self.mode() == Some(WriteMode::Overwrite),
+            ..CursorState::new(kind, Standing::Of(scope), self.mode() == Some(WriteMode::Append))
+        };
+        let stored = self.work.cursor.as_ref();
+        let Some((name, state)) = stored.and_then(|it| Some((&it.name, it.reached()?))) else {
             let skips_past = increment.first_run == FirstRun::ChangesOnly;
             return Ok(Start { state: None, skips_past, next });
         };
@@ -101,6 +131,10 @@ impl<'a> Run<'a> {
             _ if state.kind != kind || !sieve::names(column, &state.column) => {
                 ("was made for another rule or column", format!("{own_name} Otherwise reset it."))
             }
+            _ if kind == CursorKind::Window && state.overwrites != next.overwrites => (
+                "was made for another write mode",
+                "Go back to that mode, merge by key, or truncate the table.".into(),
+            ),
             Standing::Doubtful if self.mode() != Some(WriteMode::Overwrite) => (
                 "may no longer fit the table, whose rows were replaced",
                 format!("If the table has just the rows up to it, {keep}. Otherwise truncate it."),

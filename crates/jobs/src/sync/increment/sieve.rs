@@ -171,13 +171,7 @@ impl Marker {
     pub fn values(&self, batch: &Batch) -> Result<Int64Array> {
         let Cells { values, .. } = &batch.columns[self.index];
         if let Some(texts) = values.as_string_opt::<i32>() {
-            let read = |text: &str| match self.scale {
-                Scale::Text => {
-                    string_to_datetime(&self.zone, text.trim()).ok().map(|at| at.timestamp_micros())
-                }
-                scale => scale.parse(text, &self.zone).ok(),
-            };
-            return Ok(texts.iter().map(|text| text.and_then(read)).collect());
+            return Ok(texts.iter().map(|text| self.read(text?)).collect());
         }
         let values = match values.data_type() {
             DataType::Date32 => cast(values, &DataType::Timestamp(TimeUnit::Microsecond, None)),
@@ -185,6 +179,16 @@ impl Marker {
         };
         let values = values.and_then(|values| cast(&values, &DataType::Int64)).or_internal()?;
         Ok(values.as_primitive::<Int64Type>().clone())
+    }
+
+    /// A value that the source gives as text.
+    pub fn read(&self, text: &str) -> Option<i64> {
+        match self.scale {
+            Scale::Text => {
+                string_to_datetime(&self.zone, text.trim()).ok().map(|at| at.timestamp_micros())
+            }
+            scale => scale.parse(text, &self.zone).ok(),
+        }
     }
 
     /// Refuses a batch in which text is there, and none of it is a time.

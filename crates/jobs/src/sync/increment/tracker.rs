@@ -40,6 +40,8 @@ pub struct Rules {
     /// The greatest value that moves the cursor.
     pub latest: i64,
     pub skips_past: bool,
+    /// Whether only the rows without a value count as loaded.
+    pub is_rewound: bool,
 }
 
 pub struct Tracker {
@@ -120,11 +122,12 @@ impl Tracker {
         let mut other = other.map(|picks| RowDigests::new(&batch.columns, picks)).transpose()?;
         let (mut recent, mut asked) = (Vec::new(), Vec::new());
         for &(row, value) in &wanted {
+            let is_due_again = rules.is_rewound && value.is_some();
             let value = value.unwrap_or(i64::MAX);
             let own = (value >= floor).then(|| digests.of(row));
             recent.extend(own.map(|digest| (value, digest)));
             keep[row] = !rules.skips_past;
-            if rules.earlier_identity.is_some() {
+            if rules.earlier_identity.is_some() && !is_due_again {
                 let earlier = other.as_mut().map(|other| other.of(row)).or(own);
                 asked.push((row, earlier.unwrap_or_else(|| digests.of(row))));
             }

@@ -238,7 +238,7 @@ fn shared_fields(form: JobForm, rows: Rows) -> AnyView {
                 label="Name"
                 name="increment.name"
                 value=name
-                help="Needed if two jobs read the same source table into the same target."
+                help="Needed if two jobs read the same source table into the same target, or to append to another job's rows."
             />
         </Advanced>
     }
