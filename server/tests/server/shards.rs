@@ -49,7 +49,8 @@ async fn shards_are_found_merged_and_compared(engine: Engine, plugin: &str) {
     assert_eq!(it.rows("SELECT * FROM t").await, expected);
 
     // DataX's form adds no column unless one is listed. `twin` reaches the tables of `west`.
-    it.admin.add_source(Dev, "twin", &west.url()).await;
+    let (_proxy, alias) = west.alias();
+    it.admin.add_source(Dev, "twin", &alias).await;
     let at = |source: &str, table: &str| json!({"datasource": source, "table": [table]});
     let connection = [at(SOURCE, "t_[1-0]"), at("west", "t_2"), at("twin", "t_2")];
     sync(json!({"connection": connection, "column": ["*"]}), "plain", State::Succeeded).await;

@@ -8,4 +8,5 @@ pub mod names;
 pub mod portion;
 pub mod reach;
 pub mod reading;
+pub mod roll_call;
 pub mod socket;

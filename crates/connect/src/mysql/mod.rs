@@ -4,6 +4,7 @@ mod capture;
 mod errors;
 mod listing;
 mod read;
+mod roll_call;
 mod server;
 mod settings;
 mod sql;
@@ -23,7 +24,7 @@ use headrace_api::{
 
 use self::server::{Access, Server};
 use crate::{
-    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, reach::Route}, delivery::{ChangeSink, tables::Tables},
+    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, reach::Route, roll_call::RollCall}, delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
 };
 
@@ -74,6 +75,10 @@ impl Source for Mysql {
 
     async fn listing(&self, everywhere: bool) -> Result<Listing> {
         listing::list(&self.0, everywhere).await
+    }
+
+    async fn answer(&self, call: &RollCall, nth: usize) -> Result<Option<usize>> {
+        roll_call::answer(&self.0, call, nth).await
     }
 
     fn quote(&self, name: &str) -> String {

@@ -10,6 +10,7 @@ mod names;
 mod plan;
 mod ranges;
 mod read;
+mod roll_call;
 mod select;
 mod server;
 mod snapshot;
@@ -31,7 +32,7 @@ use headrace_api::{
 
 use self::{read::Rows, server::Server};
 use crate::{
-    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, idle::leaves_no_trace, reach::Route}, delivery::{ChangeSink, tables::Tables},
+    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, idle::leaves_no_trace, reach::Route, roll_call::RollCall}, delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
 };
 
@@ -83,6 +84,10 @@ impl Source for Postgres {
 
     async fn listing(&self, _everywhere: bool) -> Result<Listing> {
         listing::list(&self.0).await
+    }
+
+    async fn answer(&self, call: &RollCall, nth: usize) -> Result<Option<usize>> {
+        roll_call::answer(&self.0, call, nth).await
     }
 
     fn quote(&self, name: &str) -> String {

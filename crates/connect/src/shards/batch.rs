@@ -19,6 +19,7 @@ use tokio::runtime::Handle;
 use super::{
     NAMED, in_shard,
     selecting::Selecting,
+    servers::Servers,
     shape,
     turns::{self, Opening},
 };
@@ -29,7 +30,7 @@ const DESCRIBED_TOGETHER: usize = 4;
 
 pub struct Shards {
     /// The reader's own comes first.
-    pub(super) sources: Vec<OpenSource>,
+    sources: Vec<OpenSource>,
     kind: SourceKind,
     control: Control,
 }
@@ -38,6 +39,7 @@ pub struct Shards {
 pub(super) struct Reached {
     sources: Vec<Arc<dyn Source>>,
     pub catalogs: Vec<(String, SourceCatalog)>,
+    pub servers: Servers,
 }
 
 /// One shard, and the reader for it alone.
@@ -64,7 +66,8 @@ impl Shards {
         let answers = try_join_all(self.sources.iter().map(|it| self.first_answer(it))).await?;
         let (sources, catalogs): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
         let names = self.sources.iter().map(|source| source.name.clone());
-        Ok(Reached { sources, catalogs: names.zip(catalogs).collect() })
+        let servers = Servers::identify(&self.sources, &sources).await?;
+        Ok(Reached { sources, catalogs: names.zip(catalogs).collect(), servers })
     }
 
     /// Tries a data source's addresses in turn.
@@ -120,7 +123,7 @@ impl Shards {
             return Err(wrong_kind(&self.sources[0].name, reader));
         };
         let reached = self.reach().await?;
-        let found = super::resolve(&self.sources, &reader.shards, &reached.catalogs)?;
+        let found = reached.servers.resolve(&reader.shards, &reached.catalogs)?;
         if found.shards.is_empty() {
             return Err(super::no_shards(&reader.shards));
         } else if !found.missing.is_empty() {

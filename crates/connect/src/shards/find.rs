@@ -28,7 +28,7 @@ impl Shards {
     }
 
     async fn look_at(&self, reached: &Reached, group: ShardGroup) -> Result<FoundGroup> {
-        let resolved = super::resolve(&self.sources, &group.sets, &reached.catalogs)?;
+        let resolved = reached.servers.resolve(&group.sets, &reached.catalogs)?;
         let parts = self.parts(reached, &resolved, &DatabaseReader::default());
         let shapes = describe_each(&parts).await;
         let readable = parts.iter().zip(&shapes);

@@ -7,18 +7,17 @@ mod batch;
 mod find;
 mod layout;
 mod selecting;
+mod servers;
 mod shape;
 mod stream;
 mod turns;
-
-use std::collections::HashSet;
 
 pub use batch::Shards;
 use headrace_api::{
     Problem, ProblemKind, Result,
     job::OpenSource,
-    shards::{Catalogs, Matcher, Resolved, Shard, ShardSet},
-    source::{Connection, SourceKind},
+    shards::{Shard, ShardSet},
+    source::SourceKind,
     words::joined,
 };
 pub use stream::ShardedLogs;
@@ -40,29 +39,6 @@ fn common_kind(sources: &[OpenSource]) -> Result<SourceKind> {
         .fix("Choose data sources that are all MySQL, or all PostgreSQL.")
         .field("shards")),
     }
-}
-
-/// A table that two data sources reach at the same address is one shard.
-fn resolve(sources: &[OpenSource], sets: &[ShardSet], catalogs: &Catalogs) -> Result<Resolved> {
-    let matcher = Matcher::new(sets, &sources[0].name).map_err(|it| it.within("shards"))?;
-    let mut resolved = matcher.resolve(catalogs).map_err(|it| it.field("shards"))?;
-    let mut seen = HashSet::new();
-    resolved.shards.retain(|shard, _| {
-        let source = sources.iter().find(|source| source.name == shard.source);
-        seen.insert((source.and_then(address), shard.name()))
-    });
-    Ok(resolved)
-}
-
-/// What two data sources have in common if a table's name means the same in both.
-fn address(source: &OpenSource) -> Option<String> {
-    let (at, database) = match &source.connection {
-        Connection::Mysql(at) => (at, ""),
-        Connection::Postgres(at) => (at, at.database.as_str()),
-        _ => return None,
-    };
-    let through = at.tunnel.as_ref().map(|tunnel| (&tunnel.host, tunnel.port));
-    Some(format!("{through:?} {} {} {database}", at.host.to_lowercase(), at.port))
 }
 
 fn no_shards(sets: &[ShardSet]) -> Problem {

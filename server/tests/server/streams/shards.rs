@@ -77,8 +77,12 @@ async fn shards_stay_exact_through_writes_kills_and_joins(engine: Engine) {
             )
         }
     };
+    // It reaches the tables of `west` at another address.
+    let (_proxy, alias) = west.alias();
+    it.admin.add_source(Dev, "west_too", &alias).await;
+    let shards = vec![group("t", &["t_[*]", "west:t_[0-9]", "west_too:t_2"])];
     let start = async {
-        it.create(merged()).await;
+        it.create(StreamDefinition { shards, ..merged() }).await;
         it.wait().await;
         it.kill_runners().await;
         it.wait().await;

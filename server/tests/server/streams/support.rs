@@ -57,6 +57,19 @@ impl Source {
         }
     }
 
+    /// Another address of the same database, and its URL.
+    pub fn alias(&self) -> (headrace_testkit::Proxy, String) {
+        let proxy = match self {
+            Self::Mysql(database) => database.proxy(),
+            Self::Postgres(database) => database.proxy(),
+        };
+        let url = match self {
+            Self::Mysql(database) => database.url_through(&proxy),
+            Self::Postgres(database) => database.url_through(&proxy),
+        };
+        (proxy, url)
+    }
+
     /// The one of two spellings that this database understands.
     pub fn either<'a>(&self, mysql: &'a str, postgres: &'a str) -> &'a str {
         if matches!(self, Self::Mysql(_)) { mysql } else { postgres }

@@ -25,6 +25,11 @@ use crate::{
     shards::{in_shard, layout::Layout},
 };
 
+/// With more changes than this to hold, a join begins again, and its next snapshot has them.
+const MOST_HELD_BYTES: usize = 64 << 20;
+/// About what a slice of one column takes by itself.
+const SLICE_BYTES: usize = 256;
+
 pub struct Join {
     /// Rises with each one.
     pub number: u64,
@@ -44,6 +49,7 @@ struct Snapshot {
     /// When those were taken.
     at: Timestamp,
     held: Vec<Rows>,
+    held_bytes: usize,
 }
 
 /// A shard's transaction, while it is given.
@@ -93,7 +99,7 @@ impl Join {
             return Ok(None);
         }
         let (probes, at) = logs.probe().await?;
-        Ok(Some(Snapshot { columns, scan, is_exact, probes, at, held: Vec::new() }))
+        Ok(Some(Snapshot { columns, scan, is_exact, probes, at, held: Vec::new(), held_bytes: 0 }))
     }
 
     /// Takes a change of the shard. Any but of its rows makes it begin again.
@@ -103,6 +109,10 @@ impl Join {
             Change::Rows(_) | Change::Truncate(_) if run.transaction.in_copy => {}
             Change::Rows(Rows { kinds, columns, absent, .. }) => {
                 let (start, rows) = (run.rows.start, run.rows.len());
+                // The slices keep all of the change alive, so each counts for its share of that.
+                let bytes: usize = columns.iter().map(|it| it.values.get_array_memory_size()).sum();
+                snapshot.held_bytes +=
+                    (bytes * rows).div_ceil(kinds.len().max(1)) + columns.len() * SLICE_BYTES;
                 snapshot.held.push(Rows {
                     kinds: kinds[run.rows.clone()].to_vec(),
                     transactions: Vec::new(),
@@ -112,6 +122,7 @@ impl Join {
             }
             _ => self.snapshot = None,
         }
+        self.snapshot.take_if(|snapshot| snapshot.held_bytes > MOST_HELD_BYTES);
     }
 }
 

@@ -21,21 +21,22 @@ use async_trait::async_trait;
 use aws_lc_rs::digest::{SHA256, digest};
 use futures::future::try_join_all;
 use headrace_api::{
-    Result, Uuid,
+    Problem, Result, Uuid,
     connector::FormValues,
     job::{Bookmark, LogEntry, OpenSource},
     shards::{Catalogs, Resolved, Shard, ShardSet},
     stream::{Precheck, Selection, SourceCatalog},
 };
-use tokio::sync::watch;
+use tokio::sync::{OnceCell, watch};
 
 use self::{
     bookmark::Stored,
     logs::{Log, Logs},
     reader::Reader,
 };
+use super::servers::Servers;
 use crate::{
-    Control,
+    Control, Source,
     changes::{self, ChangeReader, ChangeSource},
 };
 
@@ -49,6 +50,9 @@ struct Sources {
     /// One for each of those.
     opened: Vec<Box<dyn ChangeSource>>,
     former: Vec<(String, Box<dyn ChangeSource>)>,
+    control: Control,
+    /// Known before any catalog is.
+    servers: OnceCell<Servers>,
     /// As they were last seen.
     catalogs: watch::Sender<Arc<Catalogs>>,
 }
@@ -63,6 +67,8 @@ impl ShardedLogs {
             described: sources.to_vec(),
             opened: sources.iter().map(open).collect::<Result<_>>()?,
             former: former.collect(),
+            control: control.clone(),
+            servers: OnceCell::new(),
             catalogs: watch::Sender::new(Vec::new().into()),
         })))
     }
@@ -71,14 +77,24 @@ impl ShardedLogs {
 impl Sources {
     async fn look(&self) -> Result<Arc<Catalogs>> {
         let catalogs = try_join_all(self.opened.iter().map(|source| source.catalog())).await?;
+        self.servers.get_or_try_init(|| self.identify()).await?;
         let names = self.described.iter().map(|source| source.name.clone());
         let catalogs: Arc<Catalogs> = names.zip(catalogs).collect();
         self.catalogs.send_replace(catalogs.clone());
         Ok(catalogs)
     }
 
+    async fn identify(&self) -> Result<Servers> {
+        let mut opened = Vec::<Arc<dyn Source>>::new();
+        for source in &self.described {
+            opened.push(crate::open(&source.clone().into(), self.control.clone())?.into());
+        }
+        Servers::identify(&self.described, &opened).await
+    }
+
     fn resolve(&self, sets: &[ShardSet], catalogs: &Catalogs) -> Result<Resolved> {
-        crate::shards::resolve(&self.described, sets, catalogs)
+        let servers = self.servers.get().ok_or_else(|| Problem::internal("no catalog was seen"))?;
+        servers.resolve(sets, catalogs)
     }
 
     /// The own one keeps the stream's id, and with it the slot that it may have had before.

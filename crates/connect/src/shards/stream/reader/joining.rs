@@ -13,20 +13,24 @@ use crate::{
 impl Reader {
     /// Goes by the catalogs as someone last asked for them.
     pub(super) fn notice_new_shards(&mut self) {
+        let Some(servers) = self.sources.servers.get() else { return };
         if !self.catalogs.has_changed().unwrap_or_default() {
             return;
         }
         let catalogs = self.catalogs.borrow_and_update().clone();
-        let joining: HashSet<_> = self.joins.iter().map(|join| join.id).collect();
         let mut overgrown = Vec::new();
         for (&table, group) in self.groups.iter().filter(|_| !catalogs.is_empty()) {
-            let found = self.sources.resolve(&group.sets, &catalogs);
+            let found = servers.resolve(&group.sets, &catalogs);
             let Ok(found) = found.map_err(|problem| overgrown.push((table, problem))) else {
                 continue;
             };
+            // A table stays with the data source that showed it first.
+            let joining = self.joins.iter().filter(|it| it.group == table).map(|it| &it.shard);
+            let known = group.members.values().map(|member| &member.shard).chain(joining);
+            let known: HashSet<_> = known.map(|shard| servers.table(shard)).collect();
             for shard in found.shards.into_keys() {
-                let id = member_id(table, &shard);
-                if !group.members.contains_key(&id) && !joining.contains(&id) {
+                if !known.contains(&servers.table(&shard)) {
+                    let id = member_id(table, &shard);
                     self.joins_begun += 1;
                     self.followed.insert(id, (table, shard.source.clone()));
                     self.joins.push_back(Join::new(self.joins_begun, table, id, shard));
