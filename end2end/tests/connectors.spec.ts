@@ -30,6 +30,7 @@ test("a connector's forms register it, preview it and load it", async ({
   await button(dev, "Test connection").click();
   await expect(field(dev, "Token URL")).toHaveAccessibleDescription(/is missing/);
   await field(dev, "Login").selectOption("A token or an API key");
+  await field(dev, "Token").fill(TOKEN);
   await button(page, "Add data source").click();
   await expect(page.getByText("REST API data source")).toBeVisible();
   expect(await page.content()).not.toContain(TOKEN);

@@ -11,8 +11,9 @@ use axum::serve::ListenerExt;
 use clap::Args;
 use headrace_api::{Problem, Result, Secret, job::Storage, problem::OrInternal};
 use headrace_connect::registry;
-use headrace_control::{sources::Connectors, 
-    Control, Settings, identity::users, jobs::MAX_TIME_LIMIT, random_token, sources, upkeep,
+use headrace_control::{
+    Control, Settings, identity::users, jobs::MAX_TIME_LIMIT, random_token, sources,
+    sources::Connectors, upkeep,
 };
 use headrace_warehouse::delta;
 use tokio::{

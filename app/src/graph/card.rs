@@ -85,8 +85,12 @@ impl Card {
     /// A node as it was when it ran.
     pub fn ran(node: &Instance) -> Self {
         let rows = match (node.kind, node.state) {
-            (NodeKind::Sync | NodeKind::DatabaseSync, State::Running) => Some(node.progress.rows_read),
-            (NodeKind::Sync | NodeKind::DatabaseSync, State::Succeeded) => Some(node.progress.rows_written),
+            (NodeKind::Sync | NodeKind::DatabaseSync, State::Running) => {
+                Some(node.progress.rows_read)
+            }
+            (NodeKind::Sync | NodeKind::DatabaseSync, State::Succeeded) => {
+                Some(node.progress.rows_written)
+            }
             (NodeKind::Sql, State::Succeeded) => {
                 Some(node.progress.rows_written).filter(|n| *n > 0)
             }

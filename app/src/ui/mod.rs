@@ -21,6 +21,7 @@ mod problem;
 mod progress;
 mod route;
 mod sample;
+mod settings_form;
 mod settled;
 mod steps;
 mod time;
@@ -47,6 +48,7 @@ pub use problem::{Notice, ProblemBox, Prose};
 pub use progress::ProgressBar;
 pub use route::{use_go, use_param};
 pub use sample::{ColumnHeading, SampleTable, Value, changed_value};
+pub use settings_form::{SettingsForm, settings_in_words};
 pub use settled::use_settled;
 pub use steps::StepButton;
 pub use time::{
@@ -54,5 +56,5 @@ pub use time::{
 };
 pub use toast::{Toasts, toast};
 pub use url_state::{UrlState, use_url_state};
-pub use workspace::{WorkspaceContext, use_workspace, workspace_href};
+pub use workspace::{WorkspaceContext, use_connectors, use_workspace, workspace_href};
 pub use zone::{Zone, use_zone};

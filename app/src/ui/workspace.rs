@@ -3,10 +3,13 @@
 use headrace_api::{
     Env, Result,
     access::{Activity, Permission},
+    connector::{Connector, ListConnectors},
     endpoint::path_segment,
     workspace::Workspace,
 };
 use leptos::prelude::*;
+
+use crate::client::{Loader, use_load};
 
 /// A page is made anew when the workspace or the environment changes, so both are constant in it.
 #[derive(Clone, Copy)]
@@ -71,4 +74,9 @@ impl WorkspaceContext {
     pub fn href_to(self, section: &str, name: impl ToString) -> String {
         self.href(&format!("{section}/{}", path_segment(&name.to_string())))
     }
+}
+
+pub fn use_connectors() -> Loader<Vec<Connector>> {
+    let workspace = use_workspace();
+    use_load(move || ListConnectors { workspace: workspace.name() })
 }

@@ -21,7 +21,11 @@ pub(crate) const PORTION_BYTES: usize = 4 << 20;
 pub(crate) const MOST_PORTION_BYTES: usize = 8 << 20;
 
 /// `settings` are what the source's connector asks of a stream. Nothing is contacted yet.
-pub fn open(source: &OpenSource, settings: &FormValues, control: Control) -> Result<Box<dyn ChangeSource>> {
+pub fn open(
+    source: &OpenSource,
+    settings: &FormValues,
+    control: Control,
+) -> Result<Box<dyn ChangeSource>> {
     crate::choose_tls_provider();
     let OpenSource { name, connection, credentials, .. } = source.clone();
     match connection {
@@ -31,9 +35,7 @@ pub fn open(source: &OpenSource, settings: &FormValues, control: Control) -> Res
                 .field("settings"))
         }
         Connection::Mysql(at) => Ok(Box::new(Mysql::new(name, at, credentials, control))),
-        Connection::Postgres(at) => {
-            Ok(Box::new(Postgres::new(name, at, credentials, control)))
-        }
+        Connection::Postgres(at) => Ok(Box::new(Postgres::new(name, at, credentials, control))),
         Connection::Connector(at) => {
             registry::find(&at.connector)?.follow(source, settings, control)
         }

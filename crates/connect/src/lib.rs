@@ -10,8 +10,8 @@ mod control;
 mod database;
 pub mod delivery;
 mod file;
-mod mongo;
 mod kafka;
+mod mongo;
 mod mysql;
 mod postgres;
 mod records;
@@ -39,11 +39,8 @@ pub use store::{FoundFiles, local_files, web};
 pub use target::{Destination, Refusal, Staged, TakesOutlier};
 
 /// A new connector is registered here, and nowhere else.
-const CONNECTORS: &[&dyn Registered] = &[
-    &Entry::<kafka::Kafka>::NEW,
-    &Entry::<rest::Rest>::NEW,
-    &Entry::<mongo::Mongo>::NEW,
-];
+const CONNECTORS: &[&dyn Registered] =
+    &[&Entry::<kafka::Kafka>::NEW, &Entry::<rest::Rest>::NEW, &Entry::<mongo::Mongo>::NEW];
 
 /// The connector that reads a place. Nothing is contacted yet.
 pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
@@ -58,12 +55,7 @@ pub fn open(place: &Place, control: Control) -> Result<Box<dyn Source>> {
                 return Ok(Box::new(mysql::Mysql::new(name, at, credentials, control)));
             }
             Connection::Postgres(at) => {
-                return Ok(Box::new(postgres::Postgres::new(
-                    name,
-                    at,
-                    credentials,
-                    control,
-                )));
+                return Ok(Box::new(postgres::Postgres::new(name, at, credentials, control)));
             }
             Connection::Connector(at) => {
                 return registry::find(&at.connector)?.source(source, control);
@@ -88,7 +80,8 @@ pub fn destination(
             let OpenSource { name, connection, credentials, .. } = (**source).clone();
             match (connection, target) {
                 (Connection::Mysql(at), Target::Mysql(target)) => {
-                    Ok(mysql::Mysql::new(name, at, credentials, control).destination(target, columns))
+                    Ok(mysql::Mysql::new(name, at, credentials, control)
+                        .destination(target, columns))
                 }
                 (Connection::Postgres(at), Target::Postgres(target)) => {
                     Ok(postgres::Postgres::new(name, at, credentials, control)

@@ -9,7 +9,10 @@ use headrace_api::{
     workspace::{Dependent, DependentKind},
 };
 
-use crate::{access::Scope, catalog, database_sync, members, sources, store::Db, streams::Subscribed, workflows};
+use crate::{
+    access::Scope, catalog, database_sync, members, sources, store::Db, streams::Subscribed,
+    workflows,
+};
 
 /// How many dependents a refusal names.
 const NAMED: usize = 20;

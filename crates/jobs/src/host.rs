@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
-    job::{Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, Storage, StreamCommit, StreamOrders},
+    job::{
+        Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, Storage, StreamCommit, StreamOrders,
+    },
     problem::OrInternal,
     query::StatementResult,
     run::Progress,

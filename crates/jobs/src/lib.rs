@@ -15,11 +15,11 @@ mod sync;
 
 use std::sync::Arc;
 
+pub use database::DatabaseHost;
 use headrace_api::{
     Result,
     job::{Assignment, Output, Work},
 };
-pub use database::DatabaseHost;
 pub use host::{Context, Host};
 use tokio_util::sync::CancellationToken;
 

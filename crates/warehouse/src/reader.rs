@@ -67,7 +67,8 @@ impl<'a> DataFileReader<'a> {
                 builder = builder.with_row_groups(vec![group]);
                 if let Some(rows) = rows {
                     let rows = rows.iter().map(|&row| row..row + 1);
-                    builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(rows, all));
+                    builder = builder
+                        .with_row_selection(RowSelection::from_consecutive_ranges(rows, all));
                 }
             }
             let index = |column: &&Column| builder.schema().index_of(&column.name).ok();

@@ -49,6 +49,8 @@ pub enum Command {
     Query(Group<commands::query::Command>),
     /// Run, check or preview a sync job
     Sync(Group<sync::Command>),
+    /// Show and reset the cursors of incremental syncs
+    Cursor(Group<commands::cursor::Command>),
     /// Follow a database's changes in real time
     Stream(Group<commands::stream::Command>),
     /// Apply, deploy, run and backfill workflows
@@ -103,6 +105,7 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Sql(it) => it.arguments.run(Context::new(it.options)?).await,
         Command::Query(it) => it.command.run(Context::new(it.options)?).await,
         Command::Sync(it) => it.command.run(it.options).await,
+        Command::Cursor(it) => it.command.run(Context::new(it.options)?).await,
         Command::Stream(it) => it.command.run(Context::new(it.options)?).await,
         Command::Workflow(it) => it.command.run(Context::new(it.options)?).await,
         Command::Deployment(it) => it.command.run(Context::new(it.options)?).await,

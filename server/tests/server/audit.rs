@@ -238,7 +238,9 @@ async fn develop(trail: &mut Trail<'_>, fixture @ Shop { server, admin, files, .
     trail.change(developer, stop, "backfill.stop daily").await;
     trail.change(developer, delete, "workflow.delete daily").await;
     files.file("/notes.csv", "two\n");
-    developer.sync(Dev, &crate::increments::new_files("/notes.csv", "notes"), State::Succeeded).await;
+    developer
+        .sync(Dev, &crate::increments::new_files("/notes.csv", "notes"), State::Succeeded)
+        .await;
     trail.change(developer, crate::increments::reset("notes"), "table.reset_cursor notes").await;
     let (path, sql) = ("a/notes".into(), "SELECT 1".into());
     let create = CreateSavedQuery { workspace: shop(), path, sql, shared: true };

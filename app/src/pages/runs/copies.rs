@@ -122,7 +122,12 @@ fn rerun(node: Memo<Instance>, left: Memo<u64>) -> (AnyView, AnyView) {
                 on_confirm=send
                 on_close=move || asking.set(false)
             >
-                {move || format!("It copies {}, and leaves alone those that have landed.", count(left.get(), "table"))}
+                {move || {
+                    format!(
+                        "It copies {}, and leaves alone those that have landed.",
+                        count(left.get(), "table"),
+                    )
+                }}
             </ConfirmDialog>
         </Show>
     };

@@ -63,10 +63,7 @@ pub fn SourcePage() -> impl IntoView {
 fn Header(kind: Kind, source: Source) -> impl IntoView {
     let deleting = RwSignal::new(false);
     view! {
-        <PageHeader
-            title=source.name.clone()
-            description=format!("{} data source", kind.label())
-        >
+        <PageHeader title=source.name.clone() description=format!("{} data source", kind.label())>
             <Button icon=Glyph::Trash needs=Manage on:click=move |_| deleting.set(true)>
                 "Delete"
             </Button>
@@ -78,7 +75,12 @@ fn Header(kind: Kind, source: Source) -> impl IntoView {
 }
 
 #[component]
-fn ConnectionCard(source: Source, env: Env, loader: Loader<Source>, connectors: Vec<Connector>) -> impl IntoView {
+fn ConnectionCard(
+    source: Source,
+    env: Env,
+    loader: Loader<Source>,
+    connectors: Vec<Connector>,
+) -> impl IntoView {
     let editing = RwSignal::new(false);
     let edit = move |_| editing.set(true);
     let card = match source.in_env(env).cloned() {

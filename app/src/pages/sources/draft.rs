@@ -2,7 +2,9 @@
 
 use headrace_api::{
     Problem, Result, Secret,
-    connector::{Connector, ConnectorConnection, FormField, FormValue, FormValues, Input, SplitUrl},
+    connector::{
+        Connector, ConnectorConnection, FormField, FormValue, FormValues, Input, SplitUrl,
+    },
     source::{
         Connection, Credentials, DatabaseConnection, HttpConnection, S3Connection, SourceKind,
         TlsMode,
@@ -99,7 +101,8 @@ impl Draft {
         let Credentials { password, query, secrets, .. } = credentials;
         let (password, query) = (password.expose().into(), query.expose().into());
         let mut draft = Self { password, query, ..Self::of(connection, all) };
-        let as_value = |(name, secret): (_, Secret)| (name, FormValue::Text(secret.expose().into()));
+        let as_value =
+            |(name, secret): (_, Secret)| (name, FormValue::Text(secret.expose().into()));
         draft.values.extend(secrets.into_iter().map(as_value));
         draft
     }
@@ -133,7 +136,11 @@ impl Draft {
             return Err(Problem::invalid("This server has no connector for the data source."));
         };
         let settings = self.typed(|field| field.input != Input::Secret).collect();
-        Ok(ConnectorConnection { connector: connector.name.clone(), settings, ..Default::default() })
+        Ok(ConnectorConnection {
+            connector: connector.name.clone(),
+            settings,
+            ..Default::default()
+        })
     }
 
     /// The values of the connector's fields that are `wanted`. A hidden one has its default.

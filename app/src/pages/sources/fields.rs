@@ -1,11 +1,15 @@
 //! The fields of each kind of connection.
 
-use headrace_api::{connector::Connector, source::{SourceKind, TlsMode}};
+use headrace_api::{
+    connector::Connector,
+    source::{SourceKind, TlsMode},
+};
 use leptos::prelude::*;
 
 use super::draft::{Draft, Provider};
 use crate::ui::{
-    Bound, Button, Field, Glyph, Icon, Segmented, Select, SettingsForm, TextArea, TextInput, Variant,
+    Bound, Button, Field, Glyph, Icon, Segmented, Select, SettingsForm, TextArea, TextInput,
+    Variant,
 };
 
 macro_rules! bound {

@@ -23,7 +23,10 @@ pub use new::NewSourcePage;
 use self::kind::Kind;
 use crate::{
     client::use_load,
-    ui::{Badge, Empty, Glyph, Icon, LinkButton, Loaded, PageHeader, Tone, Variant, use_connectors, use_workspace},
+    ui::{
+        Badge, Empty, Glyph, Icon, LinkButton, Loaded, PageHeader, Tone, Variant, use_connectors,
+        use_workspace,
+    },
 };
 
 fn env_title(env: Env) -> &'static str {

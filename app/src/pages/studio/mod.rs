@@ -29,15 +29,15 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-pub use self::{
-    properties::{CheckedField, optional, text_of, whole_number},
-    wizard::{as_names, describe_format},
-};
 use self::{
     dialogs::NewWorkflowDialog,
     panels::{Divider, Panels},
     tree::Tree,
     workbench::Workbench,
+};
+pub use self::{
+    properties::{CheckedField, optional, text_of, whole_number},
+    wizard::{as_names, describe_format},
 };
 use crate::{
     client::{Loader, use_load_if, use_watch},

@@ -132,7 +132,7 @@ pub enum Work {
     BrowseSource {
         source: OpenSource,
         #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
-    settings: crate::connector::FormValues,
+        settings: crate::connector::FormValues,
     },
     /// Proposes groups if none is given. The first data source is the one that a set need not name.
     FindShards {

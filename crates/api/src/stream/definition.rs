@@ -155,7 +155,9 @@ impl TablePattern {
     /// Also folds its prefix to lower case.
     pub(crate) fn check(&mut self) -> Result<()> {
         let most = names::MAX_NAME_CHARS;
-        if !(1..=most).contains(&self.pattern.chars().count()) || self.database.chars().count() > most {
+        if !(1..=most).contains(&self.pattern.chars().count())
+            || self.database.chars().count() > most
+        {
             let message = format!("A pattern has 1 to {most} characters.");
             return Err(Problem::invalid(message).field("pattern"));
         }

@@ -5,11 +5,11 @@ mod delivery;
 mod precheck;
 mod status;
 
+pub(crate) use definition::wildcard_matches;
 pub use definition::{
     MAX_COPY_READERS, MAX_STREAM_TABLES, Selection, SourceTable, StreamDefinition, TableChoice,
     TablePattern, default_target, is_working_copy,
 };
-pub(crate) use definition::wildcard_matches;
 pub use delivery::{Delivery, DeliveryState, DeliveryStatus, MAX_DELIVERIES};
 pub use precheck::{ListedTable, PlannedTable, Precheck, SourceCatalog, StreamCheck, Verdict};
 use serde::{Deserialize, Serialize};

@@ -210,10 +210,14 @@ impl FileFormat {
             let message = "The quote is one ASCII punctuation mark.";
             return Err(Problem::invalid(message).field("format.quote"));
         }
-        if self.file_type != FileType::Delta && (self.version.is_some() || !self.partitions.is_empty()) {
-            return Err(Problem::invalid("Only a Delta table has a version and partitions to choose.")
-                .fix("Leave both blank. Choose other files by their path.")
-                .field("format.file_type"));
+        if self.file_type != FileType::Delta
+            && (self.version.is_some() || !self.partitions.is_empty())
+        {
+            return Err(Problem::invalid(
+                "Only a Delta table has a version and partitions to choose.",
+            )
+            .fix("Leave both blank. Choose other files by their path.")
+            .field("format.file_type"));
         }
         DatePattern::check_setting(&self.date_format, "format.date_format")
     }

@@ -28,7 +28,8 @@ pub trait Config: Default + Send + Sync + 'static {
                 let problem = Problem::invalid(format!("There is no setting `{shown}`."));
                 return Err(problem.fix("Remove it.").suggest(name, known).field(shown));
             };
-            let refuse = |needed| Problem::invalid(format!("`{name}` must be {needed}.")).field(name);
+            let refuse =
+                |needed| Problem::invalid(format!("`{name}` must be {needed}.")).field(name);
             if size(value) > MAX_VALUE_BYTES {
                 return Err(refuse("at most 64 KiB".into()));
             }
@@ -69,9 +70,11 @@ pub fn check_all_apply(form: &[FormField], values: &FormValues) -> Result<()> {
             && field.value(values) != field.default.as_ref()
         {
             let (name, wanted) = (&field.name, either(wanted.iter().map(|it| format!("`{it}`"))));
-            return Err(Problem::invalid(format!("`{name}` counts only if `{other}` is {wanted}."))
-                .fix(format!("Set `{other}`, or remove `{name}`."))
-                .field(other));
+            return Err(Problem::invalid(format!(
+                "`{name}` counts only if `{other}` is {wanted}."
+            ))
+            .fix(format!("Set `{other}`, or remove `{name}`."))
+            .field(other));
         }
     }
     Ok(())
@@ -216,7 +219,9 @@ impl<T: Choices> Setting for T {
     fn read(value: &FormValue) -> Result<Self, String> {
         let word = text(value)?.to_lowercase();
         let found = T::CHOICES.iter().find(|(_, value, _)| *value == word);
-        found.map(|it| it.0).ok_or_else(|| either(T::CHOICES.iter().map(|it| format!("`{}`", it.1))))
+        found
+            .map(|it| it.0)
+            .ok_or_else(|| either(T::CHOICES.iter().map(|it| format!("`{}`", it.1))))
     }
 
     fn value(&self) -> Option<FormValue> {
@@ -423,7 +428,11 @@ mod tests {
             (json!({ "host": " " }), "host", "Host is missing."),
             (json!({ "host": "db", "login": "token" }), "token", "Token is missing."),
             (json!({ "host": "db", "prot": 1 }), "prot", "There is no setting `prot`."),
-            (json!({ "host": "db", "login": "x" }), "login", "`login` must be `nobody` or `token`."),
+            (
+                json!({ "host": "db", "login": "x" }),
+                "login",
+                "`login` must be `nobody` or `token`.",
+            ),
         ] {
             let problem = read(values).unwrap_err();
             assert_eq!((problem.field.as_deref(), &*problem.message), (Some(field), message));

@@ -3,8 +3,8 @@
 mod config;
 pub mod registry;
 
-pub use config::{Choices, Config, Described, Setting};
 use config::check_all_apply;
+pub use config::{Choices, Config, Described, Setting};
 pub(crate) use config::{choices, config};
 use headrace_api::{
     Result,

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use headrace_api::{
     Problem, Result,
     connector::{
-        Connector as Description, ConnectorConnection, ConnectorReader, FormValue, FormValues, Input,
+        Connector as Description, ConnectorConnection, ConnectorReader, FormValue, FormValues,
+        Input,
     },
     job::OpenSource,
     source::{self, Connection, Credentials},
@@ -14,7 +15,11 @@ use headrace_api::{
 
 pub use super::config::check_all_apply;
 use super::{Config, Connector, Link, read_settings};
-use crate::{CONNECTORS, Control, Source, changes::ChangeSource, delivery::{self, ChangeSink}};
+use crate::{
+    CONNECTORS, Control, Source,
+    changes::ChangeSource,
+    delivery::{self, ChangeSink},
+};
 
 pub fn list() -> Vec<Description> {
     CONNECTORS.iter().map(|connector| connector.description()).collect()
@@ -194,7 +199,8 @@ impl<C: Connector> Registered for Entry<C> {
         settings: &FormValues,
         control: Control,
     ) -> Result<Box<dyn ChangeSink>> {
-        let receive = C::RECEIVE.ok_or_else(|| delivery::takes_no_changes(&target.name, C::LABEL))?;
+        let receive =
+            C::RECEIVE.ok_or_else(|| delivery::takes_no_changes(&target.name, C::LABEL))?;
         (receive.open)(Self::link(target, control)?, settings)
     }
 }

@@ -17,23 +17,37 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use headrace_api::{
     Result,
-    source::{Check, Credentials, SourceColumn, DatabaseConnection},
+    source::{Check, Credentials, DatabaseConnection, SourceColumn},
     sync::{DatabaseReader, DatabaseTarget, Reader},
     table::Column,
 };
 
 use self::server::{Access, Server};
 use crate::{
-    Control, Destination, Listing, Parallelism, Sample, Scan, Source, database::{check, reach::Route, roll_call::RollCall}, delivery::{ChangeSink, tables::Tables},
+    Control, Destination, Listing, Parallelism, Sample, Scan, Source,
+    database::{check, reach::Route, roll_call::RollCall},
+    delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
 };
 
 pub struct Mysql(Arc<Server>);
 
 impl Mysql {
-    pub fn new(name: String, at: DatabaseConnection, secrets: Credentials, control: Control) -> Self {
+    pub fn new(
+        name: String,
+        at: DatabaseConnection,
+        secrets: Credentials,
+        control: Control,
+    ) -> Self {
         let route = Route::new(at.tunnel.as_deref(), &secrets);
-        Self(Arc::new(Server { name, at, route, password: secrets.password, control, idle: Arc::default() }))
+        Self(Arc::new(Server {
+            name,
+            at,
+            route,
+            password: secrets.password,
+            control,
+            idle: Arc::default(),
+        }))
     }
 
     pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {

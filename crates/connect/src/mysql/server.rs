@@ -10,7 +10,14 @@ use super::{
     sql::{self, TAG},
     wire::{self, Session},
 };
-use crate::{Control, database::{idle::Idle, reach::{self, Machine, Route}}, source::of_source};
+use crate::{
+    Control,
+    database::{
+        idle::Idle,
+        reach::{self, Machine, Route},
+    },
+    source::of_source,
+};
 
 /// Keeps values and row counts the same whatever else is set. `sql_select_limit` would drop rows
 /// in silence. The mode that pads values is swapped for one that means nothing here, as `''` may be

@@ -93,8 +93,9 @@ impl Planned {
         let notes = vec![LogEntry::info(format!("Reading `{}` with {how}", select.object))];
         let columns = select.columns.clone();
         let rows = Arc::new(Rows::new(server.clone(), select, queries));
-        let split =
-            |session| Box::new(PostgresSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>;
+        let split = |session| {
+            Box::new(PostgresSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>
+        };
         let splits = sessions.into_iter().map(split).collect();
         Scan { columns, splits, notes, available, extent: Extent::Rows(estimate), head: None }
     }

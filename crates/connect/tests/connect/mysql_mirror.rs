@@ -35,7 +35,8 @@ pub fn changes_of(db: &TestMysql) -> Box<dyn ChangeSource> {
 
 pub fn changes_at(db: &TestMysql, port: u16, control: Control) -> Box<dyn ChangeSource> {
     let at = Connection::Mysql(DatabaseConnection { port, ..db.mysql_connection() });
-    changes::open(&OpenSource::new("shop", at, db.credentials()), &Default::default(), control).unwrap()
+    changes::open(&OpenSource::new("shop", at, db.credentials()), &Default::default(), control)
+        .unwrap()
 }
 
 impl Mirror {

@@ -28,7 +28,8 @@ pub fn selection(table: &str, exclude: &[&str]) -> Selection {
 }
 
 pub fn changes_of(db: &TestPostgres, at: Connection, control: Control) -> Box<dyn ChangeSource> {
-    changes::open(&OpenSource::new("shop", at, db.credentials()), &Default::default(), control).unwrap()
+    changes::open(&OpenSource::new("shop", at, db.credentials()), &Default::default(), control)
+        .unwrap()
 }
 
 impl Mirror {

@@ -127,7 +127,8 @@ async fn troubles(
             found.push((Event::DeliveryStopped, status.target, problem));
         } else if is_current && exceeds(Event::DeliveryLagging, &status.target, lag, limit * 1000) {
             let (lag, limit) = (duration(lag), count(limit, "second"));
-            let cause = format!("It is {lag} behind the warehouse, and its limit is {limit}. {problem}");
+            let cause =
+                format!("It is {lag} behind the warehouse, and its limit is {limit}. {problem}");
             found.push((Event::DeliveryLagging, status.target, cause.trim_end().into()));
         }
     }

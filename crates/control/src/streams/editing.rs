@@ -136,7 +136,8 @@ impl Edit<'_> {
         );
         let sets = definition.shards.iter().flat_map(|group| &group.sets);
         detail.extend(sets.take(20).map(|set| format!(", with the shards {set}")));
-        detail.extend(definition.deliveries.iter().map(|it| format!(", delivered to {}", it.target)));
+        detail
+            .extend(definition.deliveries.iter().map(|it| format!(", delivered to {}", it.target)));
         permit.did(action, &stream.name).env(env).detail(detail).record(db).await?;
         status::describe(db, permit, env, &stream.name).await
     }

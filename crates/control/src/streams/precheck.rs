@@ -72,13 +72,19 @@ pub(crate) async fn run(
     let shard_sources = shard_sources.map_err(|problem| problem.field("shards"))?;
     drop(db);
     let subscription = running.as_ref().map(|running| running.id);
-    let work = Work::PrecheckStream { source, shard_sources, definition: definition.clone().into(), subscription };
+    let work = Work::PrecheckStream {
+        source,
+        shard_sources,
+        definition: definition.clone().into(),
+        subscription,
+    };
     let answer = jobs::ask(control, permit, env, &work).await;
     let Output::Precheck(mut precheck) = answer.map_err(|it| jobs::as_seen_by(permit, env, it))?
     else {
         return Err(wrong_answer());
     };
-    let candidate = Candidate { control, permit, env, stream, definition, tables: &precheck.tables };
+    let candidate =
+        Candidate { control, permit, env, stream, definition, tables: &precheck.tables };
     let delivering = running.map(|it| it.definition.deliveries).unwrap_or_default();
     let of_deliveries = candidate.checks(&delivering).await?;
     let db = &mut *control.store.read().await?;

@@ -3,8 +3,8 @@
 use headrace_api::{
     Env, Problem, Result,
     stream::{
-        DeliveryState, GetStream, ListStreams, Stream, StreamState, StreamStatus, StreamSummary, TablePhase,
-        TableStatus,
+        DeliveryState, GetStream, ListStreams, Stream, StreamState, StreamStatus, StreamSummary,
+        TablePhase, TableStatus,
     },
 };
 
@@ -127,7 +127,8 @@ pub(crate) async fn of(db: &mut Db, stream: &Subscribed) -> Result<StreamStatus>
         _ => StreamState::Streaming,
     };
     let mut failing = deliveries::all(db, stream).await?;
-    failing.retain(|it| matches!(it.status.state, DeliveryState::Stopped | DeliveryState::Retrying));
+    failing
+        .retain(|it| matches!(it.status.state, DeliveryState::Stopped | DeliveryState::Retrying));
     Ok(StreamStatus {
         state,
         version: stream.version,

@@ -157,10 +157,12 @@ impl Subscribed {
             names.extend(names.is_empty().then_some(self.definition.source.as_str()));
             for name in held.of.keys().filter(|name| !self.definition.follows(name)) {
                 // One that has been deleted since can't be asked any more.
-                former_sources.extend(sources::open(control, db, &scope, self.env, name).await.ok());
+                former_sources
+                    .extend(sources::open(control, db, &scope, self.env, name).await.ok());
             }
         }
-        let shard_sources = sources::shards::open_all(control, db, &scope, self.env, &names).await?;
+        let shard_sources =
+            sources::shards::open_all(control, db, &scope, self.env, &names).await?;
         let settings = self.definition.settings.clone();
         Ok(Subscription { id: self.id, source, shard_sources, former_sources, settings, bookmark })
     }

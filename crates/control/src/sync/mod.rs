@@ -50,7 +50,14 @@ impl<'a> Setting<'a> {
 
     async fn prepare_reading(&self, db: &mut Db, job: SyncJob) -> Result<SyncWork> {
         let from = self.place_to_read(db, &job.reader).await?;
-        Ok(SyncWork { job, from, to: Place::None, table: None, partition: Vec::new(), cursor: None })
+        Ok(SyncWork {
+            job,
+            from,
+            to: Place::None,
+            table: None,
+            partition: Vec::new(),
+            cursor: None,
+        })
     }
 
     async fn prepare_writing(&self, db: &mut Db, work: &mut SyncWork) -> Result<()> {

@@ -14,7 +14,11 @@ use headrace_connect::{
 
 use crate::{Context, inspect};
 
-pub async fn browse(context: &Context, source: &OpenSource, settings: &FormValues) -> Result<SourceCatalog> {
+pub async fn browse(
+    context: &Context,
+    source: &OpenSource,
+    settings: &FormValues,
+) -> Result<SourceCatalog> {
     open(context, source, settings)?.catalog().await
 }
 
@@ -59,6 +63,10 @@ pub fn subscribed(subscription: &Subscription, control: Control) -> Result<Box<d
     }
 }
 
-fn open(context: &Context, source: &OpenSource, settings: &FormValues) -> Result<Box<dyn ChangeSource>> {
+fn open(
+    context: &Context,
+    source: &OpenSource,
+    settings: &FormValues,
+) -> Result<Box<dyn ChangeSource>> {
     changes::open(source, settings, inspect::control(context))
 }

@@ -79,7 +79,13 @@ async fn follow(context: Context, work: StreamWork, tasks: &TaskTracker) -> Resu
     let (send_retained, retained) = watch::channel(None);
     let (send_requests, requests) = mpsc::unbounded_channel();
     let (send_news, news) = mpsc::channel(PORTIONS_AHEAD);
-    let reader = Reader { source: changes, requests, news: send_news, stored: stored.clone(), orders: orders.clone() };
+    let reader = Reader {
+        source: changes,
+        requests,
+        news: send_news,
+        stored: stored.clone(),
+        orders: orders.clone(),
+    };
     let deliveries = delivery::keep_up(context.clone(), orders.clone(), stored.clone());
     let lines = Lines { orders, retained, requests: send_requests, stored: send_stored };
     let engine = Engine::new(context, &work, lines, tasks.clone()).replaying(source.replays());

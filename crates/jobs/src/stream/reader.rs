@@ -8,7 +8,10 @@ use std::{
 
 use chrono::Utc;
 use headrace_api::{
-    Problem, ProblemKind, Result, Timestamp, Uuid, job::{Bookmark, StreamOrders}, source::SourceColumn, stream::Selection,
+    Problem, ProblemKind, Result, Timestamp, Uuid,
+    job::{Bookmark, StreamOrders},
+    source::SourceColumn,
+    stream::Selection,
 };
 use headrace_connect::{
     Parallelism, Scan,

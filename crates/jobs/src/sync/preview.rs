@@ -9,9 +9,7 @@ use headrace_api::{
     job::{Place, SyncWork},
     problem::OrInternal,
     source::{PREVIEW_ROWS, Preview, SourceColumn},
-    sync::{
-        Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType,
-    },
+    sync::{Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType},
     table::ColumnType,
     words::count,
 };

@@ -4,7 +4,10 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 
 use futures::future::join_all;
 use headrace_api::{
-    Problem, ProblemKind, Result, job::SyncWork, problem::OrInternal, source::SourceColumn,
+    Problem, ProblemKind, Result,
+    job::SyncWork,
+    problem::OrInternal,
+    source::SourceColumn,
     sync::{Reader, SyncJob, WriteMode},
 };
 use headrace_connect::{Control, Parallelism, Source, Split};

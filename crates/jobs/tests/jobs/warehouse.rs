@@ -146,6 +146,18 @@ impl Host for Catalog {
         Err(no_stream())
     }
 
+    async fn read_feed(&self, _: &str) -> Result<Feed> {
+        Err(no_stream())
+    }
+
+    async fn read_changes(&self, _: Uuid, _: i64, _: i64) -> Result<CaptureFiles> {
+        Err(no_stream())
+    }
+
+    async fn report_delivery(&self, _: &str, _: DeliveryNews) -> Result<()> {
+        Err(no_stream())
+    }
+
     fn statement_done(&self, result: StatementResult) {
         self.results.lock().unwrap().push(result);
     }

@@ -5,8 +5,8 @@ use headrace_api::{
     Env, Problem, Result,
     connector::{FormValue, Input, ListConnectors},
     source::{
-        AddConnection, Connection, Credentials, DeleteSource, ListSources, Source, SourceKind, TestSource,
-        UpdateConnection,
+        AddConnection, Connection, Credentials, DeleteSource, ListSources, Source, SourceKind,
+        TestSource, UpdateConnection,
     },
 };
 use headrace_connect::registry::{self, check_all_apply, from_url};
@@ -97,7 +97,8 @@ impl Definition {
         match &mut connection {
             _ if values.is_empty() => {}
             Connection::Connector(connection) => {
-                let connector = registry::list().into_iter().find(|it| it.name == connection.connector);
+                let connector =
+                    registry::list().into_iter().find(|it| it.name == connection.connector);
                 let form = connector.map(|connector| connector.connection).unwrap_or_default();
                 connection.settings.append(&mut values);
                 check_all_apply(&form, &connection.settings)?;

@@ -3,7 +3,7 @@
 use std::mem::{discriminant, replace};
 
 use headrace_api::{
-    source::{ListSourceTables, Source, SourceKind},
+    source::{ListSourceTables, SourceKind},
     sync::Store,
 };
 use leptos::prelude::*;
@@ -83,9 +83,8 @@ pub fn PlaceField(
     });
     let help = Signal::derive(move || {
         let Place::Source(name, _) = value.get()? else { return None };
-        let Source { kind, dev, .. } =
-            usable.get().into_iter().find(|source| source.name == name)?;
-        Some(format!("{} · `{}`", kind.label(), dev?.connection))
+        let saved = usable.get().into_iter().find(|source| source.name == name)?.dev?;
+        Some(format!("{} · `{}`", saved.connection.kind_name(), saved.connection))
     });
     let has_none = move || {
         value.get().is_none() && form.sources.with(|_| usable.read().is_empty()) == Some(true)

@@ -109,6 +109,7 @@ pub fn rows_of(reader: &Reader) -> Reader {
         }
         Reader::File(reader) => reader.columns.clear(),
         Reader::Warehouse(reader) => reader.columns.clear(),
+        Reader::Connector(reader) => reader.columns.clear(),
         Reader::Stream(_) => {}
     }
     reader
@@ -124,7 +125,7 @@ pub fn columns_of(reader: &Reader) -> Reader {
             (*null_text, *date_format, *decimal_mark, reader.allow_no_match) = Default::default();
         }
         Reader::Warehouse(reader) => (reader.filter, reader.partitions) = Default::default(),
-        Reader::Stream(_) => {}
+        Reader::Stream(_) | Reader::Connector(_) => {}
     }
     reader
 }

@@ -26,7 +26,8 @@ pub fn JobSummary(job: SyncJob) -> impl IntoView {
         NewRows::Files(_) => "New files".into(),
     });
     let new_rows = vec![("Increment", new_rows.unwrap_or_default())];
-    let lines = [reading(&job.reader), new_rows, writing(&job.writer.target), middle, pace(&job.channel)];
+    let lines =
+        [reading(&job.reader), new_rows, writing(&job.writer.target), middle, pace(&job.channel)];
     summary_lines(lines.concat())
 }
 

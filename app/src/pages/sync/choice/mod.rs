@@ -108,12 +108,7 @@ impl Picker {
             let options = vec![(false, "Tables".to_owned()), (true, "Shards".to_owned())];
             view! { <Tabs<bool> label="Ways to choose" value=on_shards options /> }
         };
-        view! {
-            <div class="stack">
-                {move || has_shards.get().then(tabs)} {body}
-            </div>
-        }
-        .into_any()
+        view! { <div class="stack">{move || has_shards.get().then(tabs)} {body}</div> }.into_any()
     }
 
     fn by_name(

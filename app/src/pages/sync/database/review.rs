@@ -147,7 +147,12 @@ fn tables(form: DatabaseForm, plan: Memo<DatabasePlan>) -> AnyView {
                     <Button small=true icon=Glyph::Copy on:click=copy_all>
                         "Copy all DDL"
                     </Button>
-                    <Button small=true icon=Glyph::Refresh busy on:click=move |_| form.plan.refetch()>
+                    <Button
+                        small=true
+                        icon=Glyph::Refresh
+                        busy
+                        on:click=move |_| form.plan.refetch()
+                    >
                         "Check again"
                     </Button>
                 </div>

@@ -49,7 +49,9 @@ fn rows(sync: Bound<DatabaseSync>) -> AnyView {
                 <Show
                     when=move || answer.get() != Rows::All
                     fallback=|| {
-                        view! { <p class="muted">"Each run replaces a table's rows in one step."</p> }
+                        view! {
+                            <p class="muted">"Each run replaces a table's rows in one step."</p>
+                        }
                     }
                 >
                     <div class="field-row">
@@ -68,7 +70,9 @@ fn rows(sync: Bound<DatabaseSync>) -> AnyView {
                             label="Overlap in seconds"
                             saved=Signal::derive(move || rule.get().overlap_seconds.to_string())
                             apply=overlap
-                            help=Some("How far back a run looks for transactions that committed late.")
+                            help=Some(
+                                "How far back a run looks for transactions that committed late.",
+                            )
                         />
                     </div>
                 </Show>
@@ -109,7 +113,9 @@ fn storage(sync: Bound<DatabaseSync>) -> AnyView {
                     <CheckedField
                         label="Lifecycle in days"
                         saved=Signal::derive(move || text_of(days.get()))
-                        apply=move |text: String| optional(&text, whole_number).map(|it| days.set(it))
+                        apply=move |text: String| {
+                            optional(&text, whole_number).map(|it| days.set(it))
+                        }
                         placeholder="For ever"
                         help=Some("Data that has not changed for this long is removed.")
                     />

@@ -85,7 +85,9 @@ pub fn view(form: Form) -> AnyView {
         go.run(workspace.href("streams"));
     };
     view! {
-        <ProblemBox problem=Signal::derive(move || create.problem().get().or(run.problem().get())) />
+        <ProblemBox problem=Signal::derive(move || {
+            create.problem().get().or(run.problem().get())
+        }) />
         <footer>
             <Button variant=Variant::Ghost on:click=cancel>
                 "Cancel"

@@ -82,8 +82,8 @@ fn wizard(form: Form) -> AnyView {
                 None => questions::view(form.url, answers),
                 Some(DatabaseStep::Source) => view! {
                     <div class="stack stream-form">
-                        {(means.get() == Means::DatabaseNode).then(|| of_database(DatabaseStep::Source))}
-                        {workflow_fields(form)}
+                        {(means.get() == Means::DatabaseNode)
+                            .then(|| of_database(DatabaseStep::Source))} {workflow_fields(form)}
                     </div>
                 }
                 .into_any(),
@@ -121,12 +121,19 @@ fn workflow_fields(Form { draft, suggested, answers, .. }: Form) -> AnyView {
                 label="How often"
                 help="It keeps to this once it is deployed. Studio has any other schedule."
             >
-                <Select value=Bound::part(draft, |it| &it.schedule, |it| &mut it.schedule) options />
+                <Select
+                    value=Bound::part(draft, |it| &it.schedule, |it| &mut it.schedule)
+                    options
+                />
             </Field>
         }
     });
     view! {
-        <Field label="Workflow name" name="name" help="The sync becomes the first node of this new workflow.">
+        <Field
+            label="Workflow name"
+            name="name"
+            help="The sync becomes the first node of this new workflow."
+        >
             <TextInput
                 value=Bound::part(draft, |it| &it.name, |it| &mut it.name)
                 placeholder=Signal::derive(move || Some(suggested.get()))

@@ -29,7 +29,12 @@ pub fn reader(parameters: &mut Fields) -> Result<ConnectorReader> {
 
 fn setting(value: &Json) -> Result<FormValue> {
     if value.is_list() {
-        return value.items().iter().map(Json::template).collect::<Result<_>>().map(FormValue::List);
+        return value
+            .items()
+            .iter()
+            .map(Json::template)
+            .collect::<Result<_>>()
+            .map(FormValue::List);
     }
     Ok(match (value.is_string(), value.flag(), value.whole_number()) {
         (false, Ok(flag), _) => FormValue::Flag(flag),

@@ -85,7 +85,9 @@ fn named(name: &Json, side: &str) -> Result<Plugin> {
     let word = name.word()?;
     let word = word.strip_suffix(side).unwrap_or(&word);
     PLUGINS.iter().find(|(known, _)| *known == word).map(|(_, plugin)| *plugin).ok_or_else(|| {
-        let only_reads = |plugin| matches!(plugin, Plugin::File(Store::Http | Store::Uploads) | Plugin::Connector);
+        let only_reads = |plugin| {
+            matches!(plugin, Plugin::File(Store::Http | Store::Uploads) | Plugin::Connector)
+        };
         let fitting = PLUGINS.iter().filter(|(_, plugin)| side == "reader" || !only_reads(*plugin));
         name.unsupported_choice(&format!("Use {}.", either(fitting.map(|(name, _)| name))))
     })

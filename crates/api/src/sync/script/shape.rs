@@ -40,7 +40,8 @@ pub fn read(root: &Json) -> Result<SyncJob> {
 }
 
 fn with_channel(job: SyncJob, holder: &mut Fields, each: &PerChannel) -> Result<SyncJob> {
-    let (channel, increment) = setting::read(holder, each, matches!(job.reader, Reader::Stream(_)))?;
+    let (channel, increment) =
+        setting::read(holder, each, matches!(job.reader, Reader::Stream(_)))?;
     Ok(SyncJob { channel, increment, ..job })
 }
 

@@ -12,7 +12,12 @@ pub mod values;
 
 use std::sync::Arc;
 
-use headrace_api::{Problem, Result, job::LogEntry, source::{PREVIEW_ROWS, SourceColumn}, sync::DatabaseReader};
+use headrace_api::{
+    Problem, Result,
+    job::LogEntry,
+    source::{PREVIEW_ROWS, SourceColumn},
+    sync::DatabaseReader,
+};
 
 pub use self::{
     decode::bit_type,
@@ -107,8 +112,9 @@ async fn plan_on(
         }
         sessions.push(session);
         let rows = Arc::new(Rows::new(server.clone(), output, queries));
-        let split =
-            |session| Box::new(MysqlSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>;
+        let split = |session| {
+            Box::new(MysqlSplit { rows: rows.clone(), session, reuses }) as Box<dyn Split>
+        };
         Ok(Scan { splits: sessions.into_iter().map(split).collect(), ..scan })
     };
     server.step(id, work).await

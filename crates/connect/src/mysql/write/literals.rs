@@ -77,8 +77,9 @@ impl Encoding<'_> {
     /// Refuses the rows that don't fit. `first` is the number of the batch's first row.
     fn encode(&self, batch: &[Cells], first: u64, rows: &mut dyn Staged) -> Result<Literals> {
         let columns = batch.iter().zip(&self.written.columns);
-        let encoders = columns
-            .map(|(cells, column)| Ok((cells, column, encoder(&cells.values, &column.rule, self.offset)?)));
+        let encoders = columns.map(|(cells, column)| {
+            Ok((cells, column, encoder(&cells.values, &column.rule, self.offset)?))
+        });
         let encoders: Vec<_> = encoders.collect::<Result<_>>()?;
         let (mut text, mut bounds, mut numbers) = (String::new(), vec![0], Vec::new());
         for (row, number) in (0..batch[0].values.len()).zip(first..) {

@@ -30,9 +30,12 @@ pub(super) fn between(before: Option<&StreamDefinition>, after: &StreamDefinitio
     }
     let removed = old.keys().filter(|name| !new.contains_key(*name));
     changes.extend(removed.map(|name| format!("Removes {name}. What is captured so far stays.")));
-    changes.extend(after.deliveries.iter().filter(|it| !before.deliveries.contains(it)).map(delivers));
+    changes
+        .extend(after.deliveries.iter().filter(|it| !before.deliveries.contains(it)).map(delivers));
     let ended = before.deliveries.iter().filter(|it| !after.delivers_to(&it.target));
-    changes.extend(ended.map(|it| format!("Ends the delivery to `{}`. What it has stays.", it.target)));
+    changes.extend(
+        ended.map(|it| format!("Ends the delivery to `{}`. What it has stays.", it.target)),
+    );
     let both = settings(before).into_iter().zip(settings(after));
     changes.extend(both.filter(|(old, new)| old != new).map(|(_, new)| new));
     if changes.is_empty() && before != after {

@@ -178,7 +178,8 @@ impl Table {
             self.log.watched = Some(Vec::new());
         }
         let (table, shape) = (self.orders.selection.from.clone(), self.shape().clone());
-        let replay_after = (common.replays && !self.was_truncated).then_some(common.sequence.record);
+        let replay_after =
+            (common.replays && !self.was_truncated).then_some(common.sequence.record);
         let zone = common.context.timezone;
         let settling = Settling { bench, table, shape, copied, spool, replay_after, zone };
         Ok(Some(Task::on_thread(&common.tasks, move || settling.run(warehouse))))

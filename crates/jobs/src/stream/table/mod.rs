@@ -126,7 +126,11 @@ impl Table {
             _ if common.commits.done < self.awaited_commit => {}
             Phase::Unfollowed => {
                 let turn = common.next_turn(self.orders.capture);
-                common.request(Request::Follow(turn, self.orders.selection.clone(), self.columns()));
+                common.request(Request::Follow(
+                    turn,
+                    self.orders.selection.clone(),
+                    self.columns(),
+                ));
                 (self.phase, self.is_followed) = (Phase::Asked(turn), true);
             }
             // One that has started may have rows, which only a copy can put right.

@@ -102,9 +102,10 @@ impl Outlet for Arc<Spool> {
             Origin::FileRows { file, rows } => {
                 (Origin::FileRows { file: file.clone(), rows: Vec::new() }, Some(rows))
             }
-            Origin::Offsets { partition, offsets } => {
-                (Origin::Offsets { partition: partition.clone(), offsets: Vec::new() }, Some(offsets))
-            }
+            Origin::Offsets { partition, offsets } => (
+                Origin::Offsets { partition: partition.clone(), offsets: Vec::new() },
+                Some(offsets),
+            ),
             first => (first.clone(), None),
         };
         let indexes = (0..rows.remaining).map(|row| rows.index_of(row));

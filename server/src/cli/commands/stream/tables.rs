@@ -249,7 +249,9 @@ mod tests {
     fn a_table_is_found_by_either_name_and_leaves_the_patterns_of_its_database() {
         let mut definition = StreamDefinition::default();
         let (tables, except) = (list("users, *, crm.u*, users,"), list("audit"));
-        Additions { tables, groups: ShardOptions::default(), prefix: "ods_".into(), except }.apply(&mut definition).unwrap();
+        Additions { tables, groups: ShardOptions::default(), prefix: "ods_".into(), except }
+            .apply(&mut definition)
+            .unwrap();
         assert_eq!(spell(&definition), ["users", "*", "crm.u*"]);
         let known =
             ["shop.users", "shop.orders", "shop.audit", "shop.a.b", "crm.users"].map(|it| {
@@ -272,7 +274,12 @@ mod tests {
         );
         assert_eq!(spell(&definition), ["crm.users", "orders", "*", "crm.u*"]);
 
-        let again = Additions { tables: list("users"), groups: ShardOptions::default(), prefix: String::new(), except: Vec::new() };
+        let again = Additions {
+            tables: list("users"),
+            groups: ShardOptions::default(),
+            prefix: String::new(),
+            except: Vec::new(),
+        };
         again.apply(&mut definition).unwrap();
         assert_eq!(definition.select("shop", &known)[2].target, "ods_users");
     }

@@ -4,8 +4,8 @@ mod database;
 mod files;
 mod formats;
 mod kafka;
-mod mongo;
 mod lakes;
+mod mongo;
 mod rest;
 mod warehouse;
 
@@ -13,8 +13,8 @@ pub use database::{Database, Sql, mysql, postgres};
 pub use files::{Files, Place};
 pub use formats::Format;
 pub use kafka::Kafka;
-pub use mongo::mongo;
 pub use lakes::Lake;
+pub use mongo::mongo;
 pub use rest::RestApi;
 pub use warehouse::Warehouse;
 

@@ -62,7 +62,7 @@ pub fn DestinationStep(form: JobForm) -> impl IntoView {
                     label="Write to"
                     name="writer.target.source"
                     value=Bound::new(move || place.get(), choose)
-                    takes=|kind| kind != SourceKind::HttpFile
+                    takes=|kind| !matches!(kind, SourceKind::HttpFile | SourceKind::Connector)
                     others=&[Place::Folder, Place::Warehouse]
                 />
                 {fields}

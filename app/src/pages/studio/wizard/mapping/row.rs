@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use headrace_api::sync::Reader;
 use leptos::prelude::*;
 
 use crate::{
@@ -47,7 +48,8 @@ pub fn MappingRow(
         let (choice, is_file, is_near) = (choice.get(), is_file.get(), is_near.get());
         let sides = sides.read();
         let is_whole = is_near || sides.source.len() * sides.target.len() <= MOST_OPTIONS;
-        let mut inputs = if is_whole { inputs(&sides, is_file) } else { Vec::new() };
+        let mut inputs =
+            if is_whole { inputs(&sides, &form.job.read_untracked().reader) } else { Vec::new() };
         if !inputs.contains(&choice) {
             inputs.push(choice);
         }
@@ -150,15 +152,15 @@ fn any_expression() -> Input {
     Input::Expression("NULL".into())
 }
 
-fn inputs(sides: &Sides, is_file: bool) -> Vec<Option<Input>> {
-    let typed =
-        [(!sides.fixed).then(any_constant), (!sides.fixed && !is_file).then(any_expression)];
+fn inputs(sides: &Sides, reader: &Reader) -> Vec<Option<Input>> {
+    let typed = match reader {
+        _ if sides.fixed => vec![],
+        Reader::Connector(_) => vec![],
+        Reader::File(_) => vec![any_constant()],
+        _ => vec![any_constant(), any_expression()],
+    };
     let partitions = sides.partitions.iter().cloned().map(Input::Expression);
-    let inputs = sides
-        .offered()
-        .map(|(input, _)| input)
-        .chain(partitions)
-        .chain(typed.into_iter().flatten());
+    let inputs = sides.offered().map(|(input, _)| input).chain(partitions).chain(typed);
     inputs.map(Some).chain([None]).collect()
 }
 

@@ -36,6 +36,9 @@ pub fn assume(job: &SyncJob, target: &[TargetColumn]) -> Vec<SourceColumn> {
                 (fields.max(target.len()), named)
             }
         }
+        Reader::Connector(reader) => {
+            (0, reader.columns.iter().map(String::as_str).chain(targets).collect())
+        }
         Reader::Stream(reader) => (reader.columns.len(), Vec::new()),
         reader if is_fixed(reader) => match job.writer.columns.len() {
             0 => (target.len(), Vec::new()),

@@ -45,6 +45,10 @@ impl Sides {
             (Reader::File(reader), _) => {
                 Some(reader.columns.iter().map(|it| self.file_input(&it.field, &source)).collect())
             }
+            (Reader::Connector(reader), _) => {
+                let input = |name: &String| column_or_missing(source.find(name), name);
+                Some(reader.columns.iter().map(input).collect())
+            }
             (reader, items) => items.map(|items| {
                 items.iter().map(|item| self.sql_input(item, reader, &source)).collect()
             }),

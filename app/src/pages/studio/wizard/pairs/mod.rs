@@ -198,7 +198,7 @@ pub fn is_fixed(reader: &Reader) -> bool {
     match reader {
         Reader::Mysql(reader) | Reader::Postgres(reader) => reader.has_query(),
         Reader::Stream(_) => true,
-        Reader::File(_) | Reader::Warehouse(_) => false,
+        Reader::File(_) | Reader::Warehouse(_) | Reader::Connector(_) => false,
     }
 }
 

@@ -132,7 +132,21 @@ impl Sides {
             Reader::Mysql(reader) | Reader::Postgres(reader) => reader.columns = items,
             Reader::Warehouse(reader) => reader.columns = items,
             Reader::File(reader) => reader.columns = reads.iter().map(file_column).collect(),
+            Reader::Connector(reader) => {
+                reader.columns = reads.iter().map(|read| self.plain_name(&read.input)).collect();
+            }
             Reader::Stream(_) => {}
+        }
+    }
+
+    fn plain_name(&self, input: &Input) -> String {
+        match input {
+            Input::Column(at) => self.source[*at].name.clone(),
+            Input::Computed(at) => self.computed[*at].clone(),
+            Input::Missing(Missing::Field(at)) => unnamed_field(*at as usize),
+            Input::Missing(Missing::Column(text))
+            | Input::Constant(text)
+            | Input::Expression(text) => text.clone(),
         }
     }
 

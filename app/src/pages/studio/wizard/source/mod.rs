@@ -14,7 +14,10 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use self::{connector::ConnectorFields, database::DatabaseFields, file::FileFields, increment::IncrementFields};
+use self::{
+    connector::ConnectorFields, database::DatabaseFields, file::FileFields,
+    increment::IncrementFields,
+};
 use super::{
     Step,
     controls::{ListField, TextField, part},
