@@ -23,7 +23,7 @@ from pymongo import MongoClient
 import peers
 import product
 from loads import OURS, Loader, Turn, print_table
-from measure import Load, expect, positive, timed
+from measure import Load, expect, positive
 from tables import Column
 
 Document = dict[str, Any]
@@ -66,8 +66,6 @@ def main() -> None:
                 turns = take_turns(url, checksum([expected]), options)
             print(f"\nMongoDB, {rows:,} documents\n")
             print_table(turns)
-            limit = timed(partial(fetch_undecoded, url))
-            print(f"\nThe server alone takes {limit:.2f} s to send them.")
     finally:
         client.drop_database(name)
 
@@ -137,13 +135,6 @@ def pymongo_to_parquet(url: str, folder: Path) -> Callable[[], None]:
                 writer.write_table(pyarrow.Table.from_pylist(chunk, SCHEMA))
 
     return copy
-
-
-def fetch_undecoded(url: str) -> None:
-    client: MongoClient[Document] = MongoClient(url)
-    with client:
-        for _ in client.get_default_database().orders.find_raw_batches():
-            pass
 
 
 if __name__ == "__main__":
