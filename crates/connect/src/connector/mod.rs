@@ -22,13 +22,15 @@ pub struct Link<C: Connector> {
     pub control: Control,
 }
 
+type OpenSink<C> = fn(Link<C>, &FormValues) -> Result<Box<dyn ChangeSink>>;
+
 pub type Follow<C> = fn(Link<C>, <C as Connector>::Following) -> Result<Box<dyn ChangeSource>>;
 
 pub struct Receive<C: Connector> {
     /// The `Config::form` of what a delivery asks.
     pub form: fn() -> Vec<FormField>,
     /// Takes that form's values. Nothing is contacted yet.
-    pub open: fn(Link<C>, &FormValues) -> Result<Box<dyn ChangeSink>>,
+    pub open: OpenSink<C>,
 }
 
 pub trait Connector: Sized + 'static {
