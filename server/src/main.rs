@@ -35,7 +35,7 @@ enum Command {
     /// Start the server and its console
     Serve(serve::Options),
     #[command(flatten)]
-    Client(cli::Command),
+    Client(Box<cli::Command>),
     /// Let a locked-out admin back in, working directly on the data directory
     Recover(data_dir::Recover),
     /// Run jobs for the server that started this process
@@ -68,7 +68,7 @@ fn run(command: Command) -> Result<()> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Serve(options) => serve::run(options).await,
-            Command::Client(command) => cli::run(command).await,
+            Command::Client(command) => cli::run(*command).await,
             Command::Recover(options) => options.run().await,
             Command::Runner => runner::process::run().await,
         }
