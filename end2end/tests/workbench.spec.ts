@@ -173,7 +173,7 @@ test("a whole result is copied or exported, or the refusal is shown", async ({ p
   expect(await exported("Parquet", "Query 1.parquet")).toMatch(/^PAR1/);
 
   await run(page, "SELECT repeat('x', 40000) AS long_text, array(1, 2) AS list");
-  await page.getByRole("gridcell").last().dblclick();
+  await page.getByRole("gridcell", { name: /^\[1, ?2\]$/ }).dblclick();
   const value = page.getByRole("group", { name: "Value" }).locator("pre");
   await expect(value).toHaveJSProperty("textContent", "[\n  1,\n  2\n]");
   await choose(page, "Export", "Excel");
