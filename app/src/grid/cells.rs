@@ -16,7 +16,7 @@ const CELL_CHARS: usize = 500;
 
 #[component]
 pub fn HeaderCell(grid: Grid, index: usize) -> impl IntoView {
-    let ResultColumn { name, type_name, kind } = grid.column(index);
+    let ResultColumn { name, type_name, kind, masked } = grid.column(index);
     // While the edge is dragged, the pointer's position less the column's width.
     let origin = StoredValue::new(None);
     let grab = move |event: PointerEvent| {
@@ -40,7 +40,7 @@ pub fn HeaderCell(grid: Grid, index: usize) -> impl IntoView {
             <strong class="truncate" title=title>
                 {name}
             </strong>
-            <small class="truncate">{type_name}</small>
+            <small class="truncate">{masked.then(|| view! { <b>"Masked "</b> })} {type_name}</small>
             <span
                 class="grid-resize"
                 on:pointerdown=grab
@@ -75,7 +75,10 @@ pub fn BodyRow(grid: Grid, row: usize) -> impl IntoView {
 
 #[component]
 fn BodyCell(grid: Grid, cell: Cell) -> impl IntoView {
+    let ResultColumn { kind, masked, .. } = grid.column(cell.column);
     let (absent, text) = grid.with_value(cell, |value| match value {
+        // A mask's NULL may stand for any value.
+        None if masked => (Some("masked"), "masked".into()),
         None => (Some("null"), "NULL".into()),
         Some("") => (Some("empty"), "empty".into()),
         Some(text) => (None, one_line(text)),
@@ -92,7 +95,8 @@ fn BodyCell(grid: Grid, cell: Cell) -> impl IntoView {
             aria-colindex=cell.column + 1
             aria-selected=move || grid.selection.get().contains(cell).to_string()
             data-absent=absent
-            class:number=grid.column(cell.column).kind == ValueKind::Number
+            class:number=kind == ValueKind::Number
+            class:masked=masked
             class:focus=move || grid.selection.get().focus == cell
             style:left=move || pixels(grid.column_left(cell.column))
             style:width=move || pixels(grid.column_width(cell.column))

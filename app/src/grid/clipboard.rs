@@ -59,7 +59,7 @@ mod tests {
     use super::*;
 
     fn column(name: &str, type_name: &str, kind: ValueKind) -> ResultColumn {
-        ResultColumn { name: name.into(), type_name: type_name.into(), kind }
+        ResultColumn { name: name.into(), type_name: type_name.into(), kind, masked: false }
     }
 
     #[test]

@@ -25,7 +25,8 @@ pub fn fitted_widths(columns: &[ResultColumn], rows: &[&Row]) -> Vec<f64> {
     let width = |(index, column): (usize, &ResultColumn)| {
         let values = rows.iter().filter_map(|row| row.get(index)?.as_deref());
         let texts = values.chain([column.name.as_str(), &column.type_name]);
-        text_width(texts.map(display_chars).max().unwrap_or(0).max(10))
+        let least = if column.masked { "Masked ".len() + column.type_name.len() } else { 10 };
+        text_width(texts.map(display_chars).max().unwrap_or(0).max(least))
     };
     columns.iter().enumerate().map(width).collect()
 }

@@ -25,7 +25,9 @@ pub fn ValuePanel(grid: Grid) -> impl IntoView {
             Some(None) => "NULL".into(),
             Some(Some(text)) => count(text.chars().count() as u64, "character"),
         };
-        format!("Row {} · {} · {length}", grouped(cell.get().row as u64 + 1), column().type_name)
+        let (row, column) = (grouped(cell.get().row as u64 + 1), column());
+        let mark = if column.masked { "masked " } else { "" };
+        format!("Row {row} · {mark}{} · {length}", column.type_name)
     };
     let shown = move || match column() {
         ResultColumn { kind: ValueKind::Nested, .. } => indented(&text.read()),

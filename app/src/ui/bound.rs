@@ -1,5 +1,7 @@
 //! The value behind a control.
 
+use std::collections::BTreeSet;
+
 use leptos::prelude::*;
 
 /// A value that a control shows and changes. An `RwSignal` converts into one.
@@ -71,6 +73,19 @@ impl<T: Clone + Default + PartialEq + Send + Sync> Bound<Vec<T>> {
         Bound::new(
             move || item.get(),
             move |value| self.update(|all| _ = all.get_mut(at).map(|item| *item = value)),
+        )
+    }
+}
+
+impl Bound<bool> {
+    /// Whether an item is in a set.
+    pub fn member<T: Copy + Ord + Send + Sync + 'static>(
+        set: RwSignal<BTreeSet<T>>,
+        item: T,
+    ) -> Self {
+        Self::new(
+            move || set.read().contains(&item),
+            move |on| _ = if on { set.write().insert(item) } else { set.write().remove(&item) },
         )
     }
 }

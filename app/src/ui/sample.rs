@@ -50,6 +50,16 @@ pub fn Value(value: Option<String>) -> impl IntoView {
     }
 }
 
+/// A value as a mask shows it. Its NULL may stand for any value, so it doesn't look like a true one.
+#[component]
+pub fn MaskedValue(value: Option<String>) -> impl IntoView {
+    view! {
+        <span class="value-masked" title="Masked">
+            {value.unwrap_or("masked".into())}
+        </span>
+    }
+}
+
 /// A value, after the one that it has replaced if that was another.
 pub fn changed_value(old: Option<Option<String>>, value: Option<String>) -> AnyView {
     match old.filter(|old| *old != value) {

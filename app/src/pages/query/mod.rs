@@ -12,7 +12,11 @@ mod tab_bar;
 mod tables;
 mod tabs;
 
-use headrace_api::{Env, Problem, access::Activity, endpoint::path_segment};
+use headrace_api::{
+    Env, Problem,
+    access::{Activity, Permission},
+    endpoint::path_segment,
+};
 use history::History;
 use leptos::{ev, prelude::*};
 use pane::Pane;
@@ -24,6 +28,7 @@ use tabs::{Draft, Tabs, use_tabs};
 
 use crate::{
     editor::{CodeText, Vocabulary, use_tables, use_vocabulary},
+    pages::access::RequestButton,
     ui::{
         Empty, Glyph, Icon, IconButton, LinkButton, ProblemBox, Tabs as Sections, Variant,
         WorkspaceContext, use_url_state, use_workspace,
@@ -38,7 +43,7 @@ pub fn query_href(workspace: WorkspaceContext, sql: &str) -> String {
 #[component]
 pub fn QueryPage() -> impl IntoView {
     let workspace = use_workspace();
-    match workspace.check(workspace.permission(Activity::ReadData)) {
+    match workspace.check(workspace.permission(Activity::ReadGranted)) {
         Ok(()) => view! { <Workbench /> }.into_any(),
         Err(problem) => view! { <Refused problem /> }.into_any(),
     }
@@ -48,7 +53,7 @@ pub fn QueryPage() -> impl IntoView {
 #[component]
 fn Refused(problem: Problem) -> impl IntoView {
     let workspace = use_workspace();
-    let open = Env::ALL.iter().find(|env| workspace.may(Activity::ReadData.permission(**env)));
+    let open = Env::ALL.iter().find(|env| workspace.may(Activity::ReadGranted.permission(**env)));
     let description = match (open, problem.fix) {
         (None, Some(fix)) => format!("{} {fix}", problem.message),
         _ => problem.message,
@@ -68,6 +73,7 @@ fn Refused(problem: Problem) -> impl IntoView {
             description
         >
             {link}
+            {(workspace.env() == Env::Prod).then(|| view! { <RequestButton /> })}
         </Empty>
     }
 }
@@ -125,7 +131,10 @@ fn Workbench() -> impl IntoView {
     let section = RwSignal::new(Section::Tables);
     let sections =
         [(Section::Tables, "Tables"), (Section::Saved, "Saved"), (Section::History, "History")];
-    let sections = sections.map(|(section, label)| (section, label.to_owned())).to_vec();
+    let mut sections = sections.map(|(section, label)| (section, label.to_owned())).to_vec();
+    // A grant alone doesn't open the saved queries.
+    let may_save = use_workspace().may(Permission::Query);
+    sections.retain(|(section, _)| may_save || *section != Section::Saved);
     let content = move || match section.get() {
         Section::Tables => view! { <TableList loader=pairs bench /> }.into_any(),
         Section::Saved => view! { <SavedTree library=bench.library /> }.into_any(),

@@ -141,6 +141,7 @@ fn Toolbar(
             <Button
                 icon=Glyph::Save
                 small=true
+                needs=Permission::Query
                 busy=bench.library.is_busy
                 disabled=is_blank
                 on:click=move |_| bench.library.save(id)

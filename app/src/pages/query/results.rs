@@ -15,6 +15,7 @@ use crate::{
     chart::{QueryChart, number_columns},
     client::Loader,
     grid::QueryGrid,
+    pages::access::RequestOffer,
     ui::{Bound, Button, ProblemBox, Prose, Segmented, StateIcon},
 };
 
@@ -43,6 +44,7 @@ pub fn Results(query: Loader<Query>, views: Views, file_name: Signal<String>) ->
     let state = Memo::new(move |_| query.with(|query| query.state));
     view! {
         <ProblemBox problem=failure />
+        <RequestOffer problem=failure />
         <For each=finished key=|key| *key children=statement />
         {move || state.get().map(last_word)}
         <ProblemBox

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use headrace_api::{
     access::{Permission::Manage, Role},
+    endpoint::path_segment,
+    role::{ListRoles, RoleDefinition},
     user::{ListUsers, User},
     workspace::{AddMember, ListMembers, Membership, RemoveMember, SetMember},
 };
@@ -15,7 +17,7 @@ use crate::{
     shell::use_session,
     ui::{
         Badge, Bound, Button, Card, Checkbox, ConfirmDialog, Dialog, DialogActions, Field, Form,
-        Glyph, IconButton, Loaded, TextInput, Variant, toast, use_workspace,
+        Glyph, IconButton, LinkButton, Loaded, TextInput, Variant, toast, use_workspace,
     },
 };
 
@@ -82,9 +84,17 @@ pub fn MembersPage() -> impl IntoView {
 }
 
 fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
-    let Membership { user, kind, disabled, roles } = member.clone();
+    let Membership { user, kind, disabled, roles, by_group } = member.clone();
     let (edit, remove) = (Task::Edit(member), Task::Remove(user.clone()));
-    let badge = |role: Role| view! { <Badge attr:title=role.description()>{role.as_str()}</Badge> };
+    let badge = |role: Role| {
+        let (text, title) = match by_group.contains(&role) {
+            true => (format!("{role} · by group"), "A group gives it anew at each sign-in"),
+            false => (role.to_string(), role.description()),
+        };
+        view! { <Badge attr:title=title>{text}</Badge> }
+    };
+    let badges = roles.into_iter().map(badge).collect_view();
+    let href = use_workspace().href(&format!("settings/reach?user={}", path_segment(&user)));
     view! {
         <tr>
             <td>
@@ -93,9 +103,14 @@ fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
                 </UserName>
             </td>
             <td>
-                <div class="roles">{roles.into_iter().map(badge).collect_view()}</div>
+                <div class="roles">{badges}</div>
             </td>
             <td class="actions">
+                <span class="wide-only">
+                    <LinkButton href variant=Variant::Ghost small=true needs=Manage>
+                        "Reach"
+                    </LinkButton>
+                </span>
                 <IconButton
                     icon=Glyph::Edit
                     label=format!("Change the roles of {user}")
@@ -117,17 +132,20 @@ fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
 
 #[component]
 fn RoleChoices(roles: RwSignal<BTreeSet<Role>>) -> impl IntoView {
-    let choice = move |&role: &Role| {
-        let checked = Bound::new(
-            move || roles.read().contains(&role),
-            move |on| _ = if on { roles.write().insert(role) } else { roles.write().remove(&role) },
-        );
-        view! { <Checkbox checked label=role.as_str() help=role.description() /> }
+    let workspace = use_workspace();
+    let defined = use_load(move || ListRoles { workspace: workspace.name() });
+    let choice = move |role: Role, help: String| {
+        view! { <Checkbox checked=Bound::member(roles, role) label=role.to_string() help /> }
+    };
+    let own = move |all: Vec<RoleDefinition>| {
+        let own = all.into_iter().filter(|it| it.role.is_own());
+        own.map(|it| choice(it.role, it.description)).collect_view()
     };
     view! {
         <fieldset class="role-choices">
             <legend>"Roles"</legend>
-            {Role::ALL.iter().map(choice).collect_view()}
+            {Role::ALL.iter().map(|&it| choice(it, it.description().into())).collect_view()}
+            <Loaded of=defined children=own />
         </fieldset>
     }
 }

@@ -14,7 +14,7 @@ pub use tree::SavedTree;
 
 use super::tabs::{Draft, Tabs};
 use crate::{
-    client::{Loader, call, use_load},
+    client::{Loader, call, use_load_if},
     shell::use_session,
     ui::{WorkspaceContext, toast, use_url_state, use_workspace},
 };
@@ -49,7 +49,10 @@ impl Library {
         let library = Self {
             problem: RwSignal::new(None),
             is_busy: RwSignal::new(false),
-            entries: use_load(move || ListSavedQueries { workspace: workspace.name() }),
+            entries: use_load_if(move || {
+                let request = ListSavedQueries { workspace: workspace.name() };
+                workspace.may(Permission::Query).then_some(request)
+            }),
             question: RwSignal::new(None),
             tabs,
             workspace,

@@ -106,6 +106,7 @@ impl Sides {
         match step {
             Step::Filter { condition: text }
             | Step::Compute { expression: text, .. }
+            | Step::Mask { column: text, .. }
             | Step::Replace { column: text, .. } => mentions(text, name),
             _ => false,
         }

@@ -21,7 +21,9 @@ pub fn computed_count(steps: &[Step]) -> usize {
 /// The position of the column that a DataX transformer works on.
 pub fn column_mut(step: &mut Step) -> Option<&mut u32> {
     match step {
-        Step::Filter { .. } | Step::Replace { .. } | Step::Compute { .. } => None,
+        Step::Filter { .. } | Step::Replace { .. } | Step::Compute { .. } | Step::Mask { .. } => {
+            None
+        }
         Step::DxSubstr { column, .. }
         | Step::DxPad { column, .. }
         | Step::DxReplace { column, .. }

@@ -9,7 +9,10 @@ use super::{
     words,
 };
 use crate::{
-    pages::studio::wizard::words::{labelled, named_options},
+    pages::{
+        access::MethodFields,
+        studio::wizard::words::{labelled, named_options},
+    },
     ui::{Bound, Checkbox, Field, Select, TextArea, TextInput},
 };
 
@@ -171,6 +174,17 @@ pub(super) fn step_fields(
             vec![
                 view! { <div on:change=named>{name}</div> }.into_any(),
                 place.sql("Expression", "expression", "price * quantity", value),
+            ]
+        }
+        Step::Mask { column, method } => {
+            let (value, name) = (bound!(place, Mask.method), place.path("method"));
+            vec![
+                place.column_by_name(bound!(place, Mask.column), columns),
+                view! {
+                    <MethodFields value name />
+                    <p class="caption">"The target gets only the masked values, also for admins."</p>
+                }
+                .into_any(),
             ]
         }
         Step::DxSubstr { start, length, .. } => vec![pair(

@@ -8,6 +8,7 @@ mod words;
 
 use headrace_api::{
     Problem,
+    mask::MaskMethod,
     params::Params,
     sync::{MAX_STEPS, Step, SyncJob},
 };
@@ -118,13 +119,14 @@ pub fn Steps(
         Step::Filter { condition: blank() },
         Step::Replace { column: blank(), find: blank(), with: blank(), regex: false },
         Step::Compute { name: blank(), expression: blank() },
+        Step::Mask { column: blank(), method: MaskMethod::Hash },
     ];
     view! {
         <div class="row-steps">
             <Fields problem keep_focus=true>
                 <Show when=move || kinds.read().is_empty()>
                     <p class="muted">
-                        "Rows are written as they are read. Add a step to leave some out, to replace text, or to compute a column."
+                        "Rows are written as they are read. Add a step to leave some out, to replace text, to compute a column or to mask one."
                     </p>
                 </Show>
                 <ol

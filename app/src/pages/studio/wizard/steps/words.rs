@@ -12,6 +12,7 @@ pub fn kind(step: &Step) -> (&'static str, Glyph) {
         Step::Filter { .. } => ("Filter", Glyph::Filter),
         Step::Replace { .. } => ("Replace", Glyph::Replace),
         Step::Compute { .. } => ("Computed column", Glyph::Formula),
+        Step::Mask { .. } => ("Mask", Glyph::Mask),
         Step::DxSubstr { .. } => ("dx_substr", Glyph::Code),
         Step::DxPad { .. } => ("dx_pad", Glyph::Code),
         Step::DxReplace { .. } => ("dx_replace", Glyph::Code),
@@ -47,7 +48,9 @@ pub fn sentence(step: &Step, columns: &[String]) -> Option<String> {
         columns.get(index as usize).map_or(format!("column {index}"), |name| format!("`{name}`"));
     let characters = |length: &u32| count((*length).into(), "character");
     Some(match step {
-        Step::Filter { .. } | Step::Replace { .. } | Step::Compute { .. } => return None,
+        Step::Filter { .. } | Step::Replace { .. } | Step::Compute { .. } | Step::Mask { .. } => {
+            return None;
+        }
         Step::DxSubstr { start, length, .. } => {
             format!("Keeps {} of {column}, from position {start}.", characters(length))
         }
