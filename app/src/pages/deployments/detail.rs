@@ -8,6 +8,8 @@ use headrace_api::{
         WithdrawDeployment,
     },
     endpoint::path_segment,
+    mask::ListMaskedExports,
+    quality::PlanRulesDeployment,
     stream::PlanStreamDeployment,
 };
 use leptos::prelude::*;
@@ -19,7 +21,11 @@ use super::{
 };
 use crate::{
     client::{Operation, use_action, use_load, use_watch},
-    pages::streams::{VersionChanges, failures, plan_view},
+    pages::{
+        quality::{self, RuleChanges},
+        streams::{VersionChanges, failures, plan_view},
+    },
+    pages::access::ExportReview,
     shell::use_session,
     ui::{
         Button, Card, Field, Fields, FormActions, Glyph, LinkButton, Loaded, PageHeader,
@@ -53,6 +59,7 @@ pub fn DeploymentPage() -> impl IntoView {
                     let (from, to) = (Side::from(from), Side::from(to));
                     view! { <Comparison workflow from to /> }.into_any()
                 }
+                DeployedKind::Rules => view! { <RuleChanges table=workflow from to /> }.into_any(),
                 DeployedKind::Stream => {
                     view! { <VersionChanges stream=workflow from to /> }.into_any()
                 }
@@ -90,6 +97,9 @@ fn heading(deployment: Deployment) -> AnyView {
         }
         DeployedKind::Stream => {
             (format!("streams/{name}?tab=versions"), "streams", Glyph::Stream, "Open the stream")
+        }
+        DeployedKind::Rules => {
+            (format!("catalog/{name}?tab=quality"), "catalog", Glyph::Table, "Open the table")
         }
     };
     let (versions, href) =
@@ -151,6 +161,15 @@ impl Review {
     fn of(deployment: &Deployment) -> Self {
         let (workspace, name) = (use_workspace().name(), deployment.workflow.clone());
         let version = deployment.version;
+        if deployment.kind == DeployedKind::Rules {
+            let request = PlanRulesDeployment { workspace, table: name, version };
+            let plan = use_load(move || request.clone());
+            return Self {
+                failures: Signal::derive(move || plan.with(|it| it.obstacles.len())),
+                recheck: Callback::new(move |()| plan.refetch()),
+                plan: quality::plan_view(plan),
+            };
+        }
         if deployment.kind == DeployedKind::Stream {
             let request = PlanStreamDeployment { workspace, stream: name, version };
             let plan = use_load(move || request.clone());
@@ -174,6 +193,15 @@ impl Review {
     }
 }
 
+fn masked_exports(deployment: &Deployment, on_change: Callback<()>) -> Option<AnyView> {
+    let name = |kind| (deployment.kind == kind).then(|| deployment.workflow.clone());
+    let (workflow, stream) = (name(DeployedKind::Workflow), name(DeployedKind::Stream));
+    workflow.as_ref().or(stream.as_ref())?;
+    let (workspace, version) = (use_workspace().name(), Some(deployment.version?));
+    let request = ListMaskedExports { workspace, workflow, version, stream };
+    Some(view! { <ExportReview request on_change /> }.into_any())
+}
+
 /// A pending deployment, checked against production as it is now.
 #[component]
 fn Request(
@@ -182,6 +210,7 @@ fn Request(
     withdraw: Operation<WithdrawDeployment>,
 ) -> impl IntoView {
     let Review { failures, recheck, plan } = Review::of(&deployment);
+    let exports = masked_exports(&deployment, recheck);
     let (Deployment { id, version, requested_by, .. }, workspace) = (deployment, use_workspace());
     Effect::new(move || {
         if decide.problem().read().is_some() {
@@ -237,7 +266,7 @@ fn Request(
     let may_comment = workspace.may(Permission::Deploy) && !is_own;
     let problem = Signal::derive(move || decide.problem().get().or(withdraw.problem().get()));
     view! {
-        <div class="card card-body stack">{plan}</div>
+        <div class="card card-body stack">{exports} {plan}</div>
         <Card title="Decision" description=obstacle>
             <div class="card-body">
                 <Fields problem>

@@ -126,6 +126,7 @@ fn table(list: Vec<Deployment>) -> AnyView {
     let row = |deployment: Deployment| {
         let action = match deployment.kind {
             DeployedKind::Workflow => words::action(&deployment),
+            DeployedKind::Rules => format!("Quality rules · {}", words::action(&deployment)),
             DeployedKind::Stream => format!("Stream · {}", words::action(&deployment)),
         };
         let Deployment { id, workflow, state, message, requested_by, requested_at, .. } =

@@ -1,7 +1,7 @@
 //! Settings and deployments in words.
 
 use headrace_api::{
-    deploy::{Deployment, DeploymentState},
+    deploy::{DeployedKind, Deployment, DeploymentState},
     params::Params,
     schedule::Effective,
     words::count,
@@ -131,8 +131,11 @@ pub fn action(deployment: &Deployment) -> String {
 }
 
 /// What to tell whoever has just acted on a deployment.
-pub fn outcome(Deployment { workflow, version, state, .. }: &Deployment) -> String {
+pub fn outcome(Deployment { kind, workflow, version, state, .. }: &Deployment) -> String {
     match (state, version) {
+        (DeploymentState::Done, Some(new)) if *kind == DeployedKind::Rules => {
+            format!("The rules of `{workflow}` are in production as v{new}.")
+        }
         (DeploymentState::Pending, _) => format!("The request for `{workflow}` awaits approval."),
         (DeploymentState::Done, Some(new)) => format!("`{workflow}` v{new} is in production."),
         (DeploymentState::Done, None) => format!("`{workflow}` is offline."),

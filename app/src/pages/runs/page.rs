@@ -25,6 +25,7 @@ use super::{
 use crate::{
     client::use_load_if,
     graph::{Canvas, Card, Intent, most_telling},
+    pages::quality::HeldBatches,
     ui::{
         Bound, Glyph, LinkButton, Live, ProblemBox, RelativeTime, StateBadge, Tabs, use_go,
         use_param, use_url_state, use_workspace,
@@ -169,11 +170,16 @@ fn RunView(run: Signal<Run>, landed: Signal<Option<Uuid>>) -> impl IntoView {
         }
     };
     let problem = RwSignal::new(None);
+    let id = run.read_untracked().summary.id;
+    // A batch is held, and ceases to be, only as a node's failure comes and goes.
+    let failed =
+        Memo::new(move |_| run.read().nodes.iter().filter(|it| it.state == State::Failed).count());
     let reveal = landed.get_untracked().is_some();
     view! {
         <div class="with-panel">
             <div class="run-main">
                 <RunHeader run problem />
+                <HeldBatches run=id pulse=Signal::derive(move || failed.track()) />
                 <Tabs label="Views of the run" value=tab options=tabs />
                 <ProblemBox problem />
                 <div class="run-body">{body}</div>
