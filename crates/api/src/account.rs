@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use crate::{
     Done, Secret, Timestamp, Uuid,
     access::Access::{Anyone, SignedIn},
+    sign_on::SignOnButton,
     user::User,
 };
 
@@ -14,6 +15,9 @@ pub struct Installation {
     pub version: String,
     /// True until the first admin has a password.
     pub needs_setup: bool,
+    /// Present while single sign-on is on.
+    #[serde(default)]
+    pub sign_on: Option<SignOnButton>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

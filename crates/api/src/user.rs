@@ -27,6 +27,9 @@ pub struct User {
     /// Manages users, and is an admin of every workspace.
     pub admin: bool,
     pub disabled: bool,
+    /// Signs in at the identity provider, and has no password.
+    #[serde(default)]
+    pub sign_on: bool,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
 }

@@ -17,7 +17,8 @@ pub struct Saved {
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedToken {
-    pub id: Uuid,
+    /// Absent for one made in the console, which is also revoked there.
+    pub id: Option<Uuid>,
     pub secret: Secret,
 }
 

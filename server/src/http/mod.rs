@@ -1,12 +1,13 @@
 //! The HTTP side of the server.
 
+mod audit;
 mod caller;
 mod dispatch;
 mod openapi;
 mod pace;
 mod results;
 mod routes;
-mod session;
+pub mod session;
 mod transfer;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub fn router(server: Arc<Server>) -> Router {
     let api = routes::all()
         .route("/api/openapi.json", get(move || std::future::ready(Json(document.clone()))))
         .route("/api/{*unknown}", any(async || reply_with(no_such_endpoint())))
+        .merge(crate::sign_on::browser::routes())
         .with_state(server.clone());
     let api = session::add_to(api, server.control.clone())
         .layer(header(header::CACHE_CONTROL, "no-store"));

@@ -49,6 +49,10 @@ pub fn add_to(api: Router, control: Control) -> Router {
     api.layer(sessions).layer(middleware::from_fn(secure_over_https))
 }
 
+/// Marks a response that is known to go to the browser by HTTPS.
+#[derive(Clone)]
+pub struct OverHttps;
+
 /// The server speaks plain HTTP, so only the request tells whether a proxy has put TLS before it.
 async fn secure_over_https(request: Request, next: Next) -> Response {
     let is_secure = ["origin", "x-forwarded-proto"]
@@ -56,11 +60,14 @@ async fn secure_over_https(request: Request, next: Next) -> Response {
         .filter_map(|&name| request.headers().get(name))
         .any(|value| value.as_bytes().starts_with(b"https"));
     let mut response = next.run(request).await;
-    if is_secure
-        && let Some(cookie) = response.headers_mut().get_mut(header::SET_COOKIE)
-        && let Ok(secured) = HeaderValue::from_bytes(&[cookie.as_bytes(), b"; Secure"].concat())
+    if (is_secure || response.extensions().get::<OverHttps>().is_some())
+        && let header::Entry::Occupied(mut cookies) =
+            response.headers_mut().entry(header::SET_COOKIE)
     {
-        *cookie = secured;
+        for cookie in cookies.iter_mut() {
+            let secured = HeaderValue::from_bytes(&[cookie.as_bytes(), b"; Secure"].concat());
+            *cookie = secured.unwrap_or_else(|_| cookie.clone());
+        }
     }
     response
 }
@@ -73,7 +80,7 @@ pub async fn holder(session: &Session) -> Result<Holder> {
 }
 
 /// Starts a session under a new id, so that an id planted before signing in is worth nothing.
-async fn start(control: Control, session: &Session, actor: Actor) -> Result<User> {
+pub async fn start(control: Control, session: &Session, actor: Actor) -> Result<User> {
     session.cycle_id().await.or_internal()?;
     session.insert(HOLDER, Holder::from(&actor)).await.or_internal()?;
     users::me(control, actor, GetMe {}).await

@@ -89,7 +89,7 @@ pub async fn delete(control: &Control, id: &str) -> Result<()> {
     db.commit().await
 }
 
-pub(super) async fn end_all(db: &mut Db, user: Uuid) -> Result<()> {
+pub(crate) async fn end_all(db: &mut Db, user: Uuid) -> Result<()> {
     sql!("UPDATE users SET epoch = epoch + 1 WHERE id = $1", user).run(db).await?;
     sql!("DELETE FROM sessions WHERE user_id = $1", user).run(db).await.map(drop)
 }

@@ -5,6 +5,7 @@ use headrace_api::{
     Done, Problem, Result, Secret, Timestamp, Uuid,
     account::{ApiToken, CreateToken, ListTokens, NewApiToken, RevokeToken},
     names,
+    sign_on::TOKEN_DAYS,
     user::{CreateUserToken, ListUserTokens, RevokeUserToken, UserKind},
 };
 
@@ -24,8 +25,10 @@ pub async fn authenticate(control: &Control, token: &Secret) -> Result<Actor> {
     let digest = digest(token.expose());
     let (actor, last_used) = sql!(
         "SELECT users.*, last_used_at FROM tokens JOIN users ON users.id = user_id
-         WHERE digest = $1 AND disabled = 0",
+         WHERE digest = $1 AND disabled = 0 AND (issuer IS NULL OR signed_on_at > $2)",
         digest,
+        // Nobody tells us when the provider removes a user.
+        now() - TimeDelta::days(TOKEN_DAYS),
     )
     .first(&mut *control.store.read().await?, |row| {
         Ok((Actor::from_row(row)?, row.get::<Option<Timestamp>>("last_used_at")?))

@@ -114,17 +114,10 @@ pub async fn update(control: Control, Admin(admin): Admin, request: UpdateUser) 
     )
     .run(&mut db)
     .await?;
-    let admins_left = sql!(
-        "SELECT COUNT(*) FROM users WHERE admin = 1 AND disabled = 0 AND kind = $1",
-        UserKind::Person
-    );
-    if admins_left.count(&mut db).await? == 0 {
-        return Err(Problem::conflict(format!(
-            "`{}` is the last admin who can sign in.",
-            after.name
-        ))
-        .fix("Make another person an admin first."));
+    if request.admin.is_some() {
+        sql!("UPDATE users SET admin_by_group = 0 WHERE id = $1", id).run(&mut db).await?;
     }
+    ensure_admin_left(&mut db, &after.name).await?;
     if after.admin != before.admin {
         let action = if after.admin { "user.grant-admin" } else { "user.revoke-admin" };
         admin.did(action, &after.name).record(&mut db).await?;
@@ -140,6 +133,20 @@ pub async fn update(control: Control, Admin(admin): Admin, request: UpdateUser) 
     }
     db.commit().await?;
     Ok(after)
+}
+
+/// Refuses a change after which nobody could manage users. `last` is who could before it.
+pub(crate) async fn ensure_admin_left(db: &mut Db, last: &str) -> Result<()> {
+    let admins = sql!(
+        "SELECT COUNT(*) FROM users WHERE admin = 1 AND disabled = 0 AND kind = $1
+           AND (issuer IS NULL OR signed_on_at IS NOT NULL)",
+        UserKind::Person
+    );
+    if admins.count(db).await? == 0 {
+        return Err(Problem::conflict(format!("`{last}` is the last admin who can sign in."))
+            .fix("Make another person an admin first."));
+    }
+    Ok(())
 }
 
 pub(crate) async fn find(db: &mut Db, name: &str) -> Result<(Uuid, User)> {
@@ -159,6 +166,7 @@ fn user(row: &Row) -> Result<User> {
         kind: row.get("kind")?,
         admin: row.get("admin")?,
         disabled: row.get("disabled")?,
+        sign_on: row.get::<Option<String>>("issuer")?.is_some(),
         created_at: row.get("created_at")?,
     })
 }

@@ -9,7 +9,7 @@ use headrace_client::Client;
 
 use crate::cli::{
     context::{Context, Options, TOKEN_VARIABLE, token_from_environment},
-    input::password_from_stdin,
+    input::{password_from_stdin, secret_from_stdin},
     output::{note, result},
     rows::Cell,
     saved::{Saved, SavedToken},
@@ -17,32 +17,46 @@ use crate::cli::{
 
 #[derive(Args)]
 pub struct Login {
-    #[arg(long, value_name = "NAME")]
-    user: String,
+    #[arg(long, value_name = "NAME", required_unless_present = "token_stdin")]
+    user: Option<String>,
     /// Read the password from standard input
-    #[arg(long, required = true)]
+    #[arg(long, required_unless_present = "token_stdin")]
     password_stdin: bool,
     /// Print the token, and save nothing
     #[arg(long)]
     print_token: bool,
+    /// Read a token of the console's Account page from standard input, as for single sign-on
+    #[arg(long, conflicts_with_all = ["user", "password_stdin", "print_token"])]
+    token_stdin: bool,
 }
 
 impl Login {
+    async fn token(&self, client: &Client) -> Result<SavedToken> {
+        let Some(user) = self.user.clone() else {
+            let secret = secret_from_stdin("token")?.expose().trim().into();
+            return Ok(SavedToken { id: None, secret });
+        };
+        let password = password_from_stdin()?;
+        let new = client.call(&LogIn { user, password, token_name: "command line".into() }).await?;
+        Ok(SavedToken { id: Some(new.token.id), secret: new.secret })
+    }
+
     pub async fn run(self, options: Options) -> Result<()> {
         let saved = Saved::load()?;
         let client = options.server(saved.as_ref())?;
-        let (user, password) = (self.user.clone(), password_from_stdin()?);
-        let new = client.call(&LogIn { user, password, token_name: "command line".into() }).await?;
+        let token = self.token(&client).await?;
         if self.print_token {
-            return result(new.secret.expose());
+            return result(token.secret.expose());
         }
+        let secret = token.secret.clone();
+        let user = client.clone().with_token(secret.clone()).call(&GetMe {}).await?.name;
         let mut saved = Saved::for_server(saved, &client);
-        let replaced = saved.login.replace(SavedToken { id: new.token.id, secret: new.secret });
+        let replaced = saved.login.replace(token).filter(|old| old.secret != secret);
         saved.store()?;
         if let Some(token) = replaced {
             revoke(client, token).await?;
         }
-        note(format!("Logged in to {} as {}.", saved.url, self.user));
+        note(format!("Logged in to {} as {user}.", saved.url));
         if token_from_environment().is_some() {
             note(format!("{TOKEN_VARIABLE} is set, and is used instead until you unset it."));
         }
@@ -67,7 +81,11 @@ pub async fn logout() -> Result<()> {
 
 /// A token that has already ended needs no revoking.
 async fn revoke(client: Client, token: SavedToken) -> Result<()> {
-    match client.with_token(token.secret).call(&RevokeToken { token: token.id }).await {
+    let Some(id) = token.id else {
+        note("The forgotten token is still valid: revoke it on the console's Account page.");
+        return Ok(());
+    };
+    match client.with_token(token.secret).call(&RevokeToken { token: id }).await {
         Err(problem) if problem.kind != ProblemKind::SignedOut => Err(problem),
         _ => Ok(()),
     }
