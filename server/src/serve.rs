@@ -10,7 +10,7 @@ use std::{
 use axum::serve::ListenerExt;
 use clap::Args;
 use headrace_api::{Problem, Result, Secret, job::Storage, problem::OrInternal};
-use headrace_connect::registry;
+use headrace_connect::{outbound, registry};
 use headrace_control::{
     Control, Settings, identity::users, jobs::MAX_TIME_LIMIT, random_token, sources,
     sources::Connectors, upkeep,
@@ -56,6 +56,13 @@ pub struct Options {
     /// A folder in which every workspace's jobs may write, replace and read files
     #[arg(long, value_name = "DIR")]
     allow_write: Vec<PathBuf>,
+    /// Addresses that data sources and alerts may reach, and then no others: such as 10.0.0.0/8,
+    /// 10.1.2.3:5432, private or any
+    #[arg(long, env = "HEADRACE_OUTBOUND_ALLOW", value_name = "TARGET", value_delimiter = ',')]
+    outbound_allow: Vec<outbound::Target>,
+    /// Addresses that they may not reach, besides the link-local ones: such as loopback or any:25
+    #[arg(long, env = "HEADRACE_OUTBOUND_DENY", value_name = "TARGET", value_delimiter = ',')]
+    outbound_deny: Vec<outbound::Target>,
 }
 
 /// What the request handlers share.
@@ -94,6 +101,7 @@ pub async fn run(options: Options) -> Result<()> {
         write_log_entry: delta::write_commit,
         write_checkpoint: delta::write_checkpoint,
         trim_log: delta::trim_log,
+        check_rule: headrace_warehouse::sql::check_rule,
         sql_usage: headrace_warehouse::sql::usage,
         connectors: Connectors {
             list: registry::list,
@@ -117,6 +125,11 @@ pub async fn run(options: Options) -> Result<()> {
         setup_code: random_token(),
         demo: options.demo,
     });
+    outbound::enforce(outbound::Rules {
+        allow: options.outbound_allow,
+        deny: options.outbound_deny,
+        own_files: Some(sample::files_url(&server)),
+    })?;
     let is_set_up = prepare(&server).await?;
     let mut terminate = signal(SignalKind::terminate()).or_internal()?;
     let app = http::router(server.clone()).into_make_service_with_connect_info::<SocketAddr>();

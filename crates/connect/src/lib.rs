@@ -13,6 +13,7 @@ mod file;
 mod kafka;
 mod mongo;
 mod mysql;
+pub mod outbound;
 mod postgres;
 mod records;
 mod rest;

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 pub use certificate::{UNRELATED_CA, test_ca};
 pub use http::{HttpMock, Reply, Request};
 pub use listener::{Gate, Listener};
-pub use mongo::TestMongo;
+pub use mongo::{TestMongo, mongo_secondary};
 pub use mongodb::{self, bson};
 pub use mysql::TestMysql;
 pub use own_mysql::OwnMysql;

@@ -1,11 +1,15 @@
 //! A database of a test's own on the shared MongoDB server, with a user who may only read it.
 
+use std::io::{Read, Write};
+
 use mongodb::{
     Client, Collection, Database,
     bson::{Document, doc},
     options::{AuthMechanism, ClientOptions},
 };
 use url::Url;
+
+use crate::Listener;
 
 const VARIABLE: &str = "HEADRACE_TEST_MONGODB_URL";
 
@@ -60,6 +64,29 @@ impl TestMongo {
             self.collection(name).insert_many(documents).await.expect("the documents go in");
         }
     }
+}
+
+/// A member of a replica set that only ever says that `primary`, a `host:port`, is the primary.
+pub fn mongo_secondary(primary: &str) -> Listener {
+    const OP_MSG: u32 = 2013;
+    let hello = doc! {
+        "ok": 1.0, "helloOk": true, "isWritablePrimary": false, "secondary": true,
+        "setName": "mock", "hosts": [primary], "primary": primary,
+        "minWireVersion": 0, "maxWireVersion": 21,
+        "maxBsonObjectSize": 16 << 20, "maxMessageSizeBytes": 48_000_000, "maxWriteBatchSize": 1000,
+    };
+    // No flags, and one section that is a document.
+    let body = [vec![0; 5], hello.to_vec().expect("a document")].concat();
+    Listener::start(move |mut client| {
+        loop {
+            let mut head = [[0; 4]; 4];
+            client.read_exact(head.as_flattened_mut())?;
+            let [length, request, ..] = head.map(u32::from_le_bytes);
+            client.read_exact(&mut vec![0; length as usize - 16])?;
+            let head = [16 + body.len() as u32, 0, request, OP_MSG].map(u32::to_le_bytes);
+            client.write_all(&[head.as_flattened(), &body].concat())?;
+        }
+    })
 }
 
 fn root_url() -> String {

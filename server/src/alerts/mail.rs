@@ -1,8 +1,9 @@
 //! E-mail, through an SMTP server.
 
-use std::{error::Error, fmt, net::IpAddr};
+use std::{error::Error, fmt, io, net::IpAddr};
 
 use headrace_api::{Problem, ProblemKind, Result, Secret, problem::OrInternal};
+use headrace_connect::outbound;
 use headrace_control::alerts::{
     Message,
     channels::{Options, Target},
@@ -155,15 +156,34 @@ pub async fn send(target: &Target, options: &Options, message: &Message) -> Resu
         Security::StartTls => Tls::Required(parameters()?),
         Security::Clear => Tls::None,
     };
-    // One closed mailbox must not keep an alert from the others, but a test is to find it.
-    let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&relay.host)
-        .port(relay.port)
-        .tls(tls)
-        .allow_partial_recipients(!message.test);
-    if let Some(credentials) = &relay.credentials {
-        transport = transport.credentials(credentials.clone());
+    let mut failure = Problem::interrupted(format!("The host name of {relay} is not known."))
+        .fix("Check its spelling.");
+    for address in outbound::resolve(&relay.host, relay.port).await?.unwrap_or_default() {
+        // One closed mailbox must not keep an alert from the others, but a test is to find it.
+        let mut transport =
+            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(address.ip().to_string())
+                .port(address.port())
+                .tls(tls.clone())
+                .allow_partial_recipients(!message.test);
+        if let Some(credentials) = &relay.credentials {
+            transport = transport.credentials(credentials.clone());
+        }
+        match transport.build::<Tokio1Executor>().send(mail.clone()).await {
+            Err(error) if is_unreached(&error) => failure = failed(error),
+            outcome => return outcome.map(drop).map_err(failed),
+        }
     }
-    transport.build::<Tokio1Executor>().send(mail).await.map(drop).map_err(failed)
+    Err(failure)
+}
+
+/// Whether nothing was sent, so that the host's next address may be tried.
+fn is_unreached(error: &smtp::Error) -> bool {
+    use io::ErrorKind::{AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkUnreachable};
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| {
+        [AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkUnreachable]
+            .contains(&cause.kind())
+    })
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub async fn send(target: &Target, message: &Message) -> Result<()> {
 
 pub async fn beat(target: &Target) -> Result<()> {
     let url = parse(&target.url)?;
-    status_of(web::client()?.get(url.clone()), &url).await
+    status_of(web::Client::default().get(&url)?, &url).await
 }
 
 async fn status_of(request: RequestBuilder, url: &Url) -> Result<()> {
@@ -47,7 +47,8 @@ async fn status_of(request: RequestBuilder, url: &Url) -> Result<()> {
 }
 
 pub fn post(url: &Url) -> Result<RequestBuilder> {
-    Ok(web::client()?.post(url.clone()).header(CONTENT_TYPE, "application/json; charset=utf-8"))
+    let request = web::Client::default().post(url)?;
+    Ok(request.header(CONTENT_TYPE, "application/json; charset=utf-8"))
 }
 
 /// Posts JSON, and gives the status and the start of the reply.

@@ -5,6 +5,7 @@ pub mod pool;
 pub mod process;
 
 use headrace_api::Secret;
+use headrace_connect::outbound::Rules;
 use serde::{Deserialize, Serialize};
 
 /// The one line that a runner reads from standard input, where no other process can see it.
@@ -12,4 +13,5 @@ use serde::{Deserialize, Serialize};
 struct Briefing {
     url: String,
     token: Secret,
+    outbound: Rules,
 }

@@ -162,7 +162,9 @@ impl Pool {
             .spawn()?;
         // Held open to the end: a runner exits when this pipe closes, however the server goes.
         let mut lifeline = child.stdin.take().expect("standard input is piped");
-        let briefing = serde_json::to_string(&Briefing { url: self.0.url.clone(), token })?;
+        let outbound = headrace_connect::outbound::rules().clone();
+        let briefing = Briefing { url: self.0.url.clone(), token, outbound };
+        let briefing = serde_json::to_string(&briefing)?;
         lifeline.write_all(format!("{briefing}\n").as_bytes()).await?;
         match gone.run_until_cancelled(child.wait()).await {
             Some(status) => status.map(Some),

@@ -32,9 +32,10 @@ const TIME_TO_STOP: Duration = Duration::from_secs(5);
 pub async fn run() -> Result<()> {
     let mut line = String::new();
     io::stdin().read_line(&mut line).or_internal()?;
-    let Briefing { url, token } = serde_json::from_str(&line).map_err(|_| {
+    let Briefing { url, token, outbound } = serde_json::from_str(&line).map_err(|_| {
         Problem::invalid("Runners are started by the server.").fix("Run `headrace serve`.")
     })?;
+    headrace_connect::outbound::enforce(outbound)?;
     std::thread::spawn(|| {
         io::copy(&mut io::stdin(), &mut io::sink()).ok();
         std::process::exit(0);

@@ -6,10 +6,10 @@ use headrace_api::{
     Problem, Result,
     source::{Check, Credentials, DatabaseConnection, Tunnel},
 };
-use tokio::{net::lookup_host, time::timeout};
+use tokio::time::timeout;
 
 use super::socket::{Socket, Stream};
-use crate::{control::CONNECT_TIMEOUT, tunnel::Bastion};
+use crate::{control::CONNECT_TIMEOUT, outbound, tunnel::Bastion};
 
 /// The way to a data source's servers: straight, or through its SSH tunnel.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Route(Option<Arc<Bastion>>);
 
 /// Which of a host name's machines a connection leads to. Only the SSH server knows in a tunnel.
 #[derive(Clone, Copy, Default)]
-pub struct Machine(Option<SocketAddr>);
+pub struct Machine(pub Option<SocketAddr>);
 
 impl Route {
     pub fn new(tunnel: Option<&Tunnel>, credentials: &Credentials) -> Self {
@@ -59,8 +59,9 @@ impl Route {
     }
 }
 
+/// Those that the outbound rules allow.
 pub async fn addresses(host: &str, port: u16) -> Result<Vec<SocketAddr>> {
-    lookup_host((host, port)).await.map(Iterator::collect).map_err(|_| {
+    outbound::resolve(host, port).await.map_err(|denial| denial.field("host"))?.map_err(|_| {
         Problem::unavailable(format!("The host name `{host}` is not known."))
             .fix("Check its spelling, or enter its IP address.")
             .field("host")

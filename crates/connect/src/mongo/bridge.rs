@@ -1,6 +1,7 @@
-//! Lets the driver, which opens its own sockets, go through an SSH tunnel.
+//! Lets the driver, which opens its own sockets, reach one host and no other.
 
 use std::{
+    env,
     fs::Permissions,
     io::{self, ErrorKind},
     os::unix::fs::PermissionsExt,
@@ -26,19 +27,47 @@ use crate::{
     tls, tunnel,
 };
 
+/// A socket's whole path has about 100 bytes at most.
+const LONGEST_PARENT: usize = 75;
+
+/// What the driver is given in place of a host's name.
+pub struct Way {
+    pub address: ServerAddress,
+    _bridge: Option<Bridge>,
+}
+
+impl Way {
+    /// Fails as a first connection would, since the driver can't be told why one does.
+    pub async fn open(route: &Route, at: &DatabaseConnection) -> Result<Self> {
+        Ok(match dial(route, at).await?.1 {
+            Machine(Some(checked)) if at.tls == TlsMode::Disabled => {
+                let (host, port) = (checked.ip().to_string(), Some(checked.port()));
+                Self { address: ServerAddress::Tcp { host, port }, _bridge: None }
+            }
+            // TLS needs the name, which the driver would resolve again.
+            _ => {
+                let bridge = Bridge::open(route, at)?;
+                let address = ServerAddress::Unix { path: bridge.socket.clone() };
+                Self { address, _bridge: Some(bridge) }
+            }
+        })
+    }
+}
+
 /// A socket in a folder that only this account can enter. It goes when this is dropped.
-pub struct Bridge {
+struct Bridge {
     socket: PathBuf,
     _task: AbortOnDropHandle<()>,
     _folder: TempDir,
 }
 
 impl Bridge {
-    /// Fails as a first connection would, since the driver can't be told why one does.
-    pub async fn open(route: &Route, at: &DatabaseConnection) -> Result<Self> {
-        dial(route, at).await?;
+    fn open(route: &Route, at: &DatabaseConnection) -> Result<Self> {
         let private = Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().permissions(private).tempdir().or_internal()?;
+        let parent = Some(env::temp_dir()).filter(|it| it.as_os_str().len() <= LONGEST_PARENT);
+        let parent = parent.unwrap_or_else(|| "/tmp".into());
+        let folder = tempfile::Builder::new().permissions(private).tempdir_in(parent);
+        let folder = folder.or_internal()?;
         let socket = folder.path().join("mongodb.sock");
         let listener = UnixListener::bind(&socket).or_internal()?;
         let (route, at) = (route.clone(), at.clone());
@@ -48,7 +77,7 @@ impl Bridge {
                 while connections.try_join_next().is_some() {}
                 let (route, at) = (route.clone(), at.clone());
                 connections.spawn(async move {
-                    if let Ok(far) = dial(&route, &at).await {
+                    if let Ok((far, _)) = dial(&route, &at).await {
                         tunnel::relay(near, far).await;
                     }
                 });
@@ -56,14 +85,10 @@ impl Bridge {
         });
         Ok(Self { socket, _task: AbortOnDropHandle::new(task), _folder: folder })
     }
-
-    pub fn address(&self) -> ServerAddress {
-        ServerAddress::Unix { path: self.socket.clone() }
-    }
 }
 
 /// A connection to one host, encrypted if the data source asks for that.
-pub async fn dial(route: &Route, at: &DatabaseConnection) -> Result<Box<dyn Stream>> {
+async fn dial(route: &Route, at: &DatabaseConnection) -> Result<(Box<dyn Stream>, Machine)> {
     let failed = |error: io::Error| match error.kind() {
         ErrorKind::ConnectionRefused => {
             Problem::interrupted(format!("Nothing accepts connections at {}:{}.", at.host, at.port))
@@ -73,11 +98,12 @@ pub async fn dial(route: &Route, at: &DatabaseConnection) -> Result<Box<dyn Stre
         _ => reach::no_answer(PRODUCT, at),
     };
     let attempt = async {
-        let (stream, _) = route.open(at, Machine::default(), failed).await?;
-        Ok(match at.tls {
+        let (stream, machine) = route.open(at, Machine::default(), failed).await?;
+        let stream = match at.tls {
             TlsMode::Disabled => stream,
             _ => Box::new(tls::handshake(stream, at).await?) as Box<dyn Stream>,
-        })
+        };
+        Ok((stream, machine))
     };
     reach::in_time(PRODUCT, at, attempt).await
 }

@@ -13,6 +13,7 @@ mod filter;
 mod json;
 mod kind;
 mod layout;
+mod members;
 mod read;
 mod server;
 mod settings;

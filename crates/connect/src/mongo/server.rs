@@ -1,27 +1,19 @@
 //! Connecting to the deployment, once for all that a job does there.
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures::future::select_ok;
 use headrace_api::{
     Problem, Result, Timestamp,
-    problem::OrInternal,
-    source::{Check, DatabaseConnection, TlsMode},
+    source::{Check, DatabaseConnection},
 };
 use mongodb::{
     Client, Database,
     bson::{self, Document, doc},
-    options::{ClientOptions, Credential, ServerAddress, Tls, TlsOptions},
+    options::{ClientOptions, Credential, ServerAddress, Tls},
 };
-use tempfile::NamedTempFile;
 use tokio::sync::OnceCell;
 
-use super::{
-    Mongo,
-    bridge::{self, Bridge},
-    errors,
-    settings::USUAL_PORT,
-};
+use super::{Mongo, bridge::Way, errors, settings::USUAL_PORT};
 use crate::{
     connector::Link,
     control::CONNECT_TIMEOUT,
@@ -30,7 +22,7 @@ use crate::{
 };
 
 /// Most elections are over by then.
-const SELECTION_TIMEOUT: Duration = Duration::from_secs(12);
+pub const SELECTION_TIMEOUT: Duration = Duration::from_secs(12);
 const MOST_CONNECTIONS: u32 = 32;
 /// How many small questions the server is asked at once.
 pub const AT_ONCE: usize = 8;
@@ -45,13 +37,16 @@ pub struct Session {
     pub database: Database,
     /// The host that answered.
     pub at: DatabaseConnection,
-    _bridge: Option<Bridge>,
-    _ca_file: Option<NamedTempFile>,
+    /// It was chosen for being primary.
+    needs_primary: bool,
+    _way: Way,
 }
 
 /// What a server says of itself.
 pub struct Hello {
     pub is_primary: bool,
+    /// The member that it takes for the primary, as `host:port`.
+    pub primary: Option<String>,
     /// Of a sharded cluster.
     pub is_router: bool,
     pub replica_set: Option<String>,
@@ -90,8 +85,15 @@ impl Server {
         reply.map_err(|error| errors::reading(&error, object))
     }
 
+    /// A member that has stepped down may lag, so its word is not taken.
     pub async fn hello(&self) -> Result<Hello> {
-        Ok(Hello::of(&self.run(doc! { "hello": 1 }, "the server's state").await?))
+        let hello = Hello::of(&self.run(doc! { "hello": 1 }, "the server's state").await?);
+        if !hello.is_primary && self.connect().await?.needs_primary {
+            return Err(Problem::interrupted("The server is no longer the primary.")
+                .fix("Try again, which finds the new one.")
+                .field("source"));
+        }
+        Ok(hello)
     }
 
     pub async fn version(&self) -> String {
@@ -108,55 +110,15 @@ impl Server {
     async fn sign_in(&self) -> Result<Session> {
         let options = self.options().await?;
         let hosts: Vec<_> = options.hosts.iter().map(|host| self.at(host)).collect();
-        if hosts.is_empty() {
-            return Err(errors::no_primary());
-        }
-        if self.route.is_tunnelled() {
-            return self.through_tunnel(options, hosts).await;
-        }
-        // The driver would wait out its timeout, and not say what is wrong.
-        let tries = hosts
-            .iter()
-            .map(|at| Box::pin(async move { bridge::dial(&self.route, at).await.map(|_| at) }));
-        let at = select_ok(tries).await?.0.clone();
-        let (mut options, mut ca_file) = (options, None);
-        let mut tls = TlsOptions::default();
-        tls.allow_invalid_certificates = Some(at.tls == TlsMode::Required);
-        if !at.ca_certificate.is_empty() {
-            // The driver takes it only from a file.
-            let file = ca_file.insert(NamedTempFile::new().or_internal()?);
-            file.write_all(at.ca_certificate.as_bytes()).or_internal()?;
-            tls.ca_file_path = Some(file.path().into());
-        }
-        options.tls = Some(if at.tls == TlsMode::Disabled { Tls::Disabled } else { tls.into() });
-        let (database, _) = self.greet(options).await?;
-        Ok(Session { database, at, _bridge: None, _ca_file: ca_file })
-    }
-
-    /// The driver can't follow the members' own names there, so each host is asked if it is primary.
-    async fn through_tunnel(
-        &self,
-        mut options: ClientOptions,
-        hosts: Vec<DatabaseConnection>,
-    ) -> Result<Session> {
-        (options.direct_connection, options.tls) = (Some(true), Some(Tls::Disabled));
-        let (is_alone, mut failure) = (hosts.len() == 1, errors::no_primary());
-        for at in hosts {
-            let attempt = async {
-                let bridge = Bridge::open(&self.route, &at).await?;
-                options.hosts = vec![bridge.address()];
-                Ok::<_, Problem>((self.greet(options.clone()).await?, bridge))
-            };
-            match attempt.await {
-                Ok(((database, hello), bridge)) if hello.is_primary || is_alone => {
-                    return Ok(Session { database, at, _bridge: Some(bridge), _ca_file: None });
-                }
-                Ok(_) => {}
-                Err(problem) if problem.field.as_deref() == Some("host") => failure = problem,
-                Err(problem) => return Err(problem),
-            }
-        }
-        Err(failure)
+        // Behind a tunnel, the members' own names seldom work.
+        let is_named = self.link.address.direct || self.route.is_tunnelled();
+        let ((at, way), needs_primary) = match hosts.as_slice() {
+            [] => return Err(errors::no_primary()),
+            [at] if is_named => ((at.clone(), Way::open(&self.route, at).await?), false),
+            _ => (self.find_primary(&hosts, &options).await?, true),
+        };
+        let (database, _) = self.greet(options, &way).await?;
+        Ok(Session { database, at, needs_primary, _way: way })
     }
 
     async fn options(&self) -> Result<ClientOptions> {
@@ -179,14 +141,15 @@ impl Server {
             options.credential = Some(login);
         }
         options.app_name = Some("headrace".into());
-        options.direct_connection = Some(address.direct);
+        (options.direct_connection, options.tls) = (Some(true), Some(Tls::Disabled));
         options.connect_timeout = Some(CONNECT_TIMEOUT);
         options.server_selection_timeout = Some(SELECTION_TIMEOUT);
         options.max_pool_size = Some(MOST_CONNECTIONS);
         Ok(options)
     }
 
-    async fn greet(&self, options: ClientOptions) -> Result<(Database, Hello)> {
+    pub async fn greet(&self, mut options: ClientOptions, way: &Way) -> Result<(Database, Hello)> {
+        options.hosts = vec![way.address.clone()];
         let address = &self.link.address;
         let failed = |error| errors::connecting(&error, &address.user);
         let database = Client::with_options(options).map_err(failed)?.database(&address.database);
@@ -195,7 +158,7 @@ impl Server {
     }
 
     /// One of its hosts, in the terms that all databases share.
-    fn at(&self, host: &ServerAddress) -> DatabaseConnection {
+    pub fn at(&self, host: &ServerAddress) -> DatabaseConnection {
         let address = &self.link.address;
         let (host, port) = match host {
             ServerAddress::Tcp { host, port } => (host.clone(), port.unwrap_or(USUAL_PORT)),
@@ -220,6 +183,7 @@ impl Hello {
         let clock = reply.get_datetime("localTime").map_or(0, |it| it.timestamp_millis());
         Self {
             is_primary: reply.get_bool("isWritablePrimary").unwrap_or_default(),
+            primary: reply.get_str("primary").ok().map(Into::into),
             is_router: reply.get_str("msg").is_ok_and(|it| it == "isdbgrid"),
             replica_set: reply.get_str("setName").ok().map(Into::into),
             wire_version: reply.get_i32("maxWireVersion").unwrap_or_default(),

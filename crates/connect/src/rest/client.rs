@@ -36,7 +36,7 @@ pub struct Client {
     address: Address,
     base: Url,
     control: Control,
-    http: reqwest::Client,
+    http: web::Client,
     token: Option<Token>,
     has_answered: bool,
 }
@@ -48,7 +48,7 @@ impl Client {
             base: web_address(&link.address.base_url, "base_url")?,
             address: link.address.clone(),
             control: link.control.clone(),
-            http: web::client()?,
+            http: web::Client::default(),
             token: None,
             has_answered: false,
         })

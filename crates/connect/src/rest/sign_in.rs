@@ -12,7 +12,7 @@ use super::{
     settings::{Address, ClientLogin},
     web_address,
 };
-use crate::{Control, store::web::unreachable};
+use crate::{Control, store::web::{Client, unreachable}};
 
 /// Any other word of the server's may quote the request.
 const ERROR_CODES: [&str; 7] = [
@@ -37,7 +37,7 @@ impl Token {
 
     /// Follows no redirect. A problem's field is one of the connection's.
     pub async fn fetch(
-        http: &reqwest::Client,
+        http: &Client,
         source: &str,
         address: &Address,
         control: &Control,
@@ -45,7 +45,7 @@ impl Token {
     ) -> Result<Self> {
         let (url, asked_at) = (web_address(&address.token_url, "token_url")?, Instant::now());
         let attempt = || async {
-            let mut request = (http.post(url.clone()).body(form(address)))
+            let mut request = (http.post(&url)?.body(form(address)))
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .header(ACCEPT, "application/json");
             if address.client_login == ClientLogin::Header {

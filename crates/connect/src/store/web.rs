@@ -2,24 +2,79 @@
 //!
 //! The client's errors quote the URL with its query string, so none is ever shown.
 
-use std::{error::Error, io, iter::successors};
+use std::{
+    collections::HashMap,
+    error::Error,
+    io,
+    iter::successors,
+    sync::{Arc, Mutex},
+};
 
 use headrace_api::{Problem, ProblemKind, Result, problem::OrInternal};
-use reqwest::{Client, StatusCode, redirect::Policy};
-use url::Url;
+use reqwest::{
+    RequestBuilder, StatusCode,
+    dns::{Addrs, Name, Resolve, Resolving},
+    redirect::Policy,
+};
+use url::{Host, Url};
 
-use crate::control::{CONNECT_TIMEOUT, KEEPALIVE};
+use crate::{
+    control::{CONNECT_TIMEOUT, KEEPALIVE},
+    outbound,
+};
 
-/// It uses no proxy and follows no redirect, so secrets go only where the caller sends them.
-pub fn client() -> Result<Client> {
-    Client::builder()
-        .no_proxy()
-        .redirect(Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT)
-        .tcp_keepalive(KEEPALIVE)
-        .user_agent(concat!("Headrace/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .or_internal()
+/// It uses no proxy and follows no redirect, so secrets go only where the caller sends them, and
+/// each hop meets the outbound rules. Inside is a client for each port, as a resolver isn't told it.
+#[derive(Debug, Clone, Default)]
+pub struct Client(Arc<Mutex<HashMap<u16, reqwest::Client>>>);
+
+impl Client {
+    pub fn get(&self, url: &Url) -> Result<RequestBuilder> {
+        Ok(self.towards(url)?.get(url.clone()))
+    }
+
+    pub fn post(&self, url: &Url) -> Result<RequestBuilder> {
+        Ok(self.towards(url)?.post(url.clone()))
+    }
+
+    /// For one request to this URL, and to no other.
+    pub(crate) fn towards(&self, url: &Url) -> Result<reqwest::Client> {
+        let port = url.port_or_known_default().unwrap_or_default();
+        match url.host() {
+            Some(Host::Ipv4(address)) => outbound::check_url(url, address.into(), port)?,
+            Some(Host::Ipv6(address)) => outbound::check_url(url, address.into(), port)?,
+            Some(Host::Domain(_)) | None => {}
+        }
+        let mut clients = self.0.lock().or_internal()?;
+        if let Some(client) = clients.get(&port) {
+            return Ok(client.clone());
+        }
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(Policy::none())
+            .dns_resolver(Arc::new(Allowed { port }))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tcp_keepalive(KEEPALIVE)
+            .user_agent(concat!("Headrace/", env!("CARGO_PKG_VERSION")))
+            .build()
+            .or_internal()?;
+        Ok(clients.entry(port).or_insert(client).clone())
+    }
+}
+
+/// Resolves a name to those of its addresses that may be reached at a port.
+struct Allowed {
+    port: u16,
+}
+
+impl Resolve for Allowed {
+    fn resolve(&self, name: Name) -> Resolving {
+        let port = self.port;
+        Box::pin(async move {
+            let addresses = outbound::resolve(name.as_str(), port).await??;
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
+    }
 }
 
 /// Whether the same request may work later.
@@ -38,6 +93,9 @@ pub fn unreachable(error: &reqwest::Error, url: &Url) -> Problem {
             }
         })
     };
+    if let Some(denial) = causes().find_map(|cause| cause.downcast_ref::<Problem>()) {
+        return denial.clone();
+    }
     let is_refused = causes()
         .filter_map(|cause| cause.downcast_ref::<io::Error>())
         .any(|cause| cause.kind() == io::ErrorKind::ConnectionRefused);

@@ -33,7 +33,7 @@ use crate::{
     control::{CONNECT_TIMEOUT, KEEPALIVE},
     database::socket::Stream,
     kafka::settings::{Address, Endpoint},
-    tls,
+    outbound, tls,
 };
 
 const MOST_REPLY_BYTES: usize = 128 << 20;
@@ -144,7 +144,9 @@ async fn connect(at: &Endpoint, address: &Address) -> Result<Box<dyn Stream>> {
             .fix("Check the host and the port, and the cluster's `advertised.listeners`.")
             .field("brokers")
     };
-    let stream = TcpStream::connect((at.host.as_str(), at.port)).await.map_err(unreachable)?;
+    let allowed = outbound::resolve(&at.host, at.port).await.map_err(|it| it.field("brokers"))?;
+    let stream =
+        TcpStream::connect(&allowed.map_err(unreachable)?[..]).await.map_err(unreachable)?;
     stream.set_nodelay(true).map_err(unreachable)?;
     let keepalive = TcpKeepalive::new().with_time(KEEPALIVE);
     SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(unreachable)?;

@@ -16,7 +16,7 @@ use headrace_api::{
     source::{Check, Credentials, HttpConnection},
     sync::FileReader,
 };
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use tokio::runtime::Handle;
 use url::Url;
 
@@ -41,7 +41,7 @@ pub struct WebServer {
     connection: HttpConnection,
     credentials: Credentials,
     control: Control,
-    client: Client,
+    client: web::Client,
 }
 
 impl WebServer {
@@ -51,7 +51,7 @@ impl WebServer {
         credentials: Credentials,
         control: Control,
     ) -> Result<Self> {
-        Ok(Self { name, connection, credentials, control, client: web::client()? })
+        Ok(Self { name, connection, credentials, control, client: web::Client::default() })
     }
 
     async fn get(&self, url: Url) -> Result<Result<Response>> {

@@ -2,12 +2,12 @@
 
 use headrace_api::{Problem, Result, source::Credentials};
 use reqwest::{
-    Client, Response,
+    Response,
     header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, LOCATION},
 };
 use url::Url;
 
-use crate::store::web::unreachable;
+use crate::store::web::{Client, unreachable};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -26,7 +26,8 @@ pub async fn get(
         // For good: another origin must not choose what we ask of ours with our secrets.
         trusted &= url.origin() == home;
         set_signature(&mut url, signature, trusted);
-        let mut request = client.get(url.clone()).header(ACCEPT_ENCODING, "identity");
+        let request = client.get(&url).map_err(|denial| denial.field("base_url"))?;
+        let mut request = request.header(ACCEPT_ENCODING, "identity");
         if trusted {
             if !user.is_empty() || !credentials.password.is_empty() {
                 request = request.basic_auth(user, Some(credentials.password.expose()));

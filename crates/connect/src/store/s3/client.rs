@@ -28,7 +28,7 @@ const MAX_ERROR_BYTES: usize = 16 << 10;
 pub fn connect(at: &S3Connection, secret: &Secret, only_new: bool) -> Result<AmazonS3> {
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(1), ..Default::default() };
     AmazonS3Builder::new()
-        .with_http_connector(Transport { client: web::client()?, only_new })
+        .with_http_connector(Transport { client: web::Client::default(), only_new })
         .with_bucket_name(&at.bucket)
         .with_region(region(at))
         .with_endpoint(bucket_url(at)?.as_str().trim_end_matches('/'))
@@ -133,7 +133,7 @@ impl Error for Fault {}
 
 #[derive(Debug, Clone)]
 struct Transport {
-    client: reqwest::Client,
+    client: web::Client,
     only_new: bool,
 }
 
@@ -142,7 +142,7 @@ impl Transport {
         let request = reqwest::Request::try_from(request.map(reqwest::Body::wrap));
         let request = request.map_err(|_| Fault::NoReply(Problem::internal("a bad S3 address")))?;
         let url = request.url().clone();
-        match self.client.execute(request).await {
+        match self.client.towards(&url).map_err(Fault::NoReply)?.execute(request).await {
             Ok(reply) if reply.status().is_success() => Ok(reply),
             Ok(reply) => Err(Fault::refused(reply).await),
             Err(error) => Err(Fault::NoReply(web::unreachable(&error, &url))),
