@@ -113,6 +113,21 @@ test("steps are previewed as they are typed, and keep their targets when moved",
     .toEqual([...COLUMNS, "loud"]);
 });
 
+test("a step masks a column as it is loaded", async ({ page, open, api, cli }) => {
+  await createJob(api, [{ kind: "filter", condition: "id = 1" }]);
+  await open(`${STUDIO}?node=load&configure=mapping`);
+  await expect(result(page)).toContainText("St. Gallen");
+  await button(page.getByRole("group", { name: "Add a step" }), "Mask").click();
+  await field(step(page, 2), "Column").selectOption("city");
+  await field(step(page, 2), "Method").selectOption("Keep the ends");
+  await field(step(page, 2), "Last characters").fill("1");
+  await expect(result(page)).toContainText(/St\*+n/);
+  await run(page, "succeeded");
+  expect(await cli.sql("shop", "SELECT city FROM orders")).toEqual([
+    { city: expect.stringMatching(/^St\*+n$/) as unknown },
+  ]);
+});
+
 test("a DataX transformer reads as a sentence, and is edited or removed", async ({
   page,
   open,

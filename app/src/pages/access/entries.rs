@@ -60,6 +60,5 @@ pub(super) fn table_link(env: Env, table: &str) -> AnyView {
 /// Such as "Granted by ann 5 min ago", and then what they wrote.
 pub(super) fn signed(text: String, at: Timestamp, words: &str) -> AnyView {
     let words = (!words.is_empty()).then(|| format!(" · “{words}”"));
-    view! { <p class="caption">{text + " "} <RelativeTime at /> {words}</p> }
-    .into_any()
+    view! { <p class="caption">{text + " "} <RelativeTime at /> {words}</p> }.into_any()
 }

@@ -4,7 +4,8 @@ use headrace_api::{
     Env, Problem,
     access::Permission::Manage,
     mask::{
-        ChooseExport, ColumnMask, ExportChoice, ListMaskedExports, MaskedExport, SERVER_FOLDERS,
+        ChooseExport, ColumnMask, ExportChoice, ListMaskedExports, MaskedExport, OWN_CONNECTION,
+        SERVER_FOLDERS,
     },
     source::ListSources,
 };
@@ -111,7 +112,12 @@ pub fn all_exports(workspace: String) -> ListMaskedExports {
 }
 
 fn place(destination: &str) -> String {
-    if destination == SERVER_FOLDERS { "the server's folders" } else { destination }.into()
+    let name = match destination {
+        SERVER_FOLDERS => "the server's folders",
+        OWN_CONNECTION => "a job's own connection",
+        source => source,
+    };
+    name.into()
 }
 
 fn entry(export: MaskedExport, choosing: RwSignal<Option<Choosing>>) -> AnyView {
@@ -206,7 +212,7 @@ fn DestinationField(value: RwSignal<String>) -> impl IntoView {
     let sources = use_load(move || ListSources { workspace: workspace.name() });
     let options = Memo::new(move |_| {
         let names = sources.get().into_iter().flatten().map(|source| source.name);
-        let names = names.chain([SERVER_FOLDERS.to_owned()]);
+        let names = names.chain([SERVER_FOLDERS, OWN_CONNECTION].map(String::from));
         names.map(|name| (name.clone(), place(&name))).collect::<Vec<_>>()
     });
     view! {

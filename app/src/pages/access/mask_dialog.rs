@@ -86,10 +86,10 @@ pub(super) struct MaskDraft {
     pub method: MaskMethod,
 }
 
-/// Those of both environments, each name once.
+/// Those of both environments, each name once. A partition column can't be masked.
 fn columns_of(pair: &TablePair) -> Vec<Column> {
     let mut names = HashSet::new();
-    let all = pair.prod.iter().chain(&pair.dev).flat_map(|table| table.definition.all_columns());
+    let all = pair.prod.iter().chain(&pair.dev).flat_map(|table| &table.definition.columns);
     all.filter(|column| names.insert(&column.name)).cloned().collect()
 }
 

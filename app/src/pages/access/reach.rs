@@ -131,17 +131,21 @@ pub(super) fn sight_in_words(reach: TableReach) -> AnyView {
     };
     let columns = [("Hidden", hidden), ("Masked", masked)].map(|(label, names)| {
         let text = format!("{label}: {}", listed(&names));
-        (readable && !names.is_empty()).then(|| view! {
-            <span>
-                <Prose text />
-            </span>
+        (readable && !names.is_empty()).then(|| {
+            view! {
+                <span>
+                    <Prose text />
+                </span>
+            }
         })
     });
     let rows = row_filter.map(|sql| view! { <span>"Rows where " <code>{sql}</code></span> });
-    let reason = |text: String| view! {
-        <p class="muted">
-            <Prose text />
-        </p>
+    let reason = |text: String| {
+        view! {
+            <p class="muted">
+                <Prose text />
+            </p>
+        }
     };
     view! {
         <p class="terms">

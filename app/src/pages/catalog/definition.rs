@@ -9,6 +9,7 @@ use leptos::prelude::*;
 use super::{captured::is_derived, lifecycle, standing};
 use crate::{
     editor::{CodeEditor, CodeText},
+    pages::access::column_marks,
     ui::{Badge, Card, CopyButton, Deadline, Pager, Paging, RelativeTime, Tone, use_workspace},
 };
 
@@ -70,6 +71,7 @@ pub fn ColumnList(table: Table) -> impl IntoView {
             (_, true) => Some((Tone::Neutral, "Not null")),
             _ => None,
         };
+        let marks = column_marks(column.name.clone());
         view! {
             <tr>
                 <td class="column-number">{index + 1}</td>
@@ -80,6 +82,7 @@ pub fn ColumnList(table: Table) -> impl IntoView {
                     <div class="row">
                         <code class="muted">{column.column_type.to_string()}</code>
                         {mark.map(|(tone, text)| view! { <Badge tone>{text}</Badge> })}
+                        {marks}
                     </div>
                 </td>
                 <td class="column-comment">{column.comment}</td>

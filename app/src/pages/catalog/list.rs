@@ -14,6 +14,7 @@ use leptos::prelude::*;
 use super::{captured, dropped, functions, no_match, search_box, standing};
 use crate::{
     client::use_load,
+    pages::access::TableMarks,
     ui::{
         Badge, Bound, Deadline, Empty, Glyph, Icon, LinkButton, Live, PageHeader, Pager, Paging,
         RelativeTime, Tabs, Variant, use_url_state, use_workspace,
@@ -102,7 +103,7 @@ pub fn CatalogPage() -> impl IntoView {
 
 #[component]
 fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
-    let env = use_workspace().env();
+    let (env, marks) = (use_workspace().env(), TableMarks::load());
     let url = use_url_state();
     let in_url = url.value::<String>("q");
     let filter = RwSignal::new(in_url.get_untracked().unwrap_or_default());
@@ -124,7 +125,7 @@ fn Tables(pairs: Signal<Vec<TablePair>>) -> impl IntoView {
     let rows = move || {
         let (shown, pairs) = (paging.shown(), pairs.read());
         let by_name: HashMap<_, _> = pairs.iter().map(|pair| (&pair.name, pair)).collect();
-        let row = |hit: &TableHit| Some(table_row(by_name.get(&hit.name)?, hit));
+        let row = |hit: &TableHit| Some(table_row(by_name.get(&hit.name)?, hit, marks));
         found.read()[shown].iter().map(row).collect_view()
     };
     view! {
@@ -173,7 +174,7 @@ fn found_columns(columns: &[Column]) -> AnyView {
     view! { <p class="caption truncate found-columns">{named} {more}</p> }.into_any()
 }
 
-fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
+fn table_row(pair: &TablePair, hit: &TableHit, marks: TableMarks) -> AnyView {
     let workspace = use_workspace();
     let env = workspace.env();
     let is_view = nearest(pair, env).is_some_and(|table| table.view.is_some());
@@ -211,6 +212,7 @@ fn table_row(pair: &TablePair, hit: &TableHit) -> AnyView {
                             {pair.name.clone()}
                         </a>
                         {mark.map(|mark| view! { <Badge>{mark}</Badge> })}
+                        {marks.of(pair.name.clone())}
                         <p class="caption truncate">{comment}</p>
                         {columns}
                     </div>

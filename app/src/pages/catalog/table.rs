@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     client::{Loader, refuse_page, use_load},
-    pages::query::query_href,
+    pages::{access::Policies, query::query_href},
     ui::{
         Bound, Glyph, Icon, LinkButton, Live, Menu, MenuItem, PageHeader, Tabs, Variant, use_go,
         use_param, use_url_state, use_workspace,
@@ -86,13 +86,16 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
     let options = Signal::derive(move || {
         tabs.get().into_iter().map(|tab| (tab, tab.label().into())).collect()
     });
-    let subject = Subject::new(loader, pair, tab);
+    let (subject, policies) = (Subject::new(loader, pair, tab), Policies::provide(pair));
     let panel = move || match tab.get() {
-        Tab::Columns if may_edit => view! { <TableForm editing committed /> }.into_any(),
+        Tab::Columns if may_edit => {
+            (policies.editor_note(), view! { <TableForm editing committed /> }).into_any()
+        }
         Tab::Columns => {
             let TablePair { dev, prod, .. } = pair.get();
             here.get().or(dev).or(prod).map(|table| view! { <ColumnList table /> }).into_any()
         }
+        tab if tab.reads_data() && policies.is_closed.get() => policies.refusal(),
         tab => {
             pair.track();
             untrack(|| subject.show(tab, here.get()))
@@ -115,6 +118,7 @@ fn TableView(loader: Loader<TablePair>, pair: Signal<TablePair>) -> impl IntoVie
     });
     view! {
         <PageHeader title=pair.read_untracked().name.clone() description=comment>
+            {policies.badge()}
             <Actions loader pair editing />
         </PageHeader>
         {facts}
@@ -153,7 +157,7 @@ fn Actions(loader: Loader<TablePair>, pair: Signal<TablePair>, editing: Editing)
     let query = move || {
         let href =
             query_href(workspace, &first_rows_sql(&pair.read().in_env(env)?.definition, &[]));
-        let needs = workspace.permission(Activity::ReadData);
+        let needs = workspace.permission(Activity::ReadGranted);
         Some(view! {
             <LinkButton href icon=Glyph::Query needs>
                 {if is_view { "Query this view" } else { "Query this table" }}

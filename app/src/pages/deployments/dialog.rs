@@ -7,6 +7,7 @@ use headrace_api::{
         CommitWorkflow, DeployPlan, DeployWorkflow, Deployment, GetRelease, PlanDeployment,
         TakeOffline, VersionSummary,
     },
+    mask::ListMaskedExports,
     workflow::GetWorkflow,
 };
 use leptos::prelude::*;
@@ -18,6 +19,7 @@ use super::{
 };
 use crate::{
     client::{use_action, use_load},
+    pages::access::ExportReview,
     ui::{
         Button, Dialog, DialogActions, Field, Form, Live, Loaded, ProblemBox, TextInput, Variant,
         toast, use_workspace,
@@ -79,9 +81,9 @@ fn Review(
 ) -> impl IntoView {
     let workspace = use_workspace();
     let names = move || (workspace.name(), workflow.get_value());
+    let version = if let Goal::Version(number) = goal { Some(number) } else { None };
     let plan = use_load(move || {
         let (workspace, workflow) = names();
-        let version = if let Goal::Version(number) = goal { Some(number) } else { None };
         PlanDeployment { workspace, workflow, version, offline: goal == Goal::Offline }
     });
     let release = use_load(move || {
@@ -183,8 +185,15 @@ fn Review(
         });
         let variant = if goal == Goal::Offline { Variant::Danger } else { Variant::Primary };
         let on_recheck = Callback::new(move |()| plan.refetch());
+        let exports = (goal != Goal::Offline).then(|| {
+            let (workspace, workflow) = names();
+            let request =
+                ListMaskedExports { workspace, workflow: Some(workflow), version, stream: None };
+            view! { <ExportReview request on_change=on_recheck /> }
+        });
         // No button submits the form: Enter in the message must not change production.
         view! {
+            {exports}
             {move || view! { <PlanView plan=current.get() on_recheck /> }}
             <div class="deploy-form">
                 <Form on_submit=|| () problem>

@@ -21,10 +21,10 @@ use crate::{
 
 /// Something to see to that is no instance: a name, what about it, and where to go.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Chore {
-    name: String,
-    what: String,
-    href: String,
+pub(super) struct Chore {
+    pub name: String,
+    pub what: String,
+    pub href: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +40,7 @@ pub(super) fn NeedsAttention(
 ) -> impl IntoView {
     let workspace = use_workspace();
     let env = workspace.env();
+    let decisions = super::decisions::use_chores();
     let chores: Memo<Vec<Chore>> = Memo::new(move |_| {
         let pending = operations.read().pending_deployments;
         let deployments = (pending > 0).then(|| Chore {
@@ -66,7 +67,7 @@ pub(super) fn NeedsAttention(
             what: "has a definition in development that production lacks".into(),
             href: workspace.href_to("catalog", &table.name),
         });
-        deployments.into_iter().chain(backfills).chain(sources).chain(tables).collect()
+        deployments.into_iter().chain(decisions.get()).chain(backfills).chain(sources).chain(tables).collect()
     });
     let all = Memo::new(move |_| operations.read().attention.clone());
     let streams = Memo::new(move |_| {

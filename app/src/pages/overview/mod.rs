@@ -1,6 +1,7 @@
 //! A workspace at a glance: what needs attention, how today is going, and what to do next.
 
 mod attention;
+mod decisions;
 mod first_steps;
 mod today;
 
@@ -19,6 +20,7 @@ use today::Today;
 
 use crate::{
     client::{use_load, use_watch},
+    pages::{quality::HeldBatches, usage::StorageWarning},
     ui::{Glyph, Icon, LinkButton, Live, PageHeader, ProblemBox, Variant, use_workspace},
 };
 
@@ -75,8 +77,10 @@ pub fn OverviewPage() -> impl IntoView {
                 </LinkButton>
             </PageHeader>
             <ProblemBox problem on_retry=reload />
+            <StorageWarning />
             <Live of=operations let:operations>
                 <NeedsAttention operations contents />
+                <HeldBatches pulse=Signal::derive(move || operations.track()) />
                 {first_steps}
                 <Today operations />
             </Live>

@@ -5,6 +5,7 @@ use headrace_api::{
     access::Permission,
     deploy::Deployment,
     endpoint::path_segment,
+    mask::ListMaskedExports,
     stream::{DeployStream, PlanStreamDeployment, StreamDeployPlan, StreamSummary},
 };
 use leptos::prelude::*;
@@ -12,7 +13,10 @@ use leptos::prelude::*;
 use super::{checks::Checks, failures, looks};
 use crate::{
     client::{Loader, use_action, use_load},
-    pages::deployments::{pending_notice, words},
+    pages::{
+        access::ExportReview,
+        deployments::{pending_notice, words},
+    },
     ui::{
         Badge, Button, Card, Dialog, DialogActions, Field, Form, Live, Prose, TextInput, Tone,
         Variant, toast, use_workspace,
@@ -107,10 +111,13 @@ pub fn DeployDialog(
         asks().then(|| "Production stays as it is until someone else approves.".to_owned())
     });
     let replaced = "A request already awaits approval. Asking for anything else withdraws it.";
+    let (name, of) = (workspace.name(), Some(stream.get_value()));
+    let request = ListMaskedExports { workspace: name, workflow: None, version, stream: of };
     // No button submits the form: Enter in the message must not change production.
     view! {
         <Dialog title wide=true on_close>
             {pending.map(|id| pending_notice(id, replaced))}
+            <ExportReview request on_change=Callback::new(move |()| plan.refetch()) />
             {plan_view(plan)}
             <div class="deploy-form">
                 <Form on_submit=|| () problem=deploy.problem()>

@@ -1,7 +1,7 @@
 //! Choosing one partition out of thousands.
 
 use headrace_api::{
-    Problem,
+    Problem, ProblemKind,
     table::{Partition, TableDefinition},
     words::{count, grouped},
 };
@@ -28,7 +28,8 @@ pub enum Preset {
 pub struct PartitionChoice {
     url: UrlState,
     partitions: Loader<Vec<Partition>>,
-    is_partitioned: bool,
+    /// A row filter or a withheld partition column keeps the partitions from the user.
+    is_offered: Memo<bool>,
     /// The one that the URL names, which may have been dropped.
     pub label: Memo<Option<String>>,
     /// Absent until it has been found. Within that, absent for the whole table.
@@ -43,15 +44,19 @@ impl PartitionChoice {
     ) -> Self {
         let (url, is_partitioned) = (use_url_state(), !table.partition_columns.is_empty());
         let in_url = url.value::<String>("partition");
-        let label = Memo::new(move |_| in_url.get().filter(|label| is_partitioned && label != ALL));
+        let is_offered = Memo::new(move |_| {
+            is_partitioned
+                && partitions.problem().is_none_or(|it| it.kind != ProblemKind::Forbidden)
+        });
+        let label = Memo::new(move |_| in_url.get().filter(|it| is_offered.get() && it != ALL));
         let find = move |all: &Vec<Partition>| match label.get() {
             Some(label) => all.iter().find(|it| it.label == label).cloned().map(Some),
             None if preset == Preset::All || in_url.read().is_some() => Some(None),
             None => Some(all.iter().find(|it| it.rows > 0).cloned()),
         };
         let chosen =
-            Memo::new(move |_| if is_partitioned { partitions.with(find)? } else { Some(None) });
-        Self { url, partitions, is_partitioned, label, chosen }
+            Memo::new(move |_| if is_offered.get() { partitions.with(find)? } else { Some(None) });
+        Self { url, partitions, is_offered, label, chosen }
     }
 
     pub fn problem(self) -> AnyView {
@@ -65,14 +70,17 @@ impl PartitionChoice {
                     .fix("Choose another, or restore it under Versions."),
             )
         };
-        let problem = Signal::derive(move || self.partitions.problem().or_else(missing));
+        let problem = Signal::derive(move || {
+            self.partitions.problem().filter(|_| self.is_offered.get()).or_else(missing)
+        });
         view! { <ProblemBox problem on_retry=move || self.partitions.refetch() /> }.into_any()
     }
 
     pub fn picker(self) -> AnyView {
-        if !self.is_partitioned {
-            return ().into_any();
-        }
+        (move || self.is_offered.get().then(|| untrack(|| self.menu()))).into_any()
+    }
+
+    fn menu(self) -> AnyView {
         let filter = RwSignal::new(String::new());
         let item = move |label: String, text: String, note: String| {
             view! {

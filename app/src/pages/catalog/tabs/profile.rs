@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     client::use_load_if,
-    pages::catalog::{no_match, search_box},
+    pages::{
+        access::column_marks,
+        catalog::{no_match, search_box},
+    },
     ui::{Button, Card, Empty, Glyph, Loaded, Pager, Paging, Value, Variant, use_workspace},
 };
 
@@ -116,7 +119,7 @@ fn tile(column: ColumnProfile, rows: u64) -> AnyView {
         ("Mean", mean),
     ];
     let (label, type_name) = (name.clone(), column_type.to_string());
-    let whole_type = type_name.clone();
+    let (whole_type, marks) = (type_name.clone(), column_marks(name.clone()));
     view! {
         <section aria-label=label>
             <header>
@@ -124,6 +127,7 @@ fn tile(column: ColumnProfile, rows: u64) -> AnyView {
                 <code class="muted truncate" title=whole_type>
                     {type_name}
                 </code>
+                {marks}
                 {switch}
             </header>
             {chart}

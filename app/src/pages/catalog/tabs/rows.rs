@@ -12,7 +12,7 @@ use super::sql::ROWS;
 use crate::{
     client::{Loader, call, use_load_if, use_watch},
     grid::{QueryGrid, Row},
-    pages::query::query_href,
+    pages::{access::RequestOffer, query::query_href},
     ui::{Empty, Glyph, LinkButton, ProblemBox, Skeleton, use_workspace},
 };
 
@@ -87,7 +87,12 @@ impl Rows {
             None if problem.read().is_some() || sql.read().is_none() => ().into_any(),
             None => view! { <Skeleton /> }.into_any(),
         };
-        (view! { <ProblemBox problem on_retry=move || self.run_again() /> }, rows).into_any()
+        view! {
+            <ProblemBox problem on_retry=move || self.run_again() />
+            <RequestOffer problem />
+            {rows}
+        }
+        .into_any()
     }
 
     pub fn grid(self, on_open: Option<Callback<Row>>) -> AnyView {

@@ -18,7 +18,8 @@ use crate::{
     client::use_load,
     grid::{Pages, Row},
     ui::{
-        Badge, Button, Glyph, IconButton, ProblemBox, Tone, Variant, changed_value, use_workspace,
+        Badge, Button, Glyph, IconButton, MaskedValue, ProblemBox, Tone, Variant, changed_value,
+        use_workspace,
     },
 };
 
@@ -128,10 +129,14 @@ fn version(
     };
     let earlier = earlier.filter(|_| operation == "update");
     let cell = |(at, value): (usize, &Option<String>)| {
+        let value = match columns[at].masked {
+            true => view! { <MaskedValue value=value.clone() /> }.into_any(),
+            false => changed_value(earlier.map(|row| row[at].clone()), value.clone()),
+        };
         view! {
             <div>
                 <dt class="truncate">{columns[at].name.clone()}</dt>
-                <dd>{changed_value(earlier.map(|row| row[at].clone()), value.clone())}</dd>
+                <dd>{value}</dd>
             </div>
         }
     };
