@@ -1,33 +1,48 @@
-//! Who changed what, in one workspace or in the whole installation.
+//! Who did what, in one workspace or in the whole installation.
 
+mod filters;
+
+use filters::{Filters, filter_in};
 use headrace_api::{
-    Uuid,
-    audit::{AuditEvent, ListAudit, ListWorkspaceAudit, PAGE_SIZE},
+    Endpoint, Uuid,
+    audit::{AuditEvent, AuditFilter, AuditFormat, AuditPage},
 };
 use leptos::prelude::*;
-use leptos_router::hooks::use_location;
 
 use crate::{
     client::{Loader, use_load},
     ui::{
-        Empty, EnvBadge, Glyph, LinkButton, Loaded, PageHeader, RelativeTime, use_url_state,
-        use_workspace,
+        Button, Empty, EnvBadge, Glyph, Icon, PageHeader, RelativeTime, Skeleton, UrlState,
+        use_url_state, use_workspace,
     },
 };
 
-/// The last event of the page before, from the URL.
-fn use_before() -> Memo<Option<Uuid>> {
-    use_url_state().value("before")
+/// The search that the URL names.
+#[derive(Clone, Copy)]
+struct Search {
+    url: UrlState,
+    filter: Memo<AuditFilter>,
+    /// Where the page before ended.
+    before: Memo<Option<Uuid>>,
+}
+
+fn use_search() -> Search {
+    let url = use_url_state();
+    Search { url, filter: filter_in(url), before: url.value("before") }
 }
 
 #[component]
 pub fn InstallationAuditPage() -> impl IntoView {
-    let before = use_before();
-    let events = use_load(move || ListAudit { before: before.get() });
+    let search @ Search { filter, before, .. } = use_search();
+    let page = use_load(move || filter.get().search(before.get()));
+    let export = Callback::new(move |format| filter.get().export(format).encode().target);
     view! {
         <div class="page">
-            <PageHeader title="Audit log" description="Every change, in every workspace." />
-            <AuditLog events before name_workspace=true />
+            <PageHeader
+                title="Audit log"
+                description="Sign-ins, changes, queries and exports, in every workspace."
+            />
+            <AuditLog search page export name_workspace=true />
         </div>
     }
     .into_any()
@@ -35,45 +50,90 @@ pub fn InstallationAuditPage() -> impl IntoView {
 
 #[component]
 pub fn WorkspaceAuditPage() -> impl IntoView {
-    let (workspace, before) = (use_workspace(), use_before());
-    let events =
-        use_load(move || ListWorkspaceAudit { workspace: workspace.name(), before: before.get() });
-    view! { <AuditLog events before name_workspace=false /> }.into_any()
+    let (workspace, search @ Search { filter, before, .. }) = (use_workspace(), use_search());
+    let page = use_load(move || filter.get().search_in(workspace.name(), before.get()));
+    let export = Callback::new(move |format| {
+        filter.get().export_of(workspace.name(), format).encode().target
+    });
+    view! { <AuditLog search page export name_workspace=false /> }.into_any()
 }
 
 #[component]
 fn AuditLog(
-    events: Loader<Vec<AuditEvent>>,
-    before: Memo<Option<Uuid>>,
+    search: Search,
+    page: Loader<AuditPage>,
+    /// Gives the address of the download.
+    export: Callback<AuditFormat, String>,
     name_workspace: bool,
 ) -> impl IntoView {
-    let path = use_location().pathname.get_untracked();
-    let older = {
-        let path = path.clone();
-        move || {
-            let last = events.with(|events| events.get(PAGE_SIZE - 1).map(|last| last.id))??;
-            Some(view! { <LinkButton href=format!("{path}?before={last}")>"Older"</LinkButton> })
-        }
-    };
-    let newest = move || {
-        let href = path.clone();
-        before.get().map(|_| view! { <LinkButton href>"Newest"</LinkButton> })
+    let Search { url, filter, .. } = search;
+    let (problem, found) = (Signal::derive(move || page.problem()), Memo::new(move |_| page.get()));
+    let content = move || match found.get() {
+        Some(page) => untrack(|| view! { <Found search page export name_workspace /> }.into_any()),
+        None => problem.read().is_none().then(Skeleton).into_any(),
     };
     view! {
-        <Loaded of=events let:events>
-            <div class="card">
-                <EventTable events name_workspace />
-            </div>
-        </Loaded>
-        <div class="row">{newest} {older}</div>
+        <Filters url filter problem on_repeat=Callback::new(move |()| page.refetch()) />
+        {content}
     }
+    .into_any()
+}
+
+#[component]
+fn Found(
+    search: Search,
+    page: AuditPage,
+    export: Callback<AuditFormat, String>,
+    name_workspace: bool,
+) -> impl IntoView {
+    let (Search { url, filter, before }, AuditPage { events, next, reached }) = (search, page);
+    let is_filtered = filter.get_untracked() != AuditFilter::default();
+    let list = match (events.is_empty(), reached) {
+        (false, _) => view! { <EventTable events name_workspace /> }.into_any(),
+        (true, Some(at)) => {
+            let description =
+                format!("Searched back to {}. Older goes on from there.", at.date_naive());
+            view! { <Empty icon=Glyph::Search title="No events match so far" description /> }
+                .into_any()
+        }
+        (true, None) if is_filtered => view! {
+            <Empty icon=Glyph::Search title="No events match">
+                <Button on:click=move |_| {
+                    filters::search(url, AuditFilter::default())
+                }>"Clear the filters"</Button>
+            </Empty>
+        }
+        .into_any(),
+        (true, None) => view! { <Empty icon=Glyph::Log title="No events" /> }.into_any(),
+    };
+    let turn = move |label: &'static str, to: Option<Uuid>| {
+        let go = move |_| url.push([("before", to.map(|id| id.to_string()))]);
+        view! { <Button on:click=go>{label}</Button> }
+    };
+    let download = move |(format, label): (AuditFormat, &'static str)| {
+        view! {
+            <a class="button" href=export.run(format) download="">
+                <Icon glyph=Glyph::Download />
+                {label}
+            </a>
+        }
+    };
+    let formats = [(AuditFormat::Csv, "Export CSV"), (AuditFormat::JsonLines, "Export JSON Lines")];
+    view! {
+        <div class="audit-actions">
+            <div class="row">
+                {before.get_untracked().map(|_| turn("Newest", None))}
+                {next.map(|next| turn("Older", Some(next)))}
+            </div>
+            <div class="row">{formats.map(download)}</div>
+        </div>
+        <div class="card">{list}</div>
+    }
+    .into_any()
 }
 
 #[component]
 fn EventTable(events: Vec<AuditEvent>, name_workspace: bool) -> impl IntoView {
-    if events.is_empty() {
-        return view! { <Empty icon=Glyph::Log title="No events" /> }.into_any();
-    }
     let row = move |event: AuditEvent| {
         let workspace = event.workspace.filter(|_| name_workspace);
         view! {
