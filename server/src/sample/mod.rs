@@ -1,6 +1,7 @@
 //! The sample workspace: a user profile analysis over files that the server generates itself.
 
 mod files;
+mod rules;
 mod workflow;
 
 pub use files::router as files;
@@ -68,6 +69,7 @@ async fn create(server: &Server, actor: Actor, timezone: Option<String>) -> Resu
     for ddl in include_str!("tables.sql").trim_end().split_terminator(';') {
         tables.push(commit_everywhere(control, &permit, &workspace, ddl).await?);
     }
+    rules::deploy(control, &permit, &workspace).await?;
     let page_views = CreateSavedQuery {
         workspace: workspace.clone(),
         path: "Page views by age".into(),

@@ -1,0 +1,145 @@
+//! Measures a table's rules on the files that a write would leave it with.
+//!
+//! The built-in rules share one pass over just the columns that they name, on all cores and without
+//! the engine. That runs custom SQL, and reads the keys that a reference points to.
+
+mod built_in;
+mod keys;
+mod pass;
+mod probe;
+mod queries;
+mod staged;
+mod verdicts;
+
+use arrow::array::ArrayRef;
+use chrono_tz::Tz;
+use headrace_api::{
+    Problem, ProblemKind, Result, Uuid,
+    job::{
+        CatalogChange, CheckFindings, CheckOrder, CheckPlan, Committer, ReportChecks, RuleFinding,
+        Storage,
+    },
+    problem::OrInternal,
+    quality::{Rule, Test, Verdict},
+    table::TableDefinition,
+};
+use tokio::task::spawn_blocking;
+
+use self::{built_in::BuiltIn, keys::Keys, pass::Pass, probe::Probe, verdicts::finding};
+use super::Session;
+use crate::text;
+
+/// Finds the mistakes in a rule that show without reading a row.
+pub fn check_rule(rule: &Rule, table: &TableDefinition, zone: Tz) -> Result<()> {
+    rule.check_form(table)?;
+    match &rule.test {
+        Test::Sql { query, .. } => queries::parse(query).map(drop).map_err(|it| it.field("query")),
+        test => Probe::of(test, table, &Keys::default(), zone).map(drop),
+    }
+}
+
+impl Session<'_> {
+    /// Has the changes cleared for their commit. If a strong rule fails, the server holds them.
+    pub async fn clear(&self, changes: &[CatalogChange], committer: Committer) -> Result<()> {
+        if changes.iter().all(|change| change.write().is_none()) {
+            return Ok(());
+        }
+        let orders = loop {
+            let plan = self.stop.run_until_cancelled(self.catalog.plan_checks(changes.to_vec()));
+            if let CheckPlan::Ready(orders) = plan.await.ok_or_else(Problem::cancelled)?? {
+                break orders;
+            }
+        };
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let mut checks = Vec::new();
+        for order in orders {
+            let check = order.check;
+            checks.push(CheckFindings { check, findings: Box::pin(self.measure(order)).await? });
+        }
+        self.catalog
+            .report_checks(ReportChecks { changes: changes.to_vec(), committer, checks })
+            .await
+    }
+
+    /// One finding for each rule.
+    pub async fn measure(&self, order: CheckOrder) -> Result<Vec<RuleFinding>> {
+        let (keys, mut steps) = (Keys::default(), Vec::new());
+        for rule in &order.rules {
+            steps.push(match self.prepare(&order, rule, &keys).await {
+                Ok(step) => step,
+                Err(problem) if is_the_rules_fault(&problem) => {
+                    let summary = format!("It can't be measured. {problem}");
+                    Step::Found(finding(Verdict::Error, None, summary))
+                }
+                Err(problem) => return Err(problem),
+            });
+        }
+        let (storage, stop) = (self.storage.clone(), self.stop.clone());
+        let (zone, memory_limit) = (self.timezone, self.memory_limit);
+        let work = move || {
+            let pass =
+                Pass { storage: &storage, table: &order.state.table, keys: &keys, stop: &stop };
+            BuiltIn { pass, order: &order, zone, memory_limit }.finish(steps)
+        };
+        spawn_blocking(work).await.or_internal()?
+    }
+
+    async fn prepare(&self, order: &CheckOrder, rule: &Rule, keys: &Keys) -> Result<Step> {
+        let table = &order.state.table.definition;
+        rule.check_form(table)?;
+        self.check_discreet(order, &rule.test)?;
+        Ok(match &rule.test {
+            Test::Sql { query, min, max } => Step::Found(self.ask(order, query, *min, *max).await?),
+            Test::Reference { columns, table, table_columns } => {
+                let found = self.referenced(order, columns, table, table_columns, keys).await?;
+                Step::Measure { probe: Some(Probe::Among(found.0)), tables_read: found.1 }
+            }
+            test => {
+                let probe = Probe::of(test, table, keys, self.timezone)?;
+                Step::Measure { probe, tables_read: Vec::new() }
+            }
+        })
+    }
+
+    /// A rule that compares the writer's values with stored ones would confirm a guess at those.
+    fn check_discreet(&self, order: &CheckOrder, test: &Test) -> Result<()> {
+        let prefix = Storage::file_prefix(self.job);
+        let mut files = order.parts.iter().flat_map(|part| &part.files);
+        let compares = match test {
+            Test::Unique { .. } | Test::Reference { .. } => {
+                files.any(|file| !file.name.starts_with(&prefix))
+            }
+            _ => matches!(test, Test::Change { .. }),
+        };
+        match test.columns().iter().find(|name| compares && order.state.sight.withholds(name)) {
+            Some(name) => Err(Problem::forbidden(format!(
+                "It would tell the writer about the stored values of `{name}`, which are masked."
+            ))
+            .fix("Have someone write the rows who sees that column.")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// How far a rule is before the shared pass.
+enum Step {
+    Found(RuleFinding),
+    /// Without a probe, the files' row counts tell all.
+    Measure {
+        probe: Option<Probe>,
+        tables_read: Vec<Uuid>,
+    },
+}
+
+/// Anything else fails the job, and says nothing about the rows.
+fn is_the_rules_fault(problem: &Problem) -> bool {
+    use ProblemKind::{Conflict, Forbidden, Invalid, NotFound, TooLarge};
+    matches!(problem.kind, Invalid | NotFound | Forbidden | Conflict | TooLarge)
+}
+
+fn shown_row(columns: &[ArrayRef], row: usize, zone: Tz) -> Vec<Option<String>> {
+    let shown = |values: &ArrayRef| text::cell(values, row, zone).map(|it| text::shortened(&it));
+    columns.iter().map(shown).collect()
+}
