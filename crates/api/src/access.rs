@@ -1,54 +1,35 @@
 //! Who may do what.
 
+pub use crate::role::Role;
 use crate::{
     Env, Problem, Result,
     words::{either, keywords},
 };
 
 keywords! {
-    /// A member's part in a workspace. A member may have several.
-    Role as "a role" {
-        Admin = "admin",
-        Developer = "developer",
-        Deployer = "deployer",
-        Operator = "operator",
-        Analyst = "analyst",
-        Viewer = "viewer",
+    /// What roles are made of.
+    Permission as "a permission" {
+        View = "view",
+        /// Working with saved queries.
+        Query = "save-queries",
+        Develop = "develop",
+        CommitProdTables = "commit-tables",
+        /// Asking for a deployment, which someone who may deploy then approves.
+        RequestDeploy = "request-deploy",
+        Deploy = "deploy",
+        OperateProd = "operate",
+        ReadProdLogs = "read-logs",
+        /// Running queries in production, where each table is then checked. Any grant gives it.
+        ReadGranted = "read-granted",
+        /// Reading every table of production that is not restricted.
+        ReadProd = "read-prod",
+        WriteProd = "write-prod",
+        Manage = "manage",
     }
-}
-
-impl Role {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Admin => "Everything in the workspace, members and data sources included",
-            Self::Developer => "Edit, run, and read and write data in development",
-            Self::Deployer => "Commit tables and deploy workflows to production",
-            Self::Operator => "Deploy workflows, and run, rerun and backfill them in production",
-            Self::Analyst => "Query production, read-only",
-            Self::Viewer => "See definitions and run states",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Permission {
-    View,
-    /// Running queries in either environment.
-    Query,
-    Manage,
-    Develop,
-    CommitProdTables,
-    /// Asking for a deployment, which someone who may deploy then approves.
-    RequestDeploy,
-    Deploy,
-    OperateProd,
-    ReadProdLogs,
-    ReadProd,
-    WriteProd,
 }
 
 impl Permission {
-    /// The roles that have this permission.
+    /// The built-in roles that have this permission.
     pub fn roles(self) -> &'static [Role] {
         use Role::{Admin, Analyst, Deployer, Developer, Operator};
         match self {
@@ -61,7 +42,7 @@ impl Permission {
             Self::Deploy => &[Admin, Deployer, Operator],
             Self::OperateProd => &[Admin, Operator],
             Self::ReadProdLogs => &[Admin, Developer, Operator],
-            Self::ReadProd => &[Admin, Analyst],
+            Self::ReadGranted | Self::ReadProd => &[Admin, Analyst],
         }
     }
 
@@ -76,18 +57,47 @@ impl Permission {
             Self::Deploy => "Deploying to production",
             Self::OperateProd => "Operating production",
             Self::ReadProdLogs => "Reading production's logs",
-            Self::ReadProd => "Reading production's data",
+            Self::ReadGranted | Self::ReadProd => "Reading production's data",
             Self::WriteProd => "Working directly in production",
         }
     }
 
-    pub fn granted_to(self, roles: &[Role]) -> bool {
-        roles.iter().any(|role| self.roles().contains(role))
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::View => "See definitions, members, and the states of runs and streams",
+            Self::Query => "Save queries, and read the shared ones",
+            Self::Develop => "Edit and run workflows and streams, and use tables, in development",
+            Self::CommitProdTables => "Commit, drop and bring back tables in production",
+            Self::RequestDeploy => "Ask for a deployment",
+            Self::Deploy => "Deploy, roll back and take offline; approve deployments",
+            Self::OperateProd => "Run, stop, rerun and backfill in production; operate its streams",
+            Self::ReadProdLogs => "Read production's logs and alerts",
+            Self::ReadGranted => "Query the tables of production that are granted",
+            Self::ReadProd => "Query every table of production that is not restricted",
+            Self::WriteProd => "Write to production by SQL or sync, without a deployment",
+            Self::Manage => "Manage members, roles, grants, masks, data sources and settings",
+        }
     }
 
-    /// Refuses, naming the roles that would do, unless one of `roles` has this permission.
-    pub fn check(self, roles: &[Role]) -> Result<()> {
-        if self.granted_to(roles) {
+    /// Whether an admin may put it into a role. Whoever manages can make themselves an admin.
+    pub fn fits_own_role(self) -> bool {
+        self != Self::Manage
+    }
+
+    /// Those without which it would be of no use.
+    pub fn implied(self) -> &'static [Self] {
+        match self {
+            Self::Develop | Self::ReadGranted => &[Self::Query],
+            Self::Deploy => &[Self::RequestDeploy],
+            Self::ReadProd => &[Self::Query, Self::ReadGranted],
+            Self::WriteProd => &[Self::Query, Self::ReadGranted, Self::ReadProd],
+            _ => &[],
+        }
+    }
+
+    /// Refuses, naming the built-in roles that would do, unless it is among those `held`.
+    pub fn check(self, held: &[Self]) -> Result<()> {
+        if held.contains(&self) {
             return Ok(());
         }
         let needed = either(self.roles());
@@ -100,6 +110,8 @@ impl Permission {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     ReadData,
+    /// The same, or holding a grant, for what checks each table that it reads.
+    ReadGranted,
     WriteData,
     ChangeTables,
     ReadLogs,
@@ -112,6 +124,7 @@ impl Activity {
         match (env, self) {
             (Env::Dev, _) => Permission::Develop,
             (Env::Prod, Self::ReadData) => Permission::ReadProd,
+            (Env::Prod, Self::ReadGranted) => Permission::ReadGranted,
             (Env::Prod, Self::WriteData) => Permission::WriteProd,
             (Env::Prod, Self::ChangeTables) => Permission::CommitProdTables,
             (Env::Prod, Self::ReadLogs) => Permission::ReadProdLogs,

@@ -8,7 +8,7 @@ use headrace_api::{
 };
 
 use crate::{
-    Control,
+    Control, grants, roles,
     store::{Db, Row},
 };
 
@@ -34,6 +34,10 @@ pub struct Permit {
     pub(crate) actor: Actor,
     pub(crate) workspace: Scope,
     pub(crate) roles: Vec<Role>,
+    /// Those of the roles, and the one that comes with a grant.
+    pub(crate) permissions: Vec<Permission>,
+    /// Whether a mask or a restriction may keep from it what its roles would let it read.
+    pub(crate) is_guarded: bool,
     /// It is that of a node in development, whose code nobody has approved for production.
     pub(crate) is_for_draft: bool,
 }
@@ -121,17 +125,38 @@ impl Actor {
 impl Permit {
     /// Whatever the user's roles are now, which may be none.
     pub(crate) async fn for_member(db: &mut Db, actor: Actor, workspace: Scope) -> Result<Self> {
+        let permit = Self::for_job(db, actor, workspace).await?;
+        let is_guarded =
+            permit.is_guarded && grants::traces::is_guarded(db, permit.workspace.id).await?;
+        Ok(Self { is_guarded, ..permit })
+    }
+
+    /// The same, but taken to be guarded without a look, since a job is shown no other job's errors.
+    pub(crate) async fn for_job(db: &mut Db, actor: Actor, workspace: Scope) -> Result<Self> {
         let roles = actor.roles_in(db, workspace.id).await?;
-        Ok(Self { actor, workspace, roles, is_for_draft: false })
+        let permissions = roles::permissions(db, workspace.id, &roles).await?;
+        let mut permit = Self { roles, permissions, ..Self::without_roles(actor, workspace) };
+        permit.is_guarded = !permit.has(Permission::Manage);
+        let may_hold_grant = !permit.roles.is_empty() && !permit.has(Permission::ReadGranted);
+        if may_hold_grant && grants::holds_any(db, &permit).await? {
+            permit.permissions.push(Permission::ReadGranted);
+            permit.permissions.sort();
+        }
+        Ok(permit)
+    }
+
+    pub(crate) fn without_roles(actor: Actor, workspace: Scope) -> Self {
+        let (roles, permissions) = Default::default();
+        Self { actor, workspace, roles, permissions, is_guarded: false, is_for_draft: false }
     }
 
     /// What deployed nodes run with: the workspace's production data, and nothing else.
     pub(crate) fn for_workspace(workspace: Scope) -> Self {
         let actor = Actor { id: Uuid::max(), name: SCHEDULER.into(), admin: false, epoch: 0 };
-        Self { actor, workspace, roles: Vec::new(), is_for_draft: false }
+        Self::without_roles(actor, workspace)
     }
 
-    fn is_workspace(&self) -> bool {
+    pub(crate) fn is_workspace(&self) -> bool {
         self.actor.id.is_max()
     }
 
@@ -148,7 +173,7 @@ impl Permit {
                 "A node that runs in development changes only development's tables.",
             )
             .fix("Name tables without a schema, and deploy the node to have it write production.")),
-            false => permission.check(&self.roles),
+            false => permission.check(&self.permissions),
         }
     }
 
@@ -166,8 +191,11 @@ impl Permit {
 
     pub(crate) fn has(&self, permission: Permission) -> bool {
         match self.is_workspace() {
-            true => matches!(permission, Permission::ReadProd | Permission::WriteProd),
-            false => !self.is_barred(permission) && permission.granted_to(&self.roles),
+            true => matches!(
+                permission,
+                Permission::ReadGranted | Permission::ReadProd | Permission::WriteProd
+            ),
+            false => !self.is_barred(permission) && self.permissions.contains(&permission),
         }
     }
 }

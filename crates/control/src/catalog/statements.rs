@@ -1,13 +1,13 @@
 //! The catalog as running SQL reaches it. Each call is checked against the user's roles of now.
 
 use headrace_api::{
-    Env, Problem, ProblemKind, Result, Uuid,
-    access::Activity::{self, ReadData, WriteData},
+    Env, Problem, Result, Uuid,
+    access::Activity::{self, WriteData},
     function::SqlFunction,
     job::{
         Applied, ApplyChange, AsOf, CatalogChange, DataFile, DescribeTable, Intent, ListSchema,
         ListSchemaFunctions, ListTableFiles, ListTablePartitions, OpenTable, Replace, ReserveTable,
-        TableName, TableRef, TableSnapshot, TableState,
+        Sight, TableName, TableRef, TableSnapshot, TableState,
     },
     table::Partition,
 };
@@ -16,21 +16,17 @@ use super::{Entry, changes::Changes, commit, definitions, delta_log, files, func
 use crate::{
     Control,
     access::{Permit, Scope},
+    grants::{self, schemas},
     jobs::{self, Lease},
     queries,
     scheduler::Dependencies,
     store::Db,
 };
 
-/// The environment that a schema names, if the user may do this there. Another workspace's schema
-/// gets the same answer whether or not it exists.
+/// The environment of its own workspace that a schema names, if the user may do this there.
 pub(super) fn reach(permit: &Permit, schema: &str, activity: Activity) -> Result<Env> {
     let scope = &permit.workspace;
-    let env = *Env::ALL.iter().find(|&&env| scope.schema(env) == schema).ok_or_else(|| {
-        let (dev, prod) = (scope.schema(Env::Dev), scope.schema(Env::Prod));
-        Problem::new(ProblemKind::NotFound, format!("This workspace has no schema `{schema}`."))
-            .fix(format!("SQL here reaches `{dev}` and `{prod}`."))
-    })?;
+    let env = scope.env_named(schema).ok_or_else(|| scope.no_schema(schema))?;
     permit.require(activity.permission(env))?;
     Ok(env)
 }
@@ -42,7 +38,7 @@ pub async fn list_schema(
 ) -> Result<Vec<String>> {
     let db = &mut *control.store.read().await?;
     let permit = lease.permit(db).await?;
-    super::names(db, &permit.workspace, reach(&permit, &request.schema, ReadData)?).await
+    schemas::names(db, &permit, &request.schema).await
 }
 
 pub async fn list_functions(
@@ -52,7 +48,8 @@ pub async fn list_functions(
 ) -> Result<Vec<SqlFunction>> {
     let db = &mut *control.store.read().await?;
     let permit = lease.permit(db).await?;
-    functions::all(db, &permit.workspace, reach(&permit, &request.schema, ReadData)?).await
+    let (scope, env) = schemas::functions(db, &permit, &request.schema).await?;
+    functions::all(db, &scope, env).await
 }
 
 /// Notes a table that is to be written, and gives its id. Upkeep has then either finished with
@@ -72,23 +69,39 @@ async fn take(
     let table = super::find(&mut db, &permit.workspace, env, &name.table).await?;
     table.require_rows()?;
     table.require_changeable()?;
+    if intent == Intent::Modify {
+        crate::masks::check_rewrite(&mut db, &permit, &table).await?;
+    }
     jobs::note_staging(&mut db, lease.job, table.id, intent).await?;
     db.commit().await.map(|()| Some(table.id))
 }
 
-async fn find(
-    db: &mut Db,
-    lease: Lease,
-    name: &TableName,
-    taken: Option<Uuid>,
-) -> Result<(Entry, Scope)> {
-    let permit = lease.permit(db).await?;
-    let env = reach(&permit, &name.schema, ReadData)?;
-    let table = match taken {
-        Some(id) => super::write_target(db, &permit.workspace, id).await?,
-        None => super::find(db, &permit.workspace, env, &name.table).await?,
+/// A table that a job has asked for, and may read.
+struct Opened {
+    permit: Permit,
+    entry: Entry,
+    /// The table's, which may be another than the job's.
+    scope: Scope,
+    sight: Sight,
+}
+
+async fn open(control: &Control, lease: Lease, name: &TableName, intent: Intent) -> Result<Opened> {
+    let taken = take(control, lease, name, intent).await?;
+    let mut db = control.store.read().await?;
+    let permit = lease.permit(&mut db).await?;
+    let own = &permit.workspace;
+    let (entry, scope) = match taken {
+        Some(id) => (super::write_target(&mut db, own, id).await?, own.clone()),
+        None => schemas::find(&mut db, &permit, name).await?,
     };
-    Ok((table, permit.workspace))
+    let sight = grants::sight(&mut db, &permit, &entry).await?;
+    drop(db);
+    if intent == Intent::Read {
+        grants::traces::note_read(control, &permit, lease.job, &entry, &sight).await?;
+    } else {
+        grants::require_unabridged(&sight, &entry)?;
+    }
+    Ok(Opened { permit, entry, scope, sight })
 }
 
 pub async fn open_table(
@@ -96,14 +109,14 @@ pub async fn open_table(
     lease: Lease,
     request: OpenTable,
 ) -> Result<TableSnapshot> {
-    let taken = take(&control, lease, &request.name, request.intent).await?;
-    let db = &mut *control.store.read().await?;
-    let (table, scope) = find(db, lease, &request.name, taken).await?;
-    table.require_rows()?;
-    if table.captured.is_some() {
-        return Err(not_plain(&table));
+    let Opened { entry, scope, sight, .. } =
+        open(&control, lease, &request.name, request.intent).await?;
+    entry.require_rows()?;
+    if entry.captured.is_some() {
+        return Err(not_plain(&entry));
     }
-    table.snapshot(db, &scope).await
+    let snapshot = entry.snapshot(&mut *control.store.read().await?, &scope).await?;
+    Ok(TableSnapshot { sight: grants::for_runner(&control, &entry, sight)?, ..snapshot })
 }
 
 fn not_plain(table: &Entry) -> Problem {
@@ -120,28 +133,29 @@ pub async fn describe_table(
     if as_of.is_some() && intent != Intent::Read {
         return Err(Problem::invalid(format!("A past version of `{}` is read-only.", name.table)));
     }
-    let taken = take(&control, lease, &name, intent).await?;
-    let db = &mut *control.store.read().await?;
-    let (entry, scope) = find(db, lease, &name, taken).await?;
+    let Opened { permit, entry, scope, mut sight } = open(&control, lease, &name, intent).await?;
     if entry.captured.is_some() && matches!(as_of, Some(AsOf::Version(_))) {
         let message = format!("`{}` is a captured table, which has no versions.", name.table);
         return Err(Problem::invalid(message).fix("Use TIMESTAMP AS OF."));
     }
     let (mut table, mut version) = (entry.reference(&scope), entry.latest_version());
     if let Some(as_of) = as_of.filter(|_| entry.captured.is_none()) {
+        let db = &mut *control.store.read().await?;
         version = history::readable_version(db, &entry, as_of).await?;
         table.definition = definitions::at(db, entry.id, version).await?;
         table.definition.name.clone_from(&entry.definition.name);
+        sight = grants::sight_as(db, &permit, &entry, &table.definition).await?;
     }
-    Ok(TableState { table, version, now: entry.describe() })
+    let sight = grants::for_runner(&control, &entry, sight)?;
+    Ok(TableState { table, version, now: entry.describe(), sight })
 }
 
 /// A table that the job has had described, and goes on reading even if it is dropped meanwhile.
-async fn described(db: &mut Db, lease: Lease, id: Uuid) -> Result<Entry> {
+async fn described(db: &mut Db, lease: Lease, id: Uuid) -> Result<(Permit, Entry)> {
     let permit = lease.permit(db).await?;
-    let table = super::by_id(db, &permit.workspace, id).await?;
-    permit.require(ReadData.permission(table.env))?;
-    Ok(table)
+    let table = Entry::load(db, id).await?.ok_or_else(|| Problem::not_found("table", id))?;
+    grants::require_some(db, &permit, &table).await?;
+    Ok((permit, table))
 }
 
 pub async fn list_files(
@@ -151,7 +165,7 @@ pub async fn list_files(
 ) -> Result<Vec<DataFile>> {
     let ListTableFiles { table, version, levels } = request;
     let db = &mut *control.store.read().await?;
-    let table = described(db, lease, table).await?;
+    let (_, table) = described(db, lease, table).await?;
     if table.captured.is_some() && !table.has_delta_log() {
         return Err(not_plain(&table));
     }
@@ -171,7 +185,8 @@ pub async fn list_partitions(
     request: ListTablePartitions,
 ) -> Result<Vec<Partition>> {
     let db = &mut *control.store.read().await?;
-    let table = described(db, lease, request.table).await?;
+    let (permit, table) = described(db, lease, request.table).await?;
+    grants::require_partitions(db, &permit, &table).await?;
     super::partitions::describe(db, &table).await
 }
 
@@ -221,6 +236,11 @@ pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Resu
         true => Some(Dependencies::note(&control, &mut db, &permit.workspace).await?),
         false => None,
     };
+    for change in &wanted {
+        if let CatalogChange::Write(write) = change {
+            crate::masks::check_write(&mut db, &permit, write).await?;
+        }
+    }
     let mut changes = Changes { db: &mut db, permit: &permit, job: lease.job, tables: Vec::new() };
     let mut changed = wanted.is_empty();
     let rows: u64 = wanted.iter().map(rows_inserted).sum();
