@@ -9,10 +9,13 @@ use super::{
 };
 use crate::ui::Glyph;
 
-const SECTIONS: [(&str, Glyph, &str); 4] = [
+const SECTIONS: [(&str, Glyph, &str); 7] = [
     ("Workspaces", Glyph::Tidy, "/"),
     ("Account", Glyph::User, "/account"),
     ("Users", Glyph::Users, "/admin/users"),
+    ("Single sign-on", Glyph::Key, "/admin/sign-on"),
+    ("Outbound rules", Glyph::Globe, "/admin/outbound"),
+    ("Usage", Glyph::Bars, "/admin/usage"),
     ("Audit log", Glyph::Log, "/admin/audit"),
 ];
 

@@ -3,7 +3,11 @@
 mod new_password;
 mod tokens;
 
-use headrace_api::account::{ChangePassword, CreateToken, ListTokens, RevokeToken};
+use headrace_api::{
+    account::{ChangePassword, CreateToken, ListTokens, RevokeToken},
+    sign_on::TOKEN_DAYS,
+    user::User,
+};
 use leptos::prelude::*;
 pub use new_password::NewPassword;
 pub use tokens::Tokens;
@@ -16,19 +20,27 @@ use crate::{
 
 #[component]
 pub fn AccountPage() -> impl IntoView {
-    let name = use_session().user.get_untracked().name;
+    let User { name, sign_on, .. } = use_session().user.get_untracked();
+    let about_tokens = match sign_on {
+        true => format!(
+            "Give one to “headrace login --token-stdin” or a script. It works for {TOKEN_DAYS} days after each of your sign-ins."
+        ),
+        false => "A token lets the command line or a script act with your rights.".into(),
+    };
     view! {
         <div class="page narrow">
             <PageHeader title="Account" description=format!("You are signed in as {name}.") />
-            <Card title="Password" description="Changing it signs you out in every other browser.">
-                <div class="card-body short-form">
-                    <PasswordForm />
-                </div>
-            </Card>
-            <Card
-                title="API tokens"
-                description="A token lets the command line or a script act with your rights."
-            >
+            <Show when=move || !sign_on>
+                <Card
+                    title="Password"
+                    description="Changing it signs you out in every other browser."
+                >
+                    <div class="card-body short-form">
+                        <PasswordForm />
+                    </div>
+                </Card>
+            </Show>
+            <Card title="API tokens" description=about_tokens>
                 <div class="card-body">
                     <Tokens
                         list=use_load(|| ListTokens {})

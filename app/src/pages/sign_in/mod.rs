@@ -1,6 +1,10 @@
 //! Signing in, and choosing the first admin's password.
 
-use headrace_api::account::{GetInstallation, SetUp, SignIn};
+use headrace_api::{
+    account::{GetInstallation, SetUp, SignIn},
+    endpoint::path_segment,
+    sign_on::{Refusal, SignOnButton, local_path},
+};
 use leptos::prelude::*;
 use leptos_router::{NavigateOptions, hooks::use_navigate};
 
@@ -9,17 +13,10 @@ use crate::{
     client::{use_action, use_load},
     shell::Doorway,
     ui::{
-        Button, Field, Form, FormActions, Glyph, Icon, LinkButton, Loaded, TextInput, Variant,
-        use_url_state,
+        Button, Field, Form, FormActions, Glyph, Icon, LinkButton, Loaded, ProblemBox, TextInput,
+        Variant, use_url_state,
     },
 };
-
-/// `next` if it stays on this site. Browsers read `//` and `/\` as the start of a host, and skip
-/// tabs and line breaks.
-fn local_path(next: &str) -> &str {
-    let leaves = next.starts_with("//") || next.contains(|c: char| c == '\\' || c.is_control());
-    if next.starts_with('/') && !leaves { next } else { "/" }
-}
 
 /// Goes on to a page, so that Back doesn't return to the form.
 fn use_enter() -> impl Fn(&str) + Send + Sync {
@@ -38,6 +35,12 @@ pub fn SignInPage() -> impl IntoView {
     let submit = move || {
         sign_in.send(SignIn { user: user.get().trim().into(), password: password.get().into() });
     };
+    let refusal = use_url_state().value::<Refusal>("refused");
+    let sign_on = move || {
+        let SignOnButton { label, url } = installation.get()?.sign_on?;
+        let href = format!("{url}?next={}", path_segment(&next.get().unwrap_or_default()));
+        Some(view! { <SignOnChoice label href /> })
+    };
     view! {
         <Doorway title="Sign in" description="Sync, workflows and SQL, in one place.">
             <Show when=move || installation.with(|found| found.needs_setup).unwrap_or_default()>
@@ -46,6 +49,8 @@ pub fn SignInPage() -> impl IntoView {
                     "Headrace has no admin yet. Open the set-up link that it printed when it started."
                 </p>
             </Show>
+            <ProblemBox problem=Signal::derive(move || refusal.get().map(Refusal::problem)) />
+            {sign_on}
             <Form on_submit=submit problem=sign_in.problem()>
                 <Field label="User name" name="user">
                     <TextInput value=user autocomplete="username" autofocus=true />
@@ -61,6 +66,20 @@ pub fn SignInPage() -> impl IntoView {
             </Form>
             <p class="caption">"Forgot your password? An admin can reset it."</p>
         </Doorway>
+    }
+    .into_any()
+}
+
+#[component]
+fn SignOnChoice(label: String, href: String) -> impl IntoView {
+    view! {
+        <div class="sign-on-choice">
+            <a class="button" href=href rel="external">
+                <Icon glyph=Glyph::Key />
+                {format!("Sign in with {label}")}
+            </a>
+            <p class="caption">"or"</p>
+        </div>
     }
     .into_any()
 }
@@ -114,20 +133,5 @@ fn SetUpForm() -> impl IntoView {
                 </FormActions>
             </Form>
         </Doorway>
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn signing_in_never_leads_to_another_site() {
-        assert_eq!(local_path("/w/shop/dev/runs?state=failed"), "/w/shop/dev/runs?state=failed");
-        for next in
-            ["", "https://example.com", "//example.com", "/\\example.com", "/\t/example.com"]
-        {
-            assert_eq!(local_path(next), "/", "{next:?}");
-        }
     }
 }

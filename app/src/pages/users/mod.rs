@@ -104,13 +104,18 @@ pub fn UsersPage() -> impl IntoView {
 }
 
 fn row(user: User, task: RwSignal<Option<Task>>) -> impl IntoView {
-    let User { name, kind, admin, disabled, created_at } = user.clone();
+    let User { name, kind, admin, disabled, sign_on, created_at } = user.clone();
     let (admin_label, disabled_label) =
         (Flag::Admin.toggle_label(&user), Flag::Disabled.toggle_label(&user));
     let user = StoredValue::new(user);
     let open = move |make: fn(User) -> Task| move |_| task.set(Some(make(user.get_value())));
     let (tone, status) = if disabled { (Tone::Neutral, "Disabled") } else { (Tone::Ok, "Active") };
-    let person = kind == UserKind::Person;
+    let has_password = kind == UserKind::Person && !sign_on;
+    let kind_label = match kind {
+        UserKind::Person if sign_on => "Person, by single sign-on",
+        UserKind::Person => "Person",
+        UserKind::Service => "Service account",
+    };
     view! {
         <tr>
             <td>
@@ -118,7 +123,7 @@ fn row(user: User, task: RwSignal<Option<Task>>) -> impl IntoView {
                     {admin.then(|| view! { <Badge tone=Tone::Accent>"Admin"</Badge> })}
                 </UserName>
             </td>
-            <td class="muted wide-only">{if person { "Person" } else { "Service account" }}</td>
+            <td class="muted wide-only">{kind_label}</td>
             <td>
                 <Badge tone>{status}</Badge>
             </td>
@@ -127,7 +132,7 @@ fn row(user: User, task: RwSignal<Option<Task>>) -> impl IntoView {
             </td>
             <td class="actions">
                 <Menu label=format!("Actions for {name}")>
-                    <Show when=move || person>
+                    <Show when=move || has_password>
                         <MenuItem icon=Glyph::Lock on:click=open(Task::ResetPassword)>
                             "Reset password"
                         </MenuItem>
