@@ -1,6 +1,7 @@
 import { button, expect, expectToFit, hydrated, test } from "../support";
 
-const DDL = "CREATE TABLE totals (id BIGINT, city STRING, amount BIGINT) PARTITIONED BY (dt STRING)";
+const DDL =
+  "CREATE TABLE totals (id BIGINT, city STRING, amount BIGINT) PARTITIONED BY (dt STRING)";
 const INSERT = "INSERT OVERWRITE TABLE totals PARTITION (dt='20270101') VALUES";
 const DRAFT = `${INSERT} (1, 'Oslo', 10), (2, 'Rome', 25), (4, '<b>Bern</b>', NULL)`;
 
@@ -22,7 +23,9 @@ test("a deployment's review leads to the rows that differ", async ({
   await signIn();
   await open("/w/shop/dev/deployments");
   await button(page, "Deploy v1…").click();
-  const link = page.getByRole("region", { name: "Data diff" }).getByRole("link", { name: "totals" });
+  const link = page
+    .getByRole("region", { name: "Data diff" })
+    .getByRole("link", { name: "totals" });
   await open((await link.getAttribute("href")) ?? "");
 
   const figures = page.locator(".diff-figures dd");

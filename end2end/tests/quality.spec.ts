@@ -37,14 +37,18 @@ test("rules are deployed, and an operator publishes the batch that one holds", a
   await button(dialog, "Deploy to production").click();
   await expect(rules).toContainText("Production has v1.");
 
-  const nodes = [sqlNode("load", `${LOAD} (1, 10), (2, -777)`), sqlNode("next", "SELECT 1", "load")];
+  const nodes = [
+    sqlNode("load", `${LOAD} (1, 10), (2, -777)`),
+    sqlNode("next", "SELECT 1", "load"),
+  ];
   await api.post("/workspaces/shop/workflows", { name: "daily", nodes });
   await cli.run(["workflow", "deploy", "daily", "--workspace", "shop"]);
   await api.post("/workspaces/shop/envs/prod/workflows/daily/runs");
   await open(page, "/w/shop/prod/catalog/sales?tab=quality");
   await button(page, "Review…").click();
   await expect(dialog.getByRole("table", { name: "Offending rows" })).toContainText("-777");
-  const amounts = () => cli.sql("shop", "SELECT amount FROM sales ORDER BY id", "prod");
+  const amounts = (): Promise<object[]> =>
+    cli.sql("shop", "SELECT amount FROM sales ORDER BY id", "prod");
   expect(await amounts()).toEqual([{ amount: 10 }]);
 
   const operator = await otherPage();

@@ -11,7 +11,7 @@ use leptos::prelude::*;
 use super::rule_text;
 use crate::{
     client::use_load_if,
-    ui::{Badge, Button, Glyph, Loaded, Notice, Prose, Tone, Value, use_workspace},
+    ui::{Badge, Button, Glyph, Loaded, MaskedValue, Notice, Prose, Tone, Value, use_workspace},
 };
 
 pub fn verdict_badge(result: &RuleResult) -> AnyView {
@@ -91,7 +91,12 @@ fn offenders(Offenders { columns, rows, withheld }: Offenders) -> AnyView {
         return view! { <Notice tone=Tone::Neutral glyph=Glyph::Lock text /> }.into_any();
     }
     let cell = |(column, value): (&OffenderColumn, Option<String>)| match column.masked {
-        true => view! { <td class="muted">"masked"</td> }.into_any(),
+        true => view! {
+            <td>
+                <MaskedValue value=None />
+            </td>
+        }
+        .into_any(),
         false => view! {
             <td>
                 <Value value />

@@ -37,6 +37,7 @@ pub(super) fn comparable(binder: &Binder, dev: &Value, prod: &Value) -> [Expr; 2
             let body = |values: &[ArrayRef]| Ok(plain_floats(&values[0]));
             binder.sure_kernel("plain_floats", vec![value.clone()], kind.clone(), body)
         }
+        Some(kind) if !kind.is_nested() && *data_type == arrow_type(kind) => value.clone(),
         Some(kind) if !kind.is_nested() => cast(value.clone(), arrow_type(kind)),
         _ if data_type.is_null() => lit(ScalarValue::Utf8(None)),
         _ => {

@@ -10,11 +10,11 @@ mod pairing;
 mod samples;
 mod tally;
 
-use std::{iter, time::SystemTime};
+use std::{collections::HashMap, iter, sync::Arc, time::SystemTime};
 
 use datafusion::{
     common::{Column as PlanColumn, ScalarValue},
-    logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, col, lit},
+    logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, col, lit},
 };
 use headrace_api::{
     Problem, Result,
@@ -24,7 +24,7 @@ use headrace_api::{
     table::TableDefinition,
 };
 
-use self::{pairing::Pairing, samples::Samples, tally::Tally};
+use self::{canonical::Value, pairing::Pairing, samples::Samples, tally::Tally};
 use super::{
     Session, errors::Planned, modes::Modes, plan::result_name, profile::every_row_of, run::Engine,
     scan::masked_outputs, typing::Binder,
@@ -34,6 +34,8 @@ use super::{
 struct Input {
     plan: LogicalPlan,
     definition: TableDefinition,
+    /// By name. Hidden ones are absent.
+    columns: HashMap<String, Value>,
     /// The names of the columns that hold masked values.
     masked: Vec<String>,
     side: DiffSide,
@@ -94,8 +96,9 @@ impl Session<'_> {
         let named = |place: usize| result_name(plan.schema().field(place).name(), place);
         let masked = masked_outputs(&plan).into_iter().map(named);
         let masked = masked.chain(described.sight.masks.into_keys()).collect();
+        let columns = columns_of(&plan);
         for (level, value) in partition {
-            let Some((column, kind)) = column_of(&plan, level) else {
+            let Some((column, kind)) = columns.get(level).cloned() else {
                 let message = format!("You can't read the partition column `{level}`.");
                 return Err(Problem::forbidden(message).fix("Compare the whole table."));
             };
@@ -104,16 +107,19 @@ impl Session<'_> {
             plan = filtered.and_then(LogicalPlanBuilder::build).planned()?;
         }
         let fixed = partition.iter().map(|(level, _)| level.clone()).collect();
-        Ok((engine, Input { plan, definition: described.table.definition, masked, side, fixed }))
+        Ok((
+            engine,
+            Input { plan, definition: described.table.definition, columns, masked, side, fixed },
+        ))
     }
 }
 
-/// Nothing for a column that is hidden.
-fn column_of(plan: &LogicalPlan, name: &str) -> Option<canonical::Value> {
-    let mut fields = plan.schema().iter().enumerate();
-    let (_, found) =
-        fields.find(|(index, (_, field))| result_name(field.name(), *index) == name)?;
-    Some((PlanColumn::from(found).into(), found.1.data_type().clone()))
+fn columns_of(plan: &LogicalPlan) -> HashMap<String, Value> {
+    let named = plan.schema().iter().enumerate().map(|(index, (table, field))| {
+        let value = (PlanColumn::from((table, field)).into(), field.data_type().clone());
+        (result_name(field.name(), index), value)
+    });
+    named.collect()
 }
 
 fn value_name(index: usize) -> String {
@@ -131,9 +137,9 @@ fn marked(
     let columns: Vec<_> = names.iter().map(col).collect();
     let digest = canonical::digest(binder, columns.clone()).alias("digest");
     let named = iter::zip(values, &names).map(|(value, name)| value.alias(name));
-    LogicalPlanBuilder::from(plan)
-        .project(named)
-        .and_then(|it| it.project(columns.into_iter().chain([lit(is_dev).alias("is_dev"), digest])))
-        .and_then(LogicalPlanBuilder::build)
-        .planned()
+    // The builder would search the plan anew for each column, which is slow for a wide table.
+    let project =
+        |plan, exprs| Projection::try_new(exprs, Arc::new(plan)).map(LogicalPlan::Projection);
+    let plan = project(plan, named.collect()).planned()?;
+    project(plan, [columns, vec![lit(is_dev).alias("is_dev"), digest]].concat()).planned()
 }

@@ -6,7 +6,7 @@ use headrace_api::{
     table::{Change, Column},
 };
 
-use super::{Input, canonical::Value, column_of};
+use super::{Input, canonical::Value};
 
 pub(super) struct Pair {
     pub column: DiffColumn,
@@ -102,8 +102,8 @@ fn pair(dev: &Input, new: &Column, prod: &Input, old: &Column) -> Option<Pair> {
     }
     let (name, column_type) = (new.name.clone(), new.column_type.clone());
     Some(Pair {
-        dev: column_of(&dev.plan, &new.name)?,
-        prod: column_of(&prod.plan, &old.name)?,
+        dev: dev.columns.get(&new.name)?.clone(),
+        prod: prod.columns.get(&old.name)?.clone(),
         column: DiffColumn { name, column_type, is_key: false, changed: 0 },
     })
 }

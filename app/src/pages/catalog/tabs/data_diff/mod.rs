@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     client::use_load_if,
+    pages::access::RequestOffer,
     ui::{
         Button, Card, Empty, Glyph, IconButton, LinkButton, Loaded, ProblemBox, Variant,
         use_url_state, use_workspace,
@@ -140,6 +141,7 @@ fn comparison(subject: Subject, dev: Table, prod_rows: u64) -> AnyView {
             <ProblemBox problem=lost />
             {move || too_many.get().map(ask)}
             <Loaded of=diff children=outcome::view />
+            <RequestOffer problem=Signal::derive(move || diff.problem()) />
         </Card>
         <Show when=move || choosing.get()>{untrack(dialog)}</Show>
     }
