@@ -10,7 +10,7 @@ use super::{
     camera::{Area, Camera},
     controls::{Controls, Palette},
     edges::{LooseEdge, edge_line},
-    list::NodeList,
+    list::{NodeList, own_list},
     minimap::Minimap,
     node::node_card,
     pointer::Grip,
@@ -67,6 +67,10 @@ pub fn Canvas(
     /// Buttons to go before the palette.
     #[prop(optional, into)]
     tools: Option<ViewFn>,
+    #[prop(default = "Workflow graph")] label: &'static str,
+    /// Takes the place of the list of nodes.
+    #[prop(optional)]
+    list: Option<ViewFn>,
 ) -> impl IntoView {
     let selected = Memo::new(move |_| selected.get());
     let surface = Surface::new(cards, selected, group, editable, on_intent);
@@ -93,16 +97,17 @@ pub fn Canvas(
             </div>
         }
     });
-    let content = move || match as_list.get() {
-        true => view! { <NodeList surface /> }.into_any(),
-        false => view! { <Drawing surface menu /> }.into_any(),
+    let content = move || match (as_list.get(), &list) {
+        (true, Some(list)) => own_list(list),
+        (true, None) => view! { <NodeList surface /> }.into_any(),
+        (false, _) => view! { <Drawing surface menu /> }.into_any(),
     };
     view! {
         <div
             class="graph"
             class:editable=editable
             role="group"
-            aria-label="Workflow graph"
+            aria-label=label
             tabindex="-1"
             node_ref=surface.element
             on:keydown=move |event| surface.key(&event)

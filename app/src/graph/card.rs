@@ -1,6 +1,6 @@
 //! What a node's card says.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use headrace_api::{
     run::{Instance, Progress, State},
@@ -50,6 +50,19 @@ pub struct Card {
     pub tally: Option<(usize, usize)>,
     pub rows: Option<u64>,
     pub progress: Progress,
+    pub look: Option<Look>,
+}
+
+/// For a card that stands for a table. Its `table` is then any line of detail.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Look {
+    pub glyph: Glyph,
+    /// The graph is about this one.
+    pub is_main: bool,
+    /// Set while a path is lit, which a selection then leaves as it is.
+    pub is_on_path: Option<bool>,
+    /// The cards from which that path leads here.
+    pub path_from: BTreeSet<String>,
 }
 
 impl Card {
@@ -69,6 +82,7 @@ impl Card {
             tally: None,
             rows: None,
             progress: Progress::default(),
+            look: None,
         }
     }
 
@@ -120,6 +134,10 @@ impl Card {
             Some(Self { tally, ..Self::ran(most_telling(all)?) })
         };
         instances.iter().filter_map(card).collect()
+    }
+
+    pub(super) fn is_on_path(&self) -> Option<bool> {
+        self.look.as_ref()?.is_on_path
     }
 
     pub(super) fn label(&self) -> String {

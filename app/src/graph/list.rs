@@ -31,6 +31,16 @@ pub(super) fn NodeList(surface: Surface) -> impl IntoView {
     }
 }
 
+pub(super) fn own_list(list: &ViewFn) -> AnyView {
+    let list = untrack(|| list.run());
+    view! {
+        <div class="graph-list" tabindex="0" on:keydown=leave_arrows_to_scroll>
+            {list}
+        </div>
+    }
+    .into_any()
+}
+
 fn leave_arrows_to_scroll(event: leptos::ev::KeyboardEvent) {
     if event.key().starts_with("Arrow") {
         event.stop_propagation();

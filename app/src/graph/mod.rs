@@ -1,4 +1,4 @@
-//! A workflow's nodes as cards on a canvas, to edit or to watch.
+//! A workflow's nodes, or a lineage's tables, as cards on a canvas, to edit or to watch.
 
 mod camera;
 mod canvas;
@@ -19,7 +19,7 @@ mod scene;
 mod surface;
 
 pub use canvas::{Canvas, Intent, Sketch};
-pub use card::{Card, kind_glyph, kind_label, most_telling};
+pub use card::{Card, Look, kind_glyph, kind_label, most_telling};
 pub use keyed::Keyed;
 pub use links::Links;
 pub use resize::on_resize;

@@ -28,10 +28,16 @@ pub(super) fn node_card(
 ) -> AnyView {
     let name = StoredValue::new(name);
     let card = Memo::new(move |_| placed.read().card.clone());
-    let class = move || match *placed.read() {
-        Placed { selected: true, .. } => "node selected",
-        Placed { dimmed: true, .. } => "node dimmed",
-        _ => "node",
+    let class = move || {
+        let placed = placed.read();
+        let state = match *placed {
+            Placed { selected: true, .. } => " selected",
+            Placed { dimmed: true, .. } => " dimmed",
+            _ => "",
+        };
+        let is_main = placed.card.look.as_ref().is_some_and(|look| look.is_main);
+        let path = if placed.card.is_on_path() == Some(true) { " on-path" } else { "" };
+        format!("node{state}{}{path}", if is_main { " main" } else { "" })
     };
     let place = move || placed.with(|it| format!("left:{}px;top:{}px", it.at.x, it.at.y));
     let reveal = move |event: FocusEvent| {
@@ -151,9 +157,11 @@ fn face(card: Card) -> impl IntoView {
     };
     let share = card.progress.share_done().filter(|_| card.state == Some(State::Running));
     let tally = card.tally.map(|(succeeded, all)| format!("{succeeded}/{all}"));
+    let glyph = card.look.as_ref().map_or(kind_glyph(card.kind), |look| look.glyph);
+    let writes_table = card.table.is_some() && card.look.is_none();
     view! {
         <span class="node-line">
-            <Icon glyph=kind_glyph(card.kind) />
+            <Icon glyph />
             <span class="node-name" title=card.label()>
                 {card.label()}
             </span>
@@ -164,7 +172,7 @@ fn face(card: Card) -> impl IntoView {
             data-tone=card.state.map(|state| Tone::from(state).as_str())
             style=format!("--done:{:.0}%", share.unwrap_or_default() * 100.0)
         >
-            {card.table.is_some().then(|| view! { <Icon glyph=Glyph::Table /> })}
+            {writes_table.then(|| view! { <Icon glyph=Glyph::Table /> })}
             <span class="node-output" title=output.clone()>
                 {output.clone()}
             </span>

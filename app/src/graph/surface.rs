@@ -232,7 +232,7 @@ impl Painter<'_> {
             card: self.cards[at].clone(),
             at: self.position(at),
             selected: self.selection.contains(&at),
-            dimmed: self.lit.is_some_and(|lit| !lit[at]),
+            dimmed: self.cards[at].is_on_path().or(self.lit.map(|lit| lit[at])) == Some(false),
             is_tab_stop: at == self.selection.first().copied().unwrap_or_default(),
         };
         (placed.card.name.clone(), placed)
@@ -241,6 +241,8 @@ impl Painter<'_> {
     fn line(&self, route: Route) -> (Edge, Line) {
         let Route { from, to, inferred, lane } = route;
         let is_still = !self.carried.contains(&from) && !self.carried.contains(&to);
+        let on_path = self.cards[to].look.as_ref().filter(|look| look.is_on_path.is_some());
+        let on_path = on_path.map(|look| look.path_from.contains(&self.cards[from].name));
         let line = Line {
             curve: Curve {
                 from: outlet(self.position(from)),
@@ -249,7 +251,7 @@ impl Painter<'_> {
             },
             removable: !inferred && self.scene.is_own[from] && self.scene.is_own[to],
             inferred,
-            lit: self.lit.map(|lit| lit[from] && lit[to]),
+            lit: on_path.or(self.lit.map(|lit| lit[from] && lit[to])),
             flowing: self.cards[to].state == Some(State::Running),
         };
         (self.scene.edge(route), line)
