@@ -79,6 +79,7 @@ CREATE TABLE quality_checks (
 CREATE INDEX quality_checks_by_table ON quality_checks (workspace_id, env, table_name, id);
 CREATE INDEX quality_checks_by_batch ON quality_checks (batch_id);
 CREATE INDEX quality_checks_by_age ON quality_checks (checked_at);
+CREATE INDEX kept_offenders ON quality_checks (checked_at) WHERE sealed_offenders IS NOT NULL;
 CREATE INDEX open_quality_checks ON quality_checks (table_id)
   WHERE state IN ('measuring', 'cleared');
 

@@ -22,6 +22,8 @@ keywords! {
         Deadline = "deadline",
         /// A stream or one of its tables has stopped, it lags, or its source holds much log back.
         Stream = "stream",
+        /// Rows that fail a weak quality rule were published.
+        Quality = "quality",
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
         Access::Member,
         Permission::{Deploy, Develop, RequestDeploy, View},
     },
+    lineage::Impact,
     words::keywords,
     workflow::{Change, Definition, Finding, NodeName},
 };
@@ -63,9 +64,14 @@ pub struct DeployPlan {
     pub changes: Vec<Change>,
     /// The deployed nodes downstream of those that change, in any workflow.
     pub affected: Vec<NodeName>,
+    #[serde(default)]
+    pub impact: Impact,
     pub findings: Vec<Finding>,
     /// Tables that it needs, which only development has. Each has a blocking finding too.
     pub tables_to_commit: Vec<String>,
+    /// Tables of both environments whose rows it may change, for a data diff.
+    #[serde(default)]
+    pub tables_to_compare: Vec<String>,
     /// Whether a deployment by the caller would wait for someone's approval.
     pub needs_approval: bool,
 }
@@ -74,6 +80,8 @@ keywords! {
     DeployedKind as "something to deploy" {
         Workflow = "workflow",
         Stream = "stream",
+        /// A table's quality rules.
+        Rules = "rules",
     }
 }
 
@@ -91,7 +99,7 @@ keywords! {
 pub struct Deployment {
     pub id: Uuid,
     pub kind: DeployedKind,
-    /// The workflow's or the stream's name.
+    /// The name of the workflow, the stream or the rules' table.
     pub workflow: String,
     /// Absent if it takes the workflow offline.
     pub version: Option<u32>,

@@ -15,27 +15,36 @@ pub mod connector;
 pub mod cursor;
 pub mod database_sync;
 pub mod deploy;
+pub mod diff;
 pub mod explore;
 pub mod function;
+pub mod grant;
 pub mod history;
 pub mod instance;
 pub mod job;
+pub mod lineage;
+pub mod mask;
 pub mod names;
 pub mod operations;
+pub mod outbound;
 pub mod params;
 pub mod problem;
+pub mod quality;
 pub mod query;
+pub mod role;
 pub mod run;
 pub mod saved_query;
 pub mod schedule;
 pub mod secret;
 pub mod shards;
+pub mod sign_on;
 pub mod source;
 pub mod spreadsheet;
 pub mod stream;
 pub mod sync;
 pub mod table;
 pub mod upload;
+pub mod usage;
 pub mod user;
 pub mod words;
 pub mod workflow;
@@ -58,11 +67,18 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
     [
         account::endpoints,
         user::endpoints,
+        sign_on::endpoints,
+        outbound::endpoints,
         workspace::endpoints,
+        role::endpoints,
+        grant::endpoints,
         table::endpoints,
         history::endpoints,
         cursor::endpoints,
         explore::endpoints,
+        diff::endpoints,
+        lineage::endpoints,
+        mask::endpoints,
         function::endpoints,
         source::endpoints,
         connector::endpoints,
@@ -81,9 +97,12 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         operations::endpoints,
         alert::endpoints,
         sync::dirty::endpoints,
+        quality::endpoints,
+        job::quality::endpoints,
         query::endpoints,
         saved_query::endpoints,
         audit::endpoints,
+        usage::endpoints,
         job::endpoints,
         job::catalog::endpoints,
         job::capture::endpoints,

@@ -67,9 +67,13 @@ pub(crate) async fn of_table(
     env: Env,
     table: &str,
 ) -> Result<Vec<Dependent>> {
+    let mut found = Vec::new();
+    for (other, rule) in crate::quality::referring(db, scope.id, env, table).await? {
+        let detail = format!("its quality rule {rule} refers to this table");
+        found.push(dependent(DependentKind::Table, other, detail));
+    }
     let table = format!("{}.{table}", scope.name);
     let is_copied = database_sync::copied_tables(db, scope).await?.contains(&table);
-    let mut found = Vec::new();
     for (workflow, studies) in workflows::stored::studies_in(db, scope, env).await? {
         for study in studies {
             let writes = study.writes.contains(&table) || (is_copied && study.may_copy(&table));

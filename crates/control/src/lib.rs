@@ -14,22 +14,30 @@ pub mod catalog;
 pub mod database_sync;
 mod dependents;
 pub mod deployments;
+pub mod diff;
 pub mod explore;
 pub mod exports;
+pub mod grants;
 pub mod identity;
 pub mod jobs;
+pub mod lineage;
+pub mod masks;
 pub mod members;
 pub mod operations;
 pub mod previews;
+pub mod quality;
 pub mod queries;
+pub mod roles;
 pub mod runs;
 pub mod saved_queries;
 pub mod scheduler;
+pub mod sign_on;
 pub mod sources;
 pub mod streams;
 pub mod sync;
 pub mod upkeep;
 pub mod uploads;
+pub mod usage;
 mod vault;
 pub mod workflows;
 pub mod workspaces;
@@ -39,6 +47,8 @@ use std::{ops::Deref, path::PathBuf, sync::Arc};
 use headrace_api::{
     Result, Uuid,
     job::{Storage, TableCommit},
+    quality::Rule,
+    table::TableDefinition,
     workflow::Usage,
 };
 pub use store::Store;
@@ -58,6 +68,8 @@ pub struct Settings {
     pub trim_log: fn(&Storage, Uuid, u64) -> Result<()>,
     /// Tells what a script reads and writes, given the schema that its bare names mean.
     pub sql_usage: fn(&str, &str) -> Usage,
+    /// Finds the mistakes in a quality rule that show without reading a row.
+    pub check_rule: fn(&Rule, &TableDefinition, chrono_tz::Tz) -> Result<()>,
     pub connectors: sources::Connectors,
     /// How many seconds a query may run.
     pub query_time_limit: u64,
@@ -81,6 +93,7 @@ pub struct Shared {
     vault: Vault,
     throttle: identity::Throttle,
     graphs: workflows::Graphs,
+    traces: lineage::Traces,
 }
 
 impl Control {
@@ -91,6 +104,7 @@ impl Control {
             vault,
             throttle: identity::Throttle::default(),
             graphs: workflows::Graphs::default(),
+            traces: lineage::Traces::default(),
         }))
     }
 }

@@ -6,6 +6,7 @@ mod export;
 mod fold;
 mod host;
 mod inspect;
+mod lineage;
 mod profile;
 mod rewrite;
 mod sources;
@@ -18,8 +19,9 @@ use std::sync::Arc;
 pub use database::DatabaseHost;
 use headrace_api::{
     Result,
-    job::{Assignment, Output, Work},
+    job::{Assignment, Committer, Output, Work},
 };
+use headrace_warehouse::sql::check_row_filter;
 pub use host::{Context, Host};
 use tokio_util::sync::CancellationToken;
 
@@ -35,7 +37,16 @@ pub async fn run(
 ) -> Result<Output> {
     let context = Context::new(&assignment, host, stop)?;
     match assignment.work {
-        Work::Sync(work) => sync::run(&context, &work).await,
+        Work::Sync(work) => {
+            let output = sync::run(&context, &work).await?;
+            if let Output::Synced { write: Some(write), .. } = &output {
+                context.clear(write, Committer::Sync).await?;
+            }
+            Ok(output)
+        }
+        Work::CheckRules(order) => {
+            context.session("").measure(*order).await.map(Output::RulesChecked)
+        }
         Work::SyncDatabase(work) => {
             database::run(&context, &work).await.map(|()| Output::DatabaseSynced)
         }
@@ -50,11 +61,19 @@ pub async fn run(
         Work::CheckSql { script, schema } => {
             context.session(&schema).check(&script).await.map(Output::Mistakes)
         }
+        Work::Trace(work) => lineage::run(&context, *work).await.map(Output::Traces),
+        Work::CheckRowFilter { condition, definition } => {
+            check_row_filter(&condition, &definition, context.timezone).map(Output::RowFilter)
+        }
         Work::Export { query, result, format } => {
             export::run(&context, query, *result, format).await.map(|()| Output::Exported)
         }
         Work::Profile { table, partition } => {
             profile::run(&context, &table, partition.as_deref()).await.map(Output::Profile)
+        }
+        Work::Diff(work) => {
+            let diff = context.session(&work.dev.table.schema).diff(&work).await?;
+            Ok(Output::Diff(Box::new(diff)))
         }
         Work::Compact { table, groups } => compact::run(&context, *table, groups).await,
         Work::Rewrite { snapshot, definition } => {

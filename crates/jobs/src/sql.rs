@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Result,
-    job::LogEntry,
+    job::{CatalogChange, Committer, LogEntry, TableWrite},
     query::StatementResult,
     words::{count, duration},
 };
@@ -53,6 +53,11 @@ fn without_row_values(message: &str, script: &str) -> String {
 }
 
 impl Context {
+    /// Has a sync's files checked against their table's quality rules.
+    pub(crate) async fn clear(&self, write: &TableWrite, committer: Committer) -> Result<()> {
+        self.session("").clear(&[CatalogChange::Write(write.clone())], committer).await
+    }
+
     pub(crate) fn session<'a>(&'a self, schema: &'a str) -> Session<'a> {
         Session {
             job: self.job,

@@ -58,6 +58,12 @@ fn part(Item { title, facts, url, count, .. }: &Item, is_digest: bool) -> Part {
 }
 
 fn circumstances(about: &About) -> String {
+    if matches!(about, About::Quality { .. }) {
+        return "The rows are published in production.".into();
+    }
+    if matches!(about, About::Storage { .. }) {
+        return "The quota covers development and production.".into();
+    }
     let About::Instance { run_kind, bizdate, scheduled_at, owner, .. } = about else {
         return "Real-time sync in production.".into();
     };

@@ -21,7 +21,7 @@ pub use input::password_from_stdin;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Trade a password for an API token, and save it
+    /// Trade a password for an API token and save it, or save one made in the console
     Login(Single<account::Login>),
     /// Revoke and forget the saved token
     Logout,
@@ -31,16 +31,28 @@ pub enum Command {
     User(Group<user::Command>),
     /// Manage API tokens
     Token(Group<token::Command>),
+    /// Set up single sign-on, and map groups to roles
+    SignOn(Group<commands::sign_on::Command>),
+    /// List the rules on which addresses the server connects to
+    Outbound(Options),
     /// Manage workspaces
     Workspace(Group<workspace::Command>),
     /// Manage a workspace's members and their roles
     Member(Group<member::Command>),
+    /// List roles, and define the workspace's own
+    Role(Group<commands::role::Command>),
+    /// Grant, restrict and ask for production's tables
+    Grant(Group<commands::grant::Command>),
     /// Manage data sources
     Source(Group<source::Command>),
     /// Manage uploaded files
     File(Group<file::Command>),
     /// Find, inspect, commit, drop and restore tables
     Table(Group<table::Command>),
+    /// Mask columns, and choose how they are exported
+    Mask(Group<commands::mask::Command>),
+    /// Set and deploy quality rules, and decide on the batches that they hold
+    Quality(Group<commands::quality::Command>),
     /// List SQL functions, and commit them to production
     Function(Group<commands::function::Command>),
     /// Run SQL statements, and print the last result
@@ -65,8 +77,12 @@ pub enum Command {
     Instance(Group<commands::instance::Command>),
     /// Follow and stop backfills, which `workflow backfill` starts
     Backfill(Group<commands::backfill::Command>),
-    /// List who changed what, newest first
+    /// Search and export who did what, newest first
     Audit(Single<audit::Audit>),
+    /// Sum up run time, rows and bytes moved, and storage
+    Usage(Single<commands::usage::Usage>),
+    /// Show and set a workspace's storage quota
+    Quota(Group<commands::usage::Quota>),
 }
 
 #[derive(Args)]
@@ -96,11 +112,17 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Whoami(options) => account::whoami(Context::new(options)?).await,
         Command::User(it) => it.command.run(Context::new(it.options)?).await,
         Command::Token(it) => it.command.run(Context::new(it.options)?).await,
+        Command::SignOn(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Outbound(it) => commands::sign_on::list_outbound_rules(Context::new(it)?).await,
         Command::Workspace(it) => it.command.run(Context::new(it.options)?).await,
         Command::Member(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Role(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Grant(it) => it.command.run(Context::new(it.options)?).await,
         Command::Source(it) => it.command.run(Context::new(it.options)?).await,
         Command::File(it) => it.command.run(Context::new(it.options)?).await,
         Command::Table(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Mask(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Quality(it) => it.command.run(Context::new(it.options)?).await,
         Command::Function(it) => it.command.run(Context::new(it.options)?).await,
         Command::Sql(it) => it.arguments.run(Context::new(it.options)?).await,
         Command::Query(it) => it.command.run(Context::new(it.options)?).await,
@@ -113,6 +135,8 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Alert(it) => it.command.run(Context::new(it.options)?).await,
         Command::Instance(it) => it.command.run(Context::new(it.options)?).await,
         Command::Backfill(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Usage(it) => it.arguments.run(Context::new(it.options)?).await,
+        Command::Quota(it) => it.command.run(Context::new(it.options)?).await,
         Command::Audit(it) => it.arguments.run(Context::new(it.options)?).await,
     }
 }

@@ -7,18 +7,21 @@ use headrace_api::{
     Result,
     account::{GetInstallation, Installation},
     function::{BuiltInFunction, ListBuiltInFunctions},
+    outbound::{ListOutboundRules, OutboundRule},
     problem::OrInternal,
     table::{ParseDdl, TableDefinition},
 };
 use headrace_control::{
     Control,
-    access::{Actor, Permit},
+    access::{Actor, Admin, Permit},
     audit,
     catalog::{self, commit, statements},
     database_sync, deployments, explore,
+    grants, roles,
     identity::{passwords, tokens, users},
     jobs::lease,
-    members, operations, queries, runs, saved_queries,
+    masks,
+    members, operations, quality, queries, runs, saved_queries,
     sources::{self, inspect},
     streams, sync, uploads, workflows, workspaces,
 };
@@ -34,6 +37,12 @@ pub fn all() -> Router<Arc<Server>> {
         .on(session::sign_out)
         .on(session::log_in)
         .on(session::change_password)
+        .on(headrace_control::sign_on::get)
+        .on(crate::sign_on::set)
+        .on(headrace_control::sign_on::delete)
+        .on(headrace_control::sign_on::mappings::add)
+        .on(headrace_control::sign_on::mappings::remove)
+        .on(list_outbound_rules)
         .on(users::me)
         .on(users::list)
         .on(users::create)
@@ -56,6 +65,28 @@ pub fn all() -> Router<Arc<Server>> {
         .on(members::add)
         .on(members::set)
         .on(members::remove)
+        .on(masks::listing::list)
+        .on(masks::listing::suggest)
+        .on(masks::listing::scan)
+        .on(masks::setting::set)
+        .on(masks::setting::remove)
+        .on(masks::setting::lift)
+        .on(masks::exports::list)
+        .on(masks::exports::choose)
+        .on(roles::list)
+        .on(roles::save)
+        .on(roles::delete)
+        .on(grants::table_access)
+        .on(grants::restrict)
+        .on(grants::list)
+        .on(grants::giving::create)
+        .on(grants::giving::revoke)
+        .on(grants::requests::list)
+        .on(grants::requests::ask)
+        .on(grants::requests::approve)
+        .on(grants::requests::reject)
+        .on(grants::requests::withdraw)
+        .on(grants::reach::get)
         .on(catalog::list)
         .on(catalog::get)
         .on(catalog::list_partitions)
@@ -166,6 +197,27 @@ pub fn all() -> Router<Arc<Server>> {
         .on_file(results::export)
         .on(explore::search)
         .on(explore::profile)
+        .on(quality::rules::list)
+        .on(quality::rules::get)
+        .on(quality::rules::save)
+        .on(quality::versions::commit)
+        .on(quality::versions::list)
+        .on(quality::versions::compare)
+        .on(quality::versions::plan)
+        .on(quality::versions::deploy)
+        .on(quality::manual::suggest)
+        .on(quality::manual::check)
+        .on(quality::reading::list)
+        .on(quality::reading::trends)
+        .on(quality::reading::offenders)
+        .on(quality::batches::list)
+        .on(quality::batches::get)
+        .on(quality::batches::discard)
+        .on(quality::publishing::publish)
+        .on(quality::gate::plan)
+        .on(quality::gate::report)
+        .on(headrace_control::lineage::graph::get)
+        .on(headrace_control::diff::compare)
         .on(queries::stop)
         .on(queries::check)
         .on(queries::history::list)
@@ -176,8 +228,16 @@ pub fn all() -> Router<Arc<Server>> {
         .on(saved_queries::update)
         .on(saved_queries::move_folder)
         .on(saved_queries::delete)
-        .on(audit::list)
-        .on(audit::list_in_workspace)
+        .on(audit::search::list)
+        .on(audit::search::list_in_workspace)
+        .on(audit::search::find)
+        .on(audit::search::find_in_workspace)
+        .on_file(super::audit::export_all)
+        .on_file(super::audit::export_workspace)
+        .on(headrace_control::usage::report::of_installation)
+        .on(headrace_control::usage::report::of_workspace)
+        .on(headrace_control::usage::quota::get)
+        .on(headrace_control::usage::quota::set)
         .on(headrace_control::alerts::list)
         .on(headrace_control::alerts::channels::list)
         .on(headrace_control::alerts::channels::delete)
@@ -188,9 +248,9 @@ pub fn all() -> Router<Arc<Server>> {
         .on(lease::begin_commit)
         .on(lease::finish)
         .on(statements::list_schema)
-        .on(statements::open_table)
+        .on(audit::reads::open_table)
         .on(statements::list_functions)
-        .on(statements::describe_table)
+        .on(audit::reads::describe_table)
         .on(statements::list_files)
         .on(statements::list_partitions)
         .on(statements::reserve_table)
@@ -213,7 +273,16 @@ async fn installation(control: Control, _: Call, _: GetInstallation) -> Result<I
     Ok(Installation {
         version: env!("CARGO_PKG_VERSION").into(),
         needs_setup: !users::any_exist(&control).await?,
+        sign_on: headrace_control::sign_on::button(&control).await?,
     })
+}
+
+async fn list_outbound_rules(
+    _: Control,
+    _: Admin,
+    _: ListOutboundRules,
+) -> Result<Vec<OutboundRule>> {
+    Ok(headrace_connect::outbound::rules().list())
 }
 
 async fn list_built_in_functions(

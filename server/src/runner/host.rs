@@ -9,7 +9,7 @@ use headrace_api::{
     function::SqlFunction,
     job::{
         Agenda, Applied, ApplyChange, AsOf, AwaitStreamOrders, BeginCommit, CaptureFiles,
-        CaptureMoment, CaptureReading, CatalogChange, CommitStream, DataFile, DeliveryNews,
+        CaptureMoment, CaptureReading, CatalogChange, CheckPlan, PlanChecks, ReportChecks, CommitStream, DataFile, DeliveryNews,
         DescribeTable, EndCopy, EnrolCopies, EnrolTables, Feed, Intent, LevelFilter, ListSchema,
         ListSchemaFunctions, ListTableFiles, ListTablePartitions, LogEntry, OpenCopy, OpenTable,
         Opening, ReadCapture, ReadChanges, ReadFeed, Report, ReportCopies, ReportDelivery,
@@ -187,6 +187,14 @@ impl Catalog for ServerHost {
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
         self.client.call(&ReserveTable { schema: schema.into(), definition }).await
+    }
+
+    async fn plan_checks(&self, changes: Vec<CatalogChange>) -> Result<CheckPlan> {
+        self.client.call(&PlanChecks { changes }).await
+    }
+
+    async fn report_checks(&self, report: ReportChecks) -> Result<()> {
+        self.client.call(&report).await.map(drop)
     }
 
     async fn apply(&self, changes: Vec<CatalogChange>, result: StatementResult) -> Result<Applied> {

@@ -61,6 +61,9 @@ const UNRECORDED: &[&str] = &[
     "ResolveParams",
     "PreviewBackfill",
     "ProfileTable",
+    "SuggestRules",
+    "ScanForMasks",
+    "DiffTable",
     "UploadBytes",
     "StartQuery",
     "StopQuery",
@@ -99,12 +102,16 @@ async fn every_change_is_recorded_with_its_author(store: Store) {
     let shop = Shop::open(store).await;
     let mut trail = Trail { admin: &shop.admin, covered: UNRECORDED.iter().copied().collect() };
     change_accounts(&mut trail, &shop).await;
+    change_sign_on(&mut trail, &shop.admin).await;
     let owner = shop.admin.add_member(&shop.server, Role::Admin).await;
+    change_grants(&mut trail, &owner).await;
     change_sources(&mut trail, &shop, &owner).await;
     change_alert_channels(&mut trail, &shop, &owner).await;
     develop(&mut trail, &shop).await;
     deploy(&mut trail, &owner).await;
+    change_rules(&mut trail, &owner).await;
     change_streams(&mut trail, &owner).await;
+    change_masks(&mut trail, &owner).await;
     change_workspaces(&mut trail, &owner).await;
 
     let mut changing = endpoints();
@@ -136,6 +143,17 @@ async fn change_accounts(trail: &mut Trail<'_>, Shop { server, admin, .. }: &Sho
     trail.change(clerk, change, "user.change-password clerk").await;
     let reset = ResetPassword { user: user(), password: password() };
     trail.change(admin, reset, "user.reset-password clerk").await;
+}
+
+async fn change_sign_on(trail: &mut Trail<'_>, admin: &User) {
+    use headrace_api::sign_on::{DeleteSignOn, MapGroup, UnmapGroup};
+    let idp = crate::sign_on::provider::Idp::start();
+    let issuer = idp.mock.url();
+    trail.change(admin, idp.settings(), &format!("sign-on.set {issuer}")).await;
+    let map = MapGroup { group: "bi".into(), workspace: Some(shop()), role: Role::Analyst };
+    let id = trail.change(admin, map, "sign-on.map-group bi").await.id;
+    trail.change(admin, UnmapGroup { id }, "sign-on.unmap-group bi").await;
+    trail.change(admin, DeleteSignOn {}, &format!("sign-on.turn-off {issuer}")).await;
 }
 
 async fn change_sources(trail: &mut Trail<'_>, Shop { files, .. }: &Shop, owner: &User) {
@@ -292,6 +310,34 @@ async fn deploy(trail: &mut Trail<'_>, owner: &User) {
     owner.call(requiring_approval(false)).await;
 }
 
+async fn change_masks(trail: &mut Trail<'_>, owner: &User) {
+    use headrace_api::mask::{ChooseExport, ExportChoice, LiftMask, RemoveMask};
+    owner.rows(Dev, "CREATE TABLE gist AS SELECT note FROM orders").await;
+    trail.change(owner, crate::masks::masking("orders.note", "hash"), "mask.set orders.note").await;
+    let (table, column) = (|| "orders".to_owned(), || "note".to_owned());
+    let lift = LiftMask { workspace: shop(), table: "gist".into(), column: column() };
+    trail.change(owner, lift, "mask.lift gist.note").await;
+    let (destination, choice) = ("files".into(), Some(ExportChoice::Clear));
+    let choose = ChooseExport { workspace: shop(), env: Prod, table: table(), destination, choice };
+    trail.change(owner, choose, "mask.export orders").await;
+    let remove = RemoveMask { workspace: shop(), table: table(), column: column() };
+    trail.change(owner, remove, "mask.remove orders.note").await;
+}
+
+async fn change_rules(trail: &mut Trail<'_>, owner: &User) {
+    use crate::quality::{committing, deploying, discarding, publishing, saving};
+    let held = owner.hold_a_batch(Dev).await;
+    trail.change(owner, discarding(Dev, &held), "batch.discard gated").await;
+    let held = owner.hold_a_batch(Prod).await;
+    trail.change(owner, publishing(Prod, &held), "batch.publish gated").await;
+    let (env, table) = (Prod, "gated".into());
+    let check = headrace_api::quality::CheckTable { workspace: shop(), env, table, partition: None };
+    trail.change(owner, check, "quality.check gated").await;
+    trail.change(owner, saving("gated", serde_json::json!([])), "quality.save gated").await;
+    trail.change(owner, committing("gated"), "quality.commit gated").await;
+    trail.change(owner, deploying("gated", 2), "quality.deploy gated").await;
+}
+
 async fn change_streams(trail: &mut Trail<'_>, owner: &User) {
     let source = Source::start(Engine::Mysql).await;
     source.execute("CREATE TABLE items (id INT PRIMARY KEY)").await;
@@ -325,6 +371,31 @@ async fn change_streams(trail: &mut Trail<'_>, owner: &User) {
     }
 }
 
+async fn change_grants(trail: &mut Trail<'_>, owner: &User) {
+    use headrace_api::{grant::*, role::*};
+    let (table, role, none) = (|| "orders".to_owned(), || "auditor".to_owned(), String::new);
+    let save = SaveRole { workspace: shop(), role: role(), description: none(), permissions: vec![] };
+    trail.change(owner, save, "role.save auditor").await;
+    trail.change(owner, DeleteRole { workspace: shop(), role: role() }, "role.delete auditor").await;
+    for (restricted, event) in [(true, "table.restrict orders"), (false, "table.unrestrict orders")] {
+        trail.change(owner, RestrictTable { workspace: shop(), table: table(), restricted }, event).await;
+    }
+    let (to, terms) = (Grantee::User { user: "clerk".into() }, Terms::default);
+    let create = CreateGrant { workspace: shop(), table: table(), to, terms: terms(), reason: none() };
+    let grant = trail.change(owner, create, "grant.create orders").await.id;
+    trail.change(owner, RevokeGrant { workspace: shop(), grant }, "grant.revoke orders").await;
+    let ask = RequestGrant { workspace: shop(), table: table(), terms: terms(), reason: "audit".into() };
+    let request = trail.change(owner, ask.clone(), "grant.request orders").await.id;
+    let withdraw = WithdrawGrantRequest { workspace: shop(), request };
+    trail.change(owner, withdraw, "grant.withdraw orders").await;
+    let request = owner.call(ask.clone()).await.id;
+    let reject = RejectGrantRequest { workspace: shop(), request, note: none() };
+    trail.change(owner, reject, "grant.reject orders").await;
+    let request = owner.call(ask).await.id;
+    let approve = ApproveGrantRequest { workspace: shop(), request, terms: None, note: none() };
+    trail.change(owner, approve, "grant.approve orders").await;
+}
+
 async fn change_workspaces(trail: &mut Trail<'_>, owner: &User) {
     let (depot, user) = (|| "depot".to_owned(), || "clerk".to_owned());
     let create = CreateWorkspace { name: depot(), description: String::new(), timezone: None };
@@ -339,6 +410,8 @@ async fn change_workspaces(trail: &mut Trail<'_>, owner: &User) {
         keep_runs_days: None,
     };
     trail.change(owner, update, "workspace.update depot").await;
+    let quota = headrace_api::usage::SetQuota { name: depot(), bytes: Some(1 << 30) };
+    trail.change(trail.admin, quota, "workspace.set-quota depot").await;
     let add = AddMember { workspace: depot(), user: user(), roles: vec![Role::Viewer] };
     trail.change(owner, add, "member.set-roles clerk").await;
     let set = SetMember { workspace: depot(), user: user(), roles: vec![Role::Analyst] };
@@ -369,7 +442,9 @@ async fn writes_are_recorded_with_their_environment(store: Store) {
         "prod table.create notes",
         "dev table.overwrite orders",
     ];
-    assert_eq!(events[..4].iter().map(brief).collect::<Vec<_>>(), expected);
+    let is_read = |it: &AuditEvent| it.action == "table.read" || it.action == "query.run";
+    let changes = events.iter().filter(|it| !is_read(it)).take(4);
+    assert_eq!(changes.map(brief).collect::<Vec<_>>(), expected);
     assert!(!format!("{events:?}").contains("private-value"));
     let older =
         admin.call(ListWorkspaceAudit { workspace: shop(), before: Some(events[1].id) }).await;

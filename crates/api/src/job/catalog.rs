@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DataFile, TableRef, TableSnapshot, TableWrite};
+use super::{DataFile, Sight, TableRef, TableSnapshot, TableWrite};
 use crate::{
     Timestamp, Uuid,
     access::Access::Lease,
@@ -45,6 +45,8 @@ pub struct TableState {
     pub version: u64,
     /// The table as it is now, whichever version was asked for.
     pub now: Table,
+    #[serde(default)]
+    pub sight: Sight,
 }
 
 /// The values of one partition column that a job wants, in their stored spelling.
@@ -120,6 +122,16 @@ pub enum CatalogChange {
         name: TableName,
         if_exists: bool,
     },
+}
+
+impl CatalogChange {
+    /// The new rows that it publishes.
+    pub fn write(&self) -> Option<&TableWrite> {
+        match self {
+            Self::Write(write) | Self::CreateReserved { write, .. } => Some(write),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

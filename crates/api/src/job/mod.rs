@@ -8,6 +8,8 @@ pub(crate) mod catalog;
 pub(crate) mod database;
 pub(crate) mod delivery;
 mod place;
+pub(crate) mod quality;
+mod sight;
 mod storage;
 pub(crate) mod stream;
 
@@ -25,7 +27,12 @@ pub use database::{
 };
 pub use delivery::{DeliveredTable, DeliveryNews, Feed, ReadChanges, ReadFeed, ReportDelivery};
 pub use place::{OpenSource, Place, StoredFile};
+pub use quality::{
+    CheckFindings, CheckOrder, CheckPlan, CheckedPart, Committer, EarlierDay, PlanChecks,
+    ReportChecks, RuleFinding,
+};
 use serde::{Deserialize, Serialize};
+pub use sight::{FilterPart, Sight};
 pub use storage::{
     ColumnSketch, DataFile, Replace, Storage, TableCommit, TableRef, TableSnapshot, TableWrite,
 };
@@ -39,7 +46,9 @@ use crate::{
     Done, Problem, Secret, Uuid,
     access::Access::{Lease, Runner},
     cursor::StoredCursor,
+    diff::{DataDiff, DiffWork},
     explore::TableProfile,
+    lineage::{Trace, TraceWork},
     query::{ExportFormat, StatementResult},
     run::{Level, Progress},
     shards::{FoundGroup, ShardGroup},
@@ -62,6 +71,8 @@ pub struct SyncWork {
     /// Where an incremental job goes on from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<StoredCursor>,
+    #[serde(default)]
+    pub masking: crate::mask::SyncMasking,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -88,6 +99,13 @@ pub enum Work {
         script: String,
         schema: String,
     },
+    /// Plans nodes and views for their lineage.
+    Trace(Box<TraceWork>),
+    /// Plans a grant's condition on a table's rows, and reads none.
+    CheckRowFilter {
+        condition: String,
+        definition: TableDefinition,
+    },
     /// Writes the rows of a finished query's statement to `Storage::export`.
     Export {
         query: Uuid,
@@ -98,6 +116,9 @@ pub enum Work {
         table: TableName,
         partition: Option<Vec<String>>,
     },
+    Diff(Box<DiffWork>),
+    /// Measures rows that a table has already.
+    CheckRules(Box<CheckOrder>),
     /// Joins each group of files, which are of one partition, into as few as will do.
     Compact {
         table: Box<TableRef>,
@@ -190,8 +211,13 @@ pub enum Output {
     DatabaseSynced,
     Survey(Survey),
     Mistakes(Vec<Problem>),
+    /// One for each subject.
+    Traces(Vec<Trace>),
+    RowFilter(Vec<FilterPart>),
     Exported,
     Profile(TableProfile),
+    Diff(Box<DataDiff>),
+    RulesChecked(Vec<RuleFinding>),
     Compacted(TableWrite),
     Checks(Vec<Check>),
     SourceTables(Vec<String>),

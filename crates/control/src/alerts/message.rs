@@ -24,12 +24,15 @@ pub enum Event {
     LogRetained,
     DeliveryStopped,
     DeliveryLagging,
+    WeakRuleFailed,
+    StorageNearlyFull,
 }
 
 impl Event {
     pub(super) fn trigger(self) -> Trigger {
         match self {
-            Self::Failed | Self::Skipped => Trigger::Failure,
+            Self::Failed | Self::Skipped | Self::StorageNearlyFull => Trigger::Failure,
+            Self::WeakRuleFailed => Trigger::Quality,
             Self::Slow => Trigger::Slow,
             Self::DeadlineAtRisk | Self::DeadlineMissed => Trigger::Deadline,
             Self::StreamStopped
@@ -69,6 +72,13 @@ pub enum About {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         delivery: Option<String>,
     },
+    Quality {
+        checked_table: String,
+    },
+    Storage {
+        stored_bytes: u64,
+        quota: u64,
+    },
 }
 
 impl Facts {
@@ -80,11 +90,13 @@ impl Facts {
         let happened = match event {
             Event::Failed => "failed",
             Event::Skipped => "was skipped",
+            Event::WeakRuleFailed => "fails a weak quality rule",
             Event::Slow => "is running long",
             Event::DeadlineAtRisk => "will miss its deadline",
             Event::DeadlineMissed => "missed its deadline",
             Event::StreamStopped | Event::TableStopped | Event::DeliveryStopped => "has stopped",
             Event::StreamLagging | Event::DeliveryLagging => "is lagging",
+            Event::StorageNearlyFull => "is nearly full",
             Event::LogRetained => "holds back much of its source's log",
         };
         match &self.about {
@@ -92,6 +104,8 @@ impl Facts {
             About::Stream { stream, delivery: Some(target), .. } => {
                 format!("The delivery of the stream {stream} to {target} {happened}")
             }
+            About::Quality { checked_table } => format!("{checked_table} {happened}"),
+            About::Storage { .. } => format!("The workspace's storage {happened}"),
             About::Stream { stream, table: None, .. } => format!("The stream {stream} {happened}"),
             About::Stream { stream, table: Some(table), .. } => {
                 format!("{table} of the stream {stream} {happened}")
@@ -103,6 +117,10 @@ impl Facts {
     pub(super) fn path(&self, scope: &Scope, instance: Uuid) -> String {
         match &self.about {
             About::Instance { .. } => format!("{}/instances/{instance}", home(scope)),
+            About::Quality { checked_table } => {
+                format!("{}/catalog/{}?tab=quality", home(scope), path_segment(checked_table))
+            }
+            About::Storage { .. } => format!("{}/settings/usage", home(scope)),
             About::Stream { stream, .. } => {
                 format!("{}/streams/{}", home(scope), path_segment(stream))
             }

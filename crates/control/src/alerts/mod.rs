@@ -22,7 +22,7 @@ use headrace_api::{
 pub(crate) use message::Event;
 use message::Facts;
 pub use message::{About, Item, Message};
-pub(crate) use raise::{note_failure, note_stream};
+pub(crate) use raise::{note_failure, note_quality, note_stream};
 
 use crate::{Control, access::Permit, store::now};
 
@@ -40,7 +40,7 @@ pub async fn list(control: Control, permit: Permit, request: ListAlerts) -> Resu
         let (event, facts): (Event, Facts) = (row.json("event")?, row.json("facts")?);
         let (bizdate, scheduled_at) = match &facts.about {
             About::Instance { bizdate, scheduled_at, .. } => Some((bizdate.clone(), *scheduled_at)),
-            About::Stream { .. } => None,
+            About::Quality { .. } | About::Storage { .. } | About::Stream { .. } => None,
         }
         .unzip();
         Ok(Alert {

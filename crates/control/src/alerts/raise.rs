@@ -36,6 +36,26 @@ pub(crate) async fn note_stream(
     NewAlert { workspace, occasion, event, subject, workflow: None, facts }.write(db).await
 }
 
+/// For rows that fail a weak rule, in the transaction that publishes them.
+pub(crate) async fn note_quality(
+    db: &mut Db,
+    workspace: Uuid,
+    table: &str,
+    writer: Option<Uuid>,
+    cause: &str,
+) -> Result<()> {
+    let writer = Troubled::load(db, writer.unwrap_or_default(), cause).await?;
+    let alert = NewAlert {
+        workspace,
+        occasion: (Uuid::now_v7(), 0),
+        event: Event::WeakRuleFailed,
+        subject: format!("{workspace}/{table}/quality"),
+        workflow: writer.as_ref().map(|it| (it.workflow.0, it.workflow.1.as_str())),
+        facts: &Facts::new(About::Quality { checked_table: table.into() }, cause),
+    };
+    alert.write(db).await
+}
+
 /// A production instance of a workflow, and what is wrong with it.
 pub(super) struct Troubled {
     id: Uuid,

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     access::{Permit, Scope},
+    grants,
     store::{Db, Json, now},
     streams::tables,
 };
@@ -60,6 +61,7 @@ pub(super) async fn reveal(
     sql!("UPDATE tables SET dropped_at = NULL, created_at = updated_at WHERE id = $1", table.id)
         .run(db)
         .await?;
+    grants::giving::inherit_restriction(db, table).await?;
     permit.did("table.create", &definition.name).env(table.env).record(db).await
 }
 
@@ -96,9 +98,13 @@ pub(crate) async fn redefine(
     definition: &TableDefinition,
     rewritten: Option<Rewritten<'_>>,
 ) -> Result<()> {
+    grants::giving::check_change(db, table, definition).await?;
+    crate::quality::follow_columns(db, table, definition).await?;
     let changes = table.definition.changes_to(definition);
     let effect = changes.iter().map(|change| change.effect).max().unwrap_or(Effect::Keep);
-    let definition = aligned_with_production(db, permit, table.env, definition).await?;
+    let (given, definition) =
+        (definition, aligned_with_production(db, permit, table.env, definition).await?);
+    crate::lineage::follow_new_ids(db, table.id, given, &definition).await?;
     let lays_out = effect != Effect::Keep || rewritten.is_some();
     let content = match (effect, rewritten) {
         (Effect::Empty, _) => {
@@ -183,6 +189,7 @@ pub(super) async fn rename(
     Revision { definition: Some(&definition), ..Revision::new(Operation::Alter, Some(job)) }
         .commit(db, permit, table)
         .await?;
+    crate::quality::follow_name(db, table, &definition.name).await?;
     let detail = format!("to {}", definition.name);
     permit
         .did("table.rename", &table.definition.name)

@@ -134,6 +134,21 @@ pub(crate) async fn within(
     Ok(files)
 }
 
+/// The partitions of those of these files that the table has now.
+pub(crate) async fn partitions_of(db: &mut Db, table: Uuid, names: &[&String]) -> Result<Partitions> {
+    let mut found = Partitions::new();
+    for name in names {
+        let file = sql!(
+            "SELECT partition_values FROM files
+             WHERE table_id = $1 AND name = $2 AND removed_in IS NULL",
+            table,
+            name
+        );
+        found.extend(super::partitions::listed(db, file).await?);
+    }
+    Ok(found)
+}
+
 /// All the files, in the order of their rows.
 pub(crate) async fn all(db: &mut Db, table: Uuid, version: u64) -> Result<Vec<DataFile>> {
     matching(db, table, version, 0, &[]).await

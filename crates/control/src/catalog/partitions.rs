@@ -22,12 +22,12 @@ pub(crate) async fn listed(db: &mut Db, statement: Statement) -> Result<Partitio
     Ok(statement.column(db).await?.into_iter().map(|Json(values)| values).collect())
 }
 
-pub(super) async fn all(db: &mut Db, table: Uuid) -> Result<Partitions> {
+pub(crate) async fn all(db: &mut Db, table: Uuid) -> Result<Partitions> {
     listed(db, sql!("SELECT partition_values FROM partitions WHERE table_id = $1", table)).await
 }
 
 /// Those that a user has changed after a version, other than by this job.
-pub(super) async fn changed_since(
+pub(crate) async fn changed_since(
     db: &mut Db,
     table: Uuid,
     version: u64,
@@ -65,7 +65,7 @@ pub(crate) async fn idle_since(
 }
 
 /// In the order of their values. An unpartitioned table shows none.
-pub(super) async fn describe(db: &mut Db, table: &Entry) -> Result<Vec<Partition>> {
+pub(crate) async fn describe(db: &mut Db, table: &Entry) -> Result<Vec<Partition>> {
     let mut partitions =
         sql!("SELECT * FROM partitions WHERE table_id = $1 AND partition_values <> '[]'", table.id)
             .all(db, |row| {

@@ -33,6 +33,8 @@ pub(super) async fn revision<'a>(
     write: &'a TableWrite,
 ) -> Result<Revision<'a>> {
     check(table, job, write)?;
+    crate::quality::admit(db, table, job, write).await?;
+    crate::lineage::record(db, table, job, write).await?;
     let mut written: Partitions = write.partitions.iter().cloned().collect();
     // A write of no rows still keeps an unpartitioned table from expiring.
     if write.replace == Replace::Table || !table.is_partitioned() {
@@ -50,6 +52,7 @@ pub(super) async fn revision<'a>(
         removal,
         added: appended(table, &write.files),
         read_version: write.read_version.filter(|_| relies_on_rows),
+        searched: write.searched.as_deref(),
         cursor: write.cursor.as_deref(),
         ..Revision::new(write.operation, Some(job))
     })

@@ -2,7 +2,7 @@
 //! one commit, so that no later attempt loads it twice.
 
 use headrace_api::{
-    Done, Problem, Result,
+    Done, Problem, Result, Uuid,
     database_sync::{CURSOR_NAME, Layout},
     job::{
         CatalogChange, CopyOutcome, CopyTarget, EndCopy, Intent, LogEntry, OpenCopy, Opening,
@@ -124,6 +124,34 @@ impl Open {
     }
 }
 
+/// Records that a table has landed whose batch was held. Tells whether all the others have too.
+pub(crate) async fn land_held(
+    db: &mut Db,
+    instance: Uuid,
+    table: Uuid,
+    target: &str,
+    columns: &[String],
+    progress: Progress,
+) -> Result<bool> {
+    let origin = sql!(
+        "UPDATE table_copies SET state = $3, progress = $4, problem = NULL, finished_at = $5
+         WHERE instance_id = $1 AND target = $2 AND started_at IS NOT NULL RETURNING origin",
+        instance,
+        target,
+        State::Succeeded,
+        Json(progress),
+        now(),
+    );
+    let origin = origin.value(db).await?.ok_or_else(|| not_open(target))?;
+    Claim { origin, columns: columns.to_vec() }.save(db, table).await?;
+    let left = sql!(
+        "SELECT COUNT(*) FROM table_copies WHERE instance_id = $1 AND state <> $2",
+        instance,
+        State::Succeeded
+    );
+    Ok(left.count(db).await? == 0)
+}
+
 fn not_open(target: &str) -> Problem {
     Problem::internal(format!("`{target}` is not among the tables that the job has left"))
 }
@@ -191,6 +219,7 @@ pub async fn end(control: Control, lease: Lease, request: EndCopy) -> Result<Don
         (Some(open), CopyOutcome::Staged { write, columns }) => (open, write, columns),
         (Some(open), CopyOutcome::Failed(problem)) => {
             open.close(&mut db, Progress { rows_written: 0, ..progress }, Some(&problem)).await?;
+            crate::quality::give_up(&mut db, open.copying.job.id, &target).await?;
             open.copying.log_failure(&mut db, &open.label, &problem).await?;
             return db.commit().await.map(|()| Done {});
         }

@@ -2,6 +2,7 @@
 
 mod needs;
 mod neighbours;
+mod outputs;
 pub mod plan;
 pub mod records;
 
@@ -99,7 +100,7 @@ pub(crate) async fn deploy_at_once(
 
 pub(crate) struct Request<'a> {
     pub kind: DeployedKind,
-    /// The workflow or the stream.
+    /// The workflow, the stream or the set of rules.
     pub subject: Uuid,
     pub version: Option<u32>,
     pub replaces: Option<u32>,
@@ -142,6 +143,8 @@ pub async fn decide(
     } else if is_own && needs_approval(&mut db, &permit).await? {
         return Err(Problem::forbidden("A second person has to approve what you asked for.")
             .fix("Ask another admin, deployer or operator."));
+    } else if pending.kind == DeployedKind::Rules {
+        crate::quality::versions::carry_out(&control, &mut db, &permit, &pending, comment).await?
     } else if pending.kind == DeployedKind::Stream {
         drop(db);
         streams::deploy::check_again(&control, &permit, &pending).await?;
@@ -257,6 +260,7 @@ pub(crate) async fn settle(
     let Deployment { id, kind, workflow, version, replaces, requested_by, .. } = deployment;
     let action = match (state, version) {
         (DeploymentState::Done, _) if *kind == DeployedKind::Stream => "stream.deploy",
+        (DeploymentState::Done, _) if *kind == DeployedKind::Rules => "quality.deploy",
         (DeploymentState::Done, Some(_)) => "workflow.deploy",
         (DeploymentState::Done, None) => "workflow.offline",
         (DeploymentState::Rejected, _) => "deployment.reject",

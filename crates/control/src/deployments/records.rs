@@ -16,7 +16,8 @@ use crate::{
 };
 
 const DEPLOYMENTS: &str = "
-    SELECT d.*, COALESCE(workflows.name, streams.name) AS name FROM deployments d
+    SELECT d.*, COALESCE(workflows.name, streams.name, rule_sets.name) AS name FROM deployments d
+    LEFT JOIN rule_sets ON rule_sets.id = rules_id
     LEFT JOIN workflows ON workflows.id = workflow_id LEFT JOIN streams ON streams.id = stream_id";
 
 pub async fn list(
@@ -26,7 +27,7 @@ pub async fn list(
 ) -> Result<Vec<Deployment>> {
     sql!(
         "{DEPLOYMENTS} WHERE d.workspace_id = $1 AND d.id < $2
-         AND ($3 IS NULL OR workflows.name = $3 OR streams.name = lower($3))
+         AND ($3 IS NULL OR workflows.name = $3 OR lower($3) IN (streams.name, rule_sets.name))
          AND ($4 IS NULL OR state = $4)
          ORDER BY d.id DESC LIMIT {PAGE_SIZE}",
         permit.workspace.id,
@@ -47,14 +48,14 @@ pub(super) async fn find(db: &mut Db, scope: &Scope, id: Uuid) -> Result<Deploym
     found.first(db, from_row).await?.ok_or_else(|| Problem::not_found("deployment", id))
 }
 
-/// Of a workflow or a stream.
+/// Of a workflow, a stream or a set of rules.
 pub(crate) async fn latest(
     db: &mut Db,
     subject: Uuid,
     state: DeploymentState,
 ) -> Result<Option<Deployment>> {
     sql!(
-        "{DEPLOYMENTS} WHERE (workflow_id = $1 OR stream_id = $1) AND state = $2
+        "{DEPLOYMENTS} WHERE (workflow_id = $1 OR stream_id = $1 OR rules_id = $1) AND state = $2
          ORDER BY d.id DESC LIMIT 1",
         subject,
         state.as_str()
@@ -112,6 +113,7 @@ fn from_row(row: &Row) -> Result<Deployment> {
         id: row.get("id")?,
         kind: match row.get::<Option<Uuid>>("stream_id")? {
             Some(_) => DeployedKind::Stream,
+            None if row.get::<Option<Uuid>>("rules_id")?.is_some() => DeployedKind::Rules,
             None => DeployedKind::Workflow,
         },
         workflow: row.get("name")?,

@@ -5,9 +5,11 @@ use headrace_schedule::decide::Outcome;
 
 use super::{Job, UNFINISHED, lease, log};
 use crate::{
+    audit::reads,
     scheduler,
     store::{Db, Json, now},
     streams::supervision,
+    usage::meter,
 };
 
 pub(crate) enum Ending {
@@ -88,7 +90,11 @@ pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid, workspace: Option<Uuid>
 
 /// Ends a job unless it has ended, and then tells how. The caller sees to its instance.
 pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<Option<Outcome>> {
-    let Some((outcome, problem)) = ending.outcome(job) else { return Ok(None) };
+    let Some((mut outcome, problem)) = ending.outcome(job) else { return Ok(None) };
+    // A held batch waits for someone's decision, and a retry would take its place.
+    if outcome == Outcome::Failed && crate::quality::is_holding(db, job.id).await? {
+        outcome = Outcome::FailedForGood;
+    }
     job.state = match outcome {
         Outcome::Succeeded => State::Succeeded,
         Outcome::Stopped => State::Stopped,
@@ -101,6 +107,8 @@ pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<
         job.progress.rows_written = 0;
     }
     log::conclude(db, job).await?;
+    meter::note_end(db, job).await?;
+    reads::note_refusal(db, job).await?;
     sql!(
         "UPDATE jobs SET state = $2, problem = $3, rows_written = $4, finished_at = $5,
            sealed_work = NULL,

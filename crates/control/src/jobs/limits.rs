@@ -18,7 +18,11 @@ pub(super) fn of_work(settings: &Settings, work: &Work) -> Option<u64> {
         Work::Sql { .. } | Work::CheckSql { .. } | Work::Export { .. } | Work::Profile { .. } => {
             Some(settings.query_time_limit)
         }
+        Work::Diff(_) => Some(settings.query_time_limit),
         Work::Sync(sync) if !matches!(sync.job.reader, Reader::Warehouse(_)) => None,
+        Work::Trace(_) => Some(settings.query_time_limit),
+        Work::CheckRowFilter { .. } => Some(settings.query_time_limit),
+        Work::CheckRules(_) => Some(settings.query_time_limit),
         Work::Stream(_) => None,
         _ => Some(MAX_TIME_LIMIT),
     }

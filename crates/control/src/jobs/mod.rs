@@ -33,9 +33,10 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 /// A SQL condition on jobs.
 pub(crate) const UNFINISHED: &str = "state IN ('waiting', 'running')";
 
-/// Selects the unfinished jobs that may write the row of `tables` in an outer query.
+/// Selects the jobs that may yet write the row of `tables` in an outer query.
 pub(crate) const WRITERS: &str = "SELECT 1 FROM staging JOIN jobs ON jobs.id = job_id
-    WHERE staging.table_id = tables.id AND finished_at IS NULL";
+    WHERE staging.table_id = tables.id AND (finished_at IS NULL
+      OR jobs.id IN (SELECT job_id FROM held_batches WHERE state = 'held'))";
 
 /// Each lane has its own slots, so that one kind of long job holds up no other kind.
 pub(crate) mod lane {
@@ -62,9 +63,9 @@ fn lane_of(work: &Work) -> &'static str {
         Work::Compact { .. } => lane::UPKEEP,
         Work::Fold { .. } => lane::FOLD,
         Work::Stream(_) => lane::STREAM,
-        Work::CheckSql { .. } => lane::CHECK,
+        Work::CheckSql { .. } | Work::CheckRowFilter { .. } | Work::Trace(_) => lane::CHECK,
         Work::Export { .. } => lane::EXPORT,
-        Work::Profile { .. } => lane::PROFILE,
+        Work::CheckRules(_) | Work::Profile { .. } | Work::Diff(_) => lane::PROFILE,
         Work::Sql { .. } => lane::QUERY,
         Work::TestConnection { .. }
         | Work::ListSourceTables { .. }
@@ -150,7 +151,7 @@ impl Job {
                 let actor = Actor::load(db, user).await?;
                 let scope = Scope::load(db, self.workspace).await?;
                 let is_for_draft = self.attempt.is_some() && self.env == Env::Dev;
-                Ok(Permit { is_for_draft, ..Permit::for_member(db, actor, scope).await? })
+                Ok(Permit { is_for_draft, ..Permit::for_job(db, actor, scope).await? })
             }
         }
     }
@@ -197,6 +198,7 @@ pub(crate) async fn note_staging(
     table: Uuid,
     intent: Intent,
 ) -> Result<()> {
+    crate::grants::traces::note_write(db, job, table).await?;
     sql!(
         "INSERT INTO staging (job_id, table_id, modifies) VALUES ($1, $2, $3)
          ON CONFLICT (job_id, table_id) DO UPDATE SET modifies = 1 WHERE $3 = 1",
@@ -264,9 +266,10 @@ pub(crate) async fn await_success(control: &Control, job: Uuid) -> Result<()> {
     }
 }
 
-/// A job's problem, without values that this member may not read.
+/// A job's problem, without values that this member may not read. It doesn't tell which table
+/// they are of, so any policy in the workspace withholds them. The job's log is more exact.
 pub(crate) fn as_seen_by(permit: &Permit, env: Env, mut problem: Problem) -> Problem {
-    if !permit.has(Activity::ReadData.permission(env)) {
+    if permit.is_guarded || !permit.has(Activity::ReadData.permission(env)) {
         problem.row_data = None;
     }
     problem

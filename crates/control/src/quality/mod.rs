@@ -20,4 +20,4 @@ mod viewer;
 
 pub(crate) use gate::{admit, give_up};
 pub(crate) use holding::{HOLDING, expire, is_holding, supersede_attempts};
-pub(crate) use stored::{follow_columns, follow_name, in_force};
+pub(crate) use stored::{follow_columns, follow_name, in_force, referring};

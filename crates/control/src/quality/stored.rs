@@ -151,19 +151,39 @@ pub(crate) async fn follow_name(db: &mut Db, table: &Entry, to: &str) -> Result<
     .map(drop)
 }
 
+/// The other tables whose rules refer to this one, each with the rule's name.
+pub(crate) async fn referring(
+    db: &mut Db,
+    workspace: Uuid,
+    env: Env,
+    to: &str,
+) -> Result<Vec<(String, String)>> {
+    let mut found = Vec::new();
+    for (owner, held) in all(db, workspace, env).await?.into_iter().filter(|(it, _)| it != to) {
+        let refers =
+            |rule: &Rule| matches!(&rule.test, Test::Reference { table, .. } if table == to);
+        found.extend(held.rules.into_iter().filter(refers).map(|rule| (owner.clone(), rule.name)));
+    }
+    Ok(found)
+}
+
+async fn all(db: &mut Db, workspace: Uuid, env: Env) -> Result<Vec<(String, InForce)>> {
+    sql!(
+        "SELECT * FROM table_rules WHERE workspace_id = $1 AND env = $2 ORDER BY table_name",
+        workspace,
+        env
+    )
+    .all(db, |row| Ok((row.get("table_name")?, InForce::from_row(row)?)))
+    .await
+}
+
 /// Edits each rule in the table's environment, given the name of the table that it belongs to.
 async fn edit_all(
     db: &mut Db,
     table: &Entry,
     edit: impl Fn(&str, &mut Rule) -> Result<()>,
 ) -> Result<()> {
-    let all = sql!(
-        "SELECT * FROM table_rules WHERE workspace_id = $1 AND env = $2",
-        table.workspace,
-        table.env
-    );
-    let all = all.all(db, |row| Ok((row.get::<String>("table_name")?, InForce::from_row(row)?)));
-    for (owner, mut held) in all.await? {
+    for (owner, mut held) in all(db, table.workspace, table.env).await? {
         let before = held.rules.clone();
         held.rules.iter_mut().try_for_each(|rule| edit(&owner, rule))?;
         if held.rules != before {

@@ -83,6 +83,9 @@ pub(crate) async fn attempt_started(db: &mut Db, instance: Uuid) -> Result<()> {
     let mut slice = Slice::new();
     slice.load_ids(db, vec![instance]).await?;
     slice.board.attempt_started(instance);
+    if slice.board.get(instance).attempts > 1 {
+        crate::quality::supersede_attempts(db, instance).await?;
+    }
     slice.save(db).await
 }
 

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use headrace_api::{Result, Uuid, job::Storage, sync::dirty::DIRTY_ROWS_KEPT_DAYS};
 
 use super::disk::{names_in, remove, remove_if_older};
-use crate::{Control, identity::sessions, queries, store::now, uploads};
+use crate::{Control, identity::sessions, quality::HOLDING, queries, store::now, uploads};
 
 const KEEP_RESULTS: TimeDelta = TimeDelta::hours(24);
 const KEEP_UPLOADS: Duration = Duration::from_secs(24 * 60 * 60);
@@ -22,7 +22,8 @@ pub(super) async fn remove_abandoned(control: &Control) -> Result<()> {
     let mut db = control.store.read().await?;
     let abandoned = sql!(
         "SELECT staging.* FROM staging LEFT JOIN jobs ON jobs.id = job_id
-         WHERE jobs.id IS NULL OR (finished_at IS NOT NULL AND lease_digest IS NULL)"
+         WHERE (jobs.id IS NULL OR (finished_at IS NOT NULL AND lease_digest IS NULL))
+           AND job_id NOT IN ({HOLDING})"
     )
     .all(&mut db, |row| Ok((row.get("job_id")?, row.get("table_id")?)))
     .await?;

@@ -18,6 +18,7 @@ use crate::{
     jobs::lease,
     store::Db,
     streams::{self, folding, samples, supervision},
+    usage::{meter, storage},
 };
 
 /// Stands for upkeep where a user's name would. No user can have it.
@@ -27,12 +28,7 @@ impl Permit {
     /// Names upkeep as the author of a change, and grants nothing.
     pub(crate) async fn for_upkeep(db: &mut Db, workspace: Uuid) -> Result<Self> {
         let actor = Actor { id: Uuid::nil(), name: UPKEEP.into(), admin: false, epoch: 0 };
-        Ok(Self {
-            actor,
-            workspace: Scope::load(db, workspace).await?,
-            roles: Vec::new(),
-            is_for_draft: false,
-        })
+        Ok(Self::without_roles(actor, Scope::load(db, workspace).await?))
     }
 
     /// None for upkeep.
@@ -64,6 +60,9 @@ pub async fn keep_tidy(control: &Control) {
         every(2, "A Delta checkpoint", || delta_log::checkpoint_all(control)),
         every(2, "Lifecycle", || lifecycle::expire_all(control)),
         every(2, "Vacuum", || vacuum::discard_old(control)),
+        every(10, "Counting run time", || meter::count_running(control)),
+        every(10, "Measuring storage", || storage::sample(control)),
+        every(60, "Letting go of held batches", || crate::quality::expire(control)),
         every(60, "Removing old results", || leftovers::expire(control)),
         every(60, "Completing the Delta logs", || delta_log::catch_up_all(control)),
         every(300, "Removing old runs", || retention::expire(control)),

@@ -7,7 +7,7 @@ use headrace_api::{
     database_sync::{CURSOR_NAME, CopyOrigin, Layout, Pick},
     history::Operation,
     job::{
-        CopyOutcome, CopyTarget, EndCopy, OpenCopy, Opening, Output, Place, Replace, SyncWork,
+        Committer, CopyOutcome, CopyTarget, EndCopy, OpenCopy, Opening, Output, Place, Replace, SyncWork,
         TableWrite, Widening,
     },
     sync::{
@@ -94,9 +94,14 @@ impl Table<'_> {
         else {
             return Err(Problem::internal("a sync gave another answer").into());
         };
-        let columns = layout.definition.columns.into_iter().map(|it| it.name).collect();
-        let outcome = CopyOutcome::Staged { write: Box::new(write.unwrap_or(unchanged)), columns };
+        let columns = Vec::from_iter(layout.definition.columns.into_iter().map(|it| it.name));
         let progress = self.board.progress_of(self.pick);
+        if let Some(write) = &write {
+            let (target, columns) = (self.pick.target.clone(), columns.clone());
+            let cleared = context.clear(write, Committer::Copy { target, columns, progress });
+            cleared.await.map_err(passing_if(ProblemKind::Conflict))?;
+        }
+        let outcome = CopyOutcome::Staged { write: Box::new(write.unwrap_or(unchanged)), columns };
         let ended = host.end_copy(EndCopy { target: self.pick.target.clone(), progress, outcome });
         ended.await.map_err(passing_if(ProblemKind::Conflict))
     }
@@ -176,6 +181,7 @@ impl Table<'_> {
             ..SyncJob::default()
         };
         SyncWork {
+            masking: Default::default(),
             job,
             from: self.database.place(self.pick),
             to: Place::Warehouse { schema: table.schema.clone() },

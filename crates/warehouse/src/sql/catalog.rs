@@ -2,11 +2,11 @@
 
 use async_trait::async_trait;
 use headrace_api::{
-    Result, Uuid,
+    Problem, Result, Uuid,
     capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, DataFile, Intent, LevelFilter,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, ReportChecks, Intent, LevelFilter,
         TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
@@ -40,6 +40,13 @@ pub trait Catalog: Send + Sync {
         moment: CaptureMoment,
     ) -> Result<CaptureFiles>;
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef>;
+    /// A catalog that knows of no rules has nothing to check.
+    async fn plan_checks(&self, _changes: Vec<CatalogChange>) -> Result<CheckPlan> {
+        Ok(CheckPlan::Ready(Vec::new()))
+    }
+    async fn report_checks(&self, _report: ReportChecks) -> Result<()> {
+        Err(Problem::internal("a job reported on checks that nobody had planned"))
+    }
     /// Commits changes, whose files are already synced to disk, with their statement's result.
     async fn apply(&self, changes: Vec<CatalogChange>, result: StatementResult) -> Result<Applied>;
 }

@@ -4,13 +4,17 @@
 //! `typing` and `functions`.
 
 mod catalog;
+mod diff;
 mod errors;
 mod functions;
 mod inline;
+mod lineage;
 mod modes;
 mod optimize;
 mod plan;
 mod profile;
+mod row_filter;
+mod quality;
 mod row_wise;
 mod run;
 mod scan;
@@ -20,6 +24,9 @@ mod usage;
 
 pub use catalog::Catalog;
 pub use functions::built_in_functions;
+pub use row_filter::check_row_filter;
+pub use lineage::Definitions;
+pub use quality::check_rule;
 pub use row_wise::{Compiler, Expression, Input, Meaning, find_column};
 pub use run::Session;
 pub use syntax::parse_create_table;

@@ -107,6 +107,9 @@ async fn show(context: &Context, workspace: String, id: Uuid) -> Result<()> {
     if context.format != Format::Table {
         return Ok(());
     }
+    if deployment.kind == DeployedKind::Rules {
+        return super::quality::release::show(context, workspace, deployment).await;
+    }
     if deployment.kind == DeployedKind::Stream {
         return stream::release::show(context, workspace, deployment).await;
     }

@@ -43,12 +43,16 @@ const RULES: &[(Open, &str)] = &[
         "ListUsers CreateUser UpdateUser ResetPassword ListAudit
          ListUserTokens CreateUserToken RevokeUserToken",
     ),
+    (
+        Open::ToInstallationAdmins,
+        "GetSignOn SetSignOn DeleteSignOn MapGroup UnmapGroup ListOutboundRules",
+    ),
     // Definitions and run states.
     (
         Open::ToMembers,
         "GetWorkspace ListMembers ListTables GetTable PlanPromotion ListTableDependents
          ListConnectors ListSources GetSource ListSourceDependents ListWorkflows GetWorkflow ListRuns GetRun
-         ListFiles ListFileDependents",
+         ListFiles ListFileDependents GetLineage",
     ),
     // The workspace itself, its members and its data sources.
     (
@@ -87,7 +91,33 @@ const RULES: &[(Open, &str)] = &[
     (Open::To(&[Developer], &[Operator]), "RunWorkflow ActOnInstance RerunFailures"),
     (Open::To(&[Operator], &[Operator]), "SetPaused"),
     (Open::ToMembers, "ListPauses"),
+    (Open::ToInstallationAdmins, "SearchAudit ExportAudit GetUsage SetQuota"),
+    (Open::To(&[], &[]), "SearchWorkspaceAudit ExportWorkspaceAudit"),
+    (Open::ToMembers, "GetWorkspaceUsage GetStorageUse"),
     (Open::ToMembers, "SearchTables"),
+    (
+        Open::ToMembers,
+        "ListRules GetRules ListRulesVersions CompareRules PlanRulesDeployment ListChecks ListTrends
+         ListHeldBatches GetHeldBatch",
+    ),
+    (Open::To(&[Developer], &[]), "SaveRules CommitRules"),
+    (Open::To(&[Developer, Deployer, Operator], &[]), "DeployRules"),
+    (Open::To(&[Developer], &[Analyst]), "SuggestRules CheckTable GetOffenders"),
+    (Open::To(&[Developer], &[Operator]), "PublishBatch DiscardBatch"),
+    (Open::ToRunners, "PlanChecks ReportChecks"),
+    (
+        Open::ToMembers,
+        "ListRoles GetTableAccess ListGrants ListGrantRequests RequestGrant WithdrawGrantRequest
+         GetReach",
+    ),
+    (
+        Open::To(&[], &[]),
+        "SaveRole DeleteRole RestrictTable CreateGrant RevokeGrant ApproveGrantRequest
+         RejectGrantRequest",
+    ),
+    (Open::ToMembers, "ListMasks SuggestMasks ListMaskedExports"),
+    (Open::To(&[], &[]), "SetMask RemoveMask LiftMask ScanForMasks ChooseExport"),
+    (Open::To(&[Developer], &[]), "DiffTable"),
     (Open::To(&[], &[]), "SetAlertChannel DeleteAlertChannel"),
     (Open::To(&[Operator], &[Operator]), "TestAlertChannel"),
     (Open::To(&[Developer, Operator], &[Developer, Operator]), "ListAlertChannels ListAlerts"),
@@ -202,6 +232,7 @@ async fn callers(Shop { server, admin, .. }: &Shop) -> Vec<Caller> {
 struct Ids {
     deployment: Uuid,
     backfill: Uuid,
+    held: headrace_api::quality::HeldBatch,
     run: Uuid,
     instance: Uuid,
 }
@@ -210,6 +241,7 @@ fn path_of(endpoint: &Declaration, env: Env, ids: &Ids) -> String {
     placeholders(endpoint.path).fold(endpoint.path.into(), |path: String, name| {
         let value = match name {
             "workspace" => "shop",
+            "name" if endpoint.name == "SetQuota" => "shop",
             "env" => env.as_str(),
             "stream" => "live",
             "table" if endpoint.path.contains("{stream}") => "items",
@@ -218,9 +250,13 @@ fn path_of(endpoint: &Declaration, env: Env, ids: &Ids) -> String {
             "file" => "orders.csv",
             "workflow" => "daily",
             "function" => "twice",
-            "channel" => "on-call",
+            "column" => "note",
+            "channel" | "role" => "on-call",
+            "grant" | "request" => &ids.run.to_string(),
             "user" => "the-viewer",
             "deployment" => &ids.deployment.to_string(),
+            "batch" => &ids.held.id.to_string(),
+            "check" => &ids.held.checks[0].id.to_string(),
             "backfill" => &ids.backfill.to_string(),
             "instance" => &ids.instance.to_string(),
             "id" | "run" | "query" | "token" => &ids.run.to_string(),
@@ -252,6 +288,7 @@ async fn check(endpoint: &Declaration, path: &str, caller: &Caller, refusal: Opt
     }
     if method == Method::Get && !endpoint.path.contains("{query}") {
         let query = if name == "ListDays" { "?from=20270101&to=20270102" } else { "" };
+        let query = if name == "GetOffenders" { "?rule=filled" } else { query };
         let target = format!("{path}{query}");
         let (status, body) = caller.send(&Call { method, target, body: None }).await;
         assert_eq!(status, refusal.unwrap_or(200), "{case}: {body}");
@@ -288,7 +325,8 @@ async fn every_endpoint_admits_just_those_whom_the_roles_allow(store: Store) {
         let spec = BackfillSpec { workflow: "daily".into(), from, to, ..BackfillSpec::default() };
         let backfill = shop.admin.call(StartBackfill { workspace: "shop".into(), env, spec }).await;
         let backfill = backfill.summary.id;
-        let ids = Ids { deployment, backfill, run: run.summary.id, instance: run.nodes[0].id };
+        let held = shop.admin.hold_a_batch(env).await;
+        let ids = Ids { deployment, backfill, held, run: run.summary.id, instance: run.nodes[0].id };
         for endpoint in endpoints().iter().filter(|it| env == Env::Dev || it.path.contains("{env}"))
         {
             let (rule, _) = rule_of(endpoint.name).unwrap();

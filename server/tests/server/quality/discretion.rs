@@ -4,7 +4,7 @@ use headrace_api::{
     Env::{Dev, Prod},
     ProblemKind::Forbidden,
     access::Role,
-    quality::{SuggestRules, Verdict},
+    quality::{CheckTable, SuggestRules, Verdict},
     run::State,
 };
 use serde_json::json;
@@ -65,6 +65,17 @@ async fn neither_a_rule_nor_its_offending_rows_tell_a_masked_value() {
     let check = developer.last_check(Dev, "people").await;
     assert_eq!((check.results[0].verdict, check.results[0].value), (Verdict::Failed, None));
     assert!(developer.call(offenders(Dev, &check, "key")).await.withheld.is_some());
+
+    // Nor does a rule that was saved for another table, whose name the masked one then takes.
+    developer.rows(Dev, "CREATE TABLE decoy (mail STRING)").await;
+    let guess = json!([{"name": "guess", "kind": "pattern", "column": "mail", "pattern": "x"}]);
+    developer.call(saving("decoy", guess)).await;
+    let swap =
+        "DROP TABLE decoy; ALTER TABLE people RENAME TO decoy; INSERT INTO decoy VALUES (1, 'x')";
+    developer.rows(Dev, swap).await;
+    let check = CheckTable { workspace: shop(), env: Dev, table: "decoy".into(), partition: None };
+    assert_eq!(verdicts(&developer.call(check.clone()).await), ["guess error"]);
+    assert_eq!(verdicts(&admin.call(check).await), ["guess failed 1"]);
 
     // A deployed node copies clear values, and its very first batch is held.
     let listed = json!({"name": "listed", "kind": "sql", "query": "SELECT address FROM copies"});

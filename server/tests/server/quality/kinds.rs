@@ -5,6 +5,7 @@ use headrace_api::{
     Env::Dev,
     ProblemKind,
     quality::{GetRules, ListTrends},
+    table::ListTableDependents,
 };
 use serde_json::json;
 
@@ -61,6 +62,8 @@ async fn each_kind_measures_the_partitions_as_they_would_be() {
         admin.call(ListTrends { workspace: shop(), env: Dev, table: "sales".into() }).await;
     assert_eq!(Vec::from_iter(trends[0].points.iter().map(|point| point.value)), [2.0, 5.0]);
 
+    let dependents = ListTableDependents { workspace: shop(), env: Dev, table: "users".into() };
+    assert_mentions(&admin.call(dependents).await[0], &["`sales`", "rule buyer"]);
     every_statement_is_checked(admin).await;
     mistakes_are_refused(admin).await;
 

@@ -34,6 +34,7 @@ fn trigger_label(trigger: Trigger) -> &'static str {
         Trigger::Failure => "Failures",
         Trigger::Slow => "Long runs",
         Trigger::Deadline => "Deadlines",
+        Trigger::Quality => "Weak quality rules",
         Trigger::Stream => "Streams",
     }
 }

@@ -60,6 +60,7 @@ fn item(alert: Alert, alerts: Signal<Vec<Alert>>) -> AnyView {
         Trigger::Failure => (Glyph::Failed, Tone::Fail),
         Trigger::Slow => (Glyph::Clock, Tone::Warn),
         Trigger::Deadline => (Glyph::Warning, Tone::Warn),
+        Trigger::Quality => (Glyph::Warning, Tone::Warn),
         Trigger::Stream => (Glyph::Stream, Tone::Warn),
     };
     let due = bizdate.zip(scheduled_at).map(|(bizdate, at)| {

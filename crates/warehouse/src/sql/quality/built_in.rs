@@ -4,8 +4,8 @@ use std::mem;
 
 use chrono_tz::Tz;
 use headrace_api::{
-    Result,
-    job::{CheckOrder, CheckedPart, DataFile, RuleFinding},
+    Result, Uuid,
+    job::{CheckOrder, CheckedPart, DataFile, RuleFinding, Storage},
     quality::{MAX_OFFENDERS, Measure, Rule, Test, Verdict},
 };
 
@@ -23,6 +23,7 @@ const BYTES_FOR_A_KEY: u64 = 48;
 pub(super) struct BuiltIn<'a> {
     pub pass: Pass<'a>,
     pub order: &'a CheckOrder,
+    pub job: Uuid,
     pub zone: Tz,
     pub memory_limit: u64,
 }
@@ -73,23 +74,28 @@ impl BuiltIn<'_> {
                     verdicts::change(&pairs, max_drop, max_rise)
                 }
                 Test::Unique { .. } => self.unique(rule, &units, tallies, shares, &rows)?,
-                _ => self.row_by_row(rule, &units, &tallies, &rows)?,
+                _ => self.row_by_row(rule, &units, tallies)?,
             };
             findings.push(RuleFinding { tables_read, ..finding });
         }
         Ok(findings)
     }
 
-    fn row_by_row(
-        &self,
-        rule: &Rule,
-        units: &[Unit],
-        tallies: &[Tally],
-        rows: &[u64],
-    ) -> Result<RuleFinding> {
-        let mut offending = vec![0; rows.len()];
-        units.iter().zip(tallies).for_each(|(unit, it)| offending[unit.part] += it.offending);
-        self.with_offenders(verdicts::offenders(rule, &offending, rows), units, tallies)
+    /// Where its column is masked from the job's user, only the rows that the job brings count.
+    fn row_by_row(&self, rule: &Rule, units: &[Unit], tallies: Vec<Tally>) -> Result<RuleFinding> {
+        let CheckOrder { state, parts, .. } = self.order;
+        let is_masked = rule.test.columns().iter().any(|name| state.sight.withholds(name));
+        let prefix = Storage::file_prefix(self.job);
+        let counts = |file: &DataFile| !is_masked || file.name.starts_with(&prefix);
+        let counted = units.iter().copied().zip(tallies).filter(|(unit, _)| counts(unit.file));
+        let (units, tallies): (Vec<_>, Vec<_>) = counted.unzip();
+        let rows_of = |part: &CheckedPart| -> u64 {
+            part.files.iter().filter(|file| counts(file)).map(|file| file.rows).sum()
+        };
+        let (rows, mut offending) =
+            (Vec::from_iter(parts.iter().map(rows_of)), vec![0; parts.len()]);
+        units.iter().zip(&tallies).for_each(|(unit, it)| offending[unit.part] += it.offending);
+        self.with_offenders(verdicts::offenders(rule, &offending, &rows), &units, &tallies)
     }
 
     /// `tallies` are those of the first share of keys. Each further share takes a pass of its own.

@@ -77,11 +77,11 @@ impl Session<'_> {
             });
         }
         let (storage, stop) = (self.storage.clone(), self.stop.clone());
-        let (zone, memory_limit) = (self.timezone, self.memory_limit);
+        let (job, zone, memory_limit) = (self.job, self.timezone, self.memory_limit);
         let work = move || {
             let pass =
                 Pass { storage: &storage, table: &order.state.table, keys: &keys, stop: &stop };
-            BuiltIn { pass, order: &order, zone, memory_limit }.finish(steps)
+            BuiltIn { pass, order: &order, job, zone, memory_limit }.finish(steps)
         };
         spawn_blocking(work).await.or_internal()?
     }
@@ -103,21 +103,22 @@ impl Session<'_> {
         })
     }
 
-    /// A rule that compares the writer's values with stored ones would confirm a guess at those.
+    /// No verdict may depend on stored values that are masked from the job's user, or it would
+    /// confirm a guess at them. A rule that judges row by row can make do with the job's own rows.
     fn check_discreet(&self, order: &CheckOrder, test: &Test) -> Result<()> {
         let prefix = Storage::file_prefix(self.job);
-        let mut files = order.parts.iter().flat_map(|part| &part.files);
+        let files = order.parts.iter().flat_map(|part| &part.files);
+        let (own, stored): (Vec<_>, Vec<_>) = files.partition(|it| it.name.starts_with(&prefix));
         let compares = match test {
-            Test::Unique { .. } | Test::Reference { .. } => {
-                files.any(|file| !file.name.starts_with(&prefix))
-            }
-            _ => matches!(test, Test::Change { .. }),
+            Test::Change { .. } => true,
+            Test::Unique { .. } => !stored.is_empty(),
+            _ => !stored.is_empty() && own.is_empty(),
         };
         match test.columns().iter().find(|name| compares && order.state.sight.withholds(name)) {
             Some(name) => Err(Problem::forbidden(format!(
-                "It would tell the writer about the stored values of `{name}`, which are masked."
+                "It would tell about the stored values of `{name}`, which are masked."
             ))
-            .fix("Have someone write the rows who sees that column.")),
+            .fix("Have someone run it who sees that column.")),
             None => Ok(()),
         }
     }

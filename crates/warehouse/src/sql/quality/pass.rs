@@ -30,7 +30,7 @@ use crate::{
 pub(super) struct Unit<'a> {
     /// Which of the checked partitions it is in.
     pub part: usize,
-    file: &'a DataFile,
+    pub file: &'a DataFile,
     group: usize,
 }
 

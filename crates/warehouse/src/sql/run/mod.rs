@@ -2,6 +2,7 @@
 
 mod engine;
 mod insert;
+mod lineage;
 mod pages;
 mod planning;
 mod resume;
@@ -20,15 +21,17 @@ use chrono_tz::Tz;
 use datafusion::{logical_expr::LogicalPlan, sql::sqlparser::ast::Query};
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
-    job::{CatalogChange, Storage},
+    job::{CatalogChange, Committer, Storage},
     problem::Position,
     query::{ResultColumn, StatementResult},
 };
 use tokio_util::sync::CancellationToken;
 
-pub(super) use self::engine::Sink;
+pub(super) use self::{
+    engine::{Engine, Sink},
+    statements::without_rows,
+};
 use self::{
-    engine::Engine,
     pages::Pages,
     planning::Tables,
     statements::{Names, Pinned, Rehearsal},
@@ -254,6 +257,10 @@ impl Run<'_> {
         at: Position,
         message: String,
     ) -> Result<Option<Outcome>> {
+        if self.is_real() {
+            let cleared = self.session.clear(&changes, Committer::Statement(self.index));
+            cleared.await.map_err(near(at))?;
+        }
         let result = self.result(Outcome::said(message.clone()));
         let applied = self.session.catalog.apply(changes, result).await.map_err(near(at))?;
         Ok(applied.changed.then(|| Outcome::said(message)))
@@ -281,12 +288,15 @@ impl Run<'_> {
     async fn query(&mut self, query: Box<Query>, at: Position) -> Result<Outcome> {
         let (plan, _) = self.plan(query, None, at).await?;
         if !self.is_real() {
+            self.note_reads(&plan)?;
             self.plans.push((None, plan));
             return Ok(Outcome::default());
         }
         let fields = plan.schema().fields().iter().enumerate();
-        let columns = fields.map(|(index, field)| {
-            pages::column(result_name(field.name(), index), field.data_type())
+        let masked = super::scan::masked_outputs(&plan);
+        let columns = fields.map(|(index, field)| headrace_api::query::ResultColumn {
+            masked: masked.contains(&index),
+            ..pages::column(result_name(field.name(), index), field.data_type())
         });
         let pages = self.pages(columns.collect());
         let pages = self.engine.drain(plan, pages, self.session.stop).await?;

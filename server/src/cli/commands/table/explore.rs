@@ -40,10 +40,7 @@ pub struct Profile {
 
 impl Profile {
     pub async fn run(self, context: &Context, workspace: String) -> Result<()> {
-        let partition = match &self.partition {
-            Some(label) => Some(self.values_of(context, workspace.clone(), label).await?),
-            None => None,
-        };
+        let partition = partition_values(context, &workspace, &self.name, self.partition).await?;
         let request = ProfileTable { workspace, env: context.env, table: self.name, partition };
         let profile = context.call(request).await?;
         note(format!("{} at version {}", count(profile.rows, "row"), profile.version));
@@ -65,19 +62,22 @@ impl Profile {
             ]
         })
     }
+}
 
-    async fn values_of(
-        &self,
-        context: &Context,
-        workspace: String,
-        label: &str,
-    ) -> Result<Vec<String>> {
-        let request = ListPartitions { workspace, env: context.env, table: self.name.clone() };
-        let found = context.call(request).await?.into_iter().find(|it| it.label == label);
-        found.map(|partition| partition.values).ok_or_else(|| {
-            Problem::not_found("partition", label).fix("`headrace table partitions` lists them.")
-        })
-    }
+/// The values of the partition that has this label, if one is given.
+pub async fn partition_values(
+    context: &Context,
+    workspace: &str,
+    table: &str,
+    label: Option<String>,
+) -> Result<Option<Vec<String>>> {
+    let Some(label) = label else { return Ok(None) };
+    let (workspace, table) = (workspace.into(), table.into());
+    let all = context.call(ListPartitions { workspace, env: context.env, table }).await?;
+    let found = all.into_iter().find(|it| it.label == label).ok_or_else(|| {
+        Problem::not_found("partition", label).fix("`headrace table partitions` lists them.")
+    })?;
+    Ok(Some(found.values))
 }
 
 /// Ranges as a row of blocks, or else the commonest values.

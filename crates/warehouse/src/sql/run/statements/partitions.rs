@@ -164,7 +164,10 @@ impl Run<'_> {
         };
         let write = TableWrite { partitions, ..write };
         let message = format!("Marked {place} as just written.");
-        self.commit(vec![CatalogChange::Write(write)], name.at, message).await
+        // It changes no row, so there is nothing for quality rules to check.
+        let result = self.result(Outcome::said(message.clone()));
+        let touched = self.session.catalog.apply(vec![CatalogChange::Write(write)], result).await;
+        touched.map(|_| Outcome::said(message)).map_err(near(name.at))
     }
 
     async fn table_or_partitions(

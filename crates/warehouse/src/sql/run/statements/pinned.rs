@@ -11,7 +11,7 @@ use headrace_api::{
     capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, DataFile, Intent, LevelFilter,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, ReportChecks, Intent, LevelFilter,
         TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
@@ -138,6 +138,14 @@ impl Catalog for Pinned {
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
         self.catalog.reserve(schema, definition).await
+    }
+
+    async fn plan_checks(&self, changes: Vec<CatalogChange>) -> Result<CheckPlan> {
+        self.catalog.plan_checks(changes).await
+    }
+
+    async fn report_checks(&self, report: ReportChecks) -> Result<()> {
+        self.catalog.report_checks(report).await
     }
 
     async fn apply(&self, changes: Vec<CatalogChange>, result: StatementResult) -> Result<Applied> {
