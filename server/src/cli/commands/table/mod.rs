@@ -1,8 +1,11 @@
 mod commit;
+mod diff;
 mod explore;
 mod history;
+mod lineage;
 
 use clap::Subcommand;
+pub use explore::partition_values;
 use headrace_api::{
     Problem, Result,
     capture::Captured,
@@ -10,6 +13,7 @@ use headrace_api::{
     table::{DropTable, GetTable, ListPartitions, ListTables, Table},
     words::{count, size},
 };
+pub use lineage::impact_lines;
 
 use crate::cli::{
     context::Context,
@@ -32,6 +36,10 @@ pub enum Command {
     Partitions { name: String },
     /// Sum up each column: NULLs, distinct values, least, greatest, mean and a histogram
     Profile(explore::Profile),
+    /// Compare a table's definition and rows in development and production
+    Diff(diff::Diff),
+    /// Show where a table's rows or a column's values come from, and where they go
+    Lineage(lineage::Lineage),
     /// List a table's versions, newest first
     Versions(history::Versions),
     /// Undo a version of a table, or bring a dropped table back
@@ -100,6 +108,8 @@ impl Command {
             }
             Self::Search { words } => explore::search(&context, workspace, &words).await,
             Self::Profile(profile) => profile.run(&context, workspace).await,
+            Self::Diff(diff) => diff.run(&context, workspace).await,
+            Self::Lineage(lineage) => lineage.run(&context, workspace).await,
             Self::Versions(versions) => versions.run(&context, workspace).await,
             Self::Restore(restore) => restore.run(&context, workspace).await,
             Self::Dropped => history::list_dropped(&context, workspace).await,
