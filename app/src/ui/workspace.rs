@@ -49,7 +49,7 @@ impl WorkspaceContext {
 
     /// Refuses, naming the roles that would do, unless the user has this permission.
     pub fn check(self, permission: Permission) -> Result<()> {
-        self.workspace.with_untracked(|workspace| permission.check(&workspace.roles))
+        self.workspace.with_untracked(|workspace| permission.check(&workspace.permissions))
     }
 
     pub fn may(self, permission: Permission) -> bool {

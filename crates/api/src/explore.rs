@@ -9,7 +9,7 @@ use crate::{
     Env,
     access::{
         Access::{ByEnv, Member},
-        Activity::ReadData,
+        Activity::ReadGranted,
         Permission::View,
     },
     table::{Column, ColumnType, TableDefinition},
@@ -123,7 +123,7 @@ endpoints! {
     } -> Vec<TableHit>;
 
     /// Reads a table, and sums up each column.
-    Post "/workspaces/{workspace}/envs/{env}/tables/{table}/profile" for ByEnv(ReadData);
+    Post "/workspaces/{workspace}/envs/{env}/tables/{table}/profile" for ByEnv(ReadGranted);
     ProfileTable {
         workspace: String,
         env: Env,

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Done, Env, Problem, Timestamp, Uuid,
-    access::{Access::ByEnv, Activity::ReadData},
+    access::{Access::ByEnv, Activity::ReadGranted},
     endpoint::Transfer,
     params::mentions,
     run::State,
@@ -59,6 +59,9 @@ pub struct ResultColumn {
     #[serde(rename = "type")]
     pub type_name: String,
     pub kind: ValueKind,
+    /// Whether it holds a masked column's values as they are shown to this user.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
 }
 
 impl ResultColumn {
@@ -129,7 +132,7 @@ pub struct PastQuery {
 
 endpoints! {
     /// Starts a script of SQL statements. Access is checked again for each table that it touches.
-    Post "/workspaces/{workspace}/envs/{env}/queries" for ByEnv(ReadData);
+    Post "/workspaces/{workspace}/envs/{env}/queries" for ByEnv(ReadGranted);
     StartQuery {
         workspace: String,
         env: Env,
@@ -145,7 +148,7 @@ endpoints! {
     } -> Query;
 
     /// Finds the mistakes in a script without running it.
-    Post "/workspaces/{workspace}/envs/{env}/sql-check" for ByEnv(ReadData);
+    Post "/workspaces/{workspace}/envs/{env}/sql-check" for ByEnv(ReadGranted);
     CheckSql {
         workspace: String,
         env: Env,
@@ -155,7 +158,7 @@ endpoints! {
     } -> Vec<Problem>;
 
     /// Lists the caller's past queries of 90 days, 50 at a time and the latest first.
-    Get "/workspaces/{workspace}/envs/{env}/query-history" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/query-history" for ByEnv(ReadGranted);
     ListPastQueries {
         workspace: String,
         env: Env,
@@ -166,15 +169,15 @@ endpoints! {
     } -> Vec<PastQuery>;
 
     /// Gives one of the caller's past queries, with its whole text.
-    Get "/workspaces/{workspace}/envs/{env}/query-history/{query}" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/query-history/{query}" for ByEnv(ReadGranted);
     GetPastQuery { workspace: String, env: Env, query: Uuid } -> PastQuery;
 
     /// Describes one of the caller's queries of the last 24 hours. Watch it to follow the query.
-    Get "/workspaces/{workspace}/envs/{env}/queries/{query}" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/queries/{query}" for ByEnv(ReadGranted);
     GetQuery { workspace: String, env: Env, query: Uuid } -> Query;
 
     /// Reads a page of a statement's rows. Statements and pages count from 0.
-    Get "/workspaces/{workspace}/envs/{env}/queries/{query}/rows" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/queries/{query}/rows" for ByEnv(ReadGranted);
     GetResultPage {
         workspace: String,
         env: Env,
@@ -186,7 +189,7 @@ endpoints! {
     } -> ResultPage;
 
     /// Downloads all of a statement's rows.
-    Get "/workspaces/{workspace}/envs/{env}/queries/{query}/export" for ByEnv(ReadData),
+    Get "/workspaces/{workspace}/envs/{env}/queries/{query}/export" for ByEnv(ReadGranted),
         Transfer::Download;
     ExportResult {
         workspace: String,
@@ -198,6 +201,6 @@ endpoints! {
     } -> Done;
 
     /// Stops one of the caller's queries.
-    Post "/workspaces/{workspace}/envs/{env}/queries/{query}/stop" for ByEnv(ReadData);
+    Post "/workspaces/{workspace}/envs/{env}/queries/{query}/stop" for ByEnv(ReadGranted);
     StopQuery { workspace: String, env: Env, query: Uuid } -> Query;
 }

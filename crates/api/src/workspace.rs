@@ -7,7 +7,7 @@ use crate::{
     Done, Timestamp,
     access::{
         Access::{Member, SignedIn},
-        Permission::{Manage, View},
+        Permission::{self, Manage, View},
         Role,
     },
     user::UserKind,
@@ -54,6 +54,9 @@ pub struct Workspace {
     pub keep_runs_days: u32,
     /// The caller's roles.
     pub roles: Vec<Role>,
+    /// What those roles, and the caller's grants, allow.
+    #[serde(default)]
+    pub permissions: Vec<Permission>,
     /// Whether this is the sample workspace.
     pub sample: bool,
     #[schema(value_type = String, format = DateTime)]
@@ -66,6 +69,9 @@ pub struct Membership {
     pub kind: UserKind,
     pub disabled: bool,
     pub roles: Vec<Role>,
+    /// Those of the roles that a group at the identity provider gives.
+    #[serde(default)]
+    pub by_group: Vec<Role>,
 }
 
 keywords! {

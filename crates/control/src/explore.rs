@@ -8,7 +8,7 @@ use headrace_api::{
     words::count,
 };
 
-use crate::{Control, access::Permit, catalog, jobs, sources::inspect::wrong_answer};
+use crate::{Control, access::Permit, catalog, grants, jobs, sources::inspect::wrong_answer};
 
 const MAX_SEARCH_CHARS: usize = 200;
 
@@ -31,8 +31,16 @@ pub async fn profile(
     request: ProfileTable,
 ) -> Result<TableProfile> {
     let (ProfileTable { env, table, partition, .. }, scope) = (request, &permit.workspace);
-    let definition =
-        catalog::find(&mut *control.store.read().await?, scope, env, &table).await?.definition;
+    let mut db = control.store.read().await?;
+    let table = catalog::find(&mut db, scope, env, &table).await?;
+    let (sight, definition) = (grants::sight(&mut db, &permit, &table).await?, table.definition);
+    drop(db);
+    let withheld = definition.partition_columns.iter().find(|level| sight.withholds(&level.name));
+    if let Some(level) = withheld.filter(|_| partition.is_some()) {
+        return Err(Problem::forbidden(format!("The values of `{}` are withheld.", level.name))
+            .fix("Profile the whole table.")
+            .field("partition"));
+    }
     let partition = partition.map(|values| checked(&definition, &values)).transpose()?;
     let table = TableName { schema: scope.schema(env), table: definition.name };
     match jobs::ask(&control, &permit, env, &Work::Profile { table, partition }).await? {
@@ -41,7 +49,7 @@ pub async fn profile(
     }
 }
 
-fn checked(table: &TableDefinition, values: &[String]) -> Result<PartitionValues> {
+pub(crate) fn checked(table: &TableDefinition, values: &[String]) -> Result<PartitionValues> {
     let (name, levels) = (&table.name, &table.partition_columns);
     if values.len() != levels.len() {
         let message = format!("`{name}` has {}.", count(levels.len() as u64, "partition column"));

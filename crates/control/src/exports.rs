@@ -11,7 +11,7 @@ use headrace_api::{
     words::count,
 };
 
-use crate::{Control, access::Permit, jobs, queries, sources::inspect::wrong_answer};
+use crate::{Control, access::Permit, audit::reads, jobs, queries, sources::inspect::wrong_answer};
 
 /// Checks that the page is there and is the caller's, and gives the zone to show it in.
 pub async fn admit_to_page(
@@ -44,7 +44,7 @@ pub async fn prepare(
         };
     }
     let mut db = control.store.write().await?;
-    permit.did("query.export", &query.to_string()).env(env).detail(detail).record(&mut db).await?;
+    reads::note_export(&mut db, permit, env, query, &detail).await?;
     db.commit().await?;
     Ok(path)
 }
@@ -58,6 +58,8 @@ async fn find(
 ) -> Result<StatementResult> {
     let request = GetQuery { workspace: permit.workspace.name.clone(), env, query };
     let results = queries::get(control.clone(), permit.clone(), request).await?.results;
+    let db = &mut *control.store.read().await?;
+    crate::grants::traces::no_longer_seen(db, permit, query).await?.map_or(Ok(()), Err)?;
     let found = results.into_iter().find(|it| it.statement == statement && !it.columns.is_empty());
     found.ok_or_else(|| {
         Problem::new(ProblemKind::NotFound, format!("Statement {statement} has given no rows."))

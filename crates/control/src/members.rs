@@ -8,7 +8,7 @@ use headrace_api::{
     workspace::{AddMember, ListMembers, Membership, RemoveMember, SetMember},
 };
 
-use crate::{Control, access::Permit, identity::users, jobs, store::Db};
+use crate::{Control, access::Permit, grants, identity::users, jobs, sign_on, store::Db};
 
 pub async fn list(control: Control, permit: Permit, _: ListMembers) -> Result<Vec<Membership>> {
     all(&mut *control.store.read().await?, permit.workspace.id).await
@@ -25,31 +25,36 @@ pub(crate) async fn all(db: &mut Db, workspace: Uuid) -> Result<Vec<Membership>>
             kind: row.get("kind")?,
             disabled: row.get("disabled")?,
             roles: Vec::new(),
+            by_group: Vec::new(),
         };
         Ok((member, row.get::<Role>("role")?))
     })
     .await?;
+    let by_group = sign_on::roles::by_group(db, workspace).await?;
     let mut members = BTreeMap::new();
     for (member, role) in grants {
-        let roles = &mut members.entry(member.user.clone()).or_insert(member).roles;
-        roles.push(role);
-        roles.sort();
+        let member = members.entry(member.user.clone()).or_insert(member);
+        member.roles.push(role);
+        member.roles.sort();
+        member.by_group.extend(by_group.contains(&(member.user.clone(), role)).then_some(role));
+        member.by_group.sort();
     }
     Ok(members.into_values().collect())
 }
 
 pub async fn add(control: Control, permit: Permit, request: AddMember) -> Result<Membership> {
     require_some(&request.roles)?;
-    change(&control, &permit, &request.user, |held| [held, request.roles].concat()).await
+    let AddMember { user, roles, .. } = request;
+    change(&control, &permit, &user, &roles, |held| [held, roles.clone()].concat()).await
 }
 
 pub async fn set(control: Control, permit: Permit, request: SetMember) -> Result<Membership> {
     require_some(&request.roles)?;
-    change(&control, &permit, &request.user, |_| request.roles).await
+    change(&control, &permit, &request.user, &[], |_| request.roles).await
 }
 
 pub async fn remove(control: Control, permit: Permit, request: RemoveMember) -> Result<Done> {
-    change(&control, &permit, &request.user, |_| Vec::new()).await.map(|_| Done {})
+    change(&control, &permit, &request.user, &[], |_| Vec::new()).await.map(|_| Done {})
 }
 
 fn require_some(roles: &[Role]) -> Result<()> {
@@ -63,6 +68,7 @@ async fn change(
     control: &Control,
     permit: &Permit,
     user: &str,
+    added: &[Role],
     next_roles: impl FnOnce(Vec<Role>) -> Vec<Role>,
 ) -> Result<Membership> {
     let workspace = permit.workspace.id;
@@ -82,7 +88,9 @@ async fn change(
     if roles.is_empty() && !was_member {
         return Err(Problem::not_found("member", &user.name));
     }
+    crate::roles::require_known(&mut db, workspace, &roles).await?;
     grant(&mut db, workspace, id, &roles).await?;
+    let by_group = sign_on::roles::changed_by_hand(&mut db, workspace, id, &roles, added).await?;
     let admins = sql!(
         "SELECT COUNT(*) FROM members WHERE workspace_id = $1 AND role = $2",
         workspace,
@@ -95,11 +103,12 @@ async fn change(
     }
     if roles.is_empty() {
         jobs::stop_all_of(&mut db, id, Some(workspace)).await?;
+        grants::giving::end_all_of(&mut db, permit, id).await?;
     }
     let action = if roles.is_empty() { "member.remove" } else { "member.set-roles" };
     permit.did(action, &user.name).detail(role_list(&roles)).record(&mut db).await?;
     db.commit().await?;
-    Ok(Membership { user: user.name, kind: user.kind, disabled: user.disabled, roles })
+    Ok(Membership { user: user.name, kind: user.kind, disabled: user.disabled, roles, by_group })
 }
 
 pub(crate) async fn grant(db: &mut Db, workspace: Uuid, user: Uuid, roles: &[Role]) -> Result<()> {

@@ -45,11 +45,12 @@ pub async fn list(control: Control, actor: Actor, _: ListWorkspaces) -> Result<V
         actor.id,
         actor.admin,
     )
-    .all(db, |row| Ok((row.get("id")?, without_roles(row)?)))
+    .all(db, |row| Ok((Scope::from_row(row)?, without_roles(row)?)))
     .await?;
     let mut workspaces = Vec::new();
-    for (id, workspace) in found {
-        workspaces.push(Workspace { roles: actor.roles_in(db, id).await?, ..workspace });
+    for (scope, workspace) in found {
+        let Permit { roles, permissions, .. } = Permit::for_member(db, actor.clone(), scope).await?;
+        workspaces.push(Workspace { roles, permissions, ..workspace });
     }
     Ok(workspaces)
 }
@@ -63,7 +64,7 @@ async fn describe(db: &mut Db, permit: &Permit) -> Result<Workspace> {
         .first(db, without_roles)
         .await?;
     let workspace = found.ok_or_else(|| Problem::not_found("workspace", &permit.workspace.name))?;
-    Ok(Workspace { roles: permit.roles.clone(), ..workspace })
+    Ok(Workspace { roles: permit.roles.clone(), permissions: permit.permissions.clone(), ..workspace })
 }
 
 fn without_roles(row: &Row) -> Result<Workspace> {
@@ -76,6 +77,7 @@ fn without_roles(row: &Row) -> Result<Workspace> {
         require_approval: row.get("require_approval")?,
         keep_runs_days: row.get::<u64>("keep_runs_days")? as u32,
         roles: Vec::new(),
+        permissions: Vec::new(),
         sample: row.get::<Option<String>>("sample_url")?.is_some(),
         created_at: row.get("created_at")?,
     })

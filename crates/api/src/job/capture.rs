@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::DataFile;
+use super::{DataFile, Sight};
 use crate::{
     Timestamp, Uuid,
     access::Access::Lease,
@@ -71,6 +71,9 @@ pub struct CaptureFiles {
     pub last_record: i64,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub before: Option<Timestamp>,
+    /// With the names that the facet's columns have under these shapes.
+    #[serde(default)]
+    pub sight: Sight,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

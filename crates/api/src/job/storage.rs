@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Sight;
 use crate::{
     Timestamp, Uuid,
     cursor::StoredCursor,
     history::Operation,
+    lineage::Inflow,
     query::ExportFormat,
     table::{PartitionValues, TableDefinition},
     words::keywords,
@@ -117,6 +119,8 @@ pub struct TableSnapshot {
     #[schema(value_type = Vec<Vec<String>>)]
     pub partitions: Vec<PartitionValues>,
     pub files: Vec<DataFile>,
+    #[serde(default)]
+    pub sight: Sight,
 }
 
 keywords! {
@@ -140,6 +144,10 @@ pub struct TableWrite {
     /// For a write computed from the table itself: it is refused if a user has since changed
     /// the rows that it replaces.
     pub read_version: Option<u64>,
+    /// For a merge by key, the partitions in which it has looked for its keys: a value for each
+    /// level, or null for any. Those must be unchanged too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub searched: Option<Vec<Option<String>>>,
     pub operation: Operation,
     pub replace: Replace,
     /// The names of the files that go, with `Replace::Files`.
@@ -151,6 +159,9 @@ pub struct TableWrite {
     /// An incremental sync's, which moves in the same commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<Box<StoredCursor>>,
+    /// Where the new values come from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<Inflow>,
 }
 
 impl TableWrite {
@@ -160,12 +171,14 @@ impl TableWrite {
             table: table.id,
             layout: table.layout,
             read_version: None,
+            searched: None,
             operation,
             replace,
             removed: Vec::new(),
             partitions: Vec::new(),
             files: Vec::new(),
             cursor: None,
+            lineage: Vec::new(),
         }
     }
 }

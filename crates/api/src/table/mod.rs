@@ -21,10 +21,11 @@ use crate::{
     Done, Env, Timestamp, Uuid,
     access::{
         Access::{ByEnv, Member},
-        Activity::{ChangeTables, ReadData},
+        Activity::{ChangeTables, ReadGranted},
         Permission::{CommitProdTables, Develop, View},
     },
     capture::Captured,
+    lineage::Impact,
     workspace::Dependent,
 };
 
@@ -105,6 +106,8 @@ pub struct TablePlan {
     /// If so, the commit needs `confirm`.
     pub loses_data: bool,
     pub dependents: Vec<Dependent>,
+    #[serde(default)]
+    pub impact: Impact,
     /// Send this with the commit, which is then refused if the plan no longer holds.
     pub fingerprint: String,
 }
@@ -155,7 +158,7 @@ endpoints! {
     } -> TablePair;
 
     /// Lists a table's partitions, empty ones too, the greatest first.
-    Get "/workspaces/{workspace}/envs/{env}/tables/{table}/partitions" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/tables/{table}/partitions" for ByEnv(ReadGranted);
     ListPartitions { workspace: String, env: Env, table: String } -> Vec<Partition>;
 
     /// Lists what uses a table.

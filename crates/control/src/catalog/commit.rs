@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Uuid,
     job::{Intent, TableWrite, Work},
+    lineage::Impact,
     problem::OrInternal,
     table::{
         Change, CommitTable, Effect, PlanPromotion, PlanTable, PromoteTable, TableDefinition,
@@ -22,15 +23,27 @@ use super::{
 use crate::{
     Control,
     access::{Permit, Scope},
-    dependents, jobs,
+    dependents, jobs, lineage,
     scheduler::Dependencies,
     store::{Db, now},
     vault::digest,
 };
 
 pub async fn plan_dev(control: Control, permit: Permit, request: PlanTable) -> Result<TablePlan> {
-    let db = &mut *control.store.read().await?;
-    Ok(plan(db, &permit.workspace, Env::Dev, request.definition).await?.0)
+    review(&control, &permit, Env::Dev, request.definition).await
+}
+
+/// A plan with its impact, which a commit doesn't wait for.
+async fn review(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    definition: TableDefinition,
+) -> Result<TablePlan> {
+    let (plan, _) =
+        plan(&mut *control.store.read().await?, &permit.workspace, env, definition).await?;
+    let impact = lineage::of_commit(control, permit, env, plan.before.as_ref(), &plan.after).await;
+    Ok(TablePlan { impact, ..plan })
 }
 
 pub async fn commit_dev(
@@ -47,9 +60,9 @@ pub async fn plan_prod(
     permit: Permit,
     request: PlanPromotion,
 ) -> Result<TablePlan> {
-    let db = &mut *control.store.read().await?;
-    let dev = promotable(db, &permit.workspace, &request.table).await?;
-    Ok(plan(db, &permit.workspace, Env::Prod, dev.definition).await?.0)
+    let dev =
+        promotable(&mut *control.store.read().await?, &permit.workspace, &request.table).await?;
+    review(&control, &permit, Env::Prod, dev.definition).await
 }
 
 pub async fn commit_prod(
@@ -89,14 +102,16 @@ async fn plan(
         (before.as_ref().map(TableDefinition::to_ddl), after.to_ddl(), &changes, loses_data);
     let fingerprint = digest(&serde_json::to_string(&reviewed).or_internal()?);
     let dependents = dependents::of_table(db, scope, env, &after.name).await?;
+    let impact = Impact::default();
     Ok((
-        TablePlan { env, before, after, changes, rows, loses_data, dependents, fingerprint },
+        TablePlan { env, before, after, changes, rows, loses_data, dependents, impact, fingerprint },
         table,
     ))
 }
 
 async fn changes(db: &mut Db, table: &Entry, after: &TableDefinition) -> Result<Vec<Change>> {
     check_kind(&table.definition, after)?;
+    crate::grants::giving::check_change(db, table, after).await?;
     let mut changes = table.definition.changes_to(after);
     let days = after.lifecycle_days.filter(|days| Some(*days) != table.definition.lifecycle_days);
     if let (Some(days), Some(change), false) = (days, changes.last_mut(), table.lifecycle_disabled)
@@ -185,6 +200,7 @@ async fn commit(
         (None, _) => definitions::create(&mut db, permit, None, env, &plan.after).await?,
         (Some(table), None) => table.id,
         (Some(table), Some(Effect::Rewrite)) if table.rows > 0 => {
+            crate::masks::check_redefinition(&mut db, permit, &table, &plan.after).await?;
             let snapshot = Box::new(table.snapshot(&mut db, scope).await?);
             let work = Work::Rewrite { snapshot, definition: plan.after };
             let job = jobs::enqueue(control, &mut db, permit, env, &work).await?;

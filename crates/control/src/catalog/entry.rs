@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
     capture::{Captured, Facet},
-    job::{TableRef, TableSnapshot},
+    job::{Sight, TableRef, TableSnapshot},
     stream::{Selection, TablePhase},
     table::{Table, TableDefinition},
 };
@@ -205,6 +205,7 @@ impl Entry {
             version,
             partitions: partitions.into_iter().filter(|values| !values.is_empty()).collect(),
             files: files::all(db, self.id, version).await?,
+            sight: Sight::default(),
         })
     }
 }

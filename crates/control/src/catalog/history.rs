@@ -160,6 +160,7 @@ pub async fn list_versions(
     }
     let db = &mut *control.store.read().await?;
     let table = super::find(db, &permit.workspace, env, &table).await?;
+    crate::grants::require_partitions(db, &permit, &table).await?;
     let (before, limit) = (before.unwrap_or(table.versions), u64::from(limit));
     let latest = match partition {
         None => {

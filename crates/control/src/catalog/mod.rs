@@ -56,7 +56,7 @@ pub(crate) async fn lookup(
         .await
 }
 
-async fn names(db: &mut Db, scope: &Scope, env: Env) -> Result<Vec<String>> {
+pub(crate) async fn names(db: &mut Db, scope: &Scope, env: Env) -> Result<Vec<String>> {
     let mut names: Vec<String> =
         sql!("SELECT name FROM tables WHERE {LIVE} AND env = $2", scope.id, env).column(db).await?;
     names.sort();
@@ -143,6 +143,7 @@ pub async fn list_partitions(
 ) -> Result<Vec<Partition>> {
     let db = &mut *control.store.read().await?;
     let table = find(db, &permit.workspace, request.env, &request.table).await?;
+    crate::grants::require_partitions(db, &permit, &table).await?;
     let mut partitions = partitions::describe(db, &table).await?;
     partitions.sort_by(|a, b| b.label.cmp(&a.label));
     Ok(partitions)

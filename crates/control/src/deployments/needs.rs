@@ -106,7 +106,7 @@ async fn missing_tables(
     for (input, _) in review.nodes().flat_map(|(node, _)| review.graph.unproduced(node)) {
         needs.remove(input);
     }
-    for (table, node) in needs {
+    for (table, node) in needs.into_iter().filter(|(table, _)| !review.is_foreign(table)) {
         let problem = Problem::invalid(format!("There is no table `{table}`."));
         let fix = "Create it in development and commit it to production, or have this node run after one that creates it.";
         findings.push(blocking(node, problem.fix(fix)));

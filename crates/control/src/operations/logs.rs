@@ -2,7 +2,6 @@
 
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
-    access::Activity,
     run::{GetLog, LOG_PAGE_SIZE, Level, LogLine, State},
     workflow::NodeKind,
 };
@@ -12,7 +11,7 @@ use super::{
     runs,
     waiting::plight,
 };
-use crate::{Control, access::Permit, store::Db};
+use crate::{Control, access::Permit, grants, store::Db};
 
 /// An instance, with what decides which log is its own.
 pub(crate) struct Logged {
@@ -67,7 +66,7 @@ pub async fn get(control: Control, permit: Permit, request: GetLog) -> Result<Ve
     let Some(job) = job else {
         return Ok(instance.only_line().filter(|line| line.number > after).into_iter().collect());
     };
-    let may_read_rows = permit.has(Activity::ReadData.permission(env));
+    let may_read_rows = grants::sees_rows_of_job(db, &permit, env, job).await?;
     sql!(
         "SELECT * FROM job_log WHERE job_id = $1 AND line > $2 ORDER BY line LIMIT {LOG_PAGE_SIZE}",
         job,

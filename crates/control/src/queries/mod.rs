@@ -17,6 +17,8 @@ use tokio::task::spawn_blocking;
 use crate::{
     Control,
     access::Permit,
+    audit::reads,
+    grants::traces,
     jobs::{self, Ending, Job, UNFINISHED, lane},
     sources::inspect::wrong_answer,
     store::{Db, Json},
@@ -48,6 +50,7 @@ pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Res
     if let Some(seconds) = time_limit {
         jobs::shorten_time_limit(&mut db, id, seconds.into()).await?;
     }
+    reads::note_query(&mut db, &permit, env, id, &script.typed).await?;
     history::record(&mut db, &permit, env, id, &script, !unlisted).await?;
     db.commit().await?;
     Ok(Query { id, state: State::Waiting, results: Vec::new(), problem: None })
@@ -128,6 +131,11 @@ async fn describe(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Qu
             .await?;
     let results: Vec<_> = results.into_iter().map(|Json(result)| result).collect();
     let mut problem = job.problem;
+    if let Some(problem) = problem.as_mut().filter(|problem| problem.row_data.is_some())
+        && traces::no_longer_seen(db, permit, id).await?.is_some()
+    {
+        problem.row_data = None;
+    }
     if problem.as_ref().is_some_and(|problem| problem.position.is_some())
         && let Some(script) = history::script_of(db, id).await?
     {

@@ -16,7 +16,7 @@ use headrace_api::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::{Control, access::Permit, operations::logs};
+use crate::{Control, access::Permit, grants, operations::logs};
 
 /// A page ends early at the row that takes it past this.
 const PAGE_BYTES: u64 = 4 << 20;
@@ -41,7 +41,12 @@ pub async fn download(
     permit: Permit,
     request: DownloadDirtyRows,
 ) -> Result<DirtyRows> {
-    open(&control, &permit, request.env, request.run, &request.node).await
+    let DownloadDirtyRows { env, run, node, .. } = request;
+    let rows = open(&control, &permit, env, run, &node).await?;
+    let mut db = control.store.write().await?;
+    let event = permit.did("run.export-dirty-rows", &node).env(env);
+    event.detail(format!("run {run}")).record(&mut db).await?;
+    db.commit().await.map(|()| rows)
 }
 
 async fn open(
@@ -54,6 +59,11 @@ async fn open(
     let db = &mut *control.store.read().await?;
     let mut rows = DirtyRows { file: None, columns: Vec::new(), offset: 0 };
     let Some(job) = logs::find(db, permit, env, run, node).await?.job else { return Ok(rows) };
+    if !grants::sees_rows_of_job(db, permit, env, job).await? {
+        let message = "Dirty rows are shown as they were read, and this node has to do with a \
+                       table of which some values are masked or withheld from you.";
+        return Err(Problem::forbidden(message).fix("Ask an admin of the workspace to look."));
+    }
     let had_some =
         sql!("SELECT rows_dirty FROM jobs WHERE id = $1 AND finished_at IS NOT NULL", job)
             .count(db)

@@ -14,6 +14,8 @@ use super::{Capture, Subscribed, events, status, supervision, waiting};
 use crate::{
     Control,
     access::Permit,
+    catalog::Entry,
+    grants,
     store::{Db, Json},
 };
 
@@ -115,6 +117,10 @@ pub async fn list_differences(
     let (all, table) = (Capture::all(db, stream.id).await?, table.trim().to_lowercase());
     let capture = all.iter().find(|capture| capture.target() == table);
     let capture = capture.ok_or_else(|| no_such_table(&stream, &table, &all))?;
+    // Its tables are made with its first shape.
+    if let Some(state) = Entry::load(db, capture.state).await? {
+        grants::require_all(db, &permit, &state, "Listing the rows that differ").await?;
+    }
     if capture.verification.as_ref().is_none_or(|latest| latest.comparison.is_none()) {
         return Ok(Differences::default());
     }

@@ -3,7 +3,7 @@
 use headrace_api::{
     Problem, Result, Timestamp,
     capture::{Facet, Shapes},
-    job::{CaptureFiles, Checkpoint, LogFile},
+    job::{CaptureFiles, Checkpoint, LogFile, Sight},
 };
 
 use super::Capture;
@@ -92,6 +92,7 @@ pub(super) async fn files_of(
         log_files,
         last_record: limit.record,
         before: limit.before,
+        sight: Sight::default(),
     })
 }
 

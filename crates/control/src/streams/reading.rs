@@ -6,7 +6,6 @@ use chrono::TimeDelta;
 use chrono_tz::Tz;
 use headrace_api::{
     Problem, ProblemKind, Result, Timestamp,
-    access::Activity::ReadData,
     capture::Facet,
     job::{CaptureMoment, CaptureReading, ReadCapture},
     stream::TablePhase,
@@ -16,9 +15,10 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     Capture, Subscribed,
     checkpoints::{self, Limit},
+    tables,
     waiting::{self, has_stopped},
 };
-use crate::{Control, jobs::Lease, store::now};
+use crate::{Control, grants, jobs::Lease, store::now};
 
 /// How long a query waits for the stream to pass a time that has come.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -40,11 +40,13 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
         let job = lease.running_job(&mut db).await?;
         let permit = job.permit(&mut db).await?;
         let capture = Capture::load(&mut db, id).await?;
-        if capture.workspace != job.workspace {
-            return Err(Problem::not_found("captured table", id));
-        }
+        // A stream reads its own tables whole.
+        let mut seen = None;
         if job.subscription != Some(capture.subscription) {
-            permit.require(ReadData.permission(capture.env))?;
+            let table = sql!("SELECT id FROM tables WHERE capture_id = $1 AND facet = $2", id, facet);
+            let table = table.value(&mut db).await?.unwrap_or(capture.state);
+            let table = seen.insert(tables::load(&mut db, table).await?);
+            grants::sight(&mut db, &permit, table).await?;
         }
         let stream = Subscribed::load(&mut db, capture.subscription).await?;
         let table =
@@ -57,7 +59,12 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
                 _ => capture.last_record.max(stream.map_or(0, |stream| stream.last_record)),
             };
             let limit = Limit { record, before: time };
-            let files = checkpoints::files_of(&mut db, &capture, facet, limit).await?;
+            let mut files = checkpoints::files_of(&mut db, &capture, facet, limit).await?;
+            if let Some(table) = &seen {
+                let columns = files.shapes.definition(id, &files.target, facet, files.partition_by);
+                let sight = grants::sight_as(&mut db, &permit, table, &columns).await?;
+                files.sight = grants::for_runner(&control, table, sight)?;
+            }
             return Ok(CaptureReading::Ready(files.into()));
         };
         drop(db);

@@ -90,6 +90,7 @@ pub(super) async fn create(
         }
         .commit(db, permit, &table)
         .await?;
+        crate::grants::giving::inherit_restriction(db, &table).await?;
         if has_files {
             jobs::note_staging(db, job, id, Intent::Write).await?;
         }
@@ -116,15 +117,17 @@ pub(super) async fn redefine(db: &mut Db, permit: &Permit, capture: &Capture) ->
 async fn show(db: &mut Db, capture: &Capture) -> Result<()> {
     for &facet in Facet::ALL {
         let definition = capture.shown(facet);
-        sql!(
-            "UPDATE tables SET name = $3, definition = $4 WHERE capture_id = $1 AND facet = $2",
+        let shown = sql!(
+            "UPDATE tables SET name = $3, definition = $4 WHERE capture_id = $1 AND facet = $2
+             RETURNING id",
             capture.id,
             facet,
             definition.name,
             Json(&definition),
-        )
-        .run(db)
-        .await?;
+        );
+        for table in shown.column(db).await? {
+            crate::masks::follow_definition(db, capture.workspace, table, &definition).await?;
+        }
     }
     let key = capture.shapes.0.last().into_iter().flat_map(|shape| shape.key());
     sql!(

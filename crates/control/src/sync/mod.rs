@@ -13,7 +13,7 @@ use headrace_api::{
     table::Column,
 };
 
-use crate::{Control, access::Permit, catalog, jobs, sources::inspect, store::Db, uploads};
+use crate::{Control, access::Permit, catalog, grants, jobs, masks::syncs::Starting, sources::inspect, store::Db, uploads};
 
 /// Where a job runs, and what it brings along besides what the workspace has.
 pub(crate) struct Setting<'a> {
@@ -45,7 +45,14 @@ impl<'a> Setting<'a> {
         job.check()?;
         let mut work = self.prepare_reading(db, job.clone().expand(params)?).await?;
         self.prepare_writing(db, &mut work).await?;
+        self.starting(&work.job).run(db, &mut work).await?;
         Ok(work)
+    }
+
+    fn starting(&self, job: &SyncJob) -> Starting<'a> {
+        let target = job.writer.target.source().map(|(name, _)| name);
+        let has_own_connection = self.inline_sources.iter().any(|it| Some(&*it.name) == target);
+        Starting { control: self.control, permit: self.permit, env: self.env, has_own_connection }
     }
 
     async fn prepare_reading(&self, db: &mut Db, job: SyncJob) -> Result<SyncWork> {
@@ -57,6 +64,7 @@ impl<'a> Setting<'a> {
             table: None,
             partition: Vec::new(),
             cursor: None,
+            masking: Default::default(),
         })
     }
 
@@ -72,6 +80,7 @@ impl<'a> Setting<'a> {
                     table.require_rows().and(table.require_changeable()).map(|()| table)
                 })
                 .map_err(|problem| problem.field("writer.target.table"))?;
+            grants::require_unabridged(&grants::sight(db, self.permit, &table).await?, &table)?;
             let table = table.reference(scope);
             work.partition = partition(&table, writer, target)
                 .map_err(|problem| problem.field("writer.target.partition"))?;
@@ -134,6 +143,7 @@ pub async fn preview(
     if work.job.check().is_ok() {
         setting.prepare_writing(&mut db, &mut work).await.ok();
     }
+    setting.starting(&work.job).preview(&mut db, &mut work).await?;
     drop(db);
     match jobs::ask(&control, &permit, env, &Work::PreviewSync(Box::new(work))).await? {
         Output::SyncPreview(preview) => Ok(preview),

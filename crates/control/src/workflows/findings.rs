@@ -12,7 +12,7 @@ use super::{
     outline::REMARKS,
     study::{Study, sample_times},
 };
-use crate::{access::Scope, database_sync::copied_tables, store::Db};
+use crate::{access::Scope, database_sync::copied_tables, grants::schemas, store::Db};
 
 /// How many findings a refusal names.
 const NAMED: usize = 20;
@@ -60,7 +60,26 @@ impl Review<'_> {
         let mut findings = self.faults();
         findings.extend(self.unproduced(db, envs).await?);
         findings.extend(self.absent_owners(db).await?);
+        for (_, study) in self.nodes() {
+            for table in study.needs.iter().filter(|table| self.is_foreign(table)) {
+                let obstacle = schemas::obstacle_to_nodes(db, self.scope, table).await?;
+                findings.extend(obstacle.map(|problem| blocking(&study.node, problem)));
+            }
+        }
         Ok(findings)
+    }
+
+    /// Whether a `schema.table` is another workspace's, which only a grant lets nodes read.
+    pub fn is_foreign(&self, table: &str) -> bool {
+        let schema = table.split_once('.').map(|(schema, _)| schema);
+        schema.is_some_and(|schema| schema != self.scope.name && !schema.ends_with("_dev"))
+    }
+
+    /// Whether all that a node does in a schema is to read tables that may be granted.
+    fn only_reads(&self, study: &Study, schema: &str) -> bool {
+        let is_there =
+            |table: &String| self.is_foreign(table) && table.starts_with(&format!("{schema}."));
+        study.needs.iter().any(is_there) && !study.writes.iter().any(is_there)
     }
 
     /// Those of its code, its settings and the graph.
@@ -74,7 +93,8 @@ impl Review<'_> {
         let mut findings: Vec<_> = bad_expressions(shared).map(own(true)).collect();
         findings.extend(empty_values(shared).map(own(false)));
         for (node, study) in self.nodes() {
-            let schemas = study.other_schemas.iter().map(|schema| self.out_of_reach(schema));
+            let schemas = study.other_schemas.iter().filter(|it| !self.only_reads(study, it));
+            let schemas = schemas.map(|schema| self.out_of_reach(schema));
             let params = &self.graph.node(node).settings.params;
             let faults = bad_expressions(params).chain(study.problem.clone()).chain(schemas);
             findings.extend(faults.map(|problem| blocking(&study.node, problem)));
@@ -118,8 +138,8 @@ impl Review<'_> {
         let (copied, mut findings) = (copied_tables(db, self.scope).await?, Vec::new());
         for (node, study) in self.nodes() {
             for (input, declared) in self.graph.unproduced(node) {
-                // Its stream produces it.
-                if !declared && captured.contains(input) {
+                // Its stream produces it, or another workspace.
+                if !declared && (captured.contains(input) || self.is_foreign(input)) {
                     continue;
                 }
                 match self.copier_of(node, input).filter(|_| !declared) {

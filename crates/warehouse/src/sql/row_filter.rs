@@ -70,7 +70,7 @@ impl RowFilter {
 /// Checks a row filter, and cuts it at the columns that it names. Comments around it are left out.
 pub fn check_row_filter(sql: &str, table: &TableDefinition, zone: Tz) -> Result<Vec<FilterPart>> {
     let (sql, inputs) = (expression_text(sql)?, inputs(table));
-    let named = named_columns(&resolved(sql, &inputs, zone)?)?;
+    let named = named_columns(&resolved(sql, &inputs, zone, beyond_its_row)?)?;
     if Compiler::new(zone).condition(sql, &inputs)?.is_random {
         return Err(Problem::invalid("A random row filter would show every row in time.")
             .fix("For a sample, filter by a hash of the key."));
@@ -85,6 +85,11 @@ pub fn check_row_filter(sql: &str, table: &TableDefinition, zone: Tz) -> Result<
     }
     parts.push(FilterPart::Text(sql[done..].into()));
     Ok(parts)
+}
+
+fn beyond_its_row(what: &str) -> Problem {
+    Problem::invalid(format!("{what} looks at other rows, and a row filter sees only its own."))
+        .fix("Spell out the values, as in `region IN ('east', 'north')`.")
 }
 
 /// Where each column's name starts and ends, with the column's position, in the order of the text.

@@ -22,7 +22,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Grant {
     user: String,
-    /// admin, developer, deployer, operator, analyst or viewer. Repeat it for several
+    /// admin, developer, deployer, operator, analyst, viewer, or one of `role list`. Repeat it for several
     #[arg(long = "role", value_name = "ROLE", required = true, value_delimiter = ',')]
     roles: Vec<Role>,
 }

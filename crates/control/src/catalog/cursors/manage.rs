@@ -15,13 +15,16 @@ use crate::{
     Control,
     access::Permit,
     catalog::{self, Entry},
+    grants,
     store::Db,
 };
+
+const WITHHELD: &str = "(withheld)";
 
 pub async fn list(control: Control, permit: Permit, request: ListCursors) -> Result<Vec<Cursor>> {
     let db = &mut *control.store.read().await?;
     let table = catalog::find(db, &permit.workspace, request.env, &request.table).await?;
-    described(db, &table).await
+    described(db, &permit, &table).await
 }
 
 pub async fn reset(control: Control, permit: Permit, request: ResetCursor) -> Result<Vec<Cursor>> {
@@ -41,6 +44,8 @@ pub async fn reset(control: Control, permit: Permit, request: ResetCursor) -> Re
         }
         ResetTo::Present => (Some(vouched), false, "kept where it is"),
         ResetTo::Value(text) => {
+            // The answer tells on which side of the cursor the value lies.
+            grants::require_all(&mut db, &permit, &table, "Moving its cursor to a value").await?;
             let moved = moved(vouched, text, permit.workspace.timezone);
             let (state, is_back) = moved.map_err(|problem| problem.field("to"))?;
             (Some(state), is_back, "to a value")
@@ -59,7 +64,7 @@ pub async fn reset(control: Control, permit: Permit, request: ResetCursor) -> Re
     // The value is data, and stays out of the audit trail.
     let event = permit.did("table.reset_cursor", &table.definition.name).env(env);
     event.detail(format!("{}, {what}", cursor.name)).record(&mut db).await?;
-    let cursors = described(&mut db, &table).await?;
+    let cursors = described(&mut db, &permit, &table).await?;
     db.commit().await.map(|()| cursors)
 }
 
@@ -112,12 +117,15 @@ fn moved(mut state: CursorState, text: &str, zone: Tz) -> Result<(CursorState, b
     Ok((state, is_back))
 }
 
-async fn described(db: &mut Db, table: &Entry) -> Result<Vec<Cursor>> {
+/// A cursor's values are some rows' values, of a column that only the job knows.
+async fn described(db: &mut Db, permit: &Permit, table: &Entry) -> Result<Vec<Cursor>> {
+    let is_clear = grants::sight(db, permit, table).await?.is_clear();
     let describe = |Record { cursor, version, moved_at, moved_by }| {
         let state = cursor.reached()?.clone();
         let CursorState { kind, column, scale, standing, positions, seen, .. } = state;
         let value = |(shard, position): (String, Position)| {
-            Some(CursorValue { shard, value: scale?.format(position.value) })
+            let value = scale?.format(position.value);
+            Some(CursorValue { shard, value: if is_clear { value } else { WITHHELD.into() } })
         };
         Some(Cursor {
             name: cursor.name,

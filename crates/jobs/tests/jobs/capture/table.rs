@@ -111,6 +111,7 @@ impl<'a> Table<'a> {
             log_files: Vec::new(),
             last_record: 0,
             before: None,
+            sight: Default::default(),
         };
         let bench = Workbench::new(&warehouse.storage, job, &warehouse.stop);
         let capture = Capture { files, checkpoints: Vec::new(), lagging_at: None, next_base: None };
@@ -262,7 +263,7 @@ impl<'a> Table<'a> {
             let mut partitions = sorted(logged.iter().map(|it| it.partition.clone()).collect());
             partitions.dedup();
             let table = TableRef { id, schema: SCHEMA.into(), definition, layout: 0 };
-            let snapshot = TableSnapshot { table, version: 0, partitions, files: logged };
+            let snapshot = TableSnapshot { table, version: 0, partitions, files: logged, sight: Default::default() };
             catalog.tables.lock().unwrap().insert(facet.name(&files.target), snapshot);
         }
         catalog.captures.lock().unwrap().insert(files.target.clone(), self.capture.clone());

@@ -68,7 +68,7 @@ fn add(tables: &mut Tables, table: TableRef, files: Vec<DataFile>, if_new: bool)
     if tables.contains_key(&name) {
         return unchanged(if_new, exists(&name));
     }
-    tables.insert(name, TableSnapshot { table, version: 0, partitions: Vec::new(), files });
+    tables.insert(name, TableSnapshot { table, version: 0, partitions: Vec::new(), files, sight: Default::default() });
     Ok(true)
 }
 
@@ -230,9 +230,9 @@ impl headrace_warehouse::sql::Catalog for Catalog {
             captured: self.captured(&present.table.definition.name),
         };
         let as_of = as_of.filter(|_| now.captured.is_none());
-        let TableSnapshot { table, version, .. } =
+        let TableSnapshot { table, version, sight, .. } =
             as_of.map_or(Ok(present), |as_of| records.past(id, as_of))?;
-        Ok(TableState { table, version, now })
+        Ok(TableState { table, version, now, sight })
     }
 
     async fn list_files(

@@ -56,7 +56,8 @@ impl Session<'_> {
         }
         let fields = plan.schema().fields();
         let memory = self.memory_limit / TALLY_SHARE / fields.len() as u64;
-        let columns = fields.iter().zip(definition.all_columns()).map(|(field, column)| {
+        let shown = definition.all_columns().filter(|it| !described.sight.hidden.contains(&it.name));
+        let columns = fields.iter().zip(shown).map(|(field, column)| {
             // A view's tables may have changed since it was defined.
             let found = definition.view.as_ref().and(column_type(field.data_type()));
             let kind = found.unwrap_or_else(|| column.column_type.clone());
@@ -74,7 +75,7 @@ impl Session<'_> {
     }
 }
 
-fn every_row_of(TableName { schema, table }: &TableName) -> Result<Box<Query>> {
+pub(super) fn every_row_of(TableName { schema, table }: &TableName) -> Result<Box<Query>> {
     let parser = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM t");
     let mut query = parser.and_then(|mut parser| parser.parse_query()).or_internal()?;
     let _ = visit_relations_mut(&mut query, |name| {
@@ -93,7 +94,7 @@ fn in_partition(
         return Err(Problem::conflict("The table has been replaced meanwhile.").fix("Try again."));
     }
     let schema = plan.schema().clone();
-    let mut levels = schema.iter().skip(definition.columns.len()).zip(values);
+    let mut levels = schema.iter().skip(schema.fields().len() - values.len()).zip(values);
     let filtered = levels.try_fold(LogicalPlanBuilder::from(plan), |plan, (level, value)| {
         let value = ScalarValue::try_from_string(value.clone(), level.1.data_type())?;
         plan.filter(Expr::from(level).eq(lit(value)))

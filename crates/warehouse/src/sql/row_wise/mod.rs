@@ -16,6 +16,7 @@ use datafusion::{
     },
     logical_expr::{Expr, ident, utils::split_conjunction_owned},
     physical_expr::PhysicalExpr,
+    sql::sqlparser::ast,
 };
 use headrace_api::{
     Result,
@@ -51,6 +52,17 @@ pub struct Meaning {
 }
 
 type Read = dyn Fn(&ArrayRef) -> Result<ArrayRef> + Send + Sync;
+
+/// An expression's tree, with each column's position in place of its name.
+pub(super) fn resolved(
+    sql: &str,
+    columns: &[Input],
+    zone: Tz,
+    beyond: names::Beyond,
+) -> Result<ast::Expr> {
+    let mut expr = parse_expression(sql)?;
+    names::resolve(&mut expr, columns, zone, beyond).map(|()| expr)
+}
 
 /// Compiles expressions, which all see the same time as now.
 pub struct Compiler {
@@ -103,8 +115,7 @@ impl Compiler {
     }
 
     fn plan(&self, sql: &str, columns: &[Input]) -> Result<Typed> {
-        let mut expr = parse_expression(sql)?;
-        names::resolve(&mut expr, columns, self.binder.zone)?;
+        let expr = resolved(sql, columns, self.binder.zone, names::beyond_one_row)?;
         let (mut fields, mut meanings) = (Vec::new(), HashMap::new());
         for (index, Input { kind, meaning, .. }) in columns.iter().enumerate() {
             fields.push(Field::new(stored(index), arrow_type(kind), true));

@@ -23,8 +23,16 @@ use crate::{
     text::shortened,
 };
 
-pub(super) fn resolve(expr: &mut ast::Expr, columns: &[Input], zone: Tz) -> Result<()> {
-    expr.visit(&mut Names { columns, zone, outer: Vec::new(), parameters: Vec::new() })
+/// Words the refusal of something that looks at other rows.
+pub(in crate::sql) type Beyond = fn(&str) -> Problem;
+
+pub(super) fn resolve(
+    expr: &mut ast::Expr,
+    columns: &[Input],
+    zone: Tz,
+    beyond: Beyond,
+) -> Result<()> {
+    expr.visit(&mut Names { columns, zone, beyond, outer: Vec::new(), parameters: Vec::new() })
         .break_value()
         .map_or(Ok(()), Err)
 }
@@ -57,6 +65,7 @@ pub(super) fn meant(index: usize) -> String {
 struct Names<'a> {
     columns: &'a [Input],
     zone: Tz,
+    beyond: Beyond,
     /// For each expression that the walk is in, how it takes its operands.
     outer: Vec<Operands>,
     /// Those of the lambdas that the walk is in.
@@ -104,7 +113,7 @@ impl Names<'_> {
                     .at(position(parts[0].span.start)));
             }
             Subquery(_) | InSubquery { .. } | Exists { .. } => {
-                return Err(beyond_one_row("A subquery").at(position(expr.span().start)));
+                return Err((self.beyond)("A subquery").at(position(expr.span().start)));
             }
             Nested(_) if let Some(outer) = self.outer.last() => return Ok(outer.clone()),
             Like { .. } | RLike { .. } | BinaryOp { op: BinaryOperator::StringConcat, .. } => {
@@ -114,7 +123,7 @@ impl Names<'_> {
                 let (name, at) = (call.name.to_string(), position(call.name.span().start));
                 let is_scalar = functions::find(&name).map_or(true, |it| it.0 == Class::Scalar);
                 match &call.args {
-                    _ if !is_scalar => return Err(beyond_one_row(&format!("`{name}`")).at(at)),
+                    _ if !is_scalar => return Err((self.beyond)(&format!("`{name}`")).at(at)),
                     _ if functions::takes_text(&name) => return Ok(Operands::Text),
                     FunctionArguments::List(list) if functions::chooses(&name) => {
                         list.args.iter().filter_map(argument).collect()
@@ -191,7 +200,7 @@ fn string(expr: &ast::Expr) -> Option<String> {
     }
 }
 
-fn beyond_one_row(what: &str) -> Problem {
+pub(super) fn beyond_one_row(what: &str) -> Problem {
     Problem::invalid(format!("{what} looks at other rows, and a sync takes one at a time."))
         .fix("Use it in a SQL node before or after the sync.")
 }

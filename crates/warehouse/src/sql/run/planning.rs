@@ -3,6 +3,7 @@
 mod captured;
 mod history;
 mod partitions;
+mod sighted;
 mod views;
 
 use std::{collections::HashMap, sync::Arc};
@@ -15,7 +16,7 @@ use datafusion::{
 };
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::{AsOf, Intent, TableName},
+    job::{AsOf, Intent, Sight, TableName},
     problem::Position,
     table::{Column, ColumnType},
 };
@@ -24,6 +25,7 @@ use super::Run;
 use crate::sql::{
     errors::near,
     plan::forms::{Planner, Read, Reading, Setting, Source, reads},
+    row_filter::RowFilter,
     scan::Table,
     syntax::unsupported,
     typing::Binder,
@@ -115,19 +117,24 @@ impl Opened<'_> {
             if as_of.is_some() {
                 return Err(unsupported("AS OF for a view").fix("Read its tables instead."));
             }
-            return self.view(name, text, &state.table.definition.columns, at).await;
+            let view = self.view(name, text, &state.table.definition.columns, at).await?;
+            self.run.names.lineage.tracer.note_view(&state.table, view.plan());
+            return Ok(view);
         }
         if let Some(captured) = &state.now.captured {
             return self.captured(read, &state, captured, as_of).await;
         }
-        self.scan(read, Arc::new(Table::new(session.storage, &session.catalog, state)))
+        let sight = state.sight.clone();
+        self.scan(read, Table::new(session.storage, &session.catalog, state), &sight)
     }
 
-    fn scan(&mut self, read: &Read, table: Arc<Table>) -> Result<Source> {
+    fn scan(&mut self, read: &Read, table: Table, sight: &Sight) -> Result<Source> {
+        let filter = RowFilter::of(sight, &table.table.definition)?;
+        let table = Arc::new(table.sifted(filter));
         if read.version.is_none() {
             self.tables.insert(read.name.clone(), table.clone());
         }
-        table.scanned(&read.name).map(Source::of)
+        self.sighted(table.scanned(&read.name)?, &read.name, sight)
     }
 
     fn as_of(&self, version: &TableVersion) -> Result<AsOf> {

@@ -2,6 +2,8 @@
 
 mod captured;
 mod listing;
+mod masked;
+mod sifted;
 mod summary;
 
 use std::{
@@ -43,12 +45,14 @@ use headrace_api::{
 };
 use parquet::arrow::RowNumber;
 
+pub(super) use self::masked::{is_mask, masked, masked_outputs};
 pub(super) use self::summary::Summary;
 use self::{
     captured::Captured,
     listing::{Listing, Source},
+    sifted::Sieve,
 };
-use super::{Catalog, errors::Planned};
+use super::{Catalog, errors::Planned, row_filter::RowFilter};
 use crate::{
     capture::Workbench,
     types::{arrow_type, file_schema},
@@ -58,6 +62,9 @@ use crate::{
 pub(super) const FILE_COLUMN: &str = "File";
 /// The column that tells each row's place in its file.
 pub(super) const ROW_COLUMN: &str = "Row";
+
+/// The estimate under a row filter, since a plan would show what the files tell of other rows.
+const SIFTED_ROWS: u64 = 10_000_000;
 
 pub(super) struct Table {
     pub table: TableRef,
@@ -69,6 +76,7 @@ pub(super) struct Table {
     schema: TableSchema,
     /// Reads the rows in place of the listed files, which then serve estimates and pruning.
     captured: Option<Captured>,
+    row_filter: Option<Arc<RowFilter>>,
 }
 
 impl Table {
@@ -132,7 +140,12 @@ impl Table {
             .with_virtual_columns(Vec::from_iter(row))
             .build();
         let (folder, listings) = (storage.table(table.id), Mutex::default());
-        Self { table, version, source, listings, folder, schema, captured: None }
+        Self { table, version, source, listings, folder, schema, captured: None, row_filter: None }
+    }
+
+    /// Just the rows that pass a grant's filter.
+    pub fn sifted(self, row_filter: Option<Arc<RowFilter>>) -> Self {
+        Self { row_filter, ..self }
     }
 
     /// A plan that reads all of it.
@@ -153,6 +166,9 @@ impl Table {
     }
 
     pub fn summary(&self, filters: &[Expr]) -> Option<Summary> {
+        if self.row_filter.is_some() {
+            return Some(Summary { rows: SIFTED_ROWS, ..Summary::default() });
+        }
         self.listings().get(filters).map(|listing| listing.summary.clone())
     }
 
@@ -204,7 +220,8 @@ impl TableProvider for Table {
             let columns = filter.column_refs();
             let levels = self.schema.table_partition_cols();
             let on_levels = !columns.is_empty()
-                && columns.iter().all(|column| levels.find(&column.name).is_some());
+                && columns.iter().all(|column| levels.find(&column.name).is_some())
+                && (self.row_filter.is_none() || sifted::is_harmless(filter)?);
             let has_subquery = filter.exists(|expr| {
                 Ok(matches!(expr, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)))
             })?;
@@ -218,6 +235,23 @@ impl TableProvider for Table {
     }
 
     async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let Some(filter) = &self.row_filter else {
+            return self.every_row(session, projection, filters, limit).await;
+        };
+        let sieve = Sieve::new(filter, &self.schema(), projection)?;
+        let rows = self.every_row(session, Some(&sieve.read), filters, None).await?;
+        sieve.above(rows)
+    }
+}
+
+impl Table {
+    async fn every_row(
         &self,
         session: &dyn Session,
         projection: Option<&Vec<usize>>,

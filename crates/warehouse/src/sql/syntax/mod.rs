@@ -88,6 +88,11 @@ pub(super) fn parse_function(ddl: &str, at: Position) -> Result<FunctionBody> {
     }
 }
 
+/// From its first token to its last.
+pub(super) fn expression_text(sql: &str) -> Result<&str> {
+    only_statement(sql, "expression").map(|lexed| lexed.text)
+}
+
 pub(super) fn parse_expression(sql: &str) -> Result<Expr> {
     read(only_statement(sql, "expression")?, |cursor| {
         if cursor.word(0) == Some("where") {

@@ -152,15 +152,14 @@ impl At<'_> {
 
     /// Whoever may not commit deploys the latest version. A dry run looks at the draft instead.
     async fn version_to_deploy(&self, request: &Request) -> Result<Option<u32>> {
-        let roles =
-            self.context.call(GetWorkspace { workspace: self.workspace.clone() }).await?.roles;
-        if Permission::Develop.granted_to(&roles) {
+        let workspace = self.context.call(GetWorkspace { workspace: self.workspace.clone() }).await?;
+        if workspace.permissions.contains(&Permission::Develop) {
             return match request.dry_run {
                 true => Ok(None),
                 false => self.commit(request.message.clone()).await.map(Some),
             };
         }
-        Permission::RequestDeploy.check(&roles)?;
+        Permission::RequestDeploy.check(&workspace.permissions)?;
         let Release { committed, uncommitted, .. } = self.release().await?;
         let (workflow, fix) = (&self.workflow, "Have a developer run `headrace workflow commit`");
         match committed {

@@ -67,6 +67,17 @@ pub(super) fn below_filters(plan: LogicalPlan) -> Result<LogicalPlan> {
     limited(plan, 0, Some(if is_one_row { 1 } else { i64::MAX as usize }))
 }
 
+/// The expression without its name and its fences.
+pub(in crate::sql) fn unfenced(mut expr: &Expr) -> &Expr {
+    loop {
+        expr = match expr {
+            Expr::Alias(named) => &named.expr,
+            Expr::ScalarFunction(call) if call.func.inner().is::<Fence>() => &call.args[0],
+            _ => return expr,
+        };
+    }
+}
+
 fn fenced(expr: Expr, volatility: Volatility) -> Expr {
     ScalarUDF::new_from_impl(Fence(Signature::any(1, volatility))).call(vec![expr])
 }

@@ -126,7 +126,7 @@ impl Planner<'_> {
         if let LogicalPlan::TableScan(scan) = &source.relation.plan {
             self.costs.note_scan(scan, position(name.span().start));
         }
-        let own = Qualifier { schema: Some(read.name.schema), name: read.name.table };
+        let own = Qualifier { schema: Some(read.name.schema), name: read.name.table, withheld: source.withheld };
         self.introduced(source.relation, alias, Some(own))
     }
 
@@ -139,7 +139,8 @@ impl Planner<'_> {
     ) -> Result<Relation> {
         if let Some(alias) = alias {
             rows = renamed(rows, alias)?;
-            own = Some(Qualifier { schema: None, name: alias.name.value.clone() });
+            let withheld = own.and_then(|own| own.withheld);
+            own = Some(Qualifier { schema: None, name: alias.name.value.clone(), withheld });
         }
         let Relation { plan, mut columns, mut order } = rows;
         let exprs = columns.iter_mut().map(|column| &mut column.expr);

@@ -29,7 +29,7 @@ mod subqueries;
 mod subquery_joins;
 mod windows;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use datafusion::{
     logical_expr::LogicalPlan,
@@ -40,6 +40,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(in crate::sql) use self::{
     bind::{arguments, call_name},
+    names::Withheld,
+    fences::unfenced,
     padding::physical_rules,
     reads::{Read, Reading, reads},
     relation::result_name,
@@ -62,11 +64,21 @@ pub(in crate::sql) struct Source {
     relation: Relation,
     /// What each use counts towards [`MAX_PARTS`].
     parts: usize,
+    withheld: Option<Arc<Withheld>>,
 }
 
 impl Source {
     pub fn of(plan: LogicalPlan) -> Self {
-        Self { relation: Relation::of(plan), parts: 1 }
+        Self { relation: Relation::of(plan), parts: 1, withheld: None }
+    }
+
+    pub fn plan(&self) -> &LogicalPlan {
+        &self.relation.plan
+    }
+
+    /// Notes columns that its table has besides, so that naming one is refused.
+    pub fn without(self, withheld: Withheld) -> Self {
+        Self { withheld: Some(Arc::new(withheld)), ..self }
     }
 }
 
@@ -128,6 +140,8 @@ impl<'a> Planner<'a> {
     pub fn view(&mut self, query: &Query, columns: &[Column]) -> Result<Source> {
         self.source(|planner| {
             let rows = planner.query(query)?;
+            let withheld = planner.setting.sources.values().filter_map(|it| it.withheld.as_deref());
+            names::check_view(withheld, &rows.columns, columns)?;
             planner.shaped(rows, columns)
         })
     }
@@ -136,7 +150,7 @@ impl<'a> Planner<'a> {
         let before = self.parts;
         let relation = plan(self)?;
         check_depth(&relation.plan)?;
-        Ok(Source { relation, parts: self.parts - before })
+        Ok(Source { relation, parts: self.parts - before, withheld: None })
     }
 
     /// Counts parts of the statement, and gives a stop its chance.

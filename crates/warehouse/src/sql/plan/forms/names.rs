@@ -1,10 +1,48 @@
 //! Finds the column that a name means, or says what might have been meant.
 
+use std::collections::BTreeSet;
+
 use datafusion::sql::sqlparser::ast::Ident;
-use headrace_api::{Problem, Result};
+use headrace_api::{Problem, Result, job::TableName, table::Column};
 
 use super::relation::Named;
 use crate::{sql::syntax::position, text::shortened};
+
+/// The columns of a table that the user's grants leave out.
+#[derive(Debug)]
+pub(in crate::sql) struct Withheld {
+    pub table: TableName,
+    pub columns: BTreeSet<String>,
+    /// Whether it is in the user's workspace, where they can ask for more.
+    pub is_own: bool,
+}
+
+impl Withheld {
+    fn refusal(&self, column: &str) -> Problem {
+        let TableName { schema, table } = &self.table;
+        let message = format!("Your grants on `{schema}.{table}` leave out `{column}`.");
+        let problem = 
+            Problem::forbidden(message).fix("Do without the column, or ask for a grant on it.");
+        if self.is_own { problem.for_want_of_grant(table) } else { problem }
+    }
+}
+
+/// Refuses a view whose `*` stood for a withheld column, since another might take its place.
+pub(super) fn check_view<'a>(
+    withheld: impl Iterator<Item = &'a Withheld>,
+    given: &[Named],
+    stored: &[Column],
+) -> Result<()> {
+    for table in withheld {
+        let is_lacking = |column: &&Column| {
+            table.columns.contains(&column.name) && given.iter().all(|it| it.name != column.name)
+        };
+        if let Some(column) = stored.iter().find(is_lacking) {
+            return Err(table.refusal(&column.name));
+        }
+    }
+    Ok(())
+}
 
 /// The column that the first of `parts` name, and how many they are. The rest are a STRUCT's fields.
 pub(super) fn find<'a>(
@@ -15,7 +53,15 @@ pub(super) fn find<'a>(
         let (table, name) = (&parts[..length - 1], &parts[length - 1]);
         let mut found =
             columns.iter().filter(|column| column.name == name.value && is_in(column, table));
-        let Some(first) = found.next() else { continue };
+        let Some(first) = found.next() else {
+            // Otherwise the name might be taken for an outer query's column, or for an alias.
+            let tables = columns.iter().filter(|column| is_in(column, table));
+            let mut withheld = tables.filter_map(|column| column.table.as_ref()?.withheld.as_ref());
+            match withheld.find(|it| it.columns.contains(&name.value)) {
+                Some(it) => return Err(it.refusal(&name.value).at(position(name.span.start))),
+                None => continue,
+            }
+        };
         return match found.find(|other| other.expr != first.expr) {
             Some(other) => Err(ambiguous(first, other).at(position(parts[0].span.start))),
             None => Ok(Some((first, length))),

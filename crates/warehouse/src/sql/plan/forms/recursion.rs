@@ -81,7 +81,7 @@ impl Planner<'_> {
             None,
         );
         let last = like(&start, last.and_then(LogicalPlanBuilder::build).planned()?);
-        self.named.push((name.into(), Source { relation: last, parts: 1 }));
+        self.named.push((name.into(), Source { relation: last, parts: 1, withheld: None }));
         let mut next = self.body(step)?;
         self.named.pop();
         if next.columns.len() != kinds.len() {

@@ -11,6 +11,7 @@ use datafusion::{
 };
 use headrace_api::Result;
 
+use super::Withheld;
 use crate::sql::errors::{Planned, carry};
 
 /// Sets a name apart from a suffix that only makes it unique, as the engine demands. No name in a
@@ -42,6 +43,7 @@ pub(super) struct Named {
 pub(super) struct Qualifier {
     pub schema: Option<String>,
     pub name: String,
+    pub withheld: Option<Arc<Withheld>>,
 }
 
 impl Named {

@@ -8,10 +8,10 @@ use headrace_api::{
     job::{AsOf, CaptureMoment, TableState},
 };
 
-use super::{Opened, Read, history::history};
+use super::{Opened, Read, history::history, sighted::filtered};
 use crate::{
     capture::{Workbench, lasting_key},
-    sql::{errors::Planned, plan::forms::Source, scan::Table},
+    sql::{errors::Planned, plan::forms::Source, row_filter::RowFilter, scan::Table},
 };
 
 /// The share of a job's memory that goes to finding a state's rows.
@@ -34,13 +34,17 @@ impl Opened<'_> {
             ..Workbench::new(session.storage, session.job, session.stop)
         };
         let (shapes, start) = (files.shapes.clone(), files.start.shape);
-        let table = Arc::new(Table::captured(bench, &session.catalog, state, files, *facet));
+        let sight = files.sight.clone();
+        let shown = shapes.definition(*id, &files.target, *facet, files.partition_by);
+        let table = Table::captured(bench, &session.catalog, state, files, *facet);
         if *facet == Facet::History {
-            let versions =
-                history(table.scanned(&read.name)?, &shapes, lasting_key(&shapes.0[start..]));
-            return versions.map(Source::of).planned();
+            // A version ends with the next event, whether or not that passes the filter.
+            let events = Arc::new(table).scanned(&read.name)?;
+            let versions = history(events, &shapes, lasting_key(&shapes.0[start..])).planned()?;
+            let versions = filtered(versions, RowFilter::of(&sight, &shown)?)?;
+            return self.sighted(versions, &read.name, &sight);
         }
-        self.scan(read, table)
+        self.scan(read, table, &sight)
     }
 }
 

@@ -43,6 +43,14 @@ impl Rehearsal {
         Self { real: real.clone(), changes: Mutex::default() }
     }
 
+    /// The tables that it has created or changed, and not dropped, by name.
+    pub fn defined(&self) -> Vec<TableRef> {
+        let mut tables: Vec<_> =
+            self.changes().tables.values().flatten().map(|state| state.table.clone()).collect();
+        tables.sort_by_key(TableRef::full_name);
+        tables
+    }
+
     fn changes(&self) -> MutexGuard<'_, Changes> {
         self.changes.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -105,6 +113,26 @@ impl Rehearsal {
     }
 }
 
+/// A table that is no more than its definition.
+pub(in crate::sql) fn without_rows(table: TableRef) -> TableState {
+    let now = Table {
+        id: table.id,
+        definition: table.definition.clone(),
+        version: 0,
+        rows: 0,
+        bytes: 0,
+        partitions: 0,
+        files: 0,
+        created_by: String::new(),
+        created_at: Timestamp::default(),
+        updated_at: Timestamp::default(),
+        expires_at: None,
+        lifecycle_disabled: false,
+        captured: None,
+    };
+    TableState { table, version: 0, now, sight: Default::default() }
+}
+
 fn name_of(table: &TableRef) -> TableName {
     TableName { schema: table.schema.clone(), table: table.definition.name.clone() }
 }
@@ -130,11 +158,11 @@ impl Catalog for Rehearsal {
     }
 
     async fn open_table(&self, name: TableName, intent: Intent) -> Result<TableSnapshot> {
-        let TableState { table, version, .. } = self.describe(name, intent, None).await?;
+        let TableState { table, version, sight, .. } = self.describe(name, intent, None).await?;
         let files = self.list_files(table.id, version, Vec::new()).await?;
         let partitions = self.list_partitions(table.id).await?;
         let partitions = partitions.into_iter().map(|partition| partition.values).collect();
-        Ok(TableSnapshot { table, version, partitions, files })
+        Ok(TableSnapshot { table, version, partitions, files, sight })
     }
 
     async fn describe(
@@ -185,26 +213,10 @@ impl Catalog for Rehearsal {
 
     async fn reserve(&self, schema: &str, definition: TableDefinition) -> Result<TableRef> {
         let id = Uuid::now_v7();
-        let table =
-            TableRef { id, schema: schema.into(), definition: definition.clone(), layout: 0 };
-        let now = Table {
-            id,
-            definition,
-            version: 0,
-            rows: 0,
-            bytes: 0,
-            partitions: 0,
-            files: 0,
-            created_by: String::new(),
-            created_at: Timestamp::default(),
-            updated_at: Timestamp::default(),
-            expires_at: None,
-            lifecycle_disabled: false,
-            captured: None,
-        };
+        let table = TableRef { id, schema: schema.into(), definition, layout: 0 };
         let mut changes = self.changes();
         changes.invented.insert(id);
-        changes.known.insert(id, TableState { table: table.clone(), version: 0, now });
+        changes.known.insert(id, without_rows(table.clone()));
         Ok(table)
     }
 

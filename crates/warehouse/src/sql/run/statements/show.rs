@@ -3,7 +3,7 @@
 use headrace_api::{
     Problem, Result, Timestamp,
     capture::{Captured, Facet},
-    job::{Intent, TableName},
+    job::{Intent, TableName, TableState},
     table::{Column, Table, TableDefinition},
     words::{count, grouped, size},
 };
@@ -86,7 +86,7 @@ impl Run<'_> {
     }
 
     async fn describe_table(&mut self, name: &Name, extended: bool) -> Result<Outcome> {
-        let table = self.described(name, Intent::Read).await?.now;
+        let TableState { now: table, sight, .. } = self.described(name, Intent::Read).await?;
         let Table { definition, .. } = &table;
         let mut facts = vec![
             ("Comment", definition.comment.clone()),
@@ -95,11 +95,14 @@ impl Run<'_> {
             ("Last changed", self.clock(table.updated_at)),
         ];
         facts.extend(table.captured.iter().flat_map(|captured| self.capture_facts(captured)));
+        facts.push(("Rows granted", sight.row_filter.clone().unwrap_or_default()));
+        facts.push(("Not granted", Vec::from_iter(sight.hidden.iter().cloned()).join(", ")));
         let facet = table.captured.as_ref().map(|captured| captured.facet);
         match &definition.view {
             Some(query) => facts.push(("Query", query.clone())),
             // Their rows are worked out when they are read.
             None if matches!(facet, Some(Facet::State | Facet::History)) => {}
+            None if sight.row_filter.is_some() => {}
             None => {
                 let lifecycle = lifecycle(definition, table.lifecycle_disabled);
                 facts.extend([("Lifecycle", lifecycle), ("Size", size(table.bytes))]);
