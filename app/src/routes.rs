@@ -11,21 +11,25 @@ use leptos_router::{
 use crate::{
     client::Preload,
     pages::{
+        access::{AccessLayout, GrantsPage, MasksPage, ReachPage, RequestsPage},
         account::AccountPage,
         audit::{InstallationAuditPage, WorkspaceAuditPage},
         catalog::{CatalogPage, NewTablePage, TablePage},
         deployments::{DeploymentPage, DeploymentsPage},
         files::{FilePage, FilesPage},
         not_found::NotFoundPage,
+        outbound::OutboundPage,
         overview::OverviewPage,
         query::QueryPage,
         runs::{BackfillPage, BackfillsPage, GridPage, InstancePage, RunPage, RunsPage},
-        settings::{AlertsPage, GeneralPage, MembersPage, SettingsLayout},
+        settings::{AlertsPage, GeneralPage, MembersPage, RolesPage, SettingsLayout},
         sign_in::{SetUpPage, SignInPage},
+        sign_on::SignOnPage,
         sources::{NewSourcePage, SourcePage, SourcesPage},
         streams::{EditStreamPage, NewStreamPage, StreamPage, StreamsPage},
         studio::StudioPage,
         sync::NewSyncPage,
+        usage::{InstallationUsagePage, WorkspaceUsagePage},
         users::UsersPage,
         workspaces::WorkspacesPage,
     },
@@ -61,7 +65,23 @@ fn HomeRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("") view=WorkspacesPage />
             <Route path=path!("account") view=AccountPage />
             <Route path=path!("admin/users") view=UsersPage />
+            <Route path=path!("admin/sign-on") view=SignOnPage />
+            <Route path=path!("admin/outbound") view=OutboundPage />
+            <Route path=path!("admin/usage") view=InstallationUsagePage />
             <Route path=path!("admin/audit") view=InstallationAuditPage />
+        </ParentRoute>
+    }
+    .into_inner()
+    .into_any_nested_route()
+}
+
+#[component(transparent)]
+fn AccessRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
+    view! {
+        <ParentRoute path=path!("access") view=AccessLayout>
+            <Route path=path!("") view=RequestsPage />
+            <Route path=path!("grants") view=GrantsPage />
+            <Route path=path!("masks") view=MasksPage />
         </ParentRoute>
     }
     .into_inner()
@@ -98,10 +118,14 @@ fn WorkspaceRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("files/:file") view=FilePage />
             <Route path=path!("deployments") view=DeploymentsPage />
             <Route path=path!("deployments/:deployment") view=DeploymentPage />
+            <AccessRoutes />
             <ParentRoute path=path!("settings") view=SettingsLayout>
                 <Route path=path!("") view=GeneralPage />
                 <Route path=path!("members") view=MembersPage />
+                <Route path=path!("roles") view=RolesPage />
+                <Route path=path!("reach") view=ReachPage />
                 <Route path=path!("alerts") view=AlertsPage />
+                <Route path=path!("usage") view=WorkspaceUsagePage />
                 <Route path=path!("audit") view=WorkspaceAuditPage />
             </ParentRoute>
         </ParentRoute>

@@ -1,7 +1,8 @@
 import { button, expect, expectToFit, field, test } from "../support";
 
 const PAGES = [
-  ...["/", "/account", "/admin/users", "/admin/audit"],
+  ...["/", "/account", "/admin/users", "/admin/usage", "/admin/audit"],
+  ...["/admin/sign-on", "/admin/outbound"],
   ...[
     "",
     "/streams",
@@ -15,6 +16,7 @@ const PAGES = [
     "/deployments",
     "/settings",
     "/settings/members",
+    "/settings/usage",
     "/settings/audit",
   ].map((page) => `/w/shop/dev${page}`),
 ];

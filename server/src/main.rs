@@ -10,6 +10,7 @@ mod http;
 mod runner;
 mod sample;
 mod serve;
+mod sign_on;
 
 use std::process::ExitCode;
 
