@@ -18,7 +18,8 @@ QUERIES = "/api/workspaces/bench/envs/dev/queries"
 
 
 class Api:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, env: str = "dev") -> None:
+        self.queries = QUERIES.replace("/dev/", f"/{env}/")
         self.connection = HTTPConnection(urlsplit(client.environment["HEADRACE_URL"]).netloc)
         self.connection.connect()
         self.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -35,7 +36,7 @@ class Api:
         return time.perf_counter() - started, rows
 
     def rows(self, sql: str) -> list[Row]:
-        path = f"{QUERIES}/{self.call('POST', QUERIES, {'sql': sql})['id']}"
+        path = f"{self.queries}/{self.call('POST', self.queries, {'sql': sql})['id']}"
         query = self.watch(path, lambda it: it["state"] not in ["waiting", "running"])
         if query["state"] != "succeeded":
             raise SystemExit(f"This query failed: {query['problem']}\n{sql}")

@@ -47,6 +47,14 @@ impl Vault {
         Ok(BASE64_STANDARD.encode([nonce.as_slice(), &sealed].concat()))
     }
 
+    /// A key that is always the same for one purpose, and tells nothing about any other.
+    pub(crate) fn derive(&self, purpose: &str) -> Result<Secret> {
+        let mut nonce = [0; NONCE_BYTES];
+        nonce.copy_from_slice(&Sha256::digest(purpose)[..NONCE_BYTES]);
+        let stream = self.0.encrypt(&nonce.into(), [0_u8; 32].as_slice()).or_internal()?;
+        Ok(BASE64_STANDARD.encode(Sha256::digest(stream)).into())
+    }
+
     pub(crate) fn open<T: DeserializeOwned>(&self, sealed: &str) -> Result<T> {
         let bytes = BASE64_STANDARD.decode(sealed).or_internal()?;
         let plain = bytes

@@ -8,6 +8,7 @@ pub mod delta;
 mod disk;
 mod encode;
 pub mod export;
+pub mod mask;
 pub mod merge;
 mod nested;
 mod piles;

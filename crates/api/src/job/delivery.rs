@@ -7,6 +7,7 @@ use super::{CaptureFiles, LogEntry, OpenSource};
 use crate::{
     Done, Problem, Timestamp, Uuid,
     access::Access::Lease,
+    mask::Masking,
     stream::{Delivery, SourceTable},
 };
 
@@ -20,6 +21,12 @@ pub struct DeliveredTable {
     /// At the target: the delivery's prefix, and its name in the warehouse.
     pub name: String,
     pub from: SourceTable,
+    /// The columns that the target gets masked, by their ids, since each shape has its own names.
+    #[serde(default)]
+    pub masking: Masking,
+    /// Whether the rows that the target has, if any, were masked in another way.
+    #[serde(default)]
+    pub is_remasked: bool,
 }
 
 /// What the warehouse has for a delivery, as of one of the stream's commits.
@@ -43,6 +50,11 @@ pub struct Feed {
 pub enum DeliveryNews {
     /// The table of this name is about to be written whole.
     Loading(String),
+    /// The target has a table under this masking.
+    Remasked {
+        capture: Uuid,
+        masking: Masking,
+    },
     /// The target has all of a feed.
     Delivered {
         tables: u64,

@@ -5,13 +5,14 @@ use utoipa::ToSchema;
 
 use crate::{
     Problem, Result,
+    mask::MaskMethod,
     params::{Dialect, Params, expand_sql, expand_text},
     words::{count, keywords},
 };
 
 pub const MAX_STEPS: usize = 1000;
 
-/// The first three name columns and speak the warehouse's SQL. The others are DataX's transformers,
+/// The first four name columns, and speak the warehouse's SQL. The others are DataX's transformers,
 /// whose `column` and `start` count from 0.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
@@ -31,6 +32,11 @@ pub enum Step {
     Compute {
         name: String,
         expression: String,
+    },
+    /// Masks a column's values for good, before they are written.
+    Mask {
+        column: String,
+        method: MaskMethod,
     },
     DxSubstr {
         column: u32,
@@ -94,7 +100,7 @@ impl Step {
     /// The position of the column that a DataX transformer works on.
     pub fn column_index(&self) -> Option<u32> {
         match *self {
-            Self::Filter { .. } | Self::Replace { .. } | Self::Compute { .. } => None,
+            Self::Filter { .. } | Self::Replace { .. } | Self::Compute { .. } | Self::Mask { .. } => None,
             Self::DxSubstr { column, .. }
             | Self::DxPad { column, .. }
             | Self::DxReplace { column, .. }
@@ -107,7 +113,7 @@ impl Step {
         let blank = |text: &str| text.trim().is_empty();
         match self {
             Self::Filter { condition } if blank(condition) => Some(("condition", "condition")),
-            Self::Replace { column, .. } if blank(column) => Some(("column", "column")),
+            Self::Replace { column, .. } | Self::Mask { column, .. } if blank(column) => Some(("column", "column")),
             Self::Replace { find, .. } if find.is_empty() => Some(("text to find", "find")),
             Self::Compute { name, .. } if blank(name) => Some(("name", "name")),
             Self::Compute { expression, .. } if blank(expression) => {

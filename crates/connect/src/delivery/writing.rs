@@ -40,6 +40,8 @@ pub async fn define<D: Database>(db: &mut D, parcel: &mut Parcel) -> Result<()> 
     }
     let old = comment.as_deref().and_then(Mark::read);
     let old = old.map(|old| shapes.0.get(old.shape).ok_or_else(|| super::is_ahead(name)));
+    // Masked values may need wider columns.
+    let old = old.filter(|_| !(*is_snapshot && table.is_remasked));
     let statements = match old.transpose()? {
         Some(old) if old.record == shape.record => Vec::new(),
         Some(old) if old.key_numbers() == shape.key_numbers() => db.alter(old, &layout),

@@ -53,6 +53,7 @@ pub(super) async fn hold(
     let (mut tables, mut env) = (Vec::new(), job.env);
     for &write in &writes {
         let table = catalog::by_id(db, &permit.workspace, write.table).await?;
+        crate::masks::check_write(db, permit, write).await?;
         // Its offending rows are shown under the masks that its columns would inherit.
         lineage::foresee(db, table.id, job.id, write).await?;
         // A statement that writes production too is for production's operators to decide.

@@ -66,6 +66,10 @@ stored_as!(
         RerunPolicy, Facet, LogPartition, TablePhase
         => ToString::to_string, |text| text.parse().ok()
 );
+stored_as!(
+    String: headrace_api::mask::MaskMethod, headrace_api::mask::ExportChoice
+        => ToString::to_string, |text| text.parse().ok()
+);
 
 /// A time by a source's clock, which is kept to the microsecond.
 pub(crate) struct Micros(pub Timestamp);

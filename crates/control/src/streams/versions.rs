@@ -47,7 +47,7 @@ pub(super) async fn deployed(db: &mut Db, stream: Uuid) -> Result<Option<u32>> {
 }
 
 /// A version's, or the draft.
-pub(super) async fn definition(
+pub(crate) async fn definition(
     db: &mut Db,
     stream: &StoredStream,
     version: Option<u32>,

@@ -13,8 +13,8 @@ use std::sync::{
 
 use arrow::array::{Array, ArrayRef};
 use headrace_api::{
-    Problem, ProblemKind, Result, Uuid,
-    job::{LogEntry, OpenSource, Place, TableName},
+    Problem, ProblemKind, Result,
+    job::{LogEntry, OpenSource, Place, TableName, TableRef},
     source::Connection,
     sync::{Channel, Reader},
 };
@@ -24,8 +24,8 @@ use crate::Context;
 
 pub struct Opened {
     pub source: Arc<dyn Source>,
-    /// A warehouse table's id, and the version that is read.
-    pub table: Option<(Uuid, u64)>,
+    /// A warehouse table, and the version that is read.
+    pub table: Option<(TableRef, u64)>,
 }
 
 pub async fn open(
@@ -33,6 +33,7 @@ pub async fn open(
     place: Place,
     reader: &Reader,
     channel: &Channel,
+    exported: &headrace_api::mask::Masking,
     control: &Control,
 ) -> Result<Opened> {
     if let Reader::Mysql(reader) | Reader::Postgres(reader) = reader {
@@ -49,9 +50,9 @@ pub async fn open(
         (Reader::Warehouse(reader), Place::Warehouse { schema }) => {
             let name =
                 TableName { schema, table: reader.table.trim().trim_matches('`').to_lowercase() };
-            let table = warehouse::Table::open(context, name).await;
+            let table = warehouse::Table::open(context, name, exported).await;
             let table = table.map_err(|it| it.field("table"))?;
-            let read = (table.snapshot.table.id, table.snapshot.version);
+            let read = (table.snapshot.table.clone(), table.snapshot.version);
             (Box::new(table), Some(read))
         }
         (_, place) => (headrace_connect::open(&place, control.clone())?, None),

@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use headrace_api::{
     Problem, ProblemKind, Result,
     job::{DataFile, Intent, LogEntry, TableName, TableRef, TableSnapshot},
+    mask::Masking,
     problem::OrInternal,
     source::{Check, PREVIEW_ROWS, SourceColumn},
     sync::{Reader, WarehouseReader},
@@ -28,6 +29,7 @@ use headrace_connect::{Extent, Parallelism, Sample, Scan, Sink, Source, Split};
 use headrace_warehouse::{
     DataFileReader,
     capture::Survivors,
+    mask::Masker,
     sql::{Compiler, Expression, Input},
     types::arrow_type,
 };
@@ -41,6 +43,15 @@ pub struct Table {
     pub snapshot: TableSnapshot,
     /// Has a captured table's rows, whose snapshot lists no files.
     survivors: Option<Arc<Survivors>>,
+    masks: Masks,
+}
+
+#[derive(Clone)]
+struct Masks {
+    /// What the job's user may not see, and so may not filter by either.
+    seen: Masker,
+    /// What only the target may not see.
+    exported: Masker,
 }
 
 /// Positions here are among all the table's columns, the partition columns last.
@@ -65,10 +76,11 @@ struct Plan {
     /// The table's columns that the items and the filter use, in order.
     needed: Vec<usize>,
     numbering: Numbering,
+    masks: Masks,
 }
 
 impl Table {
-    pub async fn open(context: &Context, name: TableName) -> Result<Self> {
+    pub async fn open(context: &Context, name: TableName, exported: &Masking) -> Result<Self> {
         let state = context.host.describe(name.clone(), Intent::Read, None).await?;
         let (snapshot, survivors) = match &state.now.captured {
             Some(captured) => {
@@ -77,7 +89,8 @@ impl Table {
             }
             None => (refuse_view(context.host.open_table(name, Intent::Read).await?)?, None),
         };
-        Ok(Self { context: context.clone(), snapshot, survivors })
+        let masks = Masks::new(&snapshot, exported)?;
+        Ok(Self { context: context.clone(), snapshot, survivors, masks })
     }
 
     fn plan(&self, reader: &WarehouseReader) -> Result<Plan> {
@@ -142,6 +155,7 @@ impl Table {
             filter,
             needed,
             numbering,
+            masks: self.masks.clone(),
         })
     }
 
@@ -170,6 +184,25 @@ impl Table {
             (&one.partition, &one.name).cmp(&(&other.partition, &other.name))
         });
         Ok(files)
+    }
+}
+
+impl Masks {
+    /// Files are chosen by their partitions' clear values, and read whole.
+    fn new(TableSnapshot { table, sight, .. }: &TableSnapshot, exported: &Masking) -> Result<Self> {
+        let mut levels = table.definition.partition_columns.iter();
+        if sight.row_filter.is_some() || !sight.hidden.is_empty() || levels.any(|it| sight.withholds(&it.name)) {
+            let name = table.full_name();
+            let message = format!("You see only a part of `{name}`, so your syncs can't read it.");
+            return Err(Problem::forbidden(message)
+                .fix("Store what you see in a table with INSERT OVERWRITE, and read that."));
+        }
+        let mut rest = exported.masks.clone();
+        rest.retain(|column, _| !sight.withholds(column));
+        Ok(Self {
+            seen: Masker::new(&sight.masks, sight.key.as_ref())?,
+            exported: Masker::new(&rest, exported.key.as_ref())?,
+        })
     }
 }
 
@@ -215,7 +248,8 @@ impl Plan {
                 if self.context.stop.is_cancelled() {
                     return Err(Problem::cancelled());
                 }
-                let (stored, rows) = self.matching(stored, rows)?;
+                let (stored, rows) = self.matching(self.masked(&self.masks.seen, &stored)?, rows)?;
+                let stored = self.masked(&self.masks.exported, &stored)?;
                 let rows = rows.min(most);
                 if rows > 0 {
                     most -= rows;
@@ -238,6 +272,11 @@ impl Plan {
         let needed = self.needed.iter().map(|&column| all[column]).collect();
         let mut reader = DataFileReader::open(&self.context.storage, &self.table, file, needed)?;
         Ok(Some(Box::new(iter::from_fn(move || reader.next_rows().transpose()))))
+    }
+
+    fn masked(&self, masker: &Masker, stored: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let all: Vec<&Column> = self.table.definition.all_columns().collect();
+        self.needed.iter().zip(stored).map(|(&it, values)| masker.column(&all[it].name, values)).collect()
     }
 
     fn matching(&self, stored: Vec<ArrayRef>, rows: usize) -> Result<(Vec<ArrayRef>, usize)> {

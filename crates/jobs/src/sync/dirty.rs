@@ -14,6 +14,7 @@ use headrace_api::{
     sync::dirty::{DirtyRow, MAX_DIRTY_BYTES},
 };
 use headrace_connect::{Cells, Origin, Reject};
+use headrace_warehouse::mask::REDACTED;
 
 use super::{
     disk_failed,
@@ -39,9 +40,31 @@ pub struct Describer {
     pub object: String,
     pub columns: Vec<SourceColumn>,
     pub zone: Tz,
+    /// The names of the columns that a step masks. Their values are kept nowhere.
+    pub masked: Vec<String>,
 }
 
 impl Describer {
+    /// Its text can't be told apart into columns.
+    pub fn reject(&self, reject: &Reject) -> Dirt {
+        let Reject { position, reason, fix, text } = reject.clone();
+        let fault =
+            Fault { reason, fix: Some(fix), field: "reader.format".into(), ..Fault::default() };
+        let text = if self.masked.is_empty() { text } else { REDACTED.into() };
+        Dirt { position, key: None, object: None, fault, row: vec![Some(text)] }
+    }
+
+    fn conceal(&self, row: &mut [Option<String>], fault: &mut Fault) {
+        let is_masked = |name: &str| self.masked.contains(&name.to_lowercase());
+        for (column, value) in self.columns.iter().zip(row).filter(|(it, _)| is_masked(&it.name)) {
+            let clear = value.replace(REDACTED.into()).filter(|text| !text.is_empty());
+            let is_told = clear.zip(fault.value.as_ref()).is_some_and(|(a, b)| b.contains(&a));
+            if is_told || fault.column.as_ref() == Some(&column.name) {
+                fault.value = Some(REDACTED.into());
+            }
+        }
+    }
+
     /// The row of index `row` in `values`, which is that of index `place` in `origin`.
     pub fn row(
         &self,
@@ -49,9 +72,10 @@ impl Describer {
         row: usize,
         origin: &Origin,
         place: usize,
-        fault: Fault,
+        mut fault: Fault,
     ) -> Dirt {
-        let row = row_text(values, row, self.zone);
+        let mut row = row_text(values, row, self.zone);
+        self.conceal(&mut row, &mut fault);
         let keys = self.columns.iter().zip(&row).filter(|(column, _)| column.primary_key);
         let part = |(column, value): (&SourceColumn, &Option<String>)| {
             format!("{} = {}", column.name, excerpt(value.as_deref()))
@@ -59,15 +83,6 @@ impl Describer {
         let key = keys.map(part).reduce(|key, part| format!("{key}, {part}"));
         let object = matches!(origin, Origin::RowsFrom(_)).then(|| self.object.clone());
         Dirt { position: origin.describe(place), key, object, fault, row }
-    }
-}
-
-impl From<&Reject> for Dirt {
-    fn from(reject: &Reject) -> Self {
-        let Reject { position, reason, fix, text } = reject.clone();
-        let fault =
-            Fault { reason, fix: Some(fix), field: "reader.format".into(), ..Fault::default() };
-        Self { position, key: None, object: None, fault, row: vec![Some(text)] }
     }
 }
 

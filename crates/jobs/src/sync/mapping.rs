@@ -2,7 +2,7 @@
 
 use chrono_tz::Tz;
 use headrace_api::{
-    Result,
+    Result, Secret,
     job::LogEntry,
     source::SourceColumn,
     sync::{Reader, SyncJob},
@@ -17,7 +17,7 @@ use super::{
     lane::Lane,
     pairing::Targets,
     rows::Rows,
-    steps::Steps,
+    steps::{Origins, Steps},
     zero_dates,
 };
 
@@ -47,7 +47,14 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(job: &SyncJob, targets: Targets, source: &Shape, zone: Tz) -> Result<Self> {
+    /// `key` is that of the job's mask steps.
+    pub fn new(
+        job: &SyncJob,
+        targets: Targets,
+        source: &Shape,
+        zone: Tz,
+        key: Option<&Secret>,
+    ) -> Result<Self> {
         if source.columns.is_empty() {
             return Self::of_nothing(targets, zone);
         }
@@ -69,7 +76,7 @@ impl Mapping {
         let proposed: Vec<_> = picks.iter().map(proposal).collect();
         let bound_for = if targets.has_types { &targets.slots } else { &proposed };
         let declared = Declared::new(&mut lanes, bound_for, zone)?;
-        let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone)?;
+        let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone, key)?;
         let conversion = Conversion::new(&lanes, &targets, zone)?;
         let nulls_zero_dates = matches!(&job.reader, Reader::Mysql(it) if it.zero_dates_as_null);
         Ok(Self {
@@ -138,6 +145,11 @@ impl Mapping {
             self.steps.apply(&mut rows)?;
         }
         Ok(rows)
+    }
+
+    /// For each of `lanes`, those of `read` that its values come from.
+    pub fn origins(&self) -> Vec<Origins> {
+        self.steps.origins(self.read.len())
     }
 
     /// The positions in `lanes` of the columns that are written.

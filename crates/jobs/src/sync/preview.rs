@@ -7,6 +7,7 @@ use arrow::{
 use headrace_api::{
     Problem, Result,
     job::{Place, SyncWork},
+    mask::Masking,
     problem::OrInternal,
     source::{PREVIEW_ROWS, Preview, SourceColumn},
     sync::{Channel, Fate, FileFormat, MappedRow, Reader, SyncPreview, Target, ValueType},
@@ -14,7 +15,7 @@ use headrace_api::{
     words::count,
 };
 use headrace_connect::{Batch, Cells, Origin, Parallelism, Sample, Scan};
-use headrace_warehouse::spelling::propose_type;
+use headrace_warehouse::{mask::REDACTED, spelling::propose_type};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -36,7 +37,7 @@ pub async fn preview_source(
     reader: &Reader,
     propose: bool,
 ) -> Result<Preview> {
-    let mut sample = sample(context, from, reader, propose).await?;
+    let mut sample = sample(context, from, reader, &Masking::default(), propose).await?;
     let head = joined(&sample)?;
     for index in 0..sample.columns.len() {
         let Reader::File(file) = reader else { break };
@@ -79,9 +80,10 @@ pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPrevi
         head: Some(&head),
         proposed: &proposed,
     };
-    let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone)?;
+    let key = work.masking.step_key.as_ref();
+    let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone, key)?;
 
-    let mut rows = Vec::new();
+    let (mut rows, concealed) = (Vec::new(), &work.masking.concealed);
     for row in first_rows(&sample) {
         let mut row = mapping.apply(row)?;
         let fate = match (row.dirty.pop_first(), row.filtered_by) {
@@ -89,14 +91,21 @@ pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPrevi
             (None, Some(step)) => Fate::Filtered { step: step as u32 },
             (None, None) => Fate::Written,
         };
-        rows.push(MappedRow { values: row_text(&row.columns, 0, zone), fate });
+        let mut values = row_text(&row.columns, 0, zone);
+        for (value, slot) in values.iter_mut().zip(&mapping.targets.slots) {
+            if slot.as_ref().is_some_and(|it| concealed.contains(&it.name)) {
+                *value = Some(REDACTED.into());
+            }
+        }
+        rows.push(MappedRow { values, fate });
     }
     for reject in sample.batches.iter().flat_map(|batch| &batch.rejects).take(PREVIEW_ROWS) {
         let fate = Fate::Dirty {
             column: None,
             reason: format!("In {}: {}", reject.position, reject.reason),
         };
-        rows.push(MappedRow { values: vec![Some(reject.text.clone())], fate });
+        let text = if concealed.is_empty() { reject.text.clone() } else { REDACTED.into() };
+        rows.push(MappedRow { values: vec![Some(text)], fate });
     }
     for row in &mut rows {
         row.values = shown(std::mem::take(&mut row.values));
@@ -121,7 +130,7 @@ struct Start {
 }
 
 async fn start_of_sample(context: &Context, work: &SyncWork) -> Result<Start> {
-    let sample = sample(context, &work.from, &work.job.reader, false).await?;
+    let sample = sample(context, &work.from, &work.job.reader, &work.masking.exported, false).await?;
     let tells_all = match &work.job.reader {
         Reader::Mysql(reader) | Reader::Postgres(reader) if reader.has_query() => false,
         reader => reader.column_count() == 0,
@@ -154,10 +163,10 @@ async fn start_of_scan(context: &Context, work: &SyncWork, targets: &Targets) ->
     Ok(Start { sample: Sample { columns, batches, ..Sample::default() }, available, head })
 }
 
-async fn sample(context: &Context, from: &Place, reader: &Reader, propose: bool) -> Result<Sample> {
+async fn sample(context: &Context, from: &Place, reader: &Reader, exported: &Masking, propose: bool) -> Result<Sample> {
     let (control, channel) = (inspect::control(context), Channel::default());
     let preview = |place| async {
-        let opened = sources::open(context, place, reader, &channel, &control).await?;
+        let opened = sources::open(context, place, reader, &channel, exported, &control).await?;
         opened.source.preview(reader, propose).await
     };
     sources::first_answer(context, from, preview).await.map_err(in_reader)

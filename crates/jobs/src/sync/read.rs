@@ -7,6 +7,7 @@ use headrace_api::{
     Problem, ProblemKind, Result,
     job::SyncWork,
     problem::OrInternal,
+    lineage::Inflow,
     source::SourceColumn,
     sync::{Reader, SyncJob, WriteMode},
 };
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     PATIENCE, drift,
     increment::{Advance, Run},
+    lineage,
     mapping::{Mapping, Shape},
     pace::Pace,
     pairing::Targets,
@@ -41,6 +43,8 @@ pub struct Reading {
     pub available: Vec<SourceColumn>,
     /// The version that is read, if the source is also the target.
     pub own_version: Option<u64>,
+    /// Where the values come from, unless they are made up.
+    pub inflow: Option<Inflow>,
     /// How an incremental job's cursor moves.
     pub advance: Advance,
     /// Ends the source's work, and every thread's.
@@ -56,9 +60,9 @@ impl Reading {
         let control = Control { stop: stop.clone(), patience: PATIENCE };
         let readers = if needs_order(job) { Some(1) } else { job.channel.concurrency };
         let most = Parallelism::up_to(most_splits(readers, context.memory_limit));
-        let expected = targets.expected(job);
+        let (expected, exported) = (targets.expected(job), &work.masking.exported);
         let scan = |place| async {
-            let opened = sources::open(context, place, &job.reader, &job.channel, &control).await?;
+            let opened = sources::open(context, place, &job.reader, &job.channel, exported, &control).await?;
             let run = Run { context, work, source: &*opened.source, most, expected: &expected };
             match run.scan().await {
                 Ok(scan) => Ok((scan, opened.table)),
@@ -70,14 +74,16 @@ impl Reading {
         scan.notes.into_iter().for_each(|note| context.host.log(note));
         let (columns, available, head) = (&scan.columns, &scan.available, scan.head.as_ref());
         let shape = Shape { columns, available, head, proposed: &[] };
-        let mapping = Mapping::new(job, targets, &shape, context.timezone)?;
+        let key = work.masking.step_key.as_ref();
+        let mapping = Mapping::new(job, targets, &shape, context.timezone, key)?;
         mapping.warnings.iter().for_each(|warning| context.host.log(warning.clone()));
         let target = work.table.as_ref().map(|table| table.id);
         Ok(Self {
+            inflow: lineage::inflow(job, &mapping, table.as_ref().map(|it| &it.0), context.timezone),
             tally: Arc::new(Tally::new(context, job, &mapping.read, scan.extent)),
             mapping: Arc::new(mapping),
             available: scan.available,
-            own_version: table.filter(|(id, _)| Some(*id) == target).map(|(_, version)| version),
+            own_version: table.filter(|(it, _)| Some(it.id) == target).map(|(_, version)| version),
             advance,
             stop,
             splits: scan.splits,

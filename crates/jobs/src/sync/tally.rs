@@ -7,7 +7,7 @@ use headrace_api::{
     job::LogEntry,
     run::{Level, Progress},
     source::SourceColumn,
-    sync::{DirtyLimit, SyncJob, dirty::MAX_DIRTY_BYTES},
+    sync::{DirtyLimit, Step, SyncJob, dirty::MAX_DIRTY_BYTES},
     words::{count, grouped, size},
 };
 use headrace_connect::Extent;
@@ -42,9 +42,13 @@ impl Tally {
     pub fn new(context: &Context, job: &SyncJob, columns: &[SourceColumn], extent: Extent) -> Self {
         let file = DirtyFile::new(context.dirty_rows.clone(), columns);
         let (object, zone) = (job.reader.object().into(), context.timezone);
-        let counts = Progress::default();
+        let masked = job.steps.iter().filter_map(|step| match step {
+            Step::Mask { column, .. } => Some(super::steps::bare(column).to_lowercase()),
+            _ => None,
+        });
+        let (counts, masked) = (Progress::default(), masked.collect());
         Self {
-            describer: Describer { object, columns: columns.into(), zone },
+            describer: Describer { object, columns: columns.into(), zone, masked },
             host: context.host.clone(),
             limit: match job.channel.dirty_limit {
                 DirtyLimit::Share(0.0) => DirtyLimit::Rows(0),
@@ -72,7 +76,7 @@ impl Tally {
         if rows.zero_dates > 0 {
             self.state().zero_dates += rows.zero_dates as u64;
         }
-        batch.rejects.iter().try_for_each(|reject| self.dirty(reject.into()))?;
+        batch.rejects.iter().try_for_each(|reject| self.dirty(self.describer.reject(reject)))?;
         rows.dirty.iter().try_for_each(|(&row, fault)| {
             self.dirty(self.describer.row(&batch.columns, row, &batch.origin, row, fault.clone()))
         })

@@ -39,6 +39,11 @@ fn step(name: &Json, parameters: &mut Fields) -> Result<Step> {
             name: parameters.read("name", Json::name)?,
             expression: parameters.read("expression", Json::template)?,
         },
+        "mask" => {
+            let (column, method) = (parameters.read("column", Json::name)?, parameters.required("method")?);
+            let unknown = |_| method.unsupported_choice("Use hash, keep-ends:3,4, redact or null.");
+            Step::Mask { column, method: method.text()?.parse().map_err(unknown)? }
+        }
         "dx_substr" => {
             let (column, [start, length]) = paras(parameters, "a start and a length")?;
             Step::DxSubstr { column, start: start.whole_number()?, length: length.whole_number()? }
@@ -75,7 +80,7 @@ fn step(name: &Json, parameters: &mut Fields) -> Result<Step> {
         }
         _ => {
             return Err(name.unsupported_choice(
-                "Use filter, replace, compute, dx_substr, dx_pad, dx_replace, dx_filter or dx_digest.",
+                "Use filter, replace, compute, mask, dx_substr, dx_pad, dx_replace, dx_filter or dx_digest.",
             ));
         }
     })
@@ -117,6 +122,11 @@ pub fn render(step: &Step) -> Value {
             keys.set("name", text::name(name));
             keys.set("expression", text::template(expression));
             "compute"
+        }
+        Step::Mask { column, method } => {
+            keys.set("column", text::name(column));
+            keys.set("method", method.to_string());
+            "mask"
         }
         Step::DxSubstr { column, start, length } => {
             dx("dx_substr", column, &[number(start), number(length)])

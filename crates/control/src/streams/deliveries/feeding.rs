@@ -6,6 +6,7 @@ use headrace_api::{
         CaptureFiles, DeliveredTable, DeliveryNews, Feed, LogEntry, ReadChanges, ReadFeed,
         ReportDelivery,
     },
+    mask::Masking,
     run::Level,
     stream::TablePhase,
 };
@@ -15,7 +16,7 @@ use crate::{
     Control,
     access::Scope,
     jobs::Lease,
-    sources,
+    masks, sources,
     store::{Json, Micros},
     streams::{Capture, Subscribed, checkpoints, events},
 };
@@ -41,6 +42,7 @@ pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Res
     }
     // One statement, after the stream's own row: all are as of one commit, and not an earlier one.
     let captures = Capture::enrolled(db, stream.id).await?;
+    let masked = masks::deliveries::concerned(db, &scope).await?;
     let (mut tables, mut last_records, mut is_settled) = (Vec::new(), Vec::new(), true);
     for capture in captures {
         let Some(name) = delivery.name_of(capture.target()) else { continue };
@@ -48,8 +50,19 @@ pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Res
         is_settled &= capture.phase == TablePhase::Live && capture.doubted_at.is_none();
         if is_whole && capture.since.is_some() {
             last_records.push(capture.last_record);
-            let from = capture.selection.from;
-            tables.push(DeliveredTable { stream: stream.id, capture: capture.id, name, from });
+            let mut table = DeliveredTable {
+                stream: stream.id,
+                capture: capture.id,
+                name,
+                from: capture.selection.from.clone(),
+                masking: Masking::default(),
+                is_remasked: false,
+            };
+            if masked.contains(&capture.id) {
+                let (env, to, name) = (stream.env, &delivery.target, capture.target());
+                masks::deliveries::prepare(&control, db, &scope, env, to, name, &mut table).await?;
+            }
+            tables.push(table);
         }
     }
     let (watermark, ticket) = (stream.watermark, stream.reached_ticket);
@@ -80,6 +93,10 @@ pub async fn report(control: Control, lease: Lease, request: ReportDelivery) -> 
     let (id, key, earlier) = (stream.id, target.to_lowercase(), standing.status.problem);
     let event = match news {
         DeliveryNews::Note(entry) => Some(entry),
+        DeliveryNews::Remasked { capture, masking } => {
+            masks::deliveries::note_remasked(&mut db, capture, &key, &masking).await?;
+            None
+        }
         DeliveryNews::Loading(table) => {
             let update = sql!("UPDATE stream_deliveries SET loading = $3 {OWN}", id, key, table);
             update.run(&mut db).await?;

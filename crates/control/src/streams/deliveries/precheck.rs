@@ -81,6 +81,8 @@ impl Candidate<'_> {
         let captures =
             captures.all(&mut db, |row| Ok((row.get("target")?, row.get("id")?))).await?;
         let captures: HashMap<String, Uuid> = captures.into_iter().collect();
+        let names = Vec::from_iter(self.tables.iter().map(|it| it.selection.target.clone()));
+        crate::masks::deliveries::check(&mut db, scope, env, delivery, &names).await?;
         drop(db);
         let delivered = |PlannedTable { selection, .. }: &PlannedTable| {
             Some(DeliveredTable {
@@ -88,6 +90,8 @@ impl Candidate<'_> {
                 capture: captures.get(&selection.target).copied().unwrap_or_default(),
                 name: delivery.name_of(&selection.target)?,
                 from: selection.from.clone(),
+                masking: Default::default(),
+                is_remasked: false,
             })
         };
         let tables: Vec<_> = self.tables.iter().filter_map(delivered).collect();

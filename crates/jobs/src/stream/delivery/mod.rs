@@ -4,6 +4,7 @@
 //! is slow or gone holds up nothing else.
 
 mod courier;
+mod masking;
 mod parcels;
 mod round;
 

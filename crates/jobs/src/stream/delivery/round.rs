@@ -13,7 +13,7 @@ use headrace_connect::{
 };
 use headrace_warehouse::capture::Shaped;
 
-use super::parcels;
+use super::{masking::masked, parcels};
 use crate::{Context, stream::PATIENCE};
 
 /// How long it may take to notice that an idle table was dropped at the target.
@@ -46,8 +46,23 @@ impl Line {
             self.positions = self.sink.positions(&feed.tables).await?;
             (self.feed, self.asked) = (feed.clone(), Some(Instant::now()));
         }
+        self.remask(context, feed).await?;
         // A base is older than the feed, so changes follow it.
         while self.pass_on(context, feed).await? {}
+        Ok(())
+    }
+
+    /// Replaces the rows that were masked in another way. A queue keeps what it has been sent.
+    async fn remask(&mut self, context: &Context, feed: &Feed) -> Result<()> {
+        let round = Round { context, feed, keeps_history: self.sink.keeps_history() };
+        for (index, table) in feed.tables.iter().enumerate().filter(|(_, it)| it.is_remasked) {
+            if let Some(from) = self.positions[index].filter(|_| !round.keeps_history) {
+                let load = round.snapshot(table, Some(from), feed.last_records[index]).await?;
+                self.send(vec![(index, load)]).await?;
+            }
+            let (capture, masking) = (table.capture, table.masking.clone());
+            round.report(DeliveryNews::Remasked { capture, masking }).await?;
+        }
         Ok(())
     }
 
@@ -78,7 +93,8 @@ impl Line {
 
     async fn send(&mut self, parcels: Vec<(usize, Parcel)>) -> Result<()> {
         parcels.iter().for_each(|(index, parcel)| self.positions[*index] = Some(parcel.to));
-        self.sink.deliver(parcels.into_iter().map(|(_, parcel)| parcel).collect()).await
+        let parcels = parcels.into_iter().map(|(_, parcel)| masked(parcel)).collect::<Result<_>>()?;
+        self.sink.deliver(parcels).await
     }
 }
 

@@ -1,6 +1,8 @@
 //! A job's steps, checked against its columns and ready to run.
 
 mod compare;
+mod mask;
+mod origins;
 mod rewrite;
 mod sql;
 
@@ -17,6 +19,7 @@ use headrace_api::{
 };
 use headrace_warehouse::sql::{Compiler, find_column};
 
+pub use self::origins::Origins;
 use self::{compare::Compare, rewrite::Rewrite, sql::Formula};
 use super::{
     lane::{Converter, Lane},
@@ -31,6 +34,8 @@ enum Action {
     Compute(Formula),
     Rewrite(Operand, Rewrite),
     Drop(Operand, Compare),
+    /// The column of this index, which is first converted if the method reads its values.
+    Mask(usize, Option<Operand>, Box<headrace_warehouse::mask::Mask>),
 }
 
 impl Steps {
@@ -40,6 +45,7 @@ impl Steps {
         lanes: &mut Vec<Lane>,
         targets: &[Option<Column>],
         zone: Tz,
+        key: Option<&headrace_api::Secret>,
     ) -> Result<Self> {
         let compiler = LazyCell::new(|| Compiler::new(zone));
         let mut actions = Vec::new();
@@ -61,6 +67,10 @@ impl Steps {
                         Ok(Action::Drop(Operand::new(at, lanes, column, kind)?, compare))
                     })
                 }
+                Step::Mask { method, .. } => column_of(step, lanes).and_then(|column| {
+                    let target = targets.get(column).and_then(Option::as_ref);
+                    mask::mask_column(at, column, *method, key, lanes, target)
+                }),
                 _ => rewrite_column(at, step, lanes),
             };
             actions.push(action.map_err(|problem| at.locate(problem))?);
@@ -99,6 +109,13 @@ impl Steps {
                     }
                     let texts: ArrayRef = Arc::new(texts);
                     rows.update([(operand.column, texts.into())], faults)?;
+                }
+                Action::Mask(column, operand, mask) => {
+                    let values = match operand {
+                        Some(operand) => operand.values(rows, &mut faults)?,
+                        None => rows.columns[*column].values.clone(),
+                    };
+                    rows.update([(*column, mask.apply(&values)?.into())], faults)?;
                 }
                 Action::Drop(operand, compare) => {
                     let matches = compare.matches(&operand.values(rows, &mut faults)?);
@@ -198,7 +215,7 @@ fn rewrite_column(at: Site, step: &Step, lanes: &mut [Lane]) -> Result<Action> {
 
 fn column_of(step: &Step, lanes: &[Lane]) -> Result<usize> {
     let found = match (step, step.column_index().unwrap_or_default() as usize) {
-        (Step::Replace { column, .. }, _) => {
+        (Step::Replace { column, .. } | Step::Mask { column, .. }, _) => {
             find_column(bare(column), lanes.iter().map(Lane::name))
         }
         (_, index) if index < lanes.len() => Ok(index),
@@ -211,6 +228,6 @@ fn column_of(step: &Step, lanes: &[Lane]) -> Result<usize> {
     found.map_err(|problem| problem.field("column"))
 }
 
-fn bare(name: &str) -> &str {
+pub(super) fn bare(name: &str) -> &str {
     name.trim().trim_matches('`')
 }

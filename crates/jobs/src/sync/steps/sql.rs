@@ -60,6 +60,11 @@ impl Formula {
         flat::kind(&self.expression.kind)
     }
 
+    /// The places of the columns that it reads.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.operands.iter().map(|operand| operand.column)
+    }
+
     pub fn is_random(&self) -> bool {
         self.expression.is_random
     }

@@ -1,12 +1,12 @@
 //! How many rows a plan gives, and how many different values each of its columns has.
 
 use datafusion::{
-    common::{DFSchema, JoinType},
+    common::{DFSchema, JoinType, tree_node::TreeNode},
     logical_expr::{Aggregate, Expr, FetchType, Join, LogicalPlan, TableScan},
 };
 
 use super::selectivity;
-use crate::sql::scan::Table;
+use crate::sql::scan::{Table, is_mask};
 
 #[derive(Debug, Clone)]
 pub(super) struct Estimate {
@@ -86,6 +86,10 @@ impl Estimate {
 
     /// An expression has no more values than the most varied of its columns.
     pub fn values(&self, expr: &Expr, schema: &DFSchema) -> Values {
+        // The order of the joins would tell something of a masked column's clear values.
+        if expr.exists(|part| Ok(is_mask(part))).unwrap_or(true) {
+            return Values::all_different(self.rows);
+        }
         let columns = expr.column_refs().into_iter();
         let known =
             columns.filter_map(|column| self.columns.get(schema.maybe_index_of_column(column)?));

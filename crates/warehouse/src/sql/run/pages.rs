@@ -27,7 +27,8 @@ pub(super) fn column(name: String, data_type: &DataType) -> ResultColumn {
         _ if data_type.is_nested() => ValueKind::Nested,
         _ => ValueKind::Text,
     };
-    ResultColumn { name, type_name: known.map_or("VOID".into(), |known| known.to_string()), kind }
+    let type_name = known.map_or("VOID".into(), |known| known.to_string());
+    ResultColumn { name, type_name, kind, masked: false }
 }
 
 pub(super) struct Pages {

@@ -212,7 +212,8 @@ fn target(dice: &mut Dice) -> Target {
 
 fn step(dice: &mut Dice) -> Step {
     let (column, start, length, text) = (dice.small(), dice.small(), dice.small(), dice.text());
-    match dice.below(8) {
+    match dice.below(9) {
+        8 => Step::Mask { column: text, method: dice.pick(crate::mask::MaskMethod::ALL) },
         0 => Step::Filter { condition: text },
         1 => {
             Step::Replace { column: text, find: dice.text(), with: dice.text(), regex: dice.flag() }
