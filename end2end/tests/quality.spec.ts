@@ -1,5 +1,5 @@
 import { button, expect, expectToFit, field, open, signIn, test } from "../support";
-import { sqlNode } from "../support/nodes";
+import { sqlNode } from "../support/drafts";
 
 const LOAD = "INSERT OVERWRITE TABLE sales VALUES";
 
@@ -60,7 +60,8 @@ test("rules are deployed, and an operator publishes the batch that one holds", a
   await expect(state).toHaveText("Failed");
   await button(held, "Review…").click();
   const review = operator.getByRole("dialog");
-  await expect(button(review, "Show offending rows")).toBeDisabled();
+  await expect(review).toContainText("1 of 2 rows");
+  await expect(review).not.toContainText("-777");
   await button(review, "Publish to production anyway").click();
   await expect(state).toHaveText("Succeeded");
   await expect(held).toBeHidden();

@@ -78,7 +78,7 @@ fn item(batch: HeldBatch, open: RwSignal<Option<HeldBatch>>) -> AnyView {
     let blocking = batch.checks.iter().flat_map(|it| &it.results).filter(|it| it.blocks());
     let rules = joined(blocking.map(|result| &result.rule.name), "and");
     let (by, at) = (origin(&batch), batch.held_at);
-    let cause = format!(" · {} failed {rules} · ", count(batch.rows, "row"));
+    let cause = format!(" · {}, held by {rules} · ", count(batch.rows, "row"));
     view! {
         <li>
             <div class="rule-text">

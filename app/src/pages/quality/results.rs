@@ -2,7 +2,6 @@
 
 use headrace_api::{
     Uuid,
-    access::Activity,
     quality::{Check, GetOffenders, OffenderColumn, Offenders, RuleResult, Verdict, Writer},
     words::count,
 };
@@ -59,10 +58,9 @@ pub fn view(mut check: Check) -> AnyView {
 
 fn item(check: Uuid, result: RuleResult, is_first: bool) -> AnyView {
     let workspace = use_workspace();
-    let needs = workspace.permission(Activity::ReadData);
     let (text, verdict) = (rule_text(&result.rule), verdict_badge(&result));
     let RuleResult { rule, summary, has_offenders, .. } = result;
-    let is_open = RwSignal::new(is_first && has_offenders && workspace.may(needs));
+    let is_open = RwSignal::new(is_first && has_offenders);
     let request =
         GetOffenders { workspace: workspace.name(), env: workspace.env(), check, rule: rule.name };
     let rows = use_load_if(move || is_open.get().then(|| request.clone()));
@@ -74,7 +72,7 @@ fn item(check: Uuid, result: RuleResult, is_first: bool) -> AnyView {
                         <Prose text=summary />
                     </p>
                     <Show when=move || has_offenders && !is_open.get()>
-                        <Button small=true needs on:click=move |_| is_open.set(true)>
+                        <Button small=true on:click=move |_| is_open.set(true)>
                             "Show offending rows"
                         </Button>
                     </Show>

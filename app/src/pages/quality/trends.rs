@@ -26,10 +26,7 @@ pub(super) fn view(subject: Subject, pulse: Signal<()>) -> AnyView {
         all.retain(|trend| !trend.points.is_empty());
         (!all.is_empty()).then(|| {
             view! {
-                <Card
-                    title="Trends"
-                    description="What each check measured. Checks has the figures."
-                >
+                <Card title="Trends" description="Each measure over the latest checks.">
                     <div class="card-body quality-trends">
                         {all.into_iter().map(chart).collect_view()}
                     </div>

@@ -172,8 +172,11 @@ fn RunView(run: Signal<Run>, landed: Signal<Option<Uuid>>) -> impl IntoView {
     let problem = RwSignal::new(None);
     let id = run.read_untracked().summary.id;
     // A batch is held, and ceases to be, only as a node's failure comes and goes.
-    let failed =
-        Memo::new(move |_| run.read().nodes.iter().filter(|it| it.state == State::Failed).count());
+    let failed = Memo::new(move |_| {
+        let run = run.read();
+        let failed = run.nodes.iter().filter(|node| node.state == State::Failed);
+        Vec::from_iter(failed.map(|node| node.finished_at))
+    });
     let reveal = landed.get_untracked().is_some();
     view! {
         <div class="with-panel">
