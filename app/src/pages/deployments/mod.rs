@@ -3,6 +3,7 @@
 mod button;
 mod changes;
 mod compare;
+mod data_diffs;
 mod detail;
 mod dialog;
 mod list;

@@ -14,6 +14,7 @@ use leptos::{prelude::*, task::spawn_local};
 use super::ChangeList;
 use crate::{
     client::call,
+    pages::lineage::impact_section,
     ui::{Button, Glyph, Icon, Pager, Paging, ProblemBox, Prose, Tone, toast, use_workspace},
 };
 
@@ -27,6 +28,8 @@ pub fn PlanView(
     /// Asks for the plan anew.
     on_recheck: Callback<()>,
 ) -> impl IntoView {
+    let data_diffs = super::data_diffs::view(plan.tables_to_compare.clone());
+    let impact = impact_section(&plan.impact);
     let DeployPlan { changes, affected, mut findings, tables_to_commit: tables, from, .. } = plan;
     findings.sort_by_key(|finding| !finding.blocking);
     let recheck = (!findings.is_empty()).then(|| {
@@ -61,10 +64,12 @@ pub fn PlanView(
             {tables}
             <div class="deploy-checks">{checks}</div>
         </section>
+        {impact}
         <section class="deploy-section" aria-label="Affected downstream">
             <h3>"Affected downstream"</h3>
             {downstream}
         </section>
+        {data_diffs}
         <section class="deploy-section">
             <h3>{against}</h3>
             <ChangeList changes />

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use headrace_api::{
     Env, Problem, Result, Uuid,
     deploy::{DeployPlan, PlanDeployment},
+    lineage::Impact,
     words::count,
     workflow::{Definition, Finding},
 };
@@ -32,12 +33,15 @@ pub async fn get(control: Control, permit: Permit, request: PlanDeployment) -> R
         true => Target::Offline,
         false => request.version.map_or(Target::Draft, Target::Version),
     };
-    let db = &mut *control.store.read().await?;
-    let (mut plan, after) = make(&control, db, &permit, &request.workflow, target).await?;
+    let mut db = control.store.read().await?;
+    let (mut plan, after) = make(&control, &mut db, &permit, &request.workflow, target).await?;
     if plan.findings.iter().all(|finding| !finding.blocking) {
-        let due = scheduler::due_at_once(db, &permit.workspace, &after).await?;
+        let due = scheduler::due_at_once(&mut db, &permit.workspace, &after).await?;
         plan.findings.extend(starting_now(&after, &due));
     }
+    drop(db);
+    let version = (!request.offline).then_some(request.version);
+    plan.impact = crate::lineage::of_deployment(&control, &permit, &request.workflow, version).await;
     Ok(plan)
 }
 
@@ -86,6 +90,7 @@ pub(super) async fn make(
     let after = &graph;
     let shift = Shift { workflow, before, after };
     let changes = old.changes_to(&new);
+    let (affected, mut tables_to_compare) = (shift.affected(&changes), Vec::new());
     let (mut findings, mut tables_to_commit) = (Vec::new(), Vec::new());
     if !matches!(target, Target::Offline) {
         let review = Review { scope, graph: after, workflow, studies: &studies };
@@ -94,8 +99,10 @@ pub(super) async fn make(
             let drafts = workflows::graph(control, db, scope, Env::Dev).await?;
             findings.extend(shift.undeployed_parents(&drafts));
         }
+        tables_to_compare = super::outputs::to_compare(db, &review, &changes, &affected).await?;
         tables_to_commit = needs::in_catalog(db, &review, &mut findings).await?;
         findings.extend(needs::of_syncs(control, db, permit, &new.nodes).await?);
+        findings.extend(crate::masks::syncs::undecided(db, scope, &new.nodes).await?);
     }
     findings.extend(shift.abandoned_children());
     findings.extend(shift.crowded_days());
@@ -103,7 +110,9 @@ pub(super) async fn make(
     let plan = DeployPlan {
         basis: basis(id, from),
         from,
-        affected: shift.affected(&changes),
+        affected,
+        tables_to_compare,
+        impact: Impact::default(),
         changes,
         findings,
         tables_to_commit,

@@ -1,6 +1,7 @@
 //! The parts of a table's page, of which the URL names one.
 
 mod as_of;
+mod data_diff;
 mod difference;
 mod histogram;
 mod partition_choice;
@@ -25,6 +26,8 @@ pub use sql::first_rows_sql;
 use super::{captured, definition::Ddl};
 use crate::{
     client::{Loader, use_load_if},
+    pages::quality,
+    pages::access::access_tab,
     ui::{ProblemBox, use_workspace},
 };
 
@@ -35,8 +38,12 @@ pub enum Tab {
     Profile,
     Partitions,
     Versions,
+    Lineage,
+    Access,
+    Quality,
     Ddl,
     Difference,
+    DataDiff,
 }
 
 impl Tab {
@@ -47,8 +54,12 @@ impl Tab {
             Self::Profile => "Profile",
             Self::Partitions => "Partitions",
             Self::Versions => "Versions",
+            Self::Lineage => "Lineage",
+            Self::Access => "Access",
             Self::Ddl => "DDL",
             Self::Difference => "Difference",
+            Self::DataDiff => "Data diff",
+            Self::Quality => "Quality",
         }
     }
 
@@ -58,18 +69,20 @@ impl Tab {
         let table = pair.in_env(env).map(|table| &table.definition);
         let applies = |tab: &Self| match (tab, table) {
             (Versions | Difference, _) if captured::of(pair, env).is_some() => false,
-            (Columns | Difference, _) => true,
+            (Columns | Access | Difference, _) => true,
             (_, None) => false,
+            (DataDiff, _) => pair.dev.is_some() && pair.prod.is_some(),
+            (Quality, Some(table)) => table.view.is_none() && captured::of(pair, env).is_none(),
             (Partitions, Some(table)) => !table.partition_columns.is_empty(),
             (Versions, Some(table)) => table.view.is_none(),
             _ => true,
         };
-        let all = [Columns, Preview, Profile, Partitions, Versions, Ddl, Difference];
+        let all = [Columns, Preview, Profile, Partitions, Versions, Lineage, Access, Quality, Ddl, Difference, DataDiff];
         all.into_iter().filter(applies).collect()
     }
 
-    fn reads_data(self) -> bool {
-        matches!(self, Self::Preview | Self::Profile | Self::Partitions | Self::Versions)
+    pub fn reads_data(self) -> bool {
+        matches!(self, Self::Preview | Self::Profile | Self::Partitions | Self::Versions | Self::DataDiff)
     }
 }
 
@@ -86,7 +99,7 @@ impl Subject {
     pub fn new(loader: Loader<TablePair>, pair: Signal<TablePair>, tab: Memo<Tab>) -> Self {
         let workspace = use_workspace();
         let (env, may_read) =
-            (workspace.env(), workspace.may(workspace.permission(Activity::ReadData)));
+            (workspace.env(), workspace.may(workspace.permission(Activity::ReadGranted)));
         let partitions = use_load_if(move || {
             let pair = pair.read();
             let is_partitioned = !pair.in_env(env)?.definition.partition_columns.is_empty();
@@ -106,7 +119,7 @@ impl Subject {
     /// Any tab but the columns, which may be an editor.
     pub fn show(self, tab: Tab, table: Option<Table>) -> AnyView {
         let workspace = use_workspace();
-        let refusal = workspace.check(workspace.permission(Activity::ReadData)).err();
+        let refusal = workspace.check(workspace.permission(Activity::ReadGranted)).err();
         if let Some(problem) = refusal.filter(|_| tab.reads_data()) {
             return view! { <ProblemBox problem=Some(problem) /> }.into_any();
         }
@@ -120,6 +133,12 @@ impl Subject {
             (Tab::Profile, Some(table)) => profile::view(self, table),
             (Tab::Partitions, Some(table)) => partitions::view(self, table),
             (Tab::Versions, Some(table)) => versions::view(self, table.definition),
+            (Tab::Access, _) => access_tab(),
+            (Tab::Quality, Some(table)) => {
+                quality::tab(table.definition, Callback::new(move |()| self.reload()))
+            }
+            (Tab::DataDiff, _) => data_diff::view(self),
+            (Tab::Lineage, Some(table)) => crate::pages::lineage::tab(table.definition),
             (Tab::Ddl, Some(table)) => view! { <Ddl table=table.definition /> }.into_any(),
             _ => difference::view(self.pair.get_untracked()),
         }
