@@ -181,6 +181,7 @@ mod tests {
     /// Columns whose names start with `n` hold numbers, and `-` is NULL.
     fn chart(kind: Option<Kind>, names: &str, lines: &[&str]) -> Data {
         let column = |name: &str| ResultColumn {
+            masked: false,
             name: name.into(),
             type_name: String::new(),
             kind: if name.starts_with('n') { ValueKind::Number } else { ValueKind::Text },

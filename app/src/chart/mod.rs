@@ -2,6 +2,7 @@
 
 mod data;
 mod drawing;
+mod measure;
 mod plot;
 mod scale;
 mod spec;
@@ -14,6 +15,7 @@ use headrace_api::{
     words::grouped,
 };
 use leptos::prelude::*;
+pub use measure::{MeasureChart, Units};
 use plot::Plot;
 use spec::Kind;
 pub use spec::{Spec, number_columns};

@@ -22,6 +22,9 @@ pub fn TrendChart(
     name: &'static str,
     /// Oldest first.
     readings: Signal<Vec<Reading>>,
+    /// In place of a line.
+    #[prop(optional)]
+    bars: bool,
 ) -> impl IntoView {
     let point = |Reading { at, label, value }| Point {
         label,
@@ -29,7 +32,7 @@ pub fn TrendChart(
         values: vec![value.map(|(number, text)| Value { number, text })],
     };
     let data = Memo::new(move |_| Data {
-        kind: Kind::Line,
+        kind: if bars { Kind::Bar } else { Kind::Line },
         series: vec![name.into()],
         points: readings.get().into_iter().map(point).collect(),
         is_numeric: false,

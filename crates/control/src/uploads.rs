@@ -25,6 +25,7 @@ use crate::{
     dependents,
     store::{Db, now},
     sync::Setting,
+    usage::quota,
 };
 
 pub(crate) fn incoming(storage: &Storage) -> PathBuf {
@@ -141,6 +142,7 @@ pub async fn save(control: Control, permit: Permit, request: SaveFile) -> Result
         let consequence = format!("There is already a file `{name}`{affects}");
         return Err(dependents::unconfirmed(&consequence, &readers));
     }
+    quota::admit(&mut db, scope.id, &name, bytes).await?;
     let saved_file =
         SavedFile { name, bytes, saved_by: permit.actor.name.clone(), saved_at: now() };
     sql!(

@@ -14,7 +14,7 @@ pub enum Dialect {
 
 impl Dialect {
     /// The length of the comment with which `sql` starts, if it starts with one.
-    fn comment_length(self, sql: &str) -> Option<usize> {
+    pub fn comment_length(self, sql: &str) -> Option<usize> {
         let dashes = sql.strip_prefix("--");
         let (is_line, line_ends): (bool, &[char]) = match self {
             Self::Warehouse => (dashes.is_some() || sql.starts_with("//"), &['\n', '\r']),

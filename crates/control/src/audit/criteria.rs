@@ -133,8 +133,10 @@ impl Criteria {
         conditions: &str,
         limit: &str,
     ) -> Statement {
+        // Not all values may be used, and a prepared statement is found again by its text alone.
+        let values = self.values.len();
         let text = format!(
-            "SELECT {columns} FROM audit
+            "SELECT /* {values} values */ {columns} FROM audit
              WHERE (happened_at, id) >= ($1, $2) AND (happened_at, id) < ($3, $4){conditions}
              ORDER BY happened_at DESC, id DESC LIMIT {limit}"
         );

@@ -22,6 +22,7 @@ use crate::{
     access::Permit,
     store::{Db, Inserts, Json, Micros, Row, now},
     upkeep::compaction,
+    usage,
 };
 
 /// A SQL condition: the partition is one that version `$2` of table `$1` changes.
@@ -54,6 +55,8 @@ pub(crate) struct Revision<'a> {
     pub spans: Vec<Span>,
     /// The version is refused if a user has changed one of its partitions after this one.
     pub read_version: Option<u64>,
+    /// More partitions that count for that, as in `TableWrite::searched`.
+    pub searched: Option<&'a [Option<String>]>,
     /// An incremental sync's. The version is refused if it has moved since the sync read it.
     pub cursor: Option<&'a StoredCursor>,
 }
@@ -118,6 +121,7 @@ impl Revision<'_> {
             added: Vec::new(),
             spans: Vec::new(),
             read_version: None,
+            searched: None,
             cursor: None,
         }
     }
@@ -159,13 +163,29 @@ impl Revision<'_> {
         }
         self.add_files(db, table).await?;
         let tally = self.update_partitions(db, table, at, &existing, &removed).await?;
+        if table.captured.is_none() {
+            usage::admit(db, table, self.size(&tally)).await?;
+        }
         self.record(db, permit, table, at, &tally).await?;
         if table.rows > 0 && tally.rows_removed == table.rows {
             cursors::follow_removal(db, permit, table, &self, tally.rows_added).await?;
+        } else if self.operation == Operation::Overwrite && tally.rows_added > 0 {
+            cursors::follow_overwrite(db, permit, table, &self).await?;
         }
         match table.captured {
             Some(_) => Ok(()),
             None => self.audit(db, permit, table, &tally).await,
+        }
+    }
+
+    fn size(&self, tally: &Tally) -> usage::Written {
+        usage::Written {
+            operation: self.operation,
+            job: self.job,
+            rows_added: tally.rows_added,
+            rows_removed: tally.rows_removed,
+            bytes_added: self.added.iter().map(|(file, _)| file.bytes).sum(),
+            growth: tally.growth.bytes,
         }
     }
 
@@ -188,7 +208,15 @@ impl Revision<'_> {
     async fn check_unchanged(&self, db: &mut Db, table: &Entry) -> Result<()> {
         let Some(read) = self.read_version else { return Ok(()) };
         let changed = partitions::changed_since(db, table.id, read, self.job).await?;
-        if changed.is_disjoint(&self.written) { Ok(()) } else { Err(overtaken(table)) }
+        let was_searched = |values: &PartitionValues| {
+            self.searched.is_some_and(|levels| {
+                levels.iter().zip(values).all(|(level, it)| level.as_ref().is_none_or(|v| v == it))
+            })
+        };
+        match changed.iter().any(|values| self.written.contains(values) || was_searched(values)) {
+            true => Err(overtaken(table)),
+            false => Ok(()),
+        }
     }
 
     /// Records which partitions change, and gives those of them that are there already.
@@ -339,6 +367,7 @@ impl Revision<'_> {
         .run(db)
         .await?;
         let Some(definition) = self.definition else { return Ok(()) };
+        crate::masks::follow_definition(db, table.workspace, table.id, definition).await?;
         sql!(
             "UPDATE tables SET definition = $2, name = $3, lifecycle_days = $4,
                layout = layout + $5, laid_out_in = $6

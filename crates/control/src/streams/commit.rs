@@ -16,12 +16,17 @@ use crate::{
     catalog::{Entry, delta_log},
     jobs::Lease,
     store::{Db, Micros, now},
+    usage::quota,
 };
 
 pub async fn commit(control: Control, lease: Lease, request: CommitStream) -> Result<Done> {
     let mut commit = request.commit;
     let mut db = control.store.write().await?;
     let mut stream = Subscribed::of_job(&mut db, lease.job).await?;
+    let refusal = quota::admit_stream(&mut db, stream.workspace, lease.job, &commit).await?;
+    if let Some(refusal) = refusal {
+        return db.commit().await.and(Err(refusal));
+    }
     let watermark = commit.watermark.max(stream.watermark.unwrap_or_default());
     let mut effects = Effects { watermark, ..Effects::default() };
     if !stream.connected {

@@ -14,6 +14,7 @@ use crate::{
     jobs::{self, Ending, Job, lane},
     sources::inspect::wrong_answer,
     store::{Db, Json, now},
+    usage::quota,
 };
 
 const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(30);
@@ -50,7 +51,8 @@ async fn halt(db: &mut Db, subscription: Uuid) -> Result<()> {
     let job: Option<Option<Uuid>> = job.value(db).await?;
     sql!(
         "UPDATE subscriptions
-         SET job_id = NULL, retry_at = NULL, connected = 0, failures = 0, problem = NULL
+         SET job_id = NULL, retry_at = NULL, connected = 0, failures = 0, problem = NULL,
+           awaited_bytes = 0
          WHERE id = $1",
         subscription
     )
@@ -100,6 +102,7 @@ pub(crate) async fn restart_all(db: &mut Db, scope: &Scope) -> Result<()> {
 /// What a stream's job is to do, as of the moment at which a runner takes it.
 pub(crate) async fn work(control: &Control, db: &mut Db, scope: &Scope, job: Uuid) -> Result<Work> {
     let stream = Subscribed::of_job(db, job).await?;
+    quota::admit_stream_job(db, scope.id, job).await?;
     Ok(Work::Stream(Box::new(StreamWork {
         subscription: stream.open(control, db).await?,
         schema: scope.schema(stream.env),

@@ -8,6 +8,7 @@ use headrace_api::{
     access::Role,
     audit::{AuditEvent, AuditFilter, AuditFormat},
     endpoint::Method,
+    grant::{CreateGrant, Grantee},
     query::{CheckSql, ExportFormat, ExportResult},
     run::State,
     workspace::UpdateWorkspace,
@@ -131,7 +132,18 @@ async fn search_among_many(fixture @ Shop { server, admin, .. }: &Shop) {
     }
 
     let neighbour = admin.add_user(server, "neighbour").await.create_workspace("depot").await;
-    assert_eq!(briefly(&neighbour, "").await, ["workspace.create depot"]);
+    let (table, to) = ("orders".into(), Grantee::User { user: "neighbour".into() });
+    let (terms, reason) = Default::default();
+    admin.call(CreateGrant { workspace: shop(), table, to, terms, reason }).await;
+    let query = neighbour.query(Dev, "SELECT * FROM shop.orders").await.unwrap().id;
+    let (workspace, format) = ("depot".into(), ExportFormat::Csv);
+    download(&neighbour, ExportResult { workspace, env: Dev, query, statement: 0, format }).await;
+    assert_eq!(
+        briefly(admin, "user=neighbour&text=from workspace depot").await,
+        ["table.export orders", "table.read orders"]
+    );
+    let own = find(&neighbour, "").await.into_iter().map(|it| it.action);
+    assert_eq!(Vec::from_iter(own), ["query.export", "query.run", "workspace.create"]);
     assert_eq!(find(&neighbour, "user=planter").await, []);
     let foreign: Uuid = find(admin, "object=row7").await[0].id;
     neighbour

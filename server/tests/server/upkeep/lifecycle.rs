@@ -59,7 +59,8 @@ async fn what_no_user_has_written_expires_and_can_be_restored(store: Store) {
     let expiry = admin.latest_version("orders").await;
     assert_eq!((expiry.operation, expiry.user, expiry.rows_removed), (Operation::Expire, None, 4));
     let events = admin.call(ListWorkspaceAudit { workspace: shop(), before: None }).await;
-    assert!(events[..2].iter().all(|it| it.user == "(upkeep)" && it.action == "table.expire"));
+    let expiries = events.iter().filter(|it| it.action == "table.expire").take(2);
+    assert_eq!(Vec::from_iter(expiries.map(|it| it.user.as_str())), ["(upkeep)"; 2]);
 
     let restored = admin.call(undo("orders", expiry.version)).await;
     assert_eq!(fixture.partition("old").await, orders(0..4));

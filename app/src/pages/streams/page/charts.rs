@@ -8,7 +8,7 @@ use leptos::prelude::*;
 
 use super::Page;
 use crate::{
-    chart::{Reading, TrendChart},
+    chart::{MeasureChart, Reading, Units},
     client::use_load,
     pages::streams::looks::{self, DASH},
     ui::{Bound, Card, Glyph, IconButton, ProblemBox, Segmented, Zone, use_every, use_zone},
@@ -19,8 +19,7 @@ const DEFAULT_MINUTES: u32 = 15;
 
 struct Measure {
     name: &'static str,
-    /// Units for the axis with their sizes, the smallest first.
-    units: &'static [(f64, &'static str)],
+    units: Units,
     read: fn(&StreamSample) -> Option<(f64, String)>,
 }
 
@@ -98,30 +97,17 @@ fn chart(
     zone: Zone,
 ) -> AnyView {
     let Measure { name, units, read } = *measure;
-    let unit = Memo::new(move |_| {
-        let most = samples.read().iter().filter_map(read).map(|it| it.0).fold(0.0, f64::max);
-        *units.iter().rfind(|unit| most >= 2.0 * unit.0).unwrap_or(&units[0])
-    });
     let readings = Signal::derive(move || {
         // Of "2027-01-31 08:00:00".
         let part = if minutes.get() > 60 { 5..16 } else { 11..19 };
         let reading = |sample: &StreamSample| Reading {
             at: sample.at.timestamp(),
             label: zone.text(sample.at).get(part.clone()).unwrap_or_default().into(),
-            value: read(sample).map(|(number, text)| (number / unit.get().0, text)),
+            value: read(sample),
         };
         samples.read().iter().map(reading).collect()
     });
-    view! {
-        <figure>
-            <figcaption>
-                <strong>{name}</strong>
-                <span class="caption">{move || unit.get().1}</span>
-            </figcaption>
-            <TrendChart name readings />
-        </figure>
-    }
-    .into_any()
+    view! { <MeasureChart name units readings /> }.into_any()
 }
 
 fn table(samples: Memo<Vec<StreamSample>>, zone: Zone) -> AnyView {
