@@ -40,7 +40,7 @@ pub struct Pick {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Picks {
     pub tables: Vec<Pick>,
-    /// One for each pattern that matches no table.
+    /// One for each pattern or exception that matches no table.
     pub unmatched: Vec<Problem>,
     /// The tables that a pattern has passed over, since they are named like working copies.
     pub working_copies: Vec<SourceTable>,
@@ -119,6 +119,7 @@ impl DatabaseSync {
             if names.peek().is_none() {
                 picks.unmatched.push(unmatched(pattern, catalog, index));
             }
+            picks.unmatched.extend(idle_exceptions(pattern, catalog, index));
             let new = names.filter(|&name| !seen.contains(name) && seen.insert(name.clone()));
             picks.tables.extend(new.map(|name| table(name, None, &pattern.prefix)));
         }
@@ -148,7 +149,7 @@ impl DatabaseSync {
     }
 
     /// Absent if it depends on which database is the data source's own.
-    pub(super) fn named_target(&self, choice: &TableChoice) -> Option<String> {
+    pub fn named_target(&self, choice: &TableChoice) -> Option<String> {
         let is_known = !choice.database.is_empty() || !self.naming.contains("{database}");
         let made = || is_known.then(|| self.target(&choice.database, &choice.table, ""));
         choice.target.as_ref().map(|name| name.trim().to_lowercase()).or_else(made)
@@ -204,6 +205,21 @@ fn unmatched(pattern: &TablePattern, catalog: &SourceCatalog, index: usize) -> P
     Problem { fix: problem.fix.as_ref().map(|fix| format!("{fix} {views}")), ..problem }
 }
 
+/// An exception that leaves nothing out is likely misspelt, and then its table is copied after all.
+fn idle_exceptions(pattern: &TablePattern, catalog: &SourceCatalog, index: usize) -> Vec<Problem> {
+    let names = || catalog.tables.iter().map(|listed| &listed.name);
+    let is_idle = |text: &&String| {
+        !has_wildcard(text) && !names().any(|it| it.table == **text || it.to_string() == **text)
+    };
+    let problem = |text: &String| {
+        Problem::new(ProblemKind::NotFound, format!("There is no table `{text}` to leave out."))
+            .fix("Check its spelling and its case, or take it off the exceptions.")
+            .suggest(text, names().map(|name| name.table.as_str()))
+            .field(format!("patterns.{index}.except"))
+    };
+    pattern.except.iter().filter(is_idle).map(problem).collect()
+}
+
 fn unspellable(table: &str) -> Option<Problem> {
     (!table.contains(|c: char| c.is_ascii_alphanumeric())).then(|| {
         Problem::invalid(format!("`{table}` gives no name for a warehouse table."))
@@ -222,7 +238,7 @@ mod tests {
             r#"{"source": "Shop-1", "naming": "{source}_{table}",
                 "tables": [{"table": "users", "target": "People"}],
                 "shards": [{"target": "orders", "sets": [{"tables": "orders_[*]"}]}],
-                "patterns": [{"pattern": "*", "except": ["audit"]},
+                "patterns": [{"pattern": "*", "except": ["audit", "audits"]},
                              {"database": "*", "pattern": "crm.l*", "prefix": "x_"},
                              {"pattern": "user"}]}"#,
         );
@@ -251,7 +267,9 @@ mod tests {
                 "crm.leads > x_shop_1_leads"
             ]
         );
-        assert!(picks.unmatched[0].fix.as_ref().unwrap().starts_with("Did you mean `users`?"));
+        let fixes = Vec::from_iter(picks.unmatched.iter().flat_map(|problem| &problem.fix));
+        assert!(fixes[0].starts_with("Did you mean `audit`?"), "{fixes:?}");
+        assert!(fixes[1].starts_with("Did you mean `users`?"), "{fixes:?}");
     }
 
     #[test]

@@ -279,14 +279,17 @@ pub fn check_no_secret(path: &str) -> Result<()> {
     const TELLTALES: [&str; 8] =
         ["sig", "signature", "token", "secret", "password", "credential", "apikey", "accesskeyid"];
     let query = path.split_once('?').map_or("", |(_, query)| query);
-    let mut names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
-    let is_secret = |name: &&str| {
+    let mut pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+    let is_secret = |(name, value): &(&str, &str)| {
         let word = name.to_lowercase().replace(['-', '_'], "");
+        // A `key` may as well name a record, so its value decides.
+        let is_random = value.len() >= 20 && !value.contains(['/', '.', '$', '%']);
         TELLTALES.iter().any(|telltale| word.ends_with(telltale))
+            || (matches!(&*word, "key" | "appkey" | "accesskey") && is_random)
     };
-    match names.find(is_secret) {
+    match pairs.find(is_secret) {
         None => Ok(()),
-        Some(name) => Err(Problem::invalid(format!(
+        Some((name, _)) => Err(Problem::invalid(format!(
             "The path's `{name}` is a secret, and every member sees the path."
         ))
         .fix("Move it to the data source's query string, which is stored encrypted.")),
@@ -301,7 +304,8 @@ mod tests {
     fn a_path_may_hold_a_query_but_no_signature() {
         let check =
             |path: &str| FileReader { paths: vec![path.into()], ..Default::default() }.check();
-        assert_eq!(check("/export?day=${bizdate}&design=2"), Ok(()));
+        assert_eq!(check("/export?day=${bizdate}&design=2&key=SHOP-17"), Ok(()));
+        assert!(check("/a?key=AbCdEf0123456789AbCdEf").is_err());
         for path in ["/a?sig=canary", "/a?x=1&X-Amz-Signature=canary", "/a?access_token=canary"] {
             assert!(!check(path).unwrap_err().to_string().contains("canary"), "{path}");
         }

@@ -147,6 +147,14 @@ async fn each_shard_has_its_own_cursor_and_a_new_one_is_read_whole() {
     assert_eq!(admin.cursors("merged").await, ["at, in 3 shards"]);
     let collapsing = job_of("mysql", reader(false), merge("bare"), json!(null));
     assert_mentions(admin.failure(&collapsing).await, &["`key`"]);
+
+    admin.add_source(Dev, "renamed", &source.url()).await;
+    for mut job in [merging, appending] {
+        job["steps"][0]["parameter"]["datasource"] = json!("renamed");
+        job["setting"]["increment"]["name"] = json!(admin.cursor_name(&job).await);
+        assert_mentions(admin.failure(&job).await, &["from `database`", "from `renamed`"]);
+    }
+    assert_eq!(admin.rows(Dev, "SELECT note FROM bare").await, notes);
 }
 
 #[tokio::test]

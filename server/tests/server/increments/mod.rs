@@ -78,6 +78,11 @@ impl User {
         self.query(Dev, &statements.collect::<String>()).await.unwrap();
     }
 
+    async fn cursor_name(&self, job: &Value) -> String {
+        let table = job["steps"][1]["parameter"]["table"].as_str().unwrap().into();
+        self.call(ListCursors { workspace: shop(), env: Dev, table }).await.remove(0).name
+    }
+
     async fn cursors(&self, table: &str) -> Vec<String> {
         let cursors = self.call(ListCursors { workspace: shop(), env: Dev, table: table.into() });
         cursors.await.iter().map(|cursor| cursor.in_words()).collect()

@@ -4,7 +4,7 @@ use headrace_api::{Env::Dev, history::UndoVersion, run::State};
 use headrace_testkit::TestMysql;
 use serde_json::json;
 
-use super::{append, by_cursor, job, new_files};
+use super::{append, by_cursor, job, job_of, new_files};
 use crate::{
     history::undo,
     support::{STALLED_IDS, Shop, Store, assert_mentions, lines, problem_of},
@@ -73,4 +73,51 @@ async fn of_two_runs_from_one_cursor_only_the_first_to_end_writes() {
     gate.release();
     assert_mentions(problem_of(&admin.ends_as(&slow, State::Failed).await), &["another run"]);
     assert_eq!(admin.all_of("t").await, ["1000|first"]);
+}
+
+#[tokio::test]
+async fn an_append_stops_once_another_job_has_filled_its_partition() {
+    let (shop, source) = (Shop::open(Store::Sqlite).await, TestMysql::start().await);
+    let admin = &shop.admin;
+    source.execute("CREATE TABLE t (id BIGINT PRIMARY KEY); INSERT INTO t VALUES (1)").await;
+    admin.add_source(Dev, "database", &source.url()).await;
+    admin.create_tables(&["t"], "(id BIGINT) PARTITIONED BY (dt STRING)").await;
+    let writer = json!({"table": "t", "partition": "dt=own", "truncate": false});
+    let job = job("mysql", "t", writer, by_cursor("id"));
+    admin.increment(&job).await;
+    let harmless = "INSERT OVERWRITE TABLE t PARTITION (dt = 'other') VALUES (7);
+        INSERT OVERWRITE TABLE t PARTITION (dt = 'own') SELECT id FROM t WHERE dt = 'own'";
+    admin.query(Dev, harmless).await.unwrap();
+    assert_eq!(admin.increment(&job).await, 0);
+    source.execute("INSERT INTO t VALUES (2)").await;
+    let reload = "INSERT OVERWRITE TABLE t PARTITION (dt = 'own') VALUES (1), (2)";
+    admin.query(Dev, reload).await.unwrap();
+    assert_mentions(admin.failure(&job).await, &["were replaced", "--keep"]);
+    assert_eq!(admin.rows(Dev, "SELECT id FROM t WHERE dt = 'own'").await, ["1", "2"]);
+}
+
+#[tokio::test]
+async fn two_merges_of_one_key_into_different_partitions_leave_one_row() {
+    let (shop, source) = (Shop::open(Store::Sqlite).await, TestMysql::start().await);
+    let admin = &shop.admin;
+    let sites = ["eu", "us"];
+    for site in sites {
+        let columns = "(id BIGINT PRIMARY KEY, site TEXT)";
+        source.execute(&format!("CREATE TABLE {site} {columns} SELECT 1 id, '{site}' site")).await;
+    }
+    admin.add_source(Dev, "database", &source.url()).await;
+    admin.create_tables(&["t"], "(id BIGINT) PARTITIONED BY (site STRING)").await;
+    let merge_from = async |site| {
+        let reader = json!({"datasource": "database", "table": site, "column": ["id", "site"]});
+        let writer = json!({"table": "t", "writeMode": "merge", "column": ["id", "site"]});
+        let job = job_of("mysql", reader, writer, json!(null));
+        let run = admin.call(admin.sync_request(Dev, &job)).await;
+        admin.watch_until(admin.get_run(&run), |run| run.summary.state.is_final()).await
+    };
+    // They overlap only sometimes, and most often once both have a runner.
+    for _ in 0..4 {
+        futures::future::join_all(sites.map(merge_from)).await;
+        assert_eq!(admin.rows(Dev, "SELECT id FROM t WHERE site <> ''").await, ["1"]);
+        admin.query(Dev, "ALTER TABLE t DROP PARTITION (site <> '')").await.unwrap();
+    }
 }

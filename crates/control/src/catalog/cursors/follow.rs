@@ -17,6 +17,8 @@ use crate::{
     store::Db,
 };
 
+const OWN: &str = "FROM cursors WHERE table_id = $1 AND name = $2";
+
 /// Call it when the table's next version removes every file. An emptied table is loaded again from
 /// the start, unless its lifecycle emptied it. What an overwrite has put there, nobody knows.
 pub(in crate::catalog) async fn follow_removal(
@@ -41,6 +43,29 @@ pub(in crate::catalog) async fn follow_removal(
     Ok(())
 }
 
+/// Call it when the table's next version overwrites some partitions. Where a cursor appends, that
+/// may bring rows from beyond it, unless it is computed from the table itself.
+pub(in crate::catalog) async fn follow_overwrite(
+    db: &mut Db,
+    permit: &Permit,
+    table: &Entry,
+    revision: &Revision<'_>,
+) -> Result<()> {
+    if revision.read_version.is_some() {
+        return Ok(());
+    }
+    for Record { cursor, .. } in current(db, table.id).await? {
+        let is_foreign = revision.cursor.is_none_or(|own| own.name != cursor.name);
+        if is_foreign
+            && cursor.reached().is_some_and(|state| state.appends)
+            && !loaded_since(db, table, &cursor, 0).await?.is_disjoint(&revision.written)
+        {
+            store(db, permit, table.id, &cursor, doubted(&cursor).as_ref(), table.versions).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Call it when the table's next version gives `undone` the rows that they had before `version`.
 /// A cursor goes back with them if all that it has brought since lies there.
 pub(in crate::catalog) async fn follow_undo(
@@ -50,16 +75,8 @@ pub(in crate::catalog) async fn follow_undo(
     version: u64,
     undone: &Partitions,
 ) -> Result<()> {
-    const OWN: &str = "FROM cursors WHERE table_id = $1 AND name = $2";
     for Record { cursor, .. } in current(db, table.id).await? {
-        let loaded = sql!(
-            "SELECT DISTINCT partition_values FROM partition_changes
-             WHERE table_id = $1 AND version IN (SELECT version {OWN} AND version >= $3)",
-            table.id,
-            cursor.name,
-            version
-        );
-        let loaded = partitions::listed(db, loaded).await?;
+        let loaded = loaded_since(db, table, &cursor, version).await?;
         if loaded.is_disjoint(undone) {
             continue;
         }
@@ -77,6 +94,23 @@ pub(in crate::catalog) async fn follow_undo(
         store(db, permit, table.id, &cursor, state.as_ref(), table.versions).await?;
     }
     Ok(())
+}
+
+/// The partitions that changed together with the cursor, from `version` on.
+async fn loaded_since(
+    db: &mut Db,
+    table: &Entry,
+    cursor: &StoredCursor,
+    version: u64,
+) -> Result<Partitions> {
+    let loaded = sql!(
+        "SELECT DISTINCT partition_values FROM partition_changes
+         WHERE table_id = $1 AND version IN (SELECT version {OWN} AND version >= $3)",
+        table.id,
+        cursor.name,
+        version
+    );
+    partitions::listed(db, loaded).await
 }
 
 fn doubted(cursor: &StoredCursor) -> Option<CursorState> {

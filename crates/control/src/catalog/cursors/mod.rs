@@ -3,7 +3,7 @@
 mod follow;
 mod manage;
 
-pub(super) use follow::{follow_removal, follow_undo};
+pub(super) use follow::{follow_overwrite, follow_removal, follow_undo};
 use headrace_api::{
     Problem, Result, Timestamp, Uuid,
     cursor::{CursorState, StoredCursor},

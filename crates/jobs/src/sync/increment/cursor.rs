@@ -96,6 +96,7 @@ pub async fn scan(run: Run<'_>, rule: &CursorRule, start: Start<'_>) -> Result<(
         latest,
         skips_past,
         is_rewound: state.is_some_and(|state| state.standing == Standing::Rewound),
+        is_vouched: state.is_some_and(|state| state.standing == Standing::Vouched),
     };
     let tracker = Arc::new(Tracker::new(rules, next, seen));
     let shared = tracker.clone();

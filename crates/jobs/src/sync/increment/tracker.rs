@@ -42,6 +42,8 @@ pub struct Rules {
     pub skips_past: bool,
     /// Whether only the rows without a value count as loaded.
     pub is_rewound: bool,
+    /// Whether a user has said that the job may go on from the cursor as it is.
+    pub is_vouched: bool,
 }
 
 pub struct Tracker {
@@ -203,6 +205,7 @@ impl Tracker {
     /// The cursor after the run, and what it remembers.
     pub fn finish(&self, host: &dyn Host) -> Result<(CursorState, Vec<Entry>)> {
         let mut progress = std::mem::take(&mut *self.progress.lock().or_internal()?);
+        self.check_not_renamed(&progress)?;
         self.prune(&mut progress)?;
         self.report(&progress, host);
         let read = progress.shards.keys().map(|name| digest::of_bytes(name.as_bytes()));
@@ -223,6 +226,32 @@ impl Tracker {
             }
         }
         Ok((state, entries))
+    }
+
+    /// A shard that is now reached through another data source looks new, and would be loaded again.
+    fn check_not_renamed(&self, progress: &Progress) -> Result<()> {
+        let known = &self.next.positions;
+        let gone = known.keys().filter(|name| !progress.shards.contains_key(*name));
+        let gone: HashMap<_, _> =
+            gone.filter_map(|name| name.split_once('/').map(|(was, table)| (table, was))).collect();
+        let mut new = progress.shards.keys().filter(|name| !known.contains_key(*name));
+        let renamed = new.find_map(|name| {
+            let (source, table) = name.split_once('/')?;
+            Some((table, gone.get(table)?, source))
+        });
+        let Some((table, was, source)) = renamed.filter(|_| !self.rules.is_vouched) else {
+            return Ok(());
+        };
+        Err(Problem::conflict(format!(
+            "The shard `{}` came from `{was}`, and now comes from `{source}`. Loading it again \
+             could double its rows.",
+            table.replacen('/', ".", 1)
+        ))
+        .fix(format!(
+            "Read it through `{was}`, or truncate the target. If it is another table, go on with \
+             `headrace cursor reset TABLE --keep`."
+        ))
+        .field("increment"))
     }
 
     fn report(&self, progress: &Progress, host: &dyn Host) {

@@ -155,6 +155,7 @@ pub async fn merge(
     Ok(TableWrite {
         replace: if merged.removed.is_empty() { Replace::Nothing } else { Replace::Files },
         read_version: write.read_version.or(Some(now.version)),
+        searched: Some(work.partition.clone()),
         removed: merged.removed,
         files: merged.files,
         ..write
