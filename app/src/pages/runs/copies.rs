@@ -10,12 +10,11 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{Elapsed, progress::keep_up};
+use super::{Elapsed, footer::FilterFooter, progress::keep_up};
 use crate::{
     client::{use_action, use_load},
     ui::{
-        Button, ConfirmDialog, Glyph, Live, Pager, Paging, ProblemBox, ProgressBar, Select,
-        StateIcon, TextInput, Tone, Variant, state_label, use_now, use_workspace,
+        Button, ConfirmDialog, Glyph, Live, Paging, ProblemBox, ProgressBar, StateIcon, Tone, Variant, use_now, use_workspace,
     },
 };
 
@@ -149,8 +148,6 @@ fn list(node: Memo<Instance>, all: Signal<Vec<TableCopy>>) -> AnyView {
     });
     let paging = Paging::new(move || found.read().len());
     let shown = Memo::new(move |_| found.read()[paging.shown()].to_vec());
-    let states = STATES.map(|state| (Some(state), state_label(state).to_owned()));
-    let states: Vec<_> = [(None, "Any state".into())].into_iter().chain(states).collect();
     view! {
         <div class="run-nodes copies">
             <table class="list" aria-label="Tables">
@@ -171,18 +168,7 @@ fn list(node: Memo<Instance>, all: Signal<Vec<TableCopy>>) -> AnyView {
                 "No tables match."
             </p>
         </div>
-        <footer class="run-footer">
-            <div class="runs-filters spacer">
-                <TextInput
-                    value=search
-                    kind="search"
-                    placeholder="Filter tables"
-                    attr:aria-label="Filter tables"
-                />
-                <Select value=state options=states attr:aria-label="State" />
-            </div>
-            <Pager paging />
-        </footer>
+        <FilterFooter label="Filter tables" search state states=&STATES paging />
     }
     .into_any()
 }

@@ -6,6 +6,7 @@ mod backfill;
 mod cells;
 mod copies;
 mod dirty;
+mod footer;
 mod gantt;
 mod grid;
 mod header;

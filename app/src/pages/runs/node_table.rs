@@ -8,9 +8,9 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
-use super::{Elapsed, instance::time_of_day};
+use super::{Elapsed, footer::FilterFooter, instance::time_of_day};
 use crate::ui::{
-    Badge, Bound, Pager, Paging, Select, StateIcon, TextInput, Tone, state_label, use_url_state,
+    Badge, Bound, Paging, StateIcon, Tone, use_url_state,
 };
 
 #[component]
@@ -50,8 +50,6 @@ pub fn NodeTable(
         move || state.get(),
         move |state: Option<State>| url.replace([("state", state.map(|it| it.to_string()))]),
     );
-    let states = State::ALL.iter().map(|&state| (Some(state), state_label(state).to_owned()));
-    let states: Vec<_> = [(None, "Any state".into())].into_iter().chain(states).collect();
     view! {
         <div class="run-nodes">
             <table class="list" aria-label="Nodes">
@@ -73,18 +71,7 @@ pub fn NodeTable(
                 "No nodes match."
             </p>
         </div>
-        <footer class="run-footer">
-            <div class="runs-filters spacer">
-                <TextInput
-                    value=search
-                    kind="search"
-                    placeholder="Filter nodes"
-                    attr:aria-label="Filter nodes"
-                />
-                <Select value=state options=states attr:aria-label="State" />
-            </div>
-            <Pager paging />
-        </footer>
+        <FilterFooter label="Filter nodes" search state states=State::ALL paging />
     }
     .into_any()
 }
