@@ -133,6 +133,15 @@ launch_mariadb() {
 }
 
 # launch_postgres [SERVER OPTIONS]
+# A password's SCRAM verifier of one round. The usual 4,096 are most of a debug build's time to connect.
+quick_verifier() {
+  node -e 'const c = require("crypto"), salt = c.randomBytes(16), text = (b) => b.toString("base64");
+    const key = (name) => c.createHmac("sha256", c.pbkdf2Sync(process.argv[1], salt, 1, 32, "sha256"))
+      .update(name).digest();
+    const stored = c.createHash("sha256").update(key("Client Key")).digest();
+    console.log("SCRAM-SHA-256$1:" + text(salt) + "$" + text(stored) + ":" + text(key("Server Key")));' "$1"
+}
+
 launch_postgres() {
   make_servers_dir
   [[ -z ${HEADRACE_TEST_POSTGRES_URL:-} ]] || return 0
@@ -141,7 +150,7 @@ launch_postgres() {
   local as_owner=(env --chdir="$home")
   port=$(free_port) password=$(random_password)
   mkdir -m 700 "$home"
-  echo "$password" >"$home/password"
+  quick_verifier "$password" >"$home/password"
   give_certificate "$home"
   # PostgreSQL refuses to run as root.
   if [[ $EUID == 0 ]]; then
