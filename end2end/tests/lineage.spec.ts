@@ -1,3 +1,5 @@
+import type { Locator } from "@playwright/test";
+
 import { button, expect, expectToFit, field, test } from "../support";
 
 const TABLES = `
@@ -24,7 +26,7 @@ test("a column's path is lit, the graph is walked, and a commit names what it br
   await page.getByRole("tab", { name: "Lineage" }).click();
 
   const graph = page.getByRole("group", { name: "Lineage graph" });
-  const card = (name: string) => graph.locator(`[data-node="shop_dev.${name}"]`);
+  const card = (name: string): Locator => graph.locator(`[data-node="shop_dev.${name}"]`);
   await expect(graph.locator("[data-node]")).toHaveCount(5);
   await expect(graph.locator('[data-edge="shop_dev.contacts>shop_dev.report"]')).toHaveClass(
     /inferred/,

@@ -8,7 +8,10 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::line_diff::{Line, line_diff};
-use crate::ui::{Badge, Dependents, Glyph, Icon, Prose, Tone};
+use crate::{
+    pages::lineage::impact_section,
+    ui::{Badge, Dependents, Glyph, Icon, Prose, Tone},
+};
 
 #[component]
 pub fn PlanView(plan: TablePlan) -> impl IntoView {
@@ -16,6 +19,7 @@ pub fn PlanView(plan: TablePlan) -> impl IntoView {
     let diff = ddl_diff(&before, &plan.after.to_ddl());
     let changes = plan.changes.iter().map(|change| change_item(change, &plan)).collect_view();
     let (summary, loss) = (summary(&plan), plan.loses_data.then(|| loss(&plan)));
+    let impact = impact_section(&plan.impact);
     let dependents = (!plan.dependents.is_empty()).then(|| {
         view! {
             <section class="plan-section">
@@ -32,6 +36,7 @@ pub fn PlanView(plan: TablePlan) -> impl IntoView {
             {changes}
         </ul>
         {diff}
+        {impact}
         {dependents}
         {loss}
     }

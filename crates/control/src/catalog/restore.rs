@@ -55,6 +55,7 @@ pub async fn undo_version(
     }
     let dependencies = Dependencies::note(&control, &mut db, scope).await?;
     undo.commit(&mut db, &permit).await?;
+    crate::lineage::follow_undo(&mut db, table.id, version).await?;
     dependencies.follow(&control, &mut db, scope).await?;
     let table = super::by_id(&mut db, scope, table.id).await?;
     let made = Record::find(&mut db, &table, table.latest_version()).await?;

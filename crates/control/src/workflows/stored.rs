@@ -2,7 +2,7 @@
 
 use headrace_api::{
     Env, Problem, Result, Uuid,
-    workflow::{Definition, Node},
+    workflow::{Definition, Node, WorkflowSettings},
 };
 use headrace_schedule::graph::WorkflowOutline;
 use serde::de::DeserializeOwned;
@@ -132,6 +132,25 @@ pub(crate) async fn nodes_in(
     env: Env,
 ) -> Result<Vec<(String, Vec<Node>)>> {
     by_workflow(db, scope, env, "nodes").await
+}
+
+/// Each workflow's name and settings, its nodes, and their studies in the same order.
+pub(crate) async fn code_in(
+    db: &mut Db,
+    scope: &Scope,
+    env: Env,
+) -> Result<Vec<(String, WorkflowSettings, Vec<Node>, Vec<Study>)>> {
+    let editions = of_env(env);
+    let read = |row: &Row| {
+        Ok((row.get("name")?, row.json("settings")?, row.json("nodes")?, row.json("studies")?))
+    };
+    sql!(
+        "SELECT name, settings, nodes, studies FROM {editions}
+         WHERE workspace_id = $1 ORDER BY lower(name)",
+        scope.id
+    )
+    .all(db, read)
+    .await
 }
 
 async fn by_workflow<T: DeserializeOwned>(

@@ -7,11 +7,11 @@ use chrono_tz::Tz;
 use headrace_api::{
     Env, Problem,
     database_sync::DatabaseSync,
-    params::Params,
+    params::{BIZDATE, Params},
     query::parameters_in,
     stream::TablePattern,
     sync::{FileMode, LoadMode, Reader, SyncJob, Target, WriteMode},
-    workflow::{Definition, Node, Task, Usage},
+    workflow::{Definition, Node, Task, Usage, WorkflowSettings},
 };
 use headrace_schedule::params::{Moment, resolve, value_of};
 use serde::{Deserialize, Serialize};
@@ -124,6 +124,19 @@ impl Study {
             ..Self::default()
         }
     }
+}
+
+/// Gives the parameters with which each of a workflow's nodes is read.
+pub(crate) fn sample_params(settings: &WorkflowSettings) -> impl Fn(&Node) -> Params {
+    let moment = Moment::at(sample_times()[0]);
+    let shared = with_values(resolve([], &moment).unwrap_or_default(), &settings.params, &moment);
+    move |node| with_values(shared.clone(), &node.settings.params, &moment)
+}
+
+/// A table's name as code spells it, if it holds the business date with which code is read.
+pub(crate) fn undated(table: &str) -> String {
+    let params = resolve([], &Moment::at(sample_times()[0])).unwrap_or_default();
+    params.get(BIZDATE).map_or_else(|| table.into(), |date| table.replace(date, "${bizdate}"))
 }
 
 /// A bad expression is a finding of its own.

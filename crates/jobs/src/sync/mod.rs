@@ -7,6 +7,7 @@ mod drift;
 pub mod flat;
 mod increment;
 mod lane;
+mod lineage;
 mod mapping;
 mod pace;
 mod pairing;
@@ -28,6 +29,7 @@ use headrace_api::{
     words::duration,
 };
 pub use lane::Converter;
+pub use lineage::trace;
 pub use pace::Pace;
 pub use preview::{preview_job, preview_source};
 pub use read::{in_reader, most_splits, on_threads};

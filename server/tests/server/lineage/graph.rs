@@ -1,7 +1,7 @@
 //! The graph around a table.
 
 use headrace_api::{
-    Env::Dev,
+    Env::{Dev, Prod},
     ProblemKind,
     access::Role,
     history::UndoVersion,
@@ -102,6 +102,17 @@ async fn a_column_is_followed_from_its_source_to_its_export_through_every_change
         {"from": "shop_dev.ods.area", "to": "shop_dev.zones.zone", "value": "copied"},
     ]);
     assert_eq!(printed, expected);
+
+    // Another workspace's table is named only to its members.
+    admin.query(Prod, "CREATE TABLE shared (id BIGINT)").await.unwrap();
+    admin.cli.ok(&["grant", "add", "shared", "--user", "admin", "--workspace", "shop"]).await;
+    let other = admin.create_workspace("other").await;
+    other.query(Dev, "CREATE TABLE taken AS SELECT id FROM shop.shared").await.unwrap();
+    let shared = || asking(Prod, "shared", None);
+    assert_eq!(columns(&admin.call(shared()).await), ["shop.shared.id = other_dev.taken.id"]);
+    let seen = viewer.call(shared()).await;
+    assert_eq!(links(&seen), ["shop.shared > Other workspaces: "]);
+    assert_eq!(columns(&seen), [""; 0]);
 }
 
 #[tokio::test]

@@ -73,6 +73,7 @@ pub async fn to_table(
     };
     let mut write = TableWrite {
         read_version: reading.own_version,
+        lineage: reading.inflow.take().into_iter().collect(),
         partitions,
         files,
         cursor: reading.advance.finish(context, work).await?,

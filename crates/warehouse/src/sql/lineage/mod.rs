@@ -3,6 +3,7 @@
 //! Masks are inherited along what is found here, so a doubt always adds an origin.
 
 mod definitions;
+mod values;
 mod walk;
 
 use std::{

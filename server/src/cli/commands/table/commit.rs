@@ -134,5 +134,6 @@ fn difference(plan: &TablePlan) -> String {
             .extend(change.loss.iter().filter(|_| plan.loses_data).map(|loss| format!("  {loss}")));
     }
     lines.extend(plan.dependents.iter().map(|dependent| format!("Used by {dependent}")));
+    lines.extend(super::impact_lines(&plan.impact));
     lines.join("\n")
 }

@@ -10,7 +10,10 @@ use headrace_api::{
 };
 use similar::TextDiff;
 
-use crate::cli::output::{note, result};
+use crate::cli::{
+    commands::table::impact_lines,
+    output::{note, result},
+};
 
 /// How many affected nodes are named.
 const NAMED: usize = 50;
@@ -26,6 +29,7 @@ pub fn print_plan(workflow: &str, plan: &DeployPlan) -> Result<()> {
         let affected = count(plan.affected.len() as u64, "downstream node");
         result(&format!("It affects {affected}:{named}{rest}"))?;
     }
+    impact_lines(&plan.impact).iter().try_for_each(|line| result(line))?;
     note_findings(workflow, &plan.findings);
     Ok(())
 }

@@ -11,6 +11,7 @@ use headrace_api::{
     Problem, Result, Uuid,
     history::Operation,
     job::{CatalogChange, Intent, Replace, TableRef, TableWrite},
+    lineage::Inflow,
     problem::Position,
     table::PartitionValues,
     words::count,
@@ -26,6 +27,7 @@ const MAX_APPENDED_PARTITIONS: u64 = 10_000;
 struct Output {
     table: TableRef,
     overwrite: bool,
+    lineage: Vec<Inflow>,
     at: Position,
 }
 
@@ -55,29 +57,31 @@ impl Run<'_> {
     }
 
     async fn plan_insert(
-        &self,
+        &mut self,
         insert: Insert,
         at: Position,
     ) -> Result<(Output, LogicalPlan, Files)> {
         let table = self.stored_table(&insert.table, Intent::Write).await?.table;
         let mut target = Target::new(&table.definition, &insert).map_err(near(insert.table.at))?;
         let filled = (!insert.by_name).then_some(target.filled.as_slice());
-        let (rows, _) = self.plan(insert.query, filled, at).await?;
+        let (rows, sources) = self.plan_traced(insert.query, filled, at).await?;
         if insert.by_name {
             target.fill_by_name(&table.definition, &rows, insert.table.at)?;
         }
         let rows = target.shape(&table.definition, rows, self.binder(at))?;
+        let filled: Vec<_> = target.filled.iter().enumerate().collect();
+        let lineage = self.inflows(&table, &sources, &filled)?;
         let mut files = Files::new(self.session.storage, self.session.job, &table, target.fixed);
         if !insert.overwrite {
             files.most_partitions = MAX_APPENDED_PARTITIONS;
         }
-        Ok((Output { table, overwrite: insert.overwrite, at: insert.table.at }, rows, files))
+        Ok((Output { table, overwrite: insert.overwrite, lineage, at: insert.table.at }, rows, files))
     }
 
     /// A table's overwrites make one write, and its appends another that comes after it.
     fn writes(&self, staged: Vec<(Output, Files)>) -> Vec<CatalogChange> {
         let mut writes = BTreeMap::new();
-        for (Output { table, overwrite, .. }, Files { partitions, files, .. }) in staged {
+        for (Output { table, overwrite, lineage, .. }, Files { partitions, files, .. }) in staged {
             let (operation, replace) = match (overwrite, table.definition.partition_columns.len()) {
                 (false, _) => (Operation::Append, Replace::Nothing),
                 (true, 0) => (Operation::Overwrite, Replace::Table),
@@ -87,6 +91,7 @@ impl Run<'_> {
             let write = write.or_insert_with(|| TableWrite::new(&table, operation, replace));
             write.partitions.extend(partitions.into_iter().filter(|values| !values.is_empty()));
             write.files.extend(files);
+            write.lineage.extend(lineage);
         }
         let mut previous = None;
         let change = |mut write: TableWrite| {
@@ -104,7 +109,7 @@ impl Run<'_> {
 /// No partition is written twice. An unpartitioned table may be, but only by adding to it.
 fn check_apart<'a>(outputs: impl Iterator<Item = (&'a Output, &'a Files)>) -> Result<()> {
     let mut written = HashMap::<(Uuid, &PartitionValues), bool>::new();
-    for (Output { table, overwrite, at }, files) in outputs {
+    for (Output { table, overwrite, at, .. }, files) in outputs {
         for values in &files.partitions {
             let is_exclusive = *overwrite || !values.is_empty();
             let earlier = written.insert((table.id, values), is_exclusive);

@@ -51,11 +51,13 @@ impl Run<'_> {
         at: Position,
     ) -> Result<()> {
         let query = tree::query(with.clone(), tree::select_all(relation.clone()));
+        let twin = self.twin_of(&query).await?;
         let rows = self.plan_part(query, at).await?;
         if rows.exists(|step| Ok(!is_repeatable(step))).planned()? {
             let name = format!("@ source {}", self.given.len());
             let alias = tree::name_of(relation);
-            let rows = self.spool(alias.unwrap_or("source"), rows).await?;
+            let sources = self.sources(&rows, twin, at).await?;
+            let rows = self.spool(alias.unwrap_or("source"), rows, sources).await?;
             *relation = tree::table(&name, alias);
             self.given.insert(name, rows);
         }

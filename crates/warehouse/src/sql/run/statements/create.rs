@@ -16,7 +16,10 @@ use super::{Outcome, Run, full_name, stays, taken};
 use crate::sql::{
     errors::near,
     plan::result_name,
-    run::insert::{Files, Target},
+    run::{
+        insert::{Files, Target},
+        lineage::in_order,
+    },
     syntax::{CreateTable, CreateView, Name, Shape},
     typing::kind_of,
 };
@@ -55,18 +58,19 @@ impl Run<'_> {
             Err(Problem { kind: ProblemKind::NotFound, .. }) => {}
             Err(problem) => return Err(problem),
         }
-        let (rows, _) = self.plan(query, None, at).await?;
+        let (rows, sources) = self.plan_traced(query, None, at).await?;
         let definition =
             checked(TableDefinition { columns: columns(&rows)?, ..definition }, &name)?;
         let rows = Target::whole(&definition).shape(&definition, rows, self.binder(at))?;
         let table = self.session.catalog.reserve(&resolved.schema, definition).await;
         let table = table.map_err(near(name.at))?;
+        let lineage = self.inflows(&table, &sources, &in_order(&table.definition))?;
 
         let files = Files::new(self.session.storage, self.session.job, &table, Vec::new());
         let files = self.drain(format!("Create `{}`", table.full_name()), rows, files).await?;
         let detail = format!(" with {}", count(files.rows(), "row"));
         let write = TableWrite::new(&table, Operation::Create, Replace::Nothing);
-        let write = TableWrite { files: files.files, ..write };
+        let write = TableWrite { files: files.files, lineage, ..write };
         self.create(CatalogChange::CreateReserved { write, if_not_exists }, &name, &detail).await
     }
 

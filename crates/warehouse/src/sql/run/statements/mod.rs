@@ -21,6 +21,7 @@ use headrace_api::{
 };
 use tokio::task::spawn_blocking;
 
+pub(in crate::sql) use self::rehearsal::without_rows;
 pub(super) use self::{pinned::Pinned, rehearsal::Rehearsal, variables::Names};
 use super::{Outcome, Run};
 use crate::sql::{

@@ -17,6 +17,7 @@ use headrace_api::{
 use super::Run;
 use crate::sql::{
     errors::Planned,
+    lineage::Sources,
     plan::result_name,
     run::{engine::Sink, insert::Files},
     scan::Table,
@@ -29,6 +30,7 @@ impl Run<'_> {
         &mut self,
         name: &str,
         rows: LogicalPlan,
+        sources: Sources,
     ) -> Result<LogicalPlan> {
         let (mut columns, mut renamed) = (Vec::new(), Vec::new());
         for (index, field) in rows.schema().fields().iter().enumerate() {
@@ -41,10 +43,11 @@ impl Run<'_> {
             TableDefinition { name: name.into(), columns, ..TableDefinition::default() };
         let schema = self.session.schema.into();
         let table = TableRef { id: Uuid::now_v7(), schema, definition, layout: 0 };
+        self.names.lineage.tracer.note_spool(table.id, sources);
         let storage = Storage { root: self.session.storage.scratch(self.session.job) };
         let files = Files::new(&storage, self.session.job, &table, Vec::new());
         let files = self.drain(format!("Compute {name} once"), rows, files).await?.files;
-        let snapshot = TableSnapshot { table, version: 0, partitions: Vec::new(), files };
+        let snapshot = TableSnapshot { table, version: 0, partitions: Vec::new(), files, sight: Default::default() };
         let source = provider_as_source(Arc::new(Table::pinned(&storage, snapshot)));
         let scan = LogicalPlanBuilder::scan(name, source, None);
         scan.and_then(|scan| scan.project(renamed)?.build()).planned()

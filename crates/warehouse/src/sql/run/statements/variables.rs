@@ -12,6 +12,7 @@ use super::{Outcome, Run, spool::Batches};
 use crate::{
     sql::{
         inline::{Functions, Variables},
+        run::lineage::Lineage,
         syntax::tree,
         typing::kind_of,
     },
@@ -26,6 +27,7 @@ pub(in crate::sql::run) struct Names {
     pub read: HashMap<Uuid, u64>,
     pub values: Variables,
     pub functions: Functions,
+    pub lineage: Lineage,
 }
 
 impl Run<'_> {
@@ -35,8 +37,8 @@ impl Run<'_> {
         query: Box<Query>,
         at: Position,
     ) -> Result<Outcome> {
-        let (rows, _) = self.plan(query, None, at).await?;
-        let rows = self.spool(&name, rows).await?;
+        let (rows, sources) = self.plan_traced(query, None, at).await?;
+        let rows = self.spool(&name, rows, sources).await?;
         for (table, version) in self.pinned.read_versions() {
             self.names.read.entry(table).or_insert(version);
         }
@@ -44,6 +46,13 @@ impl Run<'_> {
         self.names.values.remove(&name);
         self.names.rows.insert(name, rows);
         Ok(Outcome::said(message))
+    }
+
+    /// Gives a subquery that reads the one value of `rows`, which are kept as `holder`.
+    pub(in crate::sql::run) fn hold_value(&mut self, holder: String, rows: LogicalPlan) -> Expr {
+        let select = tree::select_all(tree::table(&holder, Some("value")));
+        self.names.rows.insert(holder, rows);
+        Expr::Subquery(tree::query(None, select))
     }
 
     /// A value becomes a constant if text can hold it, so that it can choose partitions.
@@ -55,7 +64,7 @@ impl Run<'_> {
     ) -> Result<Outcome> {
         self.inline_functions(&mut value, None).await?;
         let select = tree::select(vec![tree::named(value.clone(), "value")], Vec::new());
-        let (plan, _) = self.plan(tree::query(None, select), None, at).await?;
+        let (plan, sources) = self.plan_traced(tree::query(None, select), None, at).await?;
         match kind_of(plan.schema().field(0).data_type())? {
             _ if !self.is_real() => {}
             None => value = tree::null(),
@@ -63,17 +72,18 @@ impl Run<'_> {
                 if kind.is_nested()
                     || [ColumnType::Binary, ColumnType::Timestamp].contains(&kind) =>
             {
-                let holder = format!("{name} {}", self.index);
-                let rows = self.spool(&name, plan).await?;
-                let select = tree::select_all(tree::table(&holder, Some("value")));
-                value = Expr::Subquery(tree::query(None, select));
-                self.names.rows.insert(holder, rows);
+                let rows = self.spool(&name, plan, sources).await?;
+                value = self.hold_value(format!("{name} {}", self.index), rows);
             }
             Some(kind) => {
-                let Batches(rows) = self.drain(name.clone(), plan, Batches::default()).await?;
+                let rows = self.drain(name.clone(), plan.clone(), Batches::default()).await?.0;
                 let text = rows.first().and_then(|row| text::cell(row.column(0), 0, self.zone()));
+                let is_null = text.is_none();
                 let text = text.map_or(Value::Null, Value::SingleQuotedString);
                 value = tree::cast(Expr::value(text), &kind);
+                if !is_null {
+                    self.note_constant(&value, plan, sources).await?;
+                }
             }
         }
         let message = format!("Set `{name}`.");

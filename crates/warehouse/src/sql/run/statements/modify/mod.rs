@@ -56,11 +56,16 @@ impl Run<'_> {
             version,
             partitions: Vec::new(),
             files: files.clone(),
+            sight: Default::default(),
         };
         let target = provider_as_source(Arc::new(Table::numbered(session.storage, snapshot)));
         let target = LogicalPlanBuilder::scan(table.definition.name.as_str(), target, None);
         self.given.insert(TARGET.into(), target.and_then(LogicalPlanBuilder::build).planned()?);
-        let (rows, _) = self.plan(query, None, at).await?;
+        let (rows, mut sources) = self.plan_traced(query, None, at).await?;
+        sources.decide_by(CLAUSE);
+        let filled = stored.iter().enumerate();
+        let filled: Vec<_> = filled.filter_map(|(at, it)| Some((at, &it.as_ref()?.column))).collect();
+        let lineage = self.inflows(&table, &sources, &filled)?;
         let rows = converted(rows, &stored, self.binder(at))?;
 
         let written = Files::new(session.storage, session.job, &table, Vec::new());
@@ -72,7 +77,7 @@ impl Run<'_> {
             return Ok(Outcome::said(message));
         }
         let write = TableWrite::new(&table, operation, Replace::Files);
-        let write = changes.into_write(TableWrite { read_version: Some(version), ..write });
+        let write = changes.into_write(TableWrite { read_version: Some(version), lineage, ..write });
         self.commit(vec![CatalogChange::Write(write)], name.at, message).await
     }
 }
