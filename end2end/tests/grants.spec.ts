@@ -68,7 +68,7 @@ test("a refused query leads to a request, its approval and masked rows", async (
     await button(analyst, "Send request").click();
     await expect(field(analyst, "Reason")).toHaveAccessibleDescription(/what you need it for/);
     await field(analyst, "Reason").fill("The <b>east</b> campaign");
-    await field(analyst, "Clear values").check();
+    await field(analyst, "Sees clear values").check();
     await submit(analyst, "Send request");
     await expect(analyst.getByText("Your request waits for an admin.")).toBeVisible();
   });
@@ -79,7 +79,7 @@ test("a refused query leads to a request, its approval and masked rows", async (
     const request = entry(page, "Request of analyst for customers");
     await expect(request).toContainText("The <b>east</b> campaign");
     await button(request, "Review").click();
-    await field(page, "Clear values").uncheck();
+    await field(page, "Sees clear values").uncheck();
     await field(page, "Columns").selectOption("Some");
     for (const column of ["email", "phone", "note", "area"]) await field(page, column).check();
     await field(page, "Row filter").fill("region = 'east'");
@@ -195,7 +195,7 @@ test("a mask is inherited and lifted, and its export needs a choice", async ({
   await expect(mask).toContainText("Inherited from shop.customers.email");
   await button(mask, "Lift").click();
   await submit(page, "Lift mask");
-  await expect(mask).toContainText("Lifted by admin");
+  await expect(mask).toContainText("Lifted: clear");
 
   await open(page, "/w/shop/dev/studio/to_crm");
   await button(page, "Deploy").click();

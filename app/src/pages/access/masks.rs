@@ -93,8 +93,8 @@ fn entry(mask: ColumnMask, names_table: bool, task: RwSignal<Option<Task>>) -> A
     let ColumnMask { env, table, column, method, inherited_from, lifted, set_by, set_at } =
         mask.clone();
     let (undo, done) = match &inherited_from {
-        _ if lifted => ("Restore", "Lifted"),
-        Some(_) => ("Lift", "Set there"),
+        _ if lifted => ("Restore", "Set upstream"),
+        Some(_) => ("Lift", "Set upstream"),
         None => ("Remove", "Set"),
     };
     let change = Task::Set(MaskDraft { table: table.clone(), column: column.clone(), method });

@@ -82,7 +82,9 @@ impl Policies {
 
     /// For the page's header.
     pub fn badge(self) -> AnyView {
-        let is_restricted = move || self.access.with(|it| it.reach.restricted) == Some(true);
+        let applies = use_workspace().env() == Env::Prod;
+        let is_restricted =
+            move || applies && self.access.with(|it| it.reach.restricted) == Some(true);
         (move || is_restricted().then(restricted_mark)).into_any()
     }
 

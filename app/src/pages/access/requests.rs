@@ -36,7 +36,8 @@ pub fn RequestsPage() -> impl IntoView {
             Memo::new(move |_| all.get().into_iter().filter(is_wanted).collect::<Vec<_>>())
         };
         let (pending, answered) = (those(true), those(false));
-        let actions = move || view! { <RequestButton on_change /> };
+        let actions =
+            move || (!workspace.may(Manage)).then(|| view! { <RequestButton on_change /> });
         view! {
             <Card title="Awaiting approval" description actions>
                 <RequestList requests=pending none="No request is waiting." on_change />

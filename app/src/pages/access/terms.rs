@@ -147,7 +147,7 @@ pub fn TermsFields(draft: TermsDraft, #[prop(into)] table: Signal<String>) -> im
         </div>
         <Checkbox
             checked=clear
-            label="Clear values"
+            label="Sees clear values"
             help="Masked columns show as they are stored."
         />
     }

@@ -99,10 +99,12 @@ fn entry(definition: RoleDefinition, task: RwSignal<Option<Task>>) -> AnyView {
         .into_any()
     };
     let tone = if role.is_own() { Tone::Accent } else { Tone::Neutral };
-    let badge = move |it: Permission| view! {
-        <Badge tone attr:title=it.description()>
-            {it.as_str()}
-        </Badge>
+    let badge = move |it: Permission| {
+        view! {
+            <Badge tone attr:title=it.description()>
+                {it.as_str()}
+            </Badge>
+        }
     };
     let members = match members.is_empty() {
         true => "Nobody has it".into(),
@@ -156,7 +158,7 @@ fn RoleDialog(
     };
     let offered = Permission::ALL.iter().filter(|it| it.fits_own_role());
     view! {
-        <Dialog title on_close>
+        <Dialog title wide=true on_close>
             <Form on_submit=move || save.try_send(request()) problem=save.problem()>
                 <Field label="Name" name="role">
                     <TextInput value=name mono=true disabled=edited.is_some() />
