@@ -105,7 +105,7 @@ bench() {
   local part=$1
   shift
   case $part in
-    loads | streams | database_sync | shards | increments)
+    loads | streams | database_sync | shards | increments | quality)
       local mysql_options=(--innodb-buffer-pool-size=3G)
       [[ $part == streams ]] || mysql_options+=(--skip-log-bin)
       start_mysql "${mysql_options[@]}"
@@ -116,7 +116,7 @@ bench() {
       launch_minio
       await_servers
       ;;
-    queries | workflows | kafka | rest) ;;
+    queries | workflows | kafka | rest | policies | lineage) ;;
     canvas)
       make_servers_dir
       HEADRACE_SPECS=bench HEADRACE_BIN=$CARGO_TARGET_DIR/release/headrace browser_tests "$@"
@@ -168,7 +168,7 @@ case $command in
     else
       # Each has servers of its own.
       for part in workflows canvas queries loads streams database_sync shards increments \
-        mongo kafka rest lakes; do
+        mongo kafka rest lakes quality policies lineage; do
         (bench "$part")
       done
     fi
