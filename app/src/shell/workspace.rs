@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-const SECTIONS: [(&str, Glyph, &str); 10] = [
+const SECTIONS: [(&str, Glyph, &str); 11] = [
     ("Overview", Glyph::Home, ""),
     ("Studio", Glyph::Workflow, "studio"),
     ("Sync", Glyph::Stream, "streams"),
@@ -32,6 +32,7 @@ const SECTIONS: [(&str, Glyph, &str); 10] = [
     ("Data sources", Glyph::Database, "sources"),
     ("Files", Glyph::File, "files"),
     ("Deployments", Glyph::Deploy, "deployments"),
+    ("Access", Glyph::Shield, "access"),
     ("Settings", Glyph::Settings, "settings"),
 ];
 
@@ -48,8 +49,8 @@ pub fn WorkspaceLayout() -> impl IntoView {
     let found = Memo::new(move |_| listed.get().or_else(|| unlisted.get().filter(is_named)));
     // Pages take these as constant, so they are made anew when one changes.
     let scope = Memo::new(move |_| match found.get() {
-        Some(Workspace { name, roles, .. }) => {
-            Some(env.read().parse::<Env>().map(|env| (env, name, roles)))
+        Some(Workspace { name, roles, permissions, .. }) => {
+            Some(env.read().parse::<Env>().map(|env| (env, name, roles, permissions)))
         }
         None => unlisted.problem().map(Err),
     });
@@ -120,6 +121,11 @@ fn place_of(page: &str) -> Place {
         ("new-sync", _) => ("streams", "New sync".into()),
         ("streams", rest) => ("streams", decoded(rest.strip_suffix("/edit").unwrap_or(rest))),
         ("settings", "members") => ("settings", "Members".into()),
+        ("settings", "usage") => ("settings", "Usage".into()),
+        ("settings", "roles") => ("settings", "Roles".into()),
+        ("settings", "reach") => ("settings", "Reach".into()),
+        ("access", "grants") => ("access", "Grants".into()),
+        ("access", "masks") => ("access", "Masks".into()),
         ("settings", "audit") => ("settings", "Audit log".into()),
         ("settings", "alerts") => ("settings", "Alerts".into()),
         ("runs" | "instances", id) if !id.is_empty() => ("runs", "Run".into()),

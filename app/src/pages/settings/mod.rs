@@ -3,12 +3,14 @@
 mod alerts;
 mod general;
 mod members;
+mod roles;
 
 pub use alerts::AlertsPage;
 pub use general::GeneralPage;
 use leptos::prelude::*;
 use leptos_router::components::{A, Outlet};
 pub use members::MembersPage;
+pub use roles::RolesPage;
 
 use crate::ui::{PageHeader, use_workspace};
 
@@ -26,7 +28,10 @@ pub fn SettingsLayout() -> impl IntoView {
                     "General"
                 </A>
                 <A href=workspace.href("settings/members")>"Members"</A>
+                <A href=workspace.href("settings/roles")>"Roles"</A>
+                <A href=workspace.href("settings/reach")>"Reach"</A>
                 <A href=workspace.href("settings/alerts")>"Alerts"</A>
+                <A href=workspace.href("settings/usage")>"Usage"</A>
                 <A href=workspace.href("settings/audit")>"Audit log"</A>
             </nav>
             <Outlet />
