@@ -14,6 +14,15 @@ CREATE TABLE table_rules (
   PRIMARY KEY (workspace_id, env, table_name)
 );
 
+-- Who has saved a rule, which goes by a digest of its table's name and what it tests.
+CREATE TABLE rule_authors (
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
+  fingerprint TEXT NOT NULL,
+  -- All zeros for an admin.
+  user_id TEXT NOT NULL,
+  PRIMARY KEY (workspace_id, fingerprint, user_id)
+);
+
 CREATE TABLE rule_sets (
   id TEXT PRIMARY KEY,
   workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,

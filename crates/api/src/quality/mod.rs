@@ -21,7 +21,7 @@ use crate::{
     Env, Problem, Timestamp, Uuid,
     access::{
         Access::{ByEnv, Member},
-        Activity::{Operate, ReadData},
+        Activity::{Operate, ReadData, ReadGranted},
         Permission::{Develop, RequestDeploy, View},
     },
     deploy::Deployment,
@@ -172,7 +172,7 @@ endpoints! {
     ListTrends { workspace: String, env: Env, table: String } -> Vec<Trend>;
 
     /// Gives some of the rows that broke a rule, as far as the caller may see them.
-    Get "/workspaces/{workspace}/envs/{env}/checks/{check}/rows" for ByEnv(ReadData);
+    Get "/workspaces/{workspace}/envs/{env}/checks/{check}/rows" for ByEnv(ReadGranted);
     GetOffenders { workspace: String, env: Env, check: Uuid, rule: String } -> Offenders;
 
     /// Lists the batches that a strong rule has held, newest first, 50 at a time.

@@ -56,30 +56,41 @@ pub(super) async fn check(
             let Some(entry) = catalog::lookup(db, scope, env, name).await? else { continue };
             match &entry.definition.view {
                 Some(query) => looks.extend(read_by(query)),
-                None => check_table(db, permit, &entry, columns.as_deref()).await?,
+                // A developer need not read production to write its rules, unless a policy guards it.
+                None if !is_guarded(db, &entry, columns.as_deref()).await? => {}
+                None if sees(db, permit, &entry, columns.as_deref()).await? => {}
+                None => return Err(refusal(name)),
             }
         }
     }
     Ok(())
 }
 
-/// A developer need not read production to write its rules, unless a policy guards the values.
-async fn check_table(
+fn is_among(columns: Option<&[String]>, column: &String) -> bool {
+    columns.is_none_or(|named| named.contains(column))
+}
+
+/// Whether the table is restricted, or one of the columns masked. None stands for all.
+pub(super) async fn is_guarded(
+    db: &mut Db,
+    table: &Entry,
+    columns: Option<&[String]>,
+) -> Result<bool> {
+    let masks = masks::of_table(db, table, &table.definition).await?;
+    Ok(masks.keys().any(|it| is_among(columns, it)) || grants::is_restricted(db, table).await?)
+}
+
+/// Whether the permit sees the columns in the clear, and in every row.
+pub(super) async fn sees(
     db: &mut Db,
     permit: &Permit,
     table: &Entry,
     columns: Option<&[String]>,
-) -> Result<()> {
-    let is_looked_at = |column: &String| columns.is_none_or(|named| named.contains(column));
-    let is_masked = masks::of_table(db, table, &table.definition).await?.keys().any(is_looked_at);
-    if !is_masked && !grants::is_restricted(db, table).await? {
-        return Ok(());
-    }
-    let sees = sight_if_any(db, permit, table).await?.is_some_and(|sight| {
+) -> Result<bool> {
+    Ok(sight_if_any(db, permit, table).await?.is_some_and(|sight| {
         sight.row_filter.is_none()
-            && !sight.hidden.iter().chain(sight.masks.keys()).any(is_looked_at)
-    });
-    if sees { Ok(()) } else { Err(refusal(&table.definition.name)) }
+            && !sight.hidden.iter().chain(sight.masks.keys()).any(|it| is_among(columns, it))
+    }))
 }
 
 fn refusal(table: &str) -> Problem {

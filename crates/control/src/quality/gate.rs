@@ -18,7 +18,7 @@ use headrace_api::{
 };
 
 use super::{
-    earlier, holding,
+    authors, earlier, holding,
     orders::{self, changes_no_row, is_checked, is_exempt},
     record::{CHECKS, CLEARED, MEASURING, OPEN, Record, Terms},
     stored::in_force,
@@ -30,6 +30,7 @@ use crate::{
     alerts,
     catalog::{self, Entry, writes},
     jobs::{Job, Lease, log},
+    lineage, masks,
     store::{Db, Row},
     vault::digest,
 };
@@ -169,7 +170,15 @@ pub async fn report(control: Control, lease: Lease, request: ReportChecks) -> Re
     let mut db = control.store.write_unsynced().await?;
     let job = lease.running_job(&mut db).await?;
     let (permit, mut records) = (job.permit(&mut db).await?, Vec::new());
-    for found in checks {
+    control.openings.write(&mut db, job.id).await?;
+    // Verdicts and offending rows are shown under the masks that the columns would inherit.
+    for write in changes.iter().filter_map(CatalogChange::write) {
+        let table = catalog::by_id(&mut db, &permit.workspace, write.table).await?;
+        masks::check_write(&mut db, &permit, write).await?;
+        lineage::foresee(&mut db, table.id, job.id, write).await?;
+        masks::follow_write(&mut db, &permit, &table, job.id, write).await?;
+    }
+    for mut found in checks {
         let open = sql!(
             "{CHECKS} WHERE id = $1 AND job_id = $2 AND state = $3",
             found.check,
@@ -180,6 +189,8 @@ pub async fn report(control: Control, lease: Lease, request: ReportChecks) -> Re
         let mut record = open.first(&mut db, Record::from_row).await?.ok_or_else(unplanned)?;
         let table = catalog::by_id(&mut db, &permit.workspace, record.table).await?;
         let terms = record.terms.as_mut().ok_or_else(unplanned)?;
+        authors::censor(&mut db, &permit.workspace, &table, &terms.rules, &mut found.findings)
+            .await?;
         terms.readings =
             earlier::readings(&permit.workspace, &terms.rules, &terms.parts, &found.findings);
         let rules = terms.rules.clone();

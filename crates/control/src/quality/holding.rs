@@ -19,7 +19,6 @@ use crate::{
     access::Permit,
     catalog,
     jobs::Job,
-    lineage,
     store::{Db, Json, Statement, now},
     vault::digest,
 };
@@ -53,9 +52,6 @@ pub(super) async fn hold(
     let (mut tables, mut env) = (Vec::new(), job.env);
     for &write in &writes {
         let table = catalog::by_id(db, &permit.workspace, write.table).await?;
-        crate::masks::check_write(db, permit, write).await?;
-        // Its offending rows are shown under the masks that its columns would inherit.
-        lineage::foresee(db, table.id, job.id, write).await?;
         // A statement that writes production too is for production's operators to decide.
         env = if tables.is_empty() { table.env } else { env.max(table.env) };
         tables.push(table.definition.name);

@@ -9,7 +9,7 @@ use headrace_api::{
 };
 
 use super::{
-    orders,
+    authors, orders,
     record::{CHECKS, Record},
     rules::require_checkable,
     stored::{InForce, in_force},
@@ -58,7 +58,7 @@ pub async fn check(control: Control, permit: Permit, request: CheckTable) -> Res
     let order = orders::order(&control, &mut db, &permit, &table, rules, contents).await?;
     drop(db);
     let work = Work::CheckRules(Box::new(order.clone()));
-    let Output::RulesChecked(findings) = jobs::ask(&control, &permit, env, &work).await? else {
+    let Output::RulesChecked(mut findings) = jobs::ask(&control, &permit, env, &work).await? else {
         return Err(wrong_answer());
     };
 
@@ -67,6 +67,7 @@ pub async fn check(control: Control, permit: Permit, request: CheckTable) -> Res
     let added =
         sql!("{CHECKS} WHERE id = $1", order.check).first(&mut db, Record::from_row).await?;
     let mut record = added.ok_or_else(|| Problem::internal("a check was not stored"))?;
+    authors::censor(&mut db, &permit.workspace, &table, &order.rules, &mut findings).await?;
     record.note_findings(&control, &mut db, &table, order.rules, findings).await?;
     record.move_to(&mut db, CheckState::Manual.as_str()).await?;
     permit.did("quality.check", name).env(env).record(&mut db).await?;

@@ -3,6 +3,7 @@
 //! A job asks the [`gate`] what to measure, and reports what it found. The commit then needs that
 //! check. If a strong rule has failed, the commit is stored as a held batch instead.
 
+mod authors;
 pub mod batches;
 mod discretion;
 mod earlier;

@@ -99,7 +99,7 @@ pub(super) async fn order(
     let part = |((partition, files), earlier)| CheckedPart { partition, files, earlier };
     let mut sight = grants::sight(db, permit, table).await?;
     if !sight.masks.is_empty() {
-        sight.key = Some(masks::key(control, table)?);
+        sight.key = Some(masks::key(control, db, table).await?);
     }
     let (version, now) = (table.latest_version(), table.clone().describe());
     Ok(CheckOrder {

@@ -12,7 +12,7 @@ use headrace_api::{
 };
 
 use super::{
-    discretion,
+    authors, discretion,
     stored::{InForce, rule_set},
     versions,
 };
@@ -82,9 +82,12 @@ pub async fn save(control: Control, permit: Permit, request: SaveRules) -> Resul
     let mut db = control.store.write().await?;
     let draft = InForce::load(&mut db, scope.id, Env::Dev, &name).await?;
     require_revision(&name, &draft, request.revision.or(Some(checked)))?;
-    if draft.rules != rules {
-        let detail = summary(&rule_changes(&draft.rules, &rules));
+    let takes_them_on = authors::note(&mut db, &permit, &name, &rules).await?;
+    let (is_changed, detail) = (draft.rules != rules, summary(&rule_changes(&draft.rules, &rules)));
+    if is_changed {
         InForce { rules, ..draft }.save(&mut db, scope.id, Env::Dev, &name).await?;
+    }
+    if is_changed || takes_them_on {
         permit.did("quality.save", &name).env(Env::Dev).detail(detail).record(&mut db).await?;
     }
     let saved = describe(&mut db, scope, name).await?;

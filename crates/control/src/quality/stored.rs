@@ -2,10 +2,11 @@
 
 use headrace_api::{
     Env, Problem, Result, Uuid,
-    quality::{Rule, Test},
+    quality::{Rule, Strength, Test},
     table::TableDefinition,
 };
 
+use super::authors;
 use crate::{
     catalog::Entry,
     store::{Db, Json, Row},
@@ -112,7 +113,8 @@ pub(crate) async fn follow_columns(
     .await
 }
 
-/// Takes a table's rules and results along to its new name, unless that name has rules.
+/// Takes a table's rules and results along to its new name, unless that name has rules. Then its
+/// rows must have been under the strong ones among those.
 pub(crate) async fn follow_name(db: &mut Db, table: &Entry, to: &str) -> Result<()> {
     let (workspace, env, from) = (table.workspace, table.env, &table.definition.name);
     edit_all(db, table, |_, rule| {
@@ -124,9 +126,20 @@ pub(crate) async fn follow_name(db: &mut Db, table: &Entry, to: &str) -> Result<
         Ok(())
     })
     .await?;
-    let has_rules = !in_force(db, table).await?.is_empty();
-    if !has_rules || !InForce::load(db, workspace, env, to).await?.rules.is_empty() {
+    let (own, waiting) = (in_force(db, table).await?, InForce::load(db, workspace, env, to).await?);
+    let is_unmet = |rule: &&Rule| rule.strength == Strength::Strong && !own.contains(rule);
+    if let Some(rule) = waiting.rules.iter().find(is_unmet).filter(|_| table.rows > 0) {
+        return Err(Problem::conflict(format!(
+            "The name `{to}` has the strong rule `{}`, which the rows of `{from}` have not passed.",
+            rule.name
+        ))
+        .fix("Copy them with INSERT OVERWRITE or CREATE TABLE AS, which checks them."));
+    }
+    if own.is_empty() || !waiting.rules.is_empty() {
         return Ok(());
+    }
+    for rule in &own {
+        authors::follow(db, workspace, (from.as_str(), rule), (to, rule)).await?;
     }
     for kept in ["table_rules", "quality_measures"] {
         sql!("DELETE FROM {kept} WHERE {OF_TABLE}", workspace, env, to).run(db).await?;
@@ -187,6 +200,10 @@ async fn edit_all(
         let before = held.rules.clone();
         held.rules.iter_mut().try_for_each(|rule| edit(&owner, rule))?;
         if held.rules != before {
+            for (old, new) in before.iter().zip(&held.rules) {
+                authors::follow(db, table.workspace, (owner.as_str(), old), (owner.as_str(), new))
+                    .await?;
+            }
             held.save(db, table.workspace, table.env, &owner).await?;
         }
     }

@@ -41,9 +41,16 @@ async fn succeeds_at_last(user: &User, run: &Run) -> Run {
 async fn a_concurrent_reader_never_sees_a_failing_batch() {
     let mut fixture = Shop::open(Store::Sqlite).await;
     let Shop { server, admin, files, .. } = &fixture;
-    admin.enforce("orders", unique_ids()).await;
     fixture.load("1", 0..3).await;
     let published = server.data_files(fixture.orders);
+
+    // A rule holds for a write that was under way when it was saved.
+    let (run, gate) = fixture.overwrite_halfway("1").await;
+    admin.call(saving("orders", json!([{"name": "few", "kind": "row-count", "max": 9}]))).await;
+    gate.release();
+    assert_mentions(problem_of(&admin.ends_as(&run, State::Failed).await), &["`few`"]);
+
+    admin.enforce("orders", unique_ids()).await;
     files.file("/twice.csv", orders_csv(0..20_000) + &orders_csv(7..8));
     let is_writing = Cell::new(true);
     let write = async {
@@ -61,7 +68,7 @@ async fn a_concurrent_reader_never_sees_a_failing_batch() {
     tokio::join!(write, read);
     let batches = admin.call(listing(Dev, "orders")).await;
     let kept = Vec::from_iter(batches.iter().map(|batch| batch.state));
-    assert_eq!(kept, [BatchState::Held, BatchState::Superseded, BatchState::Superseded]);
+    assert_eq!((kept[0], &kept[1..]), (BatchState::Held, &[BatchState::Superseded; 3][..]));
 
     // Each of these is unique by itself.
     let append = "INSERT INTO orders PARTITION (dt = '2') VALUES (1, 'once')";

@@ -46,7 +46,7 @@ async fn each_kind_measures_the_partitions_as_they_would_be() {
     let bad = "(2, 1, 100, 'new', 'a@b c'), (NULL, 3, -0.01, 'paid by invoice, in part', NULL), \
         (NULL, NULL, NULL, NULL, NULL)";
     let problem = admin.held(Dev, &insert(bad)).await;
-    assert_mentions(problem, &["`filled`: 2 of 5 rows have NULL.", "Nothing was published."]);
+    assert_mentions(problem, &["`filled`: 2 of 3 rows have NULL.", "Nothing was published."]);
     let check = admin.last_check(Dev, "sales").await;
     let failed = "few failed 5, filled failed 2, key failed 1, priced failed 2, known failed 1, \
         mail failed 1, buyer failed 1, takings failed 199.98, unpaid failed 1, buyers failed 3";
@@ -65,6 +65,7 @@ async fn each_kind_measures_the_partitions_as_they_would_be() {
     let dependents = ListTableDependents { workspace: shop(), env: Dev, table: "users".into() };
     assert_mentions(&admin.call(dependents).await[0], &["`sales`", "rule buyer"]);
     every_statement_is_checked(admin).await;
+    one_offender_is_found_among_many(admin).await;
     mistakes_are_refused(admin).await;
 
     // Without a date in its partitions, a table is compared with what was last published.
@@ -119,7 +120,39 @@ async fn every_statement_is_checked(admin: &User) {
     assert_eq!(rules[0].test.columns(), ["c", "b"]);
     let problem = admin.query(Dev, "ALTER TABLE moved DROP COLUMN c").await.unwrap_err();
     assert_mentions(problem, &["`pair` of `moved` names the column `c`"]);
+
+    // The repeated key that was published fails only a write that repeats it again.
+    admin.rows(Dev, "INSERT INTO moved VALUES (1, 5), (9, 0)").await;
+    admin.held(Dev, "INSERT INTO moved VALUES (0, 0), (1, 0)").await;
+    assert_eq!(
+        verdicts(&admin.last_check(Dev, "moved").await),
+        ["pair failed 1", "mostly passed 2"]
+    );
     admin.rows(Dev, "TRUNCATE TABLE sales; INSERT OVERWRITE TABLE moved VALUES (1, 1)").await;
+    let swap = "DROP TABLE moved; CREATE TABLE built AS SELECT 1L AS c, -1.0D AS b;
+        ALTER TABLE built RENAME TO moved";
+    assert_mentions(admin.query(Dev, swap).await.unwrap_err(), &["`pair`", "have not passed"]);
+}
+
+/// Statistics and dictionaries spare reading rows, and must let no offender by.
+async fn one_offender_is_found_among_many(admin: &User) {
+    admin.rows(Dev, "CREATE TABLE many (n INT, day DATE, at TIMESTAMP, tag STRING)").await;
+    let rules = json!([
+        {"name": "n", "kind": "range", "column": "n", "min": "-1"},
+        {"name": "day", "kind": "range", "column": "day", "max": "2027-01-31"},
+        {"name": "at", "kind": "range", "column": "at", "min": "2027-01-01 00:00:00"},
+        {"name": "tag", "kind": "pattern", "column": "tag", "pattern": r"a\d*"},
+        {"name": "known", "kind": "reference", "columns": ["n"], "table": "many", "table_columns": ["n"]},
+    ]);
+    admin.call(saving("many", rules)).await;
+    // The first page of `tag` has a dictionary, and the next too many values for it.
+    let insert = "INSERT INTO many SELECT IF(i = 19000, -2, i), IF(i = 19000, DATE '2027-02-01', DATE '2027-01-31'),
+          IF(i = 19000, TIMESTAMP '2026-12-31 23:59:59', TIMESTAMP '2027-01-01 00:00:00'),
+          CASE WHEN i = 19000 THEN 'b' WHEN i < 17000 THEN 'a' ELSE concat('a', i) END
+        FROM (SELECT explode(sequence(1, 30000)) AS i) t";
+    admin.held(Dev, insert).await;
+    let found = ["n failed 1", "day failed 1", "at failed 1", "tag failed 1", "known passed 0"];
+    assert_eq!(verdicts(&admin.last_check(Dev, "many").await), found);
 }
 
 async fn mistakes_are_refused(admin: &User) {

@@ -3,7 +3,7 @@
 //! Numbers, times and short text are their own keys. Longer text and several columns are hashed
 //! under seeds that are new for each check, so that no data can be made to collide.
 
-use std::{collections::HashSet, hash::Hash};
+use std::{collections::HashMap, hash::Hash};
 
 use ahash::RandomState;
 use arrow::{
@@ -14,7 +14,38 @@ use arrow::{
 };
 use headrace_api::{Result, problem::OrInternal};
 
-pub(super) type KeySet = HashSet<u128, RandomState>;
+/// Keys that differ only in their last six bits share a word, so a run of ids takes little room.
+#[derive(Default)]
+pub(super) struct KeySet(HashMap<(u64, u64), u64, RandomState>);
+
+impl KeySet {
+    fn place(key: u128) -> ((u64, u64), u64) {
+        (((key >> 64) as u64, key as u64 >> 6), 1 << (key as u64 & 63))
+    }
+
+    pub fn add(&mut self, keys: impl IntoIterator<Item = u128>) {
+        for (word, bit) in keys.into_iter().map(Self::place) {
+            *self.0.entry(word).or_default() |= bit;
+        }
+    }
+
+    pub fn contains(&self, key: u128) -> bool {
+        let (word, bit) = Self::place(key);
+        self.0.get(&word).is_some_and(|bits| bits & bit != 0)
+    }
+
+    pub fn words(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl FromIterator<u128> for KeySet {
+    fn from_iter<I: IntoIterator<Item = u128>>(keys: I) -> Self {
+        let mut set = Self::default();
+        set.add(keys);
+        set
+    }
+}
 
 const TOP_BIT: u128 = 1 << 127;
 

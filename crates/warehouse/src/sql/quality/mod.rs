@@ -8,16 +8,19 @@ mod keys;
 mod pass;
 mod probe;
 mod queries;
+mod shortcuts;
 mod staged;
 mod verdicts;
+
+use std::collections::HashSet;
 
 use arrow::array::ArrayRef;
 use chrono_tz::Tz;
 use headrace_api::{
-    Problem, ProblemKind, Result, Uuid,
+    Problem, ProblemKind, Result,
     job::{
-        CatalogChange, CheckFindings, CheckOrder, CheckPlan, Committer, ReportChecks, RuleFinding,
-        Storage,
+        CatalogChange, CheckFindings, CheckOrder, CheckPlan, Committer, DataFile, ReportChecks,
+        RuleFinding, Storage,
     },
     problem::OrInternal,
     quality::{Rule, Test, Verdict},
@@ -25,7 +28,9 @@ use headrace_api::{
 };
 use tokio::task::spawn_blocking;
 
-use self::{built_in::BuiltIn, keys::Keys, pass::Pass, probe::Probe, verdicts::finding};
+use self::{
+    built_in::BuiltIn, keys::Keys, pass::Pass, probe::Probe, staged::TablesRead, verdicts::finding,
+};
 use super::Session;
 use crate::text;
 
@@ -55,19 +60,28 @@ impl Session<'_> {
         }
         let mut checks = Vec::new();
         for order in orders {
-            let check = order.check;
-            checks.push(CheckFindings { check, findings: Box::pin(self.measure(order)).await? });
+            let files = changes.iter().filter_map(CatalogChange::write).flat_map(|it| &it.files);
+            let (check, written) = (order.check, Written::of(files));
+            let findings = Box::pin(self.judge(order, written)).await?;
+            checks.push(CheckFindings { check, findings });
         }
         self.catalog
             .report_checks(ReportChecks { changes: changes.to_vec(), committer, checks })
             .await
     }
 
-    /// One finding for each rule.
+    /// Judges stored rows as if they had just been written.
     pub async fn measure(&self, order: CheckOrder) -> Result<Vec<RuleFinding>> {
+        let written = Written::of(order.parts.iter().flat_map(|part| &part.files));
+        self.judge(order, written).await
+    }
+
+    /// One finding for each rule.
+    async fn judge(&self, order: CheckOrder, written: Written) -> Result<Vec<RuleFinding>> {
         let (keys, mut steps) = (Keys::default(), Vec::new());
-        for rule in &order.rules {
-            steps.push(match self.prepare(&order, rule, &keys).await {
+        let read = Vec::from_iter(order.rules.iter().map(|_| TablesRead::default()));
+        for (rule, read) in order.rules.iter().zip(&read) {
+            steps.push(match self.prepare(&order, &written, rule, &keys, read).await {
                 Ok(step) => step,
                 Err(problem) if is_the_rules_fault(&problem) => {
                     let summary = format!("It can't be measured. {problem}");
@@ -77,42 +91,51 @@ impl Session<'_> {
             });
         }
         let (storage, stop) = (self.storage.clone(), self.stop.clone());
-        let (job, zone, memory_limit) = (self.job, self.timezone, self.memory_limit);
+        let (zone, memory_limit) = (self.timezone, self.memory_limit);
         let work = move || {
             let pass =
                 Pass { storage: &storage, table: &order.state.table, keys: &keys, stop: &stop };
-            BuiltIn { pass, order: &order, job, zone, memory_limit }.finish(steps)
+            BuiltIn { pass, order: &order, written: &written, zone, memory_limit }.finish(steps)
         };
-        spawn_blocking(work).await.or_internal()?
+        let mut findings = spawn_blocking(work).await.or_internal()??;
+        findings.iter_mut().zip(read).for_each(|(found, read)| found.tables_read = read.ids());
+        Ok(findings)
     }
 
-    async fn prepare(&self, order: &CheckOrder, rule: &Rule, keys: &Keys) -> Result<Step> {
+    async fn prepare(
+        &self,
+        order: &CheckOrder,
+        written: &Written,
+        rule: &Rule,
+        keys: &Keys,
+        read: &TablesRead,
+    ) -> Result<Step> {
         let table = &order.state.table.definition;
         rule.check_form(table)?;
-        self.check_discreet(order, &rule.test)?;
+        self.check_discreet(order, written, &rule.test)?;
         Ok(match &rule.test {
-            Test::Sql { query, min, max } => Step::Found(self.ask(order, query, *min, *max).await?),
+            Test::Sql { query, min, max } => {
+                Step::Found(self.ask(order, read, query, *min, *max).await?)
+            }
             Test::Reference { columns, table, table_columns } => {
-                let found = self.referenced(order, columns, table, table_columns, keys).await?;
-                Step::Measure { probe: Some(Probe::Among(found.0)), tables_read: found.1 }
+                let found =
+                    self.referenced(order, read, columns, table, table_columns, keys).await?;
+                Step::Measure(Some(Probe::Among(found)))
             }
-            test => {
-                let probe = Probe::of(test, table, keys, self.timezone)?;
-                Step::Measure { probe, tables_read: Vec::new() }
-            }
+            test => Step::Measure(Probe::of(test, table, keys, self.timezone)?),
         })
     }
 
     /// No verdict may depend on stored values that are masked from the job's user, or it would
     /// confirm a guess at them. A rule that judges row by row can make do with the job's own rows.
-    fn check_discreet(&self, order: &CheckOrder, test: &Test) -> Result<()> {
+    fn check_discreet(&self, order: &CheckOrder, written: &Written, test: &Test) -> Result<()> {
         let prefix = Storage::file_prefix(self.job);
         let files = order.parts.iter().flat_map(|part| &part.files);
-        let (own, stored): (Vec<_>, Vec<_>) = files.partition(|it| it.name.starts_with(&prefix));
+        let mut stored = files.filter(|it| !it.name.starts_with(&prefix));
         let compares = match test {
             Test::Change { .. } => true,
-            Test::Unique { .. } => !stored.is_empty(),
-            _ => !stored.is_empty() && own.is_empty(),
+            Test::Unique { .. } => stored.next().is_some(),
+            _ => stored.any(|file| written.has(file)),
         };
         match test.columns().iter().find(|name| compares && order.state.sight.withholds(name)) {
             Some(name) => Err(Problem::forbidden(format!(
@@ -124,14 +147,24 @@ impl Session<'_> {
     }
 }
 
+/// The names of the files that a write brings.
+struct Written(HashSet<String>);
+
+impl Written {
+    fn of<'a>(files: impl Iterator<Item = &'a DataFile>) -> Self {
+        Self(files.map(|file| file.name.clone()).collect())
+    }
+
+    fn has(&self, file: &DataFile) -> bool {
+        self.0.contains(&file.name)
+    }
+}
+
 /// How far a rule is before the shared pass.
 enum Step {
     Found(RuleFinding),
     /// Without a probe, the files' row counts tell all.
-    Measure {
-        probe: Option<Probe>,
-        tables_read: Vec<Uuid>,
-    },
+    Measure(Option<Probe>),
 }
 
 /// Anything else fails the job, and says nothing about the rows.

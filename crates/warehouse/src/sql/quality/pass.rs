@@ -2,7 +2,10 @@
 
 use std::{
     panic,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     thread,
 };
 
@@ -14,6 +17,7 @@ use headrace_api::{
     quality::named_column,
     table::Column,
 };
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -26,16 +30,35 @@ use crate::{
 };
 
 /// A row group, which one thread reads.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Unit<'a> {
     /// Which of the checked partitions it is in.
     pub part: usize,
     pub file: &'a DataFile,
+    /// Whether the write brings it.
+    pub is_new: bool,
     group: usize,
+    footer: Arc<ParquetMetaData>,
 }
 
-/// A probe, and the columns that it looks at.
-pub(super) type Gauge<'a> = (&'a Probe, &'a [String]);
+impl Unit<'_> {
+    pub fn layout(&self) -> &RowGroupMetaData {
+        self.footer.row_group(self.group)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.layout().num_rows() as usize
+    }
+}
+
+/// A probe, and what it looks at.
+#[derive(Clone, Copy)]
+pub(super) struct Gauge<'a> {
+    pub probe: &'a Probe,
+    pub columns: &'a [String],
+    /// Whether it judges the stored rows too.
+    pub is_whole: bool,
+}
 
 pub(super) struct Pass<'a> {
     pub storage: &'a Storage,
@@ -45,29 +68,31 @@ pub(super) struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    pub fn units<'f>(&self, part: usize, files: &'f [DataFile]) -> Result<Vec<Unit<'f>>> {
-        let mut units = Vec::new();
-        for file in files {
-            let groups = footer(self.storage, self.table, file)?.1.num_row_groups();
-            units.extend((0..groups).map(|group| Unit { part, file, group }));
-        }
-        Ok(units)
+    pub fn units<'f>(
+        &self,
+        part: usize,
+        file: &'f DataFile,
+        is_new: bool,
+    ) -> Result<Vec<Unit<'f>>> {
+        let footer = Arc::new(footer(self.storage, self.table, file)?.1);
+        let unit = |group| Unit { part, file, is_new, group, footer: footer.clone() };
+        Ok((0..footer.num_row_groups()).map(unit).collect())
     }
 
-    /// For each gauge, a tally of each unit.
+    /// For each gauge, a tally of each unit. It is empty for a unit that did not have to be read.
     pub fn run(&self, units: &[Unit], gauges: &[Gauge], share: Share) -> Result<Vec<Vec<Tally>>> {
-        let mut names = Vec::from_iter(gauges.iter().flat_map(|(_, names)| names.iter()));
-        names.sort();
-        names.dedup();
-        let columns = names.iter().map(|name| named_column(&self.table.definition, name));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let concerned = Vec::from_iter(gauges.iter().map(|gauge| gauge.concerns(units)));
         let next = AtomicUsize::new(0);
-        let work = || {
+        let work = || -> Result<_> {
             let mut done = Vec::new();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
                 let Some(unit) = units.get(index) else { return Ok(done) };
-                done.push((index, self.tally(unit, &columns, gauges, share)?));
+                let mut open = Vec::new();
+                for (gauge, concerned) in gauges.iter().zip(&concerned) {
+                    open.push((concerned[index] && !self.is_clean(unit, gauge)?).then_some(gauge));
+                }
+                done.push((index, self.tally(unit, &open, share)?));
             }
         };
         let threads = thread::available_parallelism().or_internal()?.get().min(units.len());
@@ -85,29 +110,25 @@ impl Pass<'_> {
         Ok(by_gauge)
     }
 
-    fn tally(
-        &self,
-        unit: &Unit,
-        columns: &[&Column],
-        gauges: &[Gauge],
-        share: Share,
-    ) -> Result<Vec<Tally>> {
-        let mut reader = self.open(unit, columns.to_vec(), None)?;
+    fn tally(&self, unit: &Unit, gauges: &[Option<&Gauge>], share: Share) -> Result<Vec<Tally>> {
         let mut tallies = Vec::from_iter(gauges.iter().map(|_| Tally::default()));
+        let mut names = Vec::from_iter(gauges.iter().flatten().flat_map(|gauge| gauge.columns));
+        if names.is_empty() {
+            return Ok(tallies);
+        }
+        names.sort();
+        names.dedup();
+        let columns = names.iter().map(|name| named_column(&self.table.definition, name));
+        let mut reader = self.open(unit, columns.collect::<Result<_>>()?, None)?;
         while let Some((values, _)) = reader.next_rows()? {
             if self.stop.is_cancelled() {
                 return Err(Problem::cancelled());
             }
-            let of = |name: &String| {
-                columns.iter().position(|it| it.name == *name).map(|at| &values[at])
-            };
-            for ((probe, names), tally) in gauges.iter().zip(&mut tallies) {
-                probe.look(
-                    &Vec::from_iter(names.iter().filter_map(of)),
-                    self.keys,
-                    share,
-                    tally,
-                )?;
+            let of = |name: &String| names.iter().position(|it| *it == name).map(|at| &values[at]);
+            for (gauge, tally) in gauges.iter().zip(&mut tallies) {
+                let Some(Gauge { probe, columns, .. }) = gauge else { continue };
+                let own = Vec::from_iter(columns.iter().filter_map(of));
+                probe.look(&own, self.keys, share, tally)?;
             }
         }
         tallies.iter_mut().for_each(Tally::close);

@@ -108,7 +108,7 @@ impl Probe {
             Self::Among(set) | Self::Outside(set) => {
                 let (found, offends) = (row_keys()?, matches!(self, Self::Outside(_)));
                 let marks = BooleanBuffer::collect_bool(rows, |row| {
-                    set.contains(&found.keys[row]) == offends
+                    set.contains(found.keys[row]) == offends
                 });
                 Some(unless_null(marks, found.nulls.as_ref()))
             }

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use datafusion::sql::sqlparser::ast::Query;
 use headrace_api::{
-    Problem, ProblemKind, Result, Uuid,
+    Problem, ProblemKind, Result,
     job::{CheckOrder, RuleFinding},
     quality::{MAX_OFFENDERS, check_comparable, named_column},
     table::Column,
@@ -14,7 +14,7 @@ use headrace_api::{
 use super::{
     keys::{KeySet, Keys},
     shown_row,
-    staged::Staged,
+    staged::{Staged, TablesRead},
     verdicts::{failed_if, finding, number},
 };
 use crate::{
@@ -27,8 +27,8 @@ use crate::{
     types::column_type,
 };
 
-/// A key's place in a hash table that is about to grow, with room for the job's other needs.
-const BYTES_FOR_A_KEY: u64 = 64;
+/// A word's place in a hash table that is about to grow, with room for the job's other needs.
+const BYTES_FOR_A_WORD: u64 = 96;
 
 pub(super) fn parse(sql: &str) -> Result<Box<Query>> {
     let mut statements = syntax::parse_script(sql)?.into_iter().map(|statement| statement.action);
@@ -44,19 +44,18 @@ pub(super) fn parse(sql: &str) -> Result<Box<Query>> {
 struct Answer<S> {
     sink: S,
     columns: Vec<Column>,
-    tables_read: Vec<Uuid>,
 }
 
 impl Session<'_> {
     async fn answer<S: Sink>(
         &self,
         order: &CheckOrder,
+        read: &TablesRead,
         sql: &str,
         sink: impl FnOnce(&[Column]) -> Result<S>,
     ) -> Result<Answer<S>> {
-        let staged = Staged::over(&self.catalog, order);
-        let session =
-            Session { schema: &order.state.table.schema, catalog: staged.clone(), ..*self };
+        let catalog = Staged::over(&self.catalog, order, read);
+        let session = Session { schema: &order.state.table.schema, catalog, ..*self };
         let (engine, plan, _) = session.plan_alone(parse(sql)?).await?;
         let columns =
             Vec::from_iter(plan.schema().fields().iter().enumerate().map(|(index, field)| {
@@ -64,23 +63,24 @@ impl Session<'_> {
                 Column::new(result_name(field.name(), index), kind)
             }));
         let sink = engine.drain(plan, sink(&columns)?, self.stop).await?;
-        Ok(Answer { sink, columns, tables_read: staged.tables_read() })
+        Ok(Answer { sink, columns })
     }
 
     pub(super) async fn ask(
         &self,
         order: &CheckOrder,
+        read: &TablesRead,
         sql: &str,
         min: Option<f64>,
         max: Option<f64>,
     ) -> Result<RuleFinding> {
         let rows = FirstRows { zone: self.timezone, count: 0, first: Vec::new() };
-        let Answer { sink, columns, tables_read } = self.answer(order, sql, |_| Ok(rows)).await?;
+        let Answer { sink, columns } = self.answer(order, read, sql, |_| Ok(rows)).await?;
         if min.is_none() && max.is_none() {
             let summary = format!("The query returns {}.", count(sink.count, "row"));
             let found = finding(failed_if(sink.count > 0), Some(sink.count as f64), summary);
             let columns = columns.into_iter().map(|column| column.name).collect();
-            return Ok(RuleFinding { tables_read, columns, offenders: sink.first, ..found });
+            return Ok(RuleFinding { columns, offenders: sink.first, ..found });
         }
         let not_a_number = || {
             Problem::invalid("A query with bounds has to return one number.")
@@ -93,18 +93,19 @@ impl Session<'_> {
         let allowed = min.unwrap_or(f64::NEG_INFINITY)..=max.unwrap_or(f64::INFINITY);
         let verdict = failed_if(value.is_none_or(|value| !allowed.contains(&value)));
         let summary = format!("The query returns {}.", value.map_or("NULL".into(), number));
-        Ok(RuleFinding { tables_read, ..finding(verdict, value, summary) })
+        Ok(finding(verdict, value, summary))
     }
 
-    /// The keys that `table` has in `theirs`, and the tables that were read for them.
+    /// The keys that `table` has in `theirs`.
     pub(super) async fn referenced(
         &self,
         order: &CheckOrder,
+        read: &TablesRead,
         own: &[String],
         table: &str,
         theirs: &[String],
         keys: &Keys,
-    ) -> Result<(KeySet, Vec<Uuid>)> {
+    ) -> Result<KeySet> {
         let quoted = |name: &str| format!("`{}`", name.replace('`', "``"));
         let list = Vec::from_iter(theirs.iter().map(|name| quoted(name))).join(", ");
         let sql = format!("SELECT {list} FROM {}", quoted(table));
@@ -112,13 +113,13 @@ impl Session<'_> {
             for (name, other) in own.iter().zip(found) {
                 check_comparable(named_column(&order.state.table.definition, name)?, other)?;
             }
-            let most = (self.memory_limit / BYTES_FOR_A_KEY) as usize;
+            let most = (self.memory_limit / BYTES_FOR_A_WORD) as usize;
             Ok(AllKeys { keys: keys.clone(), found: KeySet::default(), most })
         };
         // The places in a query that nobody wrote would only confuse.
-        let answer = self.answer(order, &sql, gather).await;
+        let answer = self.answer(order, read, &sql, gather).await;
         let answer = answer.map_err(|problem| Problem { position: None, ..problem })?;
-        Ok((answer.sink.found, answer.tables_read))
+        Ok(answer.sink.found)
     }
 }
 
@@ -149,8 +150,8 @@ struct AllKeys {
 
 impl Sink for AllKeys {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.found.extend(self.keys.of(batch.columns())?.valid());
-        if self.found.len() > self.most {
+        self.found.add(self.keys.of(batch.columns())?.valid());
+        if self.found.words() > self.most {
             let message = "The other table has more keys than fit in a job's memory.";
             return Err(Problem::new(ProblemKind::TooLarge, message).fix(
                 "Write it as a custom SQL rule with LEFT ANTI JOIN, which can use the disk.",

@@ -24,23 +24,32 @@ use crate::sql::Catalog;
 /// Stands for the version that the write would make.
 const STAGED: u64 = u64::MAX;
 
+/// The tables and views that a rule's query has asked for, also if it then fails.
+#[derive(Clone, Default)]
+pub(super) struct TablesRead(Arc<Mutex<BTreeSet<Uuid>>>);
+
+impl TablesRead {
+    fn add(&self, table: Uuid) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(table);
+    }
+
+    pub fn ids(&self) -> Vec<Uuid> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().collect()
+    }
+}
+
 pub(super) struct Staged {
     catalog: Arc<dyn Catalog>,
     state: TableState,
     parts: Vec<CheckedPart>,
-    read: Mutex<BTreeSet<Uuid>>,
+    read: TablesRead,
 }
 
 impl Staged {
-    pub fn over(catalog: &Arc<dyn Catalog>, order: &CheckOrder) -> Arc<Self> {
+    pub fn over(catalog: &Arc<dyn Catalog>, order: &CheckOrder, read: &TablesRead) -> Arc<Self> {
         let state = TableState { version: STAGED, ..order.state.clone() };
         let (catalog, parts) = (catalog.clone(), order.parts.clone());
-        Arc::new(Self { catalog, state, parts, read: Mutex::default() })
-    }
-
-    /// The tables and views that have been described.
-    pub fn tables_read(&self) -> Vec<Uuid> {
-        self.read.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().collect()
+        Arc::new(Self { catalog, state, parts, read: read.clone() })
     }
 }
 
@@ -63,7 +72,7 @@ impl Catalog for Staged {
             }
             _ => self.catalog.describe(name, intent, as_of).await?,
         };
-        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(state.table.id);
+        self.read.add(state.table.id);
         Ok(state)
     }
 
