@@ -19,13 +19,17 @@ use crate::{
     store::Db,
 };
 
-pub async fn compare(control: Control, permit: Permit, request: DiffTable) -> Result<DataDiff> {
+pub async fn compare(
+    control: Control,
+    permit: Permit,
+    request: DiffTable,
+    given_up: impl Future<Output = ()>,
+) -> Result<DataDiff> {
     let work = work(&control, &permit, request).await?;
     let partition = label(&work.dev);
     let asked = Work::Diff(Box::new(work));
-    let Output::Diff(diff) = jobs::ask(&control, &permit, Env::Dev, &asked).await? else {
-        return Err(wrong_answer());
-    };
+    let answer = jobs::ask_until(&control, &permit, Env::Dev, &asked, given_up).await?;
+    let Output::Diff(diff) = answer else { return Err(wrong_answer()) };
     // A mistyped partition must not pass for one that is the same on both sides.
     if diff.dev.rows + diff.prod.rows == 0 && !partition.is_empty() {
         let message = format!("Neither environment has rows in the partition {partition}.");

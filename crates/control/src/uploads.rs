@@ -136,13 +136,20 @@ pub async fn save(control: Control, permit: Permit, request: SaveFile) -> Result
     let bytes = file.metadata().await.or_internal()?.len();
 
     let mut db = control.store.write().await?;
+    let replaced = sql!(
+        "SELECT bytes FROM saved_files WHERE workspace_id = $1 AND env = $2 AND name = $3",
+        scope.id,
+        env,
+        name
+    );
+    let replaced: u64 = replaced.value(&mut db).await?.unwrap_or(0);
+    quota::admit(&mut db, scope.id, &name, bytes.saturating_sub(replaced)).await?;
     if remove(&mut db, scope, env, &name).await? && !confirm {
         let readers = readers_of(&mut db, scope, env, &name).await?;
         let affects = if readers.is_empty() { "" } else { ", and replacing it affects" };
         let consequence = format!("There is already a file `{name}`{affects}");
         return Err(dependents::unconfirmed(&consequence, &readers));
     }
-    quota::admit(&mut db, scope.id, &name, bytes).await?;
     let saved_file =
         SavedFile { name, bytes, saved_by: permit.actor.name.clone(), saved_at: now() };
     sql!(

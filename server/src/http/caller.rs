@@ -14,6 +14,7 @@ use headrace_control::{
     identity::tokens,
     jobs::Lease,
 };
+use tokio_util::sync::CancellationToken;
 use tower_sessions::Session;
 
 use super::session;
@@ -25,6 +26,8 @@ pub struct Call {
     pub server: Arc<Server>,
     pub session: Session,
     pub address: IpAddr,
+    /// Cancelled once the client no longer waits for the response to begin.
+    pub(super) hung_up: CancellationToken,
     pub(super) headers: HeaderMap,
     pub(super) path: HashMap<String, String>,
 }
@@ -142,6 +145,7 @@ callers! {
     (Actor, Call): Grant::User(actor), call => (actor, call);
     Admin: Grant::Admin(admin), _ => admin;
     Permit: Grant::Member(permit), _ => permit;
+    (Permit, Call): Grant::Member(permit), call => (permit, call);
     RunnerCall: Grant::Runner(runner), call => RunnerCall { runner, server: call.server };
     Lease: Grant::Lease(lease), _ => lease;
 }

@@ -28,6 +28,7 @@ use headrace_api::{
 };
 use headrace_control::Control;
 use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 use tower_sessions::Session;
 
 use super::{
@@ -125,9 +126,14 @@ impl Routes {
             Method::Delete => MethodFilter::DELETE,
         };
         let handler = move |State(server), session, request| {
+            let hung_up = CancellationToken::new();
+            let waiting = hung_up.clone().drop_guard();
             // On a task of its own, so that a client that hangs up never cuts a change short.
-            tokio::spawn(respond(endpoint, handler.clone(), server, session, request))
-                .map(|served| served.or_internal().flatten().unwrap_or_else(reply_with))
+            let task = respond(endpoint, handler.clone(), server, session, request, hung_up);
+            tokio::spawn(task).map(move |served| {
+                drop(waiting);
+                served.or_internal().flatten().unwrap_or_else(reply_with)
+            })
         };
         self.router = self.router.route(endpoint.path, on(filter, handler));
         self
@@ -165,6 +171,7 @@ async fn respond(
     server: Arc<Server>,
     session: Session,
     request: Request,
+    hung_up: CancellationToken,
 ) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
     let Path(path) =
@@ -172,7 +179,7 @@ async fn respond(
     // A page that is rendered on the server calls in-process, from no address.
     let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
     let address = peer.map_or(Ipv4Addr::LOCALHOST.into(), |peer| peer.ip());
-    let call = Call { server, session, address, headers: parts.headers, path };
+    let call = Call { server, session, address, hung_up, headers: parts.headers, path };
     let grant = call.authorize(&endpoint).await?;
     let query = parts.uri.query().unwrap_or_default();
     let service = match handler {

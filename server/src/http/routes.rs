@@ -217,7 +217,10 @@ pub fn all() -> Router<Arc<Server>> {
         .on(quality::gate::plan)
         .on(quality::gate::report)
         .on(headrace_control::lineage::graph::get)
-        .on(headrace_control::diff::compare)
+        .on(|control, (permit, call): (Permit, Call), request| {
+            let given_up = call.hung_up.cancelled_owned();
+            headrace_control::diff::compare(control, permit, request, given_up)
+        })
         .on(queries::stop)
         .on(queries::check)
         .on(queries::history::list)
@@ -248,9 +251,9 @@ pub fn all() -> Router<Arc<Server>> {
         .on(lease::begin_commit)
         .on(lease::finish)
         .on(statements::list_schema)
-        .on(audit::reads::open_table)
+        .on(statements::open_table)
         .on(statements::list_functions)
-        .on(audit::reads::describe_table)
+        .on(statements::describe_table)
         .on(statements::list_files)
         .on(statements::list_partitions)
         .on(statements::reserve_table)

@@ -11,8 +11,12 @@ use headrace_api::{
     mask::{MaskMethod, SetMask},
     quality::{Rule, SaveRules, Strength, Test},
 };
+use headrace_testkit::eventually;
 
-use crate::support::{Shop, Store, User, assert_mentions, lines, shop};
+use crate::{
+    history::past::count_in_metadata,
+    support::{Shop, Store, User, assert_mentions, lines, shop},
+};
 
 fn by(table: &str, key: &[&str]) -> DiffTable {
     DiffTable {
@@ -100,6 +104,25 @@ async fn rows_are_paired_by_key_within_a_partition() {
     assert_mentions(printed.stderr, &["not unique in production"]);
 
     many_batches_count_as_a_model_does(admin).await;
+    an_abandoned_diff_is_stopped(&fixture).await;
+}
+
+async fn an_abandoned_diff_is_stopped(Shop { server, admin, .. }: &Shop) {
+    let numbers = "(SELECT explode(sequence(1, 100000)) AS n)";
+    let view = format!(
+        "CREATE VIEW endless AS SELECT a.n FROM {numbers} a CROSS JOIN {numbers} b
+         WHERE md5(CAST(a.n + b.n AS STRING)) = 'none'"
+    );
+    admin.query(Dev, &view).await.unwrap();
+    admin.query(Prod, &view).await.unwrap();
+    let running = async || {
+        count_in_metadata(server, "jobs WHERE lane = 'profile' AND state = 'running'").await
+    };
+    tokio::select! {
+        diff = admin.call(by("endless", &[])) => panic!("{diff:?}"),
+        _ = eventually("it runs", async || running().await == 1) => {}
+    }
+    eventually("it is stopped", async || running().await == 0).await;
 }
 
 /// A key's rows, and runs of equal rows, lie across the engine's batches.
@@ -163,6 +186,21 @@ async fn values_are_compared_across_changes_of_the_definition_and_under_the_call
     let left_out = diff.left_out.iter().map(|it| format!("{} {}", it.name, it.why));
     assert_eq!(Vec::from_iter(left_out), ["extra only_in_dev", "old only_in_prod"]);
     assert!(diff.schema.iter().any(|it| it.summary == "Rename column `price` to `cost`"));
+
+    // A FLOAT holds 123456792 exactly, and makes the same of 123456790.
+    let script = "
+        CREATE TABLE shop.retyped AS
+          SELECT id, n, CAST('é' AS BINARY) AS raw, array(DATETIME '2027-01-01 10:00:00') AS times
+          FROM VALUES (1, 123456792), (2, 123456790) v (id, n);
+        CREATE TABLE retyped AS
+          SELECT id, CAST(123456792 AS FLOAT) AS n, 'é' AS raw,
+            array(TIMESTAMP '2027-01-01 10:00:00') AS times
+          FROM VALUES (1), (2) v (id)";
+    run(admin, script).await;
+    let diff = admin.call(by("retyped", &["id"])).await;
+    let times = r#"["2027-01-01 10:00:00"]"#;
+    let expected = format!("changed x1 [1] 2|123456790|é|{times} > 2|123456792|é|{times}");
+    assert_eq!(samples(&diff), [expected]);
 
     admin
         .create_table("CREATE TABLE people (id BIGINT, email STRING, pay BIGINT, city STRING)")

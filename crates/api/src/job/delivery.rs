@@ -62,6 +62,8 @@ pub enum DeliveryNews {
         watermark: Option<Timestamp>,
         /// The feed's if it was settled, and otherwise 0.
         ticket: u64,
+        /// How many rows and changes it has taken since this was last told.
+        rows: u64,
     },
     /// With the feed's ticket, if there was a feed.
     Failed {

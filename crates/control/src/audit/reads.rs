@@ -1,21 +1,17 @@
 //! Events for queries, for the tables that jobs read, and for results that are exported.
 
-use headrace_api::{
-    Env, ProblemKind, Result, Uuid,
-    job::{DescribeTable, Intent, OpenTable, TableSnapshot, TableState},
-    workflow::NodeKind,
-};
+use headrace_api::{Env, ProblemKind, Result, Uuid, workflow::NodeKind};
 
 use super::{Event, outline::outline};
 use crate::{
-    Control,
-    access::Permit,
-    catalog::statements,
-    jobs::{Job, Lease, lane},
+    access::{Permit, Scope},
+    catalog::Entry,
+    jobs::{Job, lane},
     store::{Db, Row},
 };
 
 /// A table, in the workspace whose trail tells who read it.
+#[derive(Clone, PartialEq)]
 struct Read {
     workspace: Uuid,
     workspace_name: String,
@@ -33,12 +29,15 @@ impl Read {
         })
     }
 
-    fn event<'a>(&'a self, permit: &'a Permit, action: &'static str, how: &str) -> Event<'a> {
-        let detail = match self.workspace == permit.workspace.id {
+    fn detail(&self, permit: &Permit, how: &str) -> String {
+        match self.workspace == permit.workspace.id {
             true => how.into(),
             false => format!("{how}, from the workspace {}", permit.workspace.name),
-        };
-        let event = permit.did(action, &self.table).env(self.env).detail(detail);
+        }
+    }
+
+    fn event<'a>(&'a self, user: &'a str, action: &'static str) -> Event<'a> {
+        let event = Event::by(user, action, &self.table).env(self.env);
         Event { workspace: Some((self.workspace, &self.workspace_name)), ..event }
     }
 }
@@ -57,84 +56,66 @@ pub(crate) async fn note_query(
 pub(crate) async fn note_refusal(db: &mut Db, job: &Job) -> Result<()> {
     let refusal = job.problem.as_ref().filter(|it| it.kind == ProblemKind::Forbidden);
     let Some(refusal) = refusal else { return Ok(()) };
-    let is_query =
-        sql!("SELECT COUNT(*) FROM jobs WHERE id = $1 AND lane = $2", job.id, lane::QUERY);
-    if is_query.count(db).await? == 0 {
+    if job.lane != lane::QUERY {
         return Ok(());
     }
     let (permit, query) = (job.permit(db).await?, job.id.to_string());
     permit.did("query.refused", &query).env(job.env).detail(&refusal.message).record(db).await
 }
 
-/// A job reaches a table through this or [`open_table`], and only once that is recorded.
-pub async fn describe_table(
-    control: Control,
-    lease: Lease,
-    request: DescribeTable,
-) -> Result<TableState> {
-    let intent = request.intent;
-    let state = statements::describe_table(control.clone(), lease, request).await?;
-    note_read(&control, lease, state.table.id, intent).await.map(|()| state)
+/// The event that a job has opened a table, until it is recorded.
+#[derive(Clone, PartialEq)]
+pub(crate) struct TableRead {
+    read: Read,
+    user: String,
+    detail: String,
 }
 
-pub async fn open_table(
-    control: Control,
-    lease: Lease,
-    request: OpenTable,
-) -> Result<TableSnapshot> {
-    let intent = request.intent;
-    let snapshot = statements::open_table(control.clone(), lease, request).await?;
-    note_read(&control, lease, snapshot.table.id, intent).await.map(|()| snapshot)
-}
-
-/// It doesn't wait for the disk.
-async fn note_read(control: &Control, lease: Lease, table: Uuid, intent: Intent) -> Result<()> {
-    // A statement that changes rows reads them too.
-    if intent == Intent::Write {
-        return Ok(());
-    }
-    let mut db = control.store.read().await?;
-    let unrecorded = sql!(
-        "SELECT workspace_id, workspaces.name AS workspace_name, env, tables.name AS object
-         FROM tables JOIN workspaces ON workspaces.id = workspace_id
-         WHERE tables.id = $2 AND NOT EXISTS (SELECT 1 FROM audit WHERE job_id = $1 AND table_id = $2)",
-        lease.job,
-        table
-    );
-    let Some(read) = unrecorded.first(&mut db, Read::from_row).await? else { return Ok(()) };
-    let job = lease.running_job(&mut db).await?;
-    let Some(how) = occasion(&mut db, &job, &read).await? else { return Ok(()) };
-    let permit = job.permit(&mut db).await?;
-    drop(db);
-    let event = Event { read: Some((job.id, table)), ..read.event(&permit, "table.read", &how) };
-    let mut db = control.store.write_unsynced().await?;
-    event.record(&mut db).await?;
-    db.commit().await
-}
-
-/// What the job is, unless its reading shows rows to nobody and takes them nowhere: a check of
-/// SQL, and what the workspace itself computes from its own tables.
-async fn occasion(db: &mut Db, job: &Job, read: &Read) -> Result<Option<String>> {
-    let is_internal = job.user.is_none() && job.workspace == read.workspace;
-    let describe = |row: &Row| {
-        Ok(match (row.get::<String>("lane")?.as_str(), row.get::<Option<NodeKind>>("node_kind")?) {
-            (lane::CHECK, _) => None,
-            (_, None | Some(NodeKind::Sql)) if is_internal => None,
-            (_, Some(kind)) => {
-                let (node, run) = (row.get::<String>("node_name")?, row.get::<Uuid>("run_id")?);
-                Some(format!("{kind} node {node} of run {run}"))
+impl TableRead {
+    /// None for what the workspace itself computes from its own tables, which shows rows to nobody
+    /// and takes them nowhere. `scope` is the table's.
+    pub(crate) async fn of(
+        db: &mut Db,
+        job: &Job,
+        permit: &Permit,
+        table: &Entry,
+        scope: &Scope,
+    ) -> Result<Option<Self>> {
+        let is_internal = job.user.is_none() && job.workspace == scope.id;
+        let how = match job.attempt {
+            Some(attempt) => {
+                let node = |row: &Row| {
+                    let kind = row.get::<NodeKind>("node_kind")?;
+                    let (node, run) = (row.get::<String>("node_name")?, row.get::<Uuid>("run_id")?);
+                    let is_shown = !(is_internal && matches!(kind, NodeKind::Sql));
+                    Ok(is_shown.then(|| format!("{kind} node {node} of run {run}")))
+                };
+                let found = sql!("SELECT * FROM instances WHERE id = $1", attempt.instance);
+                found.first(db, node).await?.flatten()
             }
-            (lane::QUERY, None) => Some(format!("query {}", job.id)),
-            (lane::INSPECT, None) => Some("preview".into()),
-            (other, None) => Some(other.into()),
-        })
-    };
-    let found = sql!(
-        "SELECT lane, i.node_kind, i.node_name, i.run_id
-         FROM jobs LEFT JOIN instances i ON i.id = instance_id WHERE jobs.id = $1",
-        job.id
-    );
-    Ok(found.first(db, describe).await?.flatten())
+            None if is_internal => None,
+            None => Some(match job.lane.as_str() {
+                lane::QUERY => format!("query {}", job.id),
+                lane::INSPECT => "preview".into(),
+                lane::PROFILE => "profile, diff or quality check".into(),
+                other => other.into(),
+            }),
+        };
+        Ok(how.map(|how| {
+            let read = Read {
+                workspace: scope.id,
+                workspace_name: scope.name.clone(),
+                env: table.env,
+                table: table.definition.name.clone(),
+            };
+            Self { user: permit.actor.name.clone(), detail: read.detail(permit, &how), read }
+        }))
+    }
+
+    pub(crate) async fn record(&self, db: &mut Db, job: Uuid, table: Uuid) -> Result<()> {
+        let event = self.read.event(&self.user, "table.read").detail(&self.detail);
+        Event { read: Some((job, table)), ..event }.record(db).await
+    }
 }
 
 /// Records an export of a query's rows, and again for each table that the query has read.
@@ -148,7 +129,8 @@ pub(crate) async fn note_export(
     let reads =
         sql!("SELECT * FROM audit WHERE job_id = $1", query).all(db, Read::from_row).await?;
     for read in reads {
-        read.event(permit, "table.export", &format!("query {query}, {what}")).record(db).await?;
+        let detail = read.detail(permit, &format!("query {query}, {what}"));
+        read.event(&permit.actor.name, "table.export").detail(detail).record(db).await?;
     }
     permit.did("query.export", &query.to_string()).env(env).detail(what).record(db).await
 }

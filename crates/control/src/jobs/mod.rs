@@ -6,6 +6,7 @@ mod ending;
 pub mod lease;
 mod limits;
 pub(crate) mod log;
+pub(crate) mod opened;
 mod queue;
 
 use std::time::Duration;
@@ -95,6 +96,7 @@ pub(crate) struct Job {
     /// None for upkeep, a stream and a deployed node.
     pub user: Option<Uuid>,
     pub state: State,
+    pub lane: String,
     pub attempt: Option<Attempt>,
     /// For a stream's job.
     pub subscription: Option<Uuid>,
@@ -119,6 +121,7 @@ impl Job {
             env: row.get("env")?,
             user: row.get("user_id")?,
             state: row.get("state")?,
+            lane: row.get("lane")?,
             attempt: match row.get("instance_id")? {
                 Some(instance) => Some(Attempt { instance, number: row.get("attempt")? }),
                 None => None,
@@ -218,17 +221,36 @@ pub(crate) async fn ask(
     env: Env,
     work: &Work,
 ) -> Result<Output> {
+    ask_until(control, permit, env, work, std::future::pending()).await
+}
+
+/// The same, but the job is stopped once nobody waits for its answer.
+pub(crate) async fn ask_until(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    work: &Work,
+    given_up: impl Future<Output = ()>,
+) -> Result<Output> {
     let mut db = control.store.write_unsynced().await?;
     let job = enqueue(control, &mut db, permit, env, work).await?;
     db.commit().await?;
     // Other work has a time limit of its own.
     let patience = if lane_of(work) == lane::INSPECT { ANSWER_WITHIN } else { Duration::MAX };
-    let Ok(ended) = tokio::time::timeout(patience, await_success(control, job)).await else {
-        let mut db = control.store.write().await?;
-        end(&mut db, job, Ending::Stopped).await?;
-        db.commit().await?;
-        return Err(Problem::unavailable("The data source gave no answer within two minutes.")
-            .fix("Check that it is up and not overloaded, then try again."));
+    let waited = tokio::select! {
+        ended = tokio::time::timeout(patience, await_success(control, job)) => ended.map_err(|_| {
+            Problem::unavailable("The data source gave no answer within two minutes.")
+                .fix("Check that it is up and not overloaded, then try again.")
+        }),
+        () = given_up => Err(Problem::cancelled()),
+    };
+    let ended = match waited {
+        Ok(ended) => ended,
+        Err(problem) => {
+            let mut db = control.store.write().await?;
+            end(&mut db, job, Ending::Stopped).await?;
+            return db.commit().await.and(Err(problem));
+        }
     };
     let answer = forget(control, job).await?;
     ended?;
@@ -267,7 +289,7 @@ pub(crate) async fn await_success(control: &Control, job: Uuid) -> Result<()> {
 }
 
 /// A job's problem, without values that this member may not read. It doesn't tell which table
-/// they are of, so any policy in the workspace withholds them. The job's log is more exact.
+/// they are of, so any policy in the workspace withholds them. A node's log is more exact.
 pub(crate) fn as_seen_by(permit: &Permit, env: Env, mut problem: Problem) -> Problem {
     if permit.is_guarded || !permit.has(Activity::ReadData.permission(env)) {
         problem.row_data = None;

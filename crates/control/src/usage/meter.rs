@@ -152,6 +152,15 @@ pub(crate) async fn note_write(
     meter.add(db, Amounts { rows_written, bytes_written: bytes, ..Amounts::default() }).await
 }
 
+/// For rows that a stream's job has passed on to another system.
+pub(crate) async fn note_delivery(db: &mut Db, job: Uuid, rows_written: u64) -> Result<()> {
+    if rows_written == 0 {
+        return Ok(());
+    }
+    let Some(meter) = Meter::of(db, job).await? else { return Ok(()) };
+    meter.add(db, Amounts { rows_written, ..Amounts::default() }).await
+}
+
 /// Counts the run time of the jobs that have been running for a while.
 pub(crate) async fn count_running(control: &Control) -> Result<()> {
     const DUE: &str =

@@ -1,7 +1,7 @@
 //! The storage quota. It refuses a write whole, before anything of it is committed.
 
 use headrace_api::{
-    Problem, Result, Uuid,
+    Problem, ProblemKind, Result, Uuid,
     job::{StreamCommit, TableStep},
     usage::{Amounts, GetStorageUse, MAKING_ROOM, MAX_QUOTA, SetQuota, StorageUse},
     words::size,
@@ -91,7 +91,8 @@ fn lack(held: StorageUse, needed: u64) -> String {
 /// Refuses to have the table or the file of this name grow past the quota.
 pub(crate) async fn admit(db: &mut Db, workspace: Uuid, name: &str, bytes: u64) -> Result<()> {
     let Some(lack) = grow(db, workspace, bytes).await? else { return Ok(()) };
-    Err(Problem::conflict(format!("There is no room for `{name}`: {lack}."))
+    // A conflict would be tried again at once, or be taken for a write that is out of date.
+    Err(Problem::new(ProblemKind::TooLarge, format!("There is no room for `{name}`: {lack}."))
         .fix(format!("It is as it was. {MAKING_ROOM}")))
 }
 

@@ -13,6 +13,6 @@ fn last_days() -> GetWorkspaceUsage {
     GetWorkspaceUsage { workspace: shop(), from: None, days, to: None, env: None, workflow: None }
 }
 
-async fn report(user: &User) -> UsageReport {
+pub async fn report(user: &User) -> UsageReport {
     user.call(last_days()).await
 }

@@ -12,6 +12,7 @@ use headrace_testkit::{HttpMock, eventually};
 use super::report;
 use crate::{
     alerts::{channel, json, request},
+    quality::publishing,
     streams::support::{Engine, Streaming},
     support::{Shop, Store, User, assert_mentions, file_job, orders, orders_csv, problem_of, shop},
 };
@@ -64,10 +65,16 @@ async fn growing_writes_are_refused_whole_and_others_go_on(store: Store) {
     let upload = admin.upload(Dev, "1\n").await;
     let save =
         SaveFile { workspace: shop(), env: Dev, name: "a.csv".into(), upload, confirm: false };
-    admin.refused(ProblemKind::Conflict, save.clone()).await;
+    admin.refused(ProblemKind::TooLarge, save.clone()).await;
     assert_eq!((fixture.partition("1").await, held(admin).await), (orders(0..1000), 2 * partition));
     eventually("the refused files are gone", async || server.data_files(fixture.orders).len() == 2)
         .await;
+
+    let batch = admin.hold_a_batch(Dev).await;
+    assert_mentions(
+        admin.refused(ProblemKind::TooLarge, publishing(Dev, &batch)).await,
+        &["raise the quota"],
+    );
 
     limit(admin, Some(1)).await;
     fixture.load("1", 0..10).await;
@@ -76,8 +83,12 @@ async fn growing_writes_are_refused_whole_and_others_go_on(store: Store) {
     admin.rows(Dev, shrinking).await;
     assert_eq!(admin.rows(Dev, "SELECT id, note FROM orders").await, orders(0..3));
     admin.cli.ok(&["quota", "remove"]).await;
-    admin.call(save).await;
+    admin.call(save.clone()).await;
     assert_eq!(held(admin).await, admin.table(Dev, "orders").await.bytes + 2);
+    admin.call(publishing(Dev, &batch)).await;
+    assert_eq!(admin.rows(Dev, "SELECT * FROM gated").await, ["NULL"]);
+    limit(admin, Some(1)).await;
+    admin.call(SaveFile { upload: admin.upload(Dev, "2\n").await, confirm: true, ..save }).await;
 }
 
 #[tokio::test]

@@ -87,6 +87,14 @@ async fn record_reads(Shop { server, admin, .. }: &Shop) {
     analyst.query(Prod, "DROP VIEW notes").await.unwrap_err();
     assert_eq!(find(admin, "action=query.refused").await[0].user, "the-analyst");
     admin.rows(Dev, "INSERT INTO orders PARTITION (dt='1') VALUES (1, 'secret')").await;
+    for (script, kept) in [
+        ("SET a.key=secret-1; SELECT b=c", "SET a.key=?; SELECT b=c"),
+        ("SELECT 'O'Brien', 'secret', 'D'Arcy'", "SELECT ?…"),
+        ("SELECT 1, 'a, '%secret%', '+secret'", "SELECT ?, ?…"),
+    ] {
+        analyst.query(Prod, script).await.unwrap_err();
+        assert_eq!(find(admin, "action=query.run").await[0].detail, kept);
+    }
     let reader = json!({"table": "orders", "partition": ["dt=1"], "column": ["*"]});
     let run = admin.sync(Dev, &job("odps", reader, "orders", "dt=2"), State::Succeeded).await;
     assert_eq!(briefly(admin, &format!("text={}", run.summary.id)).await[0], "table.read orders");

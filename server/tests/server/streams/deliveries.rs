@@ -299,6 +299,8 @@ async fn a_delivery_never_destroys_a_users_own_rows() {
     targets[2].execute("ALTER TABLE mine DROP CONSTRAINT mine_id_fkey").await;
     assert_delivered(&it, &targets, &["SELECT * FROM t"]).await;
     assert_each("SELECT * FROM mine", "1").await;
+    // One row and one change, in the warehouse and at three targets. A failed try doesn't count.
+    assert_eq!(crate::records::report(&it.admin).await.total.rows_written, 8);
 
     on_each(
         "DROP TABLE mine; CREATE TABLE mine (id int PRIMARY KEY, n int);

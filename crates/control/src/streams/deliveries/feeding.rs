@@ -19,6 +19,7 @@ use crate::{
     masks, sources,
     store::{Json, Micros},
     streams::{Capture, Subscribed, checkpoints, events},
+    usage::meter,
 };
 
 pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Result<Feed> {
@@ -102,7 +103,8 @@ pub async fn report(control: Control, lease: Lease, request: ReportDelivery) -> 
             update.run(&mut db).await?;
             None
         }
-        DeliveryNews::Delivered { tables, watermark, ticket } => {
+        DeliveryNews::Delivered { tables, watermark, ticket, rows } => {
+            meter::note_delivery(&mut db, lease.job, rows).await?;
             sql!(
                 "UPDATE stream_deliveries SET loading = NULL, problem = NULL, table_count = $3,
                    watermark = $4, reached_ticket = $5 {OWN}",

@@ -1,6 +1,9 @@
 //! One delivery: a round after each of the stream's commits, and pauses after failures.
 
-use std::time::{Duration, Instant};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
 use headrace_api::{
     Problem, ProblemKind, Result,
@@ -19,6 +22,8 @@ pub struct Courier {
     target: String,
     line: Option<Line>,
     setback: Option<Setback>,
+    /// Not yet reported.
+    rows_sent: u64,
 }
 
 struct Setback {
@@ -38,7 +43,7 @@ impl Setback {
 
 impl Courier {
     pub fn new(context: Context, target: String) -> Self {
-        Self { context, target, line: None, setback: None }
+        Self { context, target, line: None, setback: None, rows_sent: 0 }
     }
 
     /// An idle stream commits too, about once a second.
@@ -66,8 +71,8 @@ impl Courier {
         let earlier = self.setback.take();
         let Err(problem) = outcome else {
             let ticket = if feed.is_settled { feed.ticket } else { 0 };
-            let tables = feed.tables.len() as u64;
-            return DeliveryNews::Delivered { tables, watermark: feed.watermark, ticket };
+            let (tables, rows) = (feed.tables.len() as u64, mem::take(&mut self.rows_sent));
+            return DeliveryNews::Delivered { tables, watermark: feed.watermark, ticket, rows };
         };
         let pause = pause_after(&problem, earlier.map(|it| it.pause));
         let ticket = Some(feed.ticket);
@@ -80,9 +85,9 @@ impl Courier {
             Some(line) => line,
             None => Line::open(&self.context, feed)?,
         };
-        line.round(&self.context, feed).await?;
-        self.line = Some(line);
-        Ok(())
+        let outcome = line.round(&self.context, feed).await;
+        self.rows_sent += mem::take(&mut line.rows_sent);
+        outcome.map(|()| self.line = Some(line))
     }
 }
 

@@ -1,7 +1,14 @@
 //! Bringing a target up to one of the stream's commits.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
+use futures::{StreamExt, TryStreamExt};
 use headrace_api::{
     Result,
     capture::{Facet, Shape},
@@ -9,6 +16,7 @@ use headrace_api::{
 };
 use headrace_connect::{
     Control,
+    changes::RowKind,
     delivery::{self, ChangeSink, Parcel},
 };
 use headrace_warehouse::capture::Shaped;
@@ -26,13 +34,15 @@ pub struct Line {
     feed: Feed,
     asked: Option<Instant>,
     positions: Vec<Option<i64>>,
+    /// The rows and changes that the target has taken.
+    pub rows_sent: u64,
 }
 
 impl Line {
     pub fn open(context: &Context, feed: &Feed) -> Result<Self> {
         let control = Control { stop: context.stop.clone(), patience: PATIENCE };
         let sink = delivery::open(&feed.target, &feed.delivery, control)?;
-        Ok(Self { sink, feed: feed.clone(), asked: None, positions: Vec::new() })
+        Ok(Self { sink, feed: feed.clone(), asked: None, positions: Vec::new(), rows_sent: 0 })
     }
 
     pub fn serves(&self, feed: &Feed) -> bool {
@@ -93,9 +103,22 @@ impl Line {
 
     async fn send(&mut self, parcels: Vec<(usize, Parcel)>) -> Result<()> {
         parcels.iter().for_each(|(index, parcel)| self.positions[*index] = Some(parcel.to));
-        let parcels = parcels.into_iter().map(|(_, parcel)| masked(parcel)).collect::<Result<_>>()?;
-        self.sink.deliver(parcels).await
+        let rows = Arc::new(AtomicU64::new(0));
+        let parcels = parcels.into_iter().map(|(_, parcel)| masked(counted(parcel, rows.clone())));
+        let parcels = parcels.collect::<Result<_>>()?;
+        self.sink.deliver(parcels).await?;
+        self.rows_sent += rows.load(Relaxed);
+        Ok(())
     }
+}
+
+/// An update's two rows are one change.
+fn counted(parcel: Parcel, total: Arc<AtomicU64>) -> Parcel {
+    let rows = parcel.rows.inspect_ok(move |rows| {
+        let changes = rows.kinds.iter().filter(|kind| !matches!(kind, RowKind::Before));
+        total.fetch_add(changes.count() as u64, Relaxed);
+    });
+    Parcel { rows: rows.boxed(), ..parcel }
 }
 
 struct Round<'a> {

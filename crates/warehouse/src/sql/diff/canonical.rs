@@ -1,6 +1,6 @@
 //! Brings the two sides' values into one form, in which equal values have equal bytes.
 
-use std::{ops::Range, sync::Arc};
+use std::{fmt::Display, ops::Range, sync::Arc};
 
 use ahash::RandomState;
 use arrow::{
@@ -8,7 +8,7 @@ use arrow::{
     datatypes::{DataType, Float32Type, Float64Type},
     row::{RowConverter, SortField},
 };
-use chrono::{Offset, TimeZone};
+use chrono::{NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 use datafusion::{
     common::ScalarValue,
@@ -124,16 +124,20 @@ impl Spelling {
     fn flat(self, cell: Cell, is_inner: bool) -> String {
         let shown = |cell: &Cell| Shown(cell, self.zone).to_string();
         let text = match cell {
-            Cell::Float(value) if self.is_loose && value.is_finite() => (value + 0.0).to_string(),
-            Cell::Double(value) if self.is_loose && value.is_finite() => (value + 0.0).to_string(),
+            Cell::Float(value) if self.is_loose && value.is_finite() => digits(value + 0.0),
+            Cell::Double(value) if self.is_loose && value.is_finite() => digits(value + 0.0),
             Cell::Float(value) => shown(&Cell::Float(value + 0.0)),
             Cell::Double(value) => shown(&Cell::Double(value + 0.0)),
             Cell::Exact { scale: 1.., .. } if self.is_loose => {
                 shown(&cell).trim_end_matches('0').trim_end_matches('.').to_owned()
             }
             // Without its offset, an hour of some days has two meanings.
-            Cell::Instant(utc) if is_inner => {
+            Cell::Instant(utc) if is_inner && self.is_in_repeated_hour(utc) => {
                 format!("{}{}", shown(&cell), self.zone.offset_from_utc_datetime(&utc).fix())
+            }
+            // It is compared with a STRING, which a change of its type would make of these bytes.
+            Cell::Bytes(bytes) if !is_inner && !self.is_loose => {
+                str::from_utf8(bytes).map_or_else(|_| shown(&cell), String::from)
             }
             Cell::WallClock(_) | Cell::Instant(_) if self.is_loose => {
                 shown(&cell).trim_end_matches(" 00:00:00").to_owned()
@@ -146,6 +150,18 @@ impl Spelling {
         );
         if is_inner && !is_bare { quoted(&text) } else { text }
     }
+
+    /// Whether the clocks showed this time once before.
+    fn is_in_repeated_hour(self, utc: NaiveDateTime) -> bool {
+        let time = self.zone.from_utc_datetime(&utc);
+        self.zone.from_local_datetime(&time.naive_local()).earliest() != Some(time)
+    }
+}
+
+/// A whole number keeps all its digits: its shortest spelling may be another integer's.
+fn digits(value: impl Into<f64> + Display + Copy) -> String {
+    let wide: f64 = value.into();
+    if wide.fract() == 0.0 { format!("{wide:.0}") } else { value.to_string() }
 }
 
 /// The offsets of an array that may be a slice of a larger one.

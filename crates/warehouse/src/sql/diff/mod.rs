@@ -95,10 +95,12 @@ impl Session<'_> {
         }
         let named = |place: usize| result_name(plan.schema().field(place).name(), place);
         let masked = masked_outputs(&plan).into_iter().map(named);
-        let masked = masked.chain(described.sight.masks.into_keys()).collect();
+        let masked: Vec<_> = masked.chain(described.sight.masks.into_keys()).collect();
         let columns = columns_of(&plan);
         for (level, value) in partition {
-            let Some((column, kind)) = columns.get(level).cloned() else {
+            // Masked values match no partition, so all its rows would seem to be missing.
+            let readable = columns.get(level).filter(|_| !masked.contains(level));
+            let Some((column, kind)) = readable.cloned() else {
                 let message = format!("You can't read the partition column `{level}`.");
                 return Err(Problem::forbidden(message).fix("Compare the whole table."));
             };
