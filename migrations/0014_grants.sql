@@ -13,6 +13,13 @@ CREATE TABLE restricted_tables (
 );
 CREATE INDEX restricted_tables_by_workspace ON restricted_tables (workspace_id);
 
+-- Names that a restricted table has been renamed from. The next table to take one is restricted.
+CREATE TABLE restricted_names (
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  PRIMARY KEY (workspace_id, name)
+);
+
 CREATE TABLE grants (
   id TEXT PRIMARY KEY,
   workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
@@ -57,14 +64,11 @@ CREATE TABLE job_tables (
   job_id TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
   -- It may be gone, and then nobody can tell who may see those.
   table_id TEXT NOT NULL,
+  -- NULL if it is another workspace's.
+  env TEXT,
   -- What the job last saw of it. NULL if it only wrote.
   sight TEXT,
   PRIMARY KEY (job_id, table_id)
-);
-
--- Workspaces whose jobs have read another's tables, and whose errors may quote those.
-CREATE TABLE reading_workspaces (
-  workspace_id TEXT PRIMARY KEY REFERENCES workspaces (id) ON DELETE CASCADE
 );
 
 -- Jobs that ended before their tables were noted.

@@ -94,6 +94,7 @@ pub struct Shared {
     throttle: identity::Throttle,
     graphs: workflows::Graphs,
     traces: lineage::Traces,
+    openings: jobs::opened::Openings,
 }
 
 impl Control {
@@ -105,6 +106,7 @@ impl Control {
             throttle: identity::Throttle::default(),
             graphs: workflows::Graphs::default(),
             traces: lineage::Traces::default(),
+            openings: jobs::opened::Openings::default(),
         }))
     }
 }

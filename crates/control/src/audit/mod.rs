@@ -4,7 +4,7 @@
 mod criteria;
 pub mod export;
 mod outline;
-pub mod reads;
+pub(crate) mod reads;
 pub mod search;
 
 use headrace_api::{Env, Result, Uuid};

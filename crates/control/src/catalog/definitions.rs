@@ -61,7 +61,7 @@ pub(super) async fn reveal(
     sql!("UPDATE tables SET dropped_at = NULL, created_at = updated_at WHERE id = $1", table.id)
         .run(db)
         .await?;
-    grants::giving::inherit_restriction(db, table).await?;
+    grants::restrictions::inherit(db, table, &definition.name).await?;
     permit.did("table.create", &definition.name).env(table.env).record(db).await
 }
 
@@ -112,7 +112,7 @@ pub(crate) async fn redefine(
             let dropped = partitions::all(db, table.id).await?;
             Revision { written, ..Revision::dropping(Operation::Alter, query, dropped) }
         }
-        (_, Some(Rewritten { by, write })) => writes::revision(db, table, by, write).await?,
+        (_, Some(Rewritten { by, write })) => writes::revision(db, permit, table, by, write).await?,
         // It was empty when the statement looked, and so there was nothing to rewrite.
         (Effect::Rewrite, None) if table.rows > 0 => return Err(overtaken(table)),
         (_, None) => Revision::new(Operation::Alter, query),
@@ -189,6 +189,7 @@ pub(super) async fn rename(
     Revision { definition: Some(&definition), ..Revision::new(Operation::Alter, Some(job)) }
         .commit(db, permit, table)
         .await?;
+    grants::restrictions::follow_name(db, table, &definition.name).await?;
     crate::quality::follow_name(db, table, &definition.name).await?;
     let detail = format!("to {}", definition.name);
     permit

@@ -16,8 +16,12 @@ use super::{Entry, changes::Changes, commit, definitions, delta_log, files, func
 use crate::{
     Control,
     access::{Permit, Scope},
+    audit::reads::TableRead,
     grants::{self, schemas},
-    jobs::{self, Lease},
+    jobs::{
+        self, Lease, lane,
+        opened::{self, Opening},
+    },
     queries,
     scheduler::Dependencies,
     store::Db,
@@ -88,18 +92,24 @@ struct Opened {
 async fn open(control: &Control, lease: Lease, name: &TableName, intent: Intent) -> Result<Opened> {
     let taken = take(control, lease, name, intent).await?;
     let mut db = control.store.read().await?;
-    let permit = lease.permit(&mut db).await?;
+    let job = lease.running_job(&mut db).await?;
+    let permit = job.permit(&mut db).await?;
     let own = &permit.workspace;
     let (entry, scope) = match taken {
         Some(id) => (super::write_target(&mut db, own, id).await?, own.clone()),
         None => schemas::find(&mut db, &permit, name).await?,
     };
     let sight = grants::sight(&mut db, &permit, &entry).await?;
-    drop(db);
-    if intent == Intent::Read {
-        grants::traces::note_read(control, &permit, lease.job, &entry, &sight).await?;
-    } else {
+    if intent != Intent::Read {
         grants::require_unabridged(&sight, &entry)?;
+    }
+    // A statement that changes rows reads them too. A check of SQL reads none.
+    if intent != Intent::Write && job.lane != lane::CHECK {
+        let audited = TableRead::of(&mut db, &job, &permit, &entry, &scope).await?;
+        drop(db);
+        let (table, own_env) = (entry.id, (scope.id == own.id).then_some(entry.env));
+        opened::note(control, &job, Opening { table, own_env, sight: sight.clone(), audited })
+            .await?;
     }
     Ok(Opened { permit, entry, scope, sight })
 }
@@ -115,8 +125,9 @@ pub async fn open_table(
     if entry.captured.is_some() {
         return Err(not_plain(&entry));
     }
-    let snapshot = entry.snapshot(&mut *control.store.read().await?, &scope).await?;
-    Ok(TableSnapshot { sight: grants::for_runner(&control, &entry, sight)?, ..snapshot })
+    let db = &mut *control.store.read().await?;
+    let snapshot = entry.snapshot(db, &scope).await?;
+    Ok(TableSnapshot { sight: grants::for_runner(&control, db, &entry, sight).await?, ..snapshot })
 }
 
 fn not_plain(table: &Entry) -> Problem {
@@ -146,7 +157,10 @@ pub async fn describe_table(
         table.definition.name.clone_from(&entry.definition.name);
         sight = grants::sight_as(db, &permit, &entry, &table.definition).await?;
     }
-    let sight = grants::for_runner(&control, &entry, sight)?;
+    if !sight.masks.is_empty() {
+        let db = &mut *control.store.read().await?;
+        sight = grants::for_runner(&control, db, &entry, sight).await?;
+    }
     Ok(TableState { table, version, now: entry.describe(), sight })
 }
 
@@ -232,6 +246,7 @@ pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Resu
     let ApplyChange { changes: wanted, mut results } = request;
     let mut db = control.store.write().await?;
     let permit = lease.permit(&mut db).await?;
+    let openings = control.openings.write(&mut db, lease.job).await?;
     let dependencies = match wanted.iter().any(may_define_a_view) {
         true => Some(Dependencies::note(&control, &mut db, &permit.workspace).await?),
         false => None,
@@ -267,6 +282,7 @@ pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Resu
         queries::store_results(&mut db, lease.job, &results).await?;
     }
     db.commit().await?;
+    openings.committed();
     for table in tables {
         delta_log::catch_up_or_warn(&control, table).await;
     }

@@ -1,4 +1,4 @@
-//! Making and ending grants, and keeping them and restrictions in step with tables and members.
+//! Making and ending grants, and keeping them in step with tables and members.
 
 use headrace_api::{
     Done, Env, Problem, Result, Timestamp, Uuid,
@@ -209,25 +209,4 @@ pub(crate) async fn check_change(
         }
     }
     Ok(())
-}
-
-/// Restricts a new table if the last of its name was. A script that drops a table and creates it
-/// again would otherwise open it to every analyst.
-pub(crate) async fn inherit_restriction(db: &mut Db, table: &Entry) -> Result<()> {
-    if table.env == Env::Dev {
-        return Ok(());
-    }
-    sql!(
-        "INSERT INTO restricted_tables (table_id, workspace_id)
-         SELECT $1, workspace_id FROM restricted_tables WHERE workspace_id = $2 AND table_id =
-           (SELECT id FROM tables WHERE workspace_id = $2 AND env = 'prod' AND name = $3
-              AND id <> $1 AND versions > 0 AND dropped_at IS NOT NULL
-            ORDER BY dropped_at DESC, id DESC LIMIT 1)",
-        table.id,
-        table.workspace,
-        table.definition.name,
-    )
-    .run(db)
-    .await
-    .map(drop)
 }

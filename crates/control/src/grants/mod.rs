@@ -5,6 +5,7 @@ mod extent;
 pub mod giving;
 pub mod reach;
 pub mod requests;
+pub(crate) mod restrictions;
 pub(crate) mod schemas;
 mod sight;
 mod stored;
@@ -86,22 +87,11 @@ pub async fn table_access(
 pub async fn restrict(control: Control, permit: Permit, request: RestrictTable) -> Result<Done> {
     let mut db = control.store.write().await?;
     let table = subject_named(&mut db, &permit, &request.table).await?;
-    let (action, change) = match request.restricted {
-        true => (
-            "table.restrict",
-            sql!(
-                "INSERT INTO restricted_tables (table_id, workspace_id) VALUES ($1, $2)
-                 ON CONFLICT DO NOTHING",
-                table.id,
-                table.workspace
-            ),
-        ),
-        false => (
-            "table.unrestrict",
-            sql!("DELETE FROM restricted_tables WHERE table_id = $1", table.id),
-        ),
+    let (action, has_changed) = match request.restricted {
+        true => ("table.restrict", restrictions::add(&mut db, &table).await?),
+        false => ("table.unrestrict", restrictions::remove(&mut db, &table).await?),
     };
-    if change.run(&mut db).await? > 0 {
+    if has_changed {
         permit.did(action, &table.definition.name).env(Env::Prod).record(&mut db).await?;
     }
     db.commit().await.map(|()| Done {})

@@ -33,7 +33,7 @@ pub(super) struct Standing {
 
 impl Permit {
     /// Admins and deployed nodes are bound by no policy of their own workspace.
-    pub(super) fn owns(&self, table: &Entry) -> bool {
+    pub(crate) fn owns(&self, table: &Entry) -> bool {
         table.workspace == self.workspace.id
             && (self.has(Permission::Manage) || (self.is_workspace() && table.env == Env::Prod))
     }
@@ -146,9 +146,16 @@ pub(crate) async fn sight_as(
 }
 
 /// Adds the key that a runner needs to mask.
-pub(crate) fn for_runner(control: &Control, table: &Entry, sight: Sight) -> Result<Sight> {
-    let key = (!sight.masks.is_empty()).then(|| masks::key(control, table)).transpose()?;
-    Ok(Sight { key, ..sight })
+pub(crate) async fn for_runner(
+    control: &Control,
+    db: &mut Db,
+    table: &Entry,
+    mut sight: Sight,
+) -> Result<Sight> {
+    if !sight.masks.is_empty() {
+        sight.key = Some(masks::key(control, db, table).await?);
+    }
+    Ok(sight)
 }
 
 /// None in place of a refusal.

@@ -4,16 +4,17 @@ use headrace_api::{Env, Problem, Result, Uuid, access::Activity::ReadData, job::
 
 use super::sight::{if_allowed, sees_all, sight};
 use crate::{
-    Control,
     access::Permit,
     catalog::Entry,
+    jobs::opened::Opening,
     masks,
-    store::{Db, Json},
+    store::{Db, Json, Row},
 };
 
 pub(crate) async fn note_write(db: &mut Db, job: Uuid, table: Uuid) -> Result<()> {
     sql!(
-        "INSERT INTO job_tables (job_id, table_id) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        "INSERT INTO job_tables (job_id, table_id, env) SELECT $1, id, env FROM tables WHERE id = $2
+         ON CONFLICT DO NOTHING",
         job,
         table
     )
@@ -22,47 +23,40 @@ pub(crate) async fn note_write(db: &mut Db, job: Uuid, table: Uuid) -> Result<()
     .map(drop)
 }
 
-/// Notes a read, before the job learns of the table. `sight` has today's names and no key.
-pub(crate) async fn note_read(
-    control: &Control,
-    permit: &Permit,
-    job: Uuid,
-    table: &Entry,
-    sight: &Sight,
-) -> Result<()> {
-    let mut db = control.store.write_unsynced().await?;
+pub(crate) async fn note_read(db: &mut Db, job: Uuid, opening: &Opening) -> Result<()> {
     sql!(
-        "INSERT INTO job_tables (job_id, table_id, sight) VALUES ($1, $2, $3)
-         ON CONFLICT (job_id, table_id) DO UPDATE SET sight = $3",
+        "INSERT INTO job_tables (job_id, table_id, env, sight) SELECT id, $2, $3, $4 FROM jobs
+         WHERE id = $1 ON CONFLICT (job_id, table_id) DO UPDATE SET sight = $4",
         job,
-        table.id,
-        Json(sight),
+        opening.table,
+        opening.own_env,
+        Json(&opening.sight),
     )
-    .run(&mut db)
-    .await?;
-    if table.workspace != permit.workspace.id {
-        sql!(
-            "INSERT INTO reading_workspaces (workspace_id) VALUES ($1) ON CONFLICT DO NOTHING",
-            permit.workspace.id
-        )
-        .run(&mut db)
-        .await?;
-    }
-    db.commit().await
+    .run(db)
+    .await
+    .map(drop)
 }
 
-/// Whether a policy may keep some value in this workspace's errors from those who are no admins.
+/// Whether a policy may keep some value of the workspace's tables from those who are no admins.
 pub(crate) async fn is_guarded(db: &mut Db, workspace: Uuid) -> Result<bool> {
-    let found = sql!(
-        "SELECT id FROM workspaces w WHERE id = $1 AND (
-           EXISTS (SELECT 1 FROM restricted_tables WHERE workspace_id = w.id)
-           OR EXISTS (SELECT 1 FROM reading_workspaces WHERE workspace_id = w.id))",
-        workspace
-    );
+    let found =
+        sql!("SELECT table_id FROM restricted_tables WHERE workspace_id = $1 LIMIT 1", workspace);
     Ok(found.value::<Uuid>(db).await?.is_some() || masks::any_in(db, workspace).await?)
 }
 
-/// Whether the values in a job's log and its dirty rows may be shown.
+/// A job's tables that the permit may not see whole, each with what the job read of it.
+async fn in_doubt(db: &mut Db, permit: &Permit, job: Uuid) -> Result<Vec<(Uuid, Option<Sight>)>> {
+    let noted = |row: &Row| {
+        let by_role = row
+            .get::<Option<Env>>("env")?
+            .is_some_and(|env| !permit.is_guarded && permit.has(ReadData.permission(env)));
+        Ok((!by_role).then_some((row.get("table_id")?, row.optional_json("sight")?)))
+    };
+    let tables = sql!("SELECT * FROM job_tables WHERE job_id = $1", job).all(db, noted).await?;
+    Ok(tables.into_iter().flatten().collect())
+}
+
+/// Whether the values in a job's error, its log and its dirty rows may be shown.
 pub(crate) async fn sees_rows_of_job(
     db: &mut Db,
     permit: &Permit,
@@ -72,10 +66,7 @@ pub(crate) async fn sees_rows_of_job(
     if !permit.has(ReadData.permission(env)) {
         return Ok(false);
     }
-    if !permit.is_guarded {
-        return Ok(true);
-    }
-    for id in sql!("SELECT table_id FROM job_tables WHERE job_id = $1", job).column(db).await? {
+    for (id, _) in in_doubt(db, permit, job).await? {
         match Entry::load(db, id).await? {
             Some(table) if sees_all(db, permit, &table).await? => {}
             _ => return Ok(false),
@@ -83,7 +74,7 @@ pub(crate) async fn sees_rows_of_job(
     }
     // A job from before tables were noted may have had to do with any.
     let is_older = sql!("SELECT COUNT(*) FROM jobs WHERE id = $1 AND tables_unknown = 1", job);
-    Ok(is_older.count(db).await? == 0)
+    Ok(!permit.is_guarded || is_older.count(db).await? == 0)
 }
 
 /// The refusal of a query's results, if its user now sees less of a table than the query did.
@@ -92,11 +83,8 @@ pub(crate) async fn no_longer_seen(
     permit: &Permit,
     query: Uuid,
 ) -> Result<Option<Problem>> {
-    let read: Vec<(Uuid, Sight)> =
-        sql!("SELECT * FROM job_tables WHERE job_id = $1 AND sight IS NOT NULL", query)
-            .all(db, |row| Ok((row.get("table_id")?, row.json("sight")?)))
-            .await?;
-    for (id, then) in read {
+    for (id, then) in in_doubt(db, permit, query).await? {
+        let Some(then) = then else { continue };
         let now = match Entry::load(db, id).await? {
             Some(table) => if_allowed(sight(db, permit, &table).await)?,
             None => None,

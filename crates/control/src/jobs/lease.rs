@@ -23,6 +23,7 @@ use crate::{
     streams::{events, folding, supervision},
     sync::memory,
     upkeep::compaction,
+    usage::meter,
     vault::digest,
 };
 
@@ -141,8 +142,10 @@ async fn assign(control: &Control, db: &mut Db, runner: Uuid, job: &Job) -> Resu
 
 pub async fn report(control: Control, lease: Lease, request: ReportJob) -> Result<Orders> {
     let mut db = control.store.write_unsynced().await?;
+    let openings = control.openings.write(&mut db, lease.job).await?;
     let is_running = record(&mut db, lease, &request.report).await?;
     db.commit().await?;
+    openings.committed();
     Ok(Orders { stop: !is_running })
 }
 
@@ -216,6 +219,7 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
         true => control.store.write().await?,
         false => control.store.write_unsynced().await?,
     };
+    control.openings.write(&mut db, lease.job).await?;
     record(&mut db, lease, &report).await?;
     let job = Job::load(&mut db, lease.job).await?;
     if is_sync && published.is_ok() {
@@ -226,6 +230,7 @@ pub async fn finish(control: Control, lease: Lease, request: FinishJob) -> Resul
     }
     release(&mut db, job.id, published.map_or_else(Ending::Failed, |()| Ending::Succeeded)).await?;
     db.commit().await?;
+    control.openings.forget(job.id);
     if job.attempt.is_some() || job.user.is_none() {
         // Uploads and results can be large. Upkeep removes the folder if this doesn't.
         tokio::spawn(tokio::fs::remove_dir_all(control.settings.storage.scratch(job.id)));
@@ -264,6 +269,7 @@ async fn publish(
     if own.count(&mut db).await? == 0 {
         return Err(Problem::internal("a job staged files for another table than its own"));
     }
+    control.openings.write(&mut db, job.id).await?;
     match job.sealed_work.map(|sealed| control.vault.open(&sealed)).transpose()? {
         Some(Work::Compact { groups, .. }) => {
             compaction::publish(&mut db, &permit, job.id, &groups, write).await?;
@@ -335,6 +341,8 @@ pub async fn runner_lost(control: &Control, runner: Uuid, cause: &str) -> Result
             None => Problem::unavailable(message)
                 .fix("Run it again. If this repeats, check the server's memory and its log."),
         };
+        control.openings.write(&mut db, job).await?;
+        control.openings.forget(job);
         release(&mut db, job, Ending::Failed(problem)).await?;
     }
     db.commit().await
@@ -350,6 +358,7 @@ pub async fn overdue_runners(control: &Control) -> Result<Vec<Uuid>> {
 /// Ends every job that an earlier server left unfinished, but for the nodes that are still queued.
 pub(crate) async fn end_interrupted(control: &Control) -> Result<()> {
     let mut db = control.store.write().await?;
+    meter::skip_downtime(&mut db, LEASE).await?;
     sql!(
         "UPDATE jobs SET lease_digest = NULL, lease_expires_at = NULL
          WHERE lease_expires_at IS NOT NULL"

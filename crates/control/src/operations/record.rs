@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     access::Permit,
-    jobs,
+    grants,
     store::{Db, Row},
 };
 
@@ -64,30 +64,34 @@ pub(super) async fn load(
     among: Among,
 ) -> Result<Vec<Instance>> {
     let (column, id) = among.key();
-    let seen = |problem| {
-        permit
-            .has(Activity::ReadLogs.permission(env))
-            .then(|| jobs::as_seen_by(permit, env, problem))
-    };
+    let seen = |problem| permit.has(Activity::ReadLogs.permission(env)).then_some(problem);
     let mut found = sql!(
         "SELECT {BRIEF}, i.place, i.version, i.dry, i.attempts, i.unmet_parents, i.wake_at, i.retries,
            i.retries_used, i.started_at, i.finished_at, target, drawn, inferred, position,
            rows_read, jobs.rows_written, rows_dirty, rows_filtered, bytes_read, rows_expected,
-           log_lines, problem, i.rows_written AS rows_landed
+           log_lines, problem, i.rows_written AS rows_landed, i.job_id AS last_job
          FROM instances i JOIN node_specs ON node_specs.id = i.spec_id
          LEFT JOIN jobs ON jobs.id = i.job_id WHERE i.{column} = $1",
         id
     )
     .all(db, |row| {
-        let record = Record::from_row(row)?;
-        Ok((row.get::<i64>("place")?, instance(row, &record.brief, seen)?, record))
+        let (record, job) = (Record::from_row(row)?, row.get::<Option<Uuid>>("last_job")?);
+        Ok((row.get::<i64>("place")?, instance(row, &record.brief, seen)?, record, job))
     })
     .await?;
-    found.sort_by(|(place, it, _), (other_place, other, _)| {
+    for (_, instance, _, job) in &mut found {
+        if let Some(problem) = instance.problem.as_mut().filter(|it| it.row_data.is_some())
+            && let Some(job) = *job
+            && !grants::sees_rows_of_job(db, permit, env, job).await?
+        {
+            problem.row_data = None;
+        }
+    }
+    found.sort_by(|(place, it, ..), (other_place, other, ..)| {
         (place, &it.name, it.scheduled_at).cmp(&(other_place, &other.name, other.scheduled_at))
     });
     let (mut instances, records): (Vec<_>, Vec<_>) =
-        found.into_iter().map(|(_, instance, record)| (instance, record)).unzip();
+        found.into_iter().map(|(_, instance, record, _)| (instance, record)).unzip();
     let sentences = cause::explain(db, permit, among, &records).await?;
     for (instance, sentence) in instances.iter_mut().zip(sentences) {
         instance.waiting = sentence;

@@ -26,11 +26,11 @@ pub async fn run_workflow(control: Control, permit: Permit, request: RunWorkflow
     let given = params.get(BIZDATE).map(|given| parse_bizdate(given.trim())).transpose()?;
     let bizdate = given.unwrap_or_else(|| bizdate_of(today(now(), scope.timezone)));
     params.entry(BIZDATE.into()).and_modify(|given| *given = format_bizdate(bizdate));
-    // A value can point approved code at any table.
-    if env == Env::Prod && params.keys().any(|name| name != BIZDATE) {
-        permit.require(Permission::WriteProd).map_err(|refusal| {
-            refusal.fix("In production give no parameter but `bizdate`, or ask an admin to run it.")
-        })?;
+    // A value can point approved code at any table, which it reads whole and in the clear.
+    let has_values = params.keys().any(|name| name != BIZDATE);
+    if env == Env::Prod && has_values && !permit.has(Permission::Manage) {
+        return Err(Problem::forbidden("Giving parameters in production needs the admin role.")
+            .fix("In production give no parameter but `bizdate`, or ask an admin to run it."));
     }
     let mut db = control.store.write().await?;
     let (id, workflow) = workflows::find(&mut db, scope, &request.workflow).await?;

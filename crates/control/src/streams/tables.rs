@@ -90,7 +90,7 @@ pub(super) async fn create(
         }
         .commit(db, permit, &table)
         .await?;
-        crate::grants::giving::inherit_restriction(db, &table).await?;
+        crate::grants::restrictions::inherit(db, &table, &table.definition.name).await?;
         if has_files {
             jobs::note_staging(db, job, id, Intent::Write).await?;
         }

@@ -27,6 +27,7 @@ async fn no_answer_error_or_plan_depends_on_a_row_that_is_filtered_out() {
 
     let cases: &[(&str, &[&str])] = &[
         ("SELECT * FROM sales", &["1|10|1", "3|30|2"]),
+        ("SELECT * EXCEPT (email, dt) FROM sales", &["1|10", "3|30"]),
         ("SELECT count(*) FROM sales", &["2"]),
         ("SELECT count(*) FROM sales WHERE dt = '1'", &["1"]),
         ("SELECT max(id), max(dt) FROM sales", &["3|2"]),
@@ -62,6 +63,7 @@ async fn no_answer_error_or_plan_depends_on_a_row_that_is_filtered_out() {
         "SELECT region FROM sales",
         "SELECT id FROM sales s ORDER BY s.email",
         "SELECT 1 FROM VALUES ('x') t (email) WHERE email IN (SELECT email FROM sales)",
+        "SELECT id FROM sales NATURAL JOIN (SELECT 1 id, 'x' email) t",
         "SHOW PARTITIONS sales",
         "SELECT max_pt('sales')",
     ] {
@@ -99,8 +101,16 @@ async fn no_answer_error_or_plan_depends_on_a_row_that_is_filtered_out() {
         assert_eq!(refusal.await.field.as_deref(), Some("terms.row_filter"), "{bad}");
     }
 
-    admin.rows(Prod, "DROP TABLE sales; CREATE TABLE sales (id BIGINT)").await;
-    assert!(analyst.forbidden(Prod, "SELECT * FROM sales").await.message.contains("restricted"));
+    for replacement in [
+        "DROP TABLE sales; CREATE TABLE sales (id BIGINT)",
+        "CREATE TABLE fresh (id BIGINT); DROP TABLE sales; ALTER TABLE fresh RENAME TO sales",
+        "CREATE TABLE fresh (id BIGINT); ALTER TABLE sales RENAME TO former;
+         ALTER TABLE fresh RENAME TO sales; DROP TABLE former",
+    ] {
+        admin.rows(Prod, replacement).await;
+        let refusal = analyst.forbidden(Prod, "SELECT * FROM sales").await;
+        assert!(refusal.message.contains("restricted"), "{replacement}");
+    }
 }
 
 #[tokio::test]

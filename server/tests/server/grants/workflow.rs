@@ -14,9 +14,21 @@ use headrace_api::{
 };
 
 use super::{SECRET, shop_with_sales, terms};
-use crate::support::{Shop, Store, User, file_job, shop};
+use crate::{
+    alerts::start,
+    support::{Shop, Store, User, file_job, shop},
+};
 
 on_both_stores!(a_request_leads_to_a_grant_whose_end_takes_its_results_along);
+
+const CAST: &str = r#"
+name = "cast"
+
+[[node]]
+name = "cast"
+kind = "sql"
+code = "CREATE TABLE codes AS SELECT CAST(code AS BIGINT) n FROM shop.sales"
+"#;
 
 /// A command's words, none of which holds a space.
 async fn run(user: &User, command: &str) -> String {
@@ -55,6 +67,19 @@ async fn a_request_leads_to_a_grant_whose_end_takes_its_results_along(store: Sto
     );
     assert!(reach[0]["why"].as_str().unwrap().contains("user the-developer by admin"), "{reach}");
     viewer.refused(Forbidden, GetReach { workspace: shop(), user: Some("admin".into()) }).await;
+
+    // What a node reads by one developer's grant, its error and its log show to no other.
+    let colleague = admin.add_user(&server, "colleague").await;
+    run(&admin, "member add colleague --role developer").await;
+    developer.cli.write_file("cast.toml", CAST);
+    run(&developer, "workflow apply cast.toml").await;
+    let whole = admin.grant("sales", developer.grantee(), terms(&[], "")).await;
+    let failed = developer.ends_as(&start(&developer, Dev, "cast").await, State::Failed).await;
+    assert!(format!("{failed:?}").contains(SECRET));
+    let failed = colleague.call(colleague.get_run(&failed)).await;
+    assert!(failed.nodes[0].problem.is_some());
+    assert!(!format!("{failed:?} {:?}", colleague.log(&failed).await).contains(SECRET));
+    admin.revoke(whole).await;
 
     // A grant to a role opens production's queries, for that table alone.
     viewer.forbidden(Prod, all).await;
@@ -119,6 +144,8 @@ async fn an_own_role_allows_what_it_lists_and_no_value_of_a_restricted_table() {
         let (log, run) = (member.log(&run).await, member.call(member.get_run(&run)).await);
         [dirty, format!("{log:?}"), format!("{run:?}")].map(|text| text.contains(SECRET))
     };
+    admin.rows(Prod, "CREATE TABLE unrelated (id BIGINT)").await;
+    admin.restrict("unrelated").await;
     assert_eq!(sees_value().await, [true; 3]);
     admin.restrict("orders").await;
     assert_eq!(sees_value().await, [false; 3]);
@@ -134,5 +161,11 @@ async fn an_own_role_allows_what_it_lists_and_no_value_of_a_restricted_table() {
     admin.revoke(some).await;
     admin.grant("orders", member.grantee(), terms(&[], "")).await;
     member.rows(Prod, "INSERT INTO orders PARTITION (dt = '1') VALUES (1, 'one')").await;
+
+    // A parameter could have a deployed node copy a restricted table.
+    let both = vec![Permission::WriteProd, Permission::OperateProd];
+    admin.call(SaveRole { permissions: both, ..save("on-call", Permission::View) }).await;
+    let given = ["workflow", "run", "daily", "--env", "prod", "--param", "table=unrelated"];
+    assert!(member.cli.fails(&given).await.contains("needs the admin role"));
     admin.refused(Conflict, DeleteRole { workspace: shop(), role: "on-call".into() }).await;
 }

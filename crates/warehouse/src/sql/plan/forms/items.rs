@@ -93,8 +93,11 @@ impl Planner<'_> {
             return Err(names::missing_table(&all.iter().collect::<Vec<_>>(), table));
         }
         if let Some(except) = &options.opt_except {
+            let withheld = names::withheld_from(all.iter().filter(|it| names::is_in(it, table)));
             for name in [&except.first_element].into_iter().chain(&except.additional_elements) {
-                check_listed(&columns, name)?;
+                if !withheld.iter().any(|table| table.columns.contains(&name.value)) {
+                    check_listed(&columns, name)?;
+                }
                 columns.retain(|column| column.name != name.value);
             }
         }

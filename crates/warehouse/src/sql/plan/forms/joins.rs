@@ -48,6 +48,7 @@ impl Planner<'_> {
                 self.using(&left, kind, &right, &mut both, keys.collect())?
             }
             JoinConstraint::Natural => {
+                names::check_natural(&left.columns, &right.columns)?;
                 let shared =
                     left.visible().filter(|it| right.visible().any(|own| own.name == it.name));
                 let keys = shared.map(|column| Ident::new(&column.name)).collect();

@@ -21,10 +21,32 @@ impl Withheld {
     fn refusal(&self, column: &str) -> Problem {
         let TableName { schema, table } = &self.table;
         let message = format!("Your grants on `{schema}.{table}` leave out `{column}`.");
-        let problem = 
+        let problem =
             Problem::forbidden(message).fix("Do without the column, or ask for a grant on it.");
         if self.is_own { problem.for_want_of_grant(table) } else { problem }
     }
+}
+
+/// What is withheld of the tables that these columns are of.
+pub(super) fn withheld_from<'a>(columns: impl IntoIterator<Item = &'a Named>) -> Vec<&'a Withheld> {
+    let tables = columns.into_iter().filter_map(|it| it.table.as_ref()?.withheld.as_deref());
+    let mut tables = Vec::from_iter(tables);
+    tables.dedup_by(|a, b| std::ptr::eq(*a, *b));
+    tables
+}
+
+/// Refuses a natural join on a withheld column, without which it would pair other rows.
+pub(super) fn check_natural(left: &[Named], right: &[Named]) -> Result<()> {
+    for (own, other) in [(left, right), (right, left)] {
+        let withheld = withheld_from(other).into_iter().flat_map(|table| &table.columns);
+        let names: BTreeSet<_> = other.iter().map(|column| &column.name).chain(withheld).collect();
+        for table in withheld_from(own) {
+            if let Some(key) = table.columns.iter().find(|name| names.contains(name)) {
+                return Err(table.refusal(key));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a view whose `*` stood for a withheld column, since another might take its place.
@@ -56,8 +78,7 @@ pub(super) fn find<'a>(
         let Some(first) = found.next() else {
             // Otherwise the name might be taken for an outer query's column, or for an alias.
             let tables = columns.iter().filter(|column| is_in(column, table));
-            let mut withheld = tables.filter_map(|column| column.table.as_ref()?.withheld.as_ref());
-            match withheld.find(|it| it.columns.contains(&name.value)) {
+            match withheld_from(tables).iter().find(|it| it.columns.contains(&name.value)) {
                 Some(it) => return Err(it.refusal(&name.value).at(position(name.span.start))),
                 None => continue,
             }
