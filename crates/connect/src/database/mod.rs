@@ -9,4 +9,5 @@ pub mod portion;
 pub mod reach;
 pub mod reading;
 pub mod roll_call;
+pub mod server;
 pub mod socket;

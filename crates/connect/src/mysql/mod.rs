@@ -12,44 +12,28 @@ mod table;
 mod wire;
 mod write;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use headrace_api::{
     Result,
-    source::{Check, Credentials, DatabaseConnection, SourceColumn},
+    source::{Check, SourceColumn},
     sync::{DatabaseReader, DatabaseTarget, Reader},
     table::Column,
 };
 
-use self::server::{Access, Server};
+use self::{
+    server::{Access, Server},
+    wire::Session,
+};
 use crate::{
-    Control, Destination, Listing, Parallelism, Sample, Scan, Source,
-    database::{check, reach::Route, roll_call::RollCall},
+    Destination, Listing, Parallelism, Sample, Scan, Source,
+    database::{check, roll_call::RollCall, server::Database},
     delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
 };
 
-pub struct Mysql(Arc<Server>);
+pub type Mysql = Database<Session>;
 
 impl Mysql {
-    pub fn new(
-        name: String,
-        at: DatabaseConnection,
-        secrets: Credentials,
-        control: Control,
-    ) -> Self {
-        let route = Route::new(at.tunnel.as_deref(), &secrets);
-        Self(Arc::new(Server {
-            name,
-            at,
-            route,
-            password: secrets.password,
-            control,
-            idle: Arc::default(),
-        }))
-    }
-
     pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
         Box::new(write::Load { server: self.0, target, listed })
     }

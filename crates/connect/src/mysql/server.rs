@@ -1,8 +1,8 @@
 //! Opening sessions on the server, and ending what they run.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use headrace_api::{Problem, Result, Secret, source::DatabaseConnection};
+use headrace_api::{Problem, Result};
 use tokio::time::timeout;
 
 use super::{
@@ -11,10 +11,9 @@ use super::{
     wire::{self, Session},
 };
 use crate::{
-    Control,
     database::{
-        idle::Idle,
-        reach::{self, Machine, Route},
+        self,
+        reach::{self, Machine},
     },
     source::of_source,
 };
@@ -30,16 +29,7 @@ const GUARDS: &str = "SET NAMES utf8mb4, sql_auto_is_null = 0, autocommit = 1, \
 const PATIENCE: &str = "net_write_timeout = 2147483, wait_timeout = 2147483";
 const KILL_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone)]
-pub struct Server {
-    /// The data source's name.
-    pub name: String,
-    pub at: DatabaseConnection,
-    pub route: Route,
-    pub password: Secret,
-    pub control: Control,
-    pub idle: Arc<Idle<Session>>,
-}
+pub type Server = database::server::Server<Session>;
 
 #[derive(Clone, Copy)]
 pub enum Access {

@@ -20,44 +20,25 @@ mod types;
 mod values;
 mod write;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use headrace_api::{
     Result,
-    source::{Check, Credentials, DatabaseConnection, PREVIEW_ROWS, SourceColumn},
+    source::{Check, PREVIEW_ROWS, SourceColumn},
     sync::{DatabaseReader, DatabaseTarget, Reader},
     table::Column,
 };
 
-use self::{read::Rows, server::Server};
+use self::{read::Rows, server::Session};
 use crate::{
-    Control, Destination, Listing, Parallelism, Sample, Scan, Source,
-    database::{check, idle::leaves_no_trace, reach::Route, roll_call::RollCall},
+    Destination, Listing, Parallelism, Sample, Scan, Source,
+    database::{check, idle::leaves_no_trace, roll_call::RollCall, server::Database},
     delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
 };
 
-pub struct Postgres(Arc<Server>);
+pub type Postgres = Database<Session>;
 
 impl Postgres {
-    pub fn new(
-        name: String,
-        at: DatabaseConnection,
-        secrets: Credentials,
-        control: Control,
-    ) -> Self {
-        let route = Route::new(at.tunnel.as_deref(), &secrets);
-        Self(Arc::new(Server {
-            name,
-            at,
-            route,
-            password: secrets.password,
-            control,
-            idle: Arc::default(),
-        }))
-    }
-
     pub fn destination(self, target: DatabaseTarget, listed: Vec<String>) -> Box<dyn Destination> {
         Box::new(write::Writer { server: self.0, target, listed })
     }

@@ -1,12 +1,9 @@
 //! Opening sessions on the server, and ending what they run.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use bytes::BytesMut;
-use headrace_api::{
-    Problem, Result, Secret,
-    source::{DatabaseConnection, TlsMode},
-};
+use headrace_api::{Problem, Result, source::TlsMode};
 use postgres_protocol::{escape::escape_literal, message::frontend};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, BufReader},
@@ -20,10 +17,9 @@ use super::{
     tap::{RUN_BYTES, Runs, Tap},
 };
 use crate::{
-    Control,
     database::{
-        idle::Idle,
-        reach::{self, Machine, Route},
+        self,
+        reach::{self, Machine},
         socket::Stream,
     },
     source::of_source,
@@ -45,15 +41,7 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a dropped session has to say goodbye, which keeps the server's log quiet.
 const FAREWELL: Duration = Duration::from_millis(100);
 
-pub struct Server {
-    /// The data source's name.
-    pub name: String,
-    pub at: DatabaseConnection,
-    pub route: Route,
-    pub password: Secret,
-    pub control: Control,
-    pub idle: Arc<Idle<Session>>,
-}
+pub type Server = database::server::Server<Session>;
 
 /// All of a job's work on a session is one transaction, so a pooler keeps it on one connection.
 /// Dropping the session rolls it back.
