@@ -15,6 +15,7 @@ use super::{
     errors,
     server::{Hello, SELECTION_TIMEOUT, Server},
 };
+use crate::outbound;
 
 /// A replica set has no more.
 const MOST_MEMBERS: usize = 50;
@@ -46,17 +47,17 @@ impl Server {
         let mut asked = hosts.to_vec();
         let mut answers: FuturesUnordered<_> =
             hosts.iter().map(|at| self.ask(at.clone(), options)).collect();
-        let (mut has_answered, mut failures) = (false, Vec::<Problem>::new());
+        let (mut has_answered, mut reputed) = (false, None);
+        let mut failures = Vec::<Problem>::new();
         while let Some(answer) = answers.next().await {
             match answer {
                 Ok((at, way, hello)) if hello.is_primary => return Ok(Some((at, way))),
                 Ok((_, _, hello)) => {
                     has_answered = true;
                     let named = hello.primary.and_then(|name| ServerAddress::parse(name).ok());
-                    if let Some(at) = named.map(|host| self.at(&host))
-                        && !asked.contains(&at)
-                        && asked.len() < hosts.len() + MOST_MEMBERS
-                    {
+                    let Some(at) = named.map(|host| self.at(&host)) else { continue };
+                    reputed = Some(at.clone());
+                    if !asked.contains(&at) && asked.len() < hosts.len() + MOST_MEMBERS {
                         asked.push(at.clone());
                         answers.push(self.ask(at, options));
                     }
@@ -64,14 +65,15 @@ impl Server {
                 Err(problem) => failures.push(problem),
             }
         }
-        // A host may be down during an election, but a denial or a wrong setting stays.
-        failures.sort_by_key(|problem| problem.kind == ProblemKind::Interrupted);
-        match failures.into_iter().next() {
-            Some(problem) if !has_answered || problem.kind != ProblemKind::Interrupted => {
-                Err(problem)
-            }
-            _ => Ok(None),
+        if !has_answered {
+            let telling = failures.into_iter().min_by_key(|it| it.kind == ProblemKind::Interrupted);
+            return Err(telling.unwrap_or_else(errors::no_primary));
         }
+        // A member that is down may have lost even its name. Only a denial is not waited out.
+        if let Some(at) = reputed.filter(|_| !self.route.is_tunnelled()) {
+            outbound::resolve(&at.host, at.port).await.map_err(|it| it.field("host"))?.ok();
+        }
+        Ok(None)
     }
 
     /// Without signing in, which an arbiter would refuse.

@@ -29,6 +29,7 @@ use headrace_api::{
     sync::Reader,
     table::Column,
 };
+use tokio::sync::Mutex;
 
 use self::{
     server::Server,
@@ -41,7 +42,22 @@ use crate::{
     source::Listing,
 };
 
-pub struct Mongo(Arc<Server>);
+pub struct Mongo(Mutex<Arc<Server>>);
+
+impl Mongo {
+    fn new(link: Link<Self>) -> Self {
+        Self(Mutex::new(Server::new(link)))
+    }
+
+    /// The tables and retries of a whole database's sync share a source, which outlives elections.
+    async fn server(&self) -> Arc<Server> {
+        let mut server = self.0.lock().await;
+        if let Some(successor) = server.successor().await {
+            *server = successor;
+        }
+        server.clone()
+    }
+}
 
 impl Connector for Mongo {
     const NAME: &str = "mongodb";
@@ -50,7 +66,7 @@ impl Connector for Mongo {
     const EXAMPLE_URL: &str = "mongodb://user:password@host:27017/database";
     const TABLE_LABEL: &str = "Collection";
     const TUNNELS: bool = true;
-    const FOLLOW: Option<Follow<Self>> = Some(|link, ()| Ok(Box::new(Self(Server::new(link)))));
+    const FOLLOW: Option<Follow<Self>> = Some(|link, ()| Ok(Box::new(Self::new(link))));
 
     type Address = Address;
     type Reading = Reading;
@@ -69,14 +85,14 @@ impl Connector for Mongo {
     }
 
     fn source(link: Link<Self>) -> Result<Box<dyn Source>> {
-        Ok(Box::new(Self(Server::new(link))))
+        Ok(Box::new(Self::new(link)))
     }
 }
 
 #[async_trait]
 impl Source for Mongo {
     async fn test(&self) -> Vec<Check> {
-        let server = &self.0;
+        let server = &self.server().await;
         let steps = async {
             let session = match server.connect().await {
                 Ok(session) => session,
@@ -89,22 +105,22 @@ impl Source for Mongo {
     }
 
     async fn tables(&self) -> Result<Vec<String>> {
-        catalog::names(&self.0).await
+        catalog::names(&self.server().await).await
     }
 
     async fn listing(&self, _everywhere: bool) -> Result<Listing> {
-        catalog::listing(&self.0, |collection| !collection.is_view).await
+        catalog::listing(&self.server().await, |collection| !collection.is_view).await
     }
 
     async fn preview(&self, reader: &Reader, _propose: bool) -> Result<Sample> {
-        read::preview(&self.0, reader).await
+        read::preview(&self.server().await, reader).await
     }
 
     async fn greatest(&self, reader: &Reader, column: &SourceColumn) -> Result<Option<String>> {
-        read::greatest(&self.0, reader, column).await
+        read::greatest(&self.server().await, reader, column).await
     }
 
     async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan> {
-        read::scan(&self.0, reader, most, expected).await
+        read::scan(&self.server().await, reader, most, expected).await
     }
 }

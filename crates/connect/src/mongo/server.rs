@@ -11,7 +11,7 @@ use mongodb::{
     bson::{self, Document, doc},
     options::{ClientOptions, Credential, ServerAddress, Tls},
 };
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::timeout};
 
 use super::{Mongo, bridge::Way, errors, settings::USUAL_PORT};
 use crate::{
@@ -23,12 +23,15 @@ use crate::{
 
 /// Most elections are over by then.
 pub const SELECTION_TIMEOUT: Duration = Duration::from_secs(12);
+/// A member that is only slow costs a new sign-in, and nothing else.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
 const MOST_CONNECTIONS: u32 = 32;
 /// How many small questions the server is asked at once.
 pub const AT_ONCE: usize = 8;
 
+/// It stays with the member that it has signed in to.
 pub struct Server {
-    pub link: Link<Mongo>,
+    pub link: Arc<Link<Mongo>>,
     pub route: Route,
     session: OnceCell<Session>,
 }
@@ -59,7 +62,17 @@ pub struct Hello {
 impl Server {
     pub fn new(link: Link<Mongo>) -> Arc<Self> {
         let route = Route::new(link.source.connection.tunnel(), &link.source.credentials);
-        Arc::new(Self { link, route, session: OnceCell::new() })
+        Arc::new(Self { link: Arc::new(link), route, session: OnceCell::new() })
+    }
+
+    /// One that looks for the primary anew, if this one's member has gone or stepped down.
+    pub async fn successor(&self) -> Option<Arc<Self>> {
+        self.session.get()?;
+        if let Ok(Ok(_)) = timeout(SIGN_OF_LIFE, self.hello()).await {
+            return None;
+        }
+        let (link, route) = (self.link.clone(), self.route.clone());
+        Some(Arc::new(Self { link, route, session: OnceCell::new() }))
     }
 
     /// A problem's field is one of the connection's.

@@ -9,7 +9,7 @@ use headrace_api::{
 };
 use headrace_connect::{Parallelism, Source, registry};
 use headrace_testkit::{
-    Listener, TestMongo, UNRELATED_CA,
+    Fault, Listener, Proxy, TestMongo, UNRELATED_CA,
     bson::{
         Binary, Bson, DateTime, Decimal128, Document, Timestamp, Uuid, doc, oid::ObjectId,
         spec::BinarySubtype,
@@ -117,6 +117,29 @@ async fn the_connection_test_names_the_step_and_the_field() {
         assert_eq!((last.name.as_str(), found), (last_step, field), "{url}: {checks:?}");
         assert!(!format!("{checks:?}").contains("canary"));
     }
+}
+
+#[tokio::test]
+async fn a_source_goes_on_at_another_member_once_its_own_is_gone() {
+    let db = TestMongo::start().await;
+    db.insert("orders", []).await;
+    let [first, second] = [(); 2].map(|()| Proxy::start("127.0.0.1", db.port));
+    let hosts = format!("127.0.0.1:{},127.0.0.1:{}", first.port(), second.port());
+    let (connection, credentials) = connection(&db.url_at(&hosts));
+    let source = open(connection, credentials, control());
+    first.set(Fault::CutAfter(10_000));
+    second.set(Fault::CutAfter(0));
+    assert_eq!(source.tables().await.unwrap(), ["orders"]);
+
+    first.set(Fault::CutAfter(0));
+    second.set(Fault::None);
+    // These use up the open connection, and one of them may be cut short with it.
+    for _ in 0..40 {
+        if source.tables().await.is_err() {
+            break;
+        }
+    }
+    assert_eq!(source.tables().await.unwrap(), ["orders"]);
 }
 
 #[tokio::test]

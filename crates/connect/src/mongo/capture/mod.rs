@@ -23,11 +23,11 @@ use crate::changes::{ChangeReader, ChangeSource};
 #[async_trait]
 impl ChangeSource for Mongo {
     async fn catalog(&self) -> Result<SourceCatalog> {
-        Ok(catalog::listing(&self.0, |collection| collection.is_plain).await?.catalog)
+        Ok(catalog::listing(&self.server().await, |collection| collection.is_plain).await?.catalog)
     }
 
     async fn precheck(&self, tables: &[Selection], _: Option<Uuid>) -> Result<Precheck> {
-        precheck::run(&self.0, tables).await
+        precheck::run(&self.server().await, tables).await
     }
 
     async fn subscribe(
@@ -36,7 +36,7 @@ impl ChangeSource for Mongo {
         from: Option<&Bookmark>,
         keep: &[Uuid],
     ) -> Result<Box<dyn ChangeReader>> {
-        Ok(Box::new(reader::Reader::open(&self.0, from, keep).await?))
+        Ok(Box::new(reader::Reader::open(&self.server().await, from, keep).await?))
     }
 
     /// The oplog has its size whoever reads it.
