@@ -39,6 +39,8 @@ use crate::sample;
 const COOKIE: &str = "headrace_session";
 const HOLDER: &str = "holder";
 const LIFETIME: Duration = Duration::days(14);
+/// Only a sign-in tells that the provider has removed a user, or changed their groups.
+const SIGN_ON_LIFETIME: Duration = Duration::hours(12);
 
 pub fn add_to(api: Router, control: Control) -> Router {
     let sessions = SessionManagerLayer::new(Sessions(control))
@@ -83,7 +85,11 @@ pub async fn holder(session: &Session) -> Result<Holder> {
 pub async fn start(control: Control, session: &Session, actor: Actor) -> Result<User> {
     session.cycle_id().await.or_internal()?;
     session.insert(HOLDER, Holder::from(&actor)).await.or_internal()?;
-    users::me(control, actor, GetMe {}).await
+    let user = users::me(control, actor, GetMe {}).await?;
+    if user.sign_on {
+        session.set_expiry(Some(Expiry::OnInactivity(SIGN_ON_LIFETIME)));
+    }
+    Ok(user)
 }
 
 pub async fn set_up(control: Control, call: Call, request: SetUp) -> Result<User> {

@@ -16,7 +16,7 @@ use headrace_api::{
     workspace::{AddMember, ListMembers, RemoveMember, SetMember},
 };
 use jsonwebtoken::{EncodingKey, Header, encode};
-use provider::{Idp, Key, Landing, SECRET, Visit};
+use provider::{Idp, Key, Landing, Login, SECRET, Visit};
 use serde_json::json;
 
 use crate::support::{Launch, Server, Store, User, assert_mentions, shop};
@@ -114,6 +114,11 @@ async fn only_the_providers_own_answer_to_this_browser_signs_in() {
     assert_mentions(admin.refused(Invalid, moved.clone()).await, &["secret again"]);
     moved.provider.issuer = elsewhere.mock.url().replace("127.0.0.1", "localhost");
     assert_mentions(admin.refused(Unavailable, moved).await, &["another issuer"]);
+    for login in [Login::Public, Login::Form] {
+        let idp = Idp::with(login);
+        admin.call(idp.settings()).await;
+        assert!(idp.sign_on(&server, "/", json!({})).await.call(GetMe {}).await.sign_on);
+    }
     let shown = format!("{:?}", admin.call(GetSignOn {}).await);
     assert!(!(server.everything_kept().await + &shown).contains("canary"));
 }
@@ -178,13 +183,17 @@ async fn roles_follow_groups_and_leave_those_given_by_hand(store: Store) {
     admin.call(SaveRole { workspace: shop(), role: role(), description, permissions }).await;
     admin.call(map("audit", own)).await;
     admin.refused(Conflict, DeleteRole { workspace: shop(), role: role() }).await;
-    with(&["bi", "dev", "audit"]).await;
+    let latest = with(&["bi", "dev", "audit"]).await;
     run("sign-on unmap dev --role developer").await;
     run("sign-on unmap dev --role viewer").await;
     assert_eq!(roles_of(&admin, name).await.0, [Analyst, Viewer, own]);
 
+    server.move_clock(TimeDelta::hours(11));
+    latest.call(GetMe {}).await;
+    server.move_clock(TimeDelta::hours(2));
+    assert_eq!(latest.browser.status(GetMe {}).await, 401);
     by_token.call(GetMe {}).await;
-    server.move_clock(TimeDelta::days(31));
+    server.move_clock(TimeDelta::days(30));
     by_token.refused(SignedOut, GetMe {}).await;
     server.set_clock(Utc::now());
 

@@ -40,9 +40,18 @@ impl Key {
     }
 }
 
+/// The one way in which the provider lets the client say who it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Login {
+    Header,
+    Form,
+    Public,
+}
+
 pub struct Idp {
     pub mock: HttpMock,
     pub key: Key,
+    login: Login,
 }
 
 /// A browser that has been sent to the provider.
@@ -60,15 +69,22 @@ pub struct Landing {
 
 impl Idp {
     pub fn start() -> Self {
-        let idp = Self { mock: HttpMock::start(), key: Key::new("first") };
+        Self::with(Login::Header)
+    }
+
+    pub fn with(login: Login) -> Self {
+        let idp = Self { mock: HttpMock::start(), key: Key::new("first"), login };
         let url = idp.mock.url();
-        let configuration = json!({
+        let mut configuration = json!({
             "issuer": url,
             "authorization_endpoint": format!("{url}/authorize"),
             "token_endpoint": format!("{url}/token"),
             "userinfo_endpoint": format!("{url}/me"),
             "jwks_uri": format!("{url}/keys"),
         });
+        if login == Login::Form {
+            configuration["token_endpoint_auth_methods_supported"] = json!(["client_secret_post"]);
+        }
         idp.mock.file("/.well-known/openid-configuration", configuration.to_string());
         idp.publish_key();
         idp
@@ -83,7 +99,8 @@ impl Idp {
     pub fn settings(&self) -> SetSignOn {
         let (issuer, client_id) = (self.mock.url(), CLIENT.into());
         let provider = Provider { issuer, client_id, ..Provider::default() };
-        SetSignOn { provider, client_secret: Some(SECRET.into()) }
+        let secret = if self.login == Login::Public { "" } else { SECRET };
+        SetSignOn { provider, client_secret: Some(secret.into()) }
     }
 
     /// Those of a right ID token, with these changed. Null leaves one out.
@@ -102,14 +119,21 @@ impl Idp {
     /// Gives this ID token for the code, to the right client with the visit's PKCE verifier.
     pub fn grant(&self, visit: &Visit, id_token: String) {
         let asked = visit.asked.clone();
-        let login = format!("Basic {}", BASE64_STANDARD.encode("headrace:canary%3A%2F%2Bclient"));
+        let basic = format!("Basic {}", BASE64_STANDARD.encode("headrace:canary%3A%2F%2Bclient"));
+        let (header, id, secret) = match self.login {
+            Login::Header => (Some(basic), None, None),
+            Login::Form => (None, Some(CLIENT), Some(SECRET)),
+            Login::Public => (None, Some(CLIENT), None),
+        };
         self.mock.serve("/token", move |request| {
             let form: HashMap<_, _> = form_urlencoded::parse(request.body.as_bytes()).collect();
             let proof = digest(&SHA256, form["code_verifier"].as_bytes());
             let is_right = BASE64_URL_SAFE_NO_PAD.encode(proof) == asked["code_challenge"]
                 && form["code"] == "the-code"
                 && form["redirect_uri"] == asked["redirect_uri"]
-                && request.headers.get("authorization") == Some(&login);
+                && form.get("client_id").map(|it| &**it) == id
+                && form.get("client_secret").map(|it| &**it) == secret
+                && request.headers.get("authorization") == header.as_ref();
             let tokens = json!({"id_token": id_token, "access_token": "canary-access"});
             match is_right {
                 true => Reply::Body(tokens.to_string().into()),
