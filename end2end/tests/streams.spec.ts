@@ -181,7 +181,7 @@ test("a shop's tables are followed, and read as of any moment", async ({
     await button(dialog, "Close").click();
   });
 
-  await test.step("it is deployed, and deleted from production by its name", async () => {
+  await test.step("it is deployed", async () => {
     await button(page, "Deploy").click();
     await expect(dialog.getByRole("list", { name: "Changes" })).toContainText("orders");
     await button(dialog, "Deploy to production").click();
@@ -189,6 +189,31 @@ test("a shop's tables are followed, and read as of any moment", async ({
     await link(page, "Production").click();
     await expect(link(page, "Edit in development")).toBeVisible();
     await expect(state).toHaveText("Streaming");
+  });
+
+  await test.step("without its key a row is previewed, and gets no other row's history", async () => {
+    const inProduction = page.url();
+    await api.post("/workspaces/shop/envs/prod/streams/shopping/wait");
+    await api.addMember("shop", "dana", ["developer"]);
+    await api.post("/workspaces/shop/grants", {
+      table: "inventory",
+      to: { kind: "user", user: "dana" },
+      terms: { columns: ["inventory_name"] },
+    });
+    await api.put("/workspaces/shop/tables/inventory/masks/inventory_id", { method: "null" });
+    await signIn("dana");
+    const history = page.getByRole("complementary", { name: "Row history" });
+    for (const [env, count] of Object.entries({ dev: 8, prod: 2 })) {
+      await open(`/w/shop/${env}/catalog/inventory?tab=preview`);
+      await expect(cells).toHaveCount(count);
+      await cells.first().click();
+      await expect(history).toContainText("withheld from you");
+    }
+    await signIn();
+    await open(inProduction);
+  });
+
+  await test.step("it is deleted from production by its name", async () => {
     await button(page, "Pause").click();
     await expect(state).toHaveText("Paused");
 

@@ -61,7 +61,7 @@ pub fn ExportReview(request: ListMaskedExports, on_change: Callback<()>) -> impl
     .into_any()
 }
 
-/// This environment's exports. Shows nothing while it has no mask.
+/// This environment's exports, also of a table that it has yet to get. Shows nothing without a mask.
 #[component]
 pub(super) fn ExportsCard(
     /// Absent for all tables.
@@ -70,7 +70,7 @@ pub(super) fn ExportsCard(
 ) -> impl IntoView {
     let (workspace, table) = (use_workspace(), StoredValue::new(table));
     let env = workspace.env();
-    let has_masks = Memo::new(move |_| masks.read().iter().any(|it| it.env == env && !it.lifted));
+    let has_masks = Memo::new(move |_| masks.read().iter().any(|it| !it.lifted));
     let exports = use_load_if(move || has_masks.get().then(|| all_exports(workspace.name())));
     Effect::watch(move || masks.track(), move |_, _, _| exports.refetch(), false);
     let choosing = RwSignal::new(None);

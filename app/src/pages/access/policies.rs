@@ -6,7 +6,7 @@ use headrace_api::{
     Env, Problem,
     access::Permission,
     grant::{GetReach, GetTableAccess, TableAccess},
-    mask::{ColumnMask, ListMasks},
+    mask::{ColumnMask, ListMasks, MaskMethod},
     table::TablePair,
 };
 use leptos::prelude::*;
@@ -15,11 +15,12 @@ use super::{mask_dialog::method_words, tab::Asking, terms::listed};
 use crate::{
     client::{Loader, use_load, use_load_if, use_watch},
     shell::use_session,
-    ui::{Badge, Glyph, Icon, Notice, ProblemBox, Tone, use_workspace},
+    ui::{Badge, Glyph, Icon, Notice, ProblemBox, Tone, WorkspaceContext, use_workspace},
 };
 
 #[derive(Clone, Copy)]
 pub struct Policies {
+    workspace: WorkspaceContext,
     pub(super) pair: Signal<TablePair>,
     /// Idle unless production has the table.
     pub(super) access: Loader<TableAccess>,
@@ -61,14 +62,35 @@ impl Policies {
             }
         });
         let is_closed = Memo::new(move |_| env == Env::Prod && is_readable.get() == Some(false));
-        let policies = Self { pair, access, all_masks, masks, reload, is_closed };
+        let policies = Self { workspace, pair, access, all_masks, masks, reload, is_closed };
         provide_context(policies);
         policies
     }
 
+    /// Whether the user's grants leave this column out.
+    pub fn hides(self, column: &str) -> bool {
+        let hides = |TableAccess { reach, .. }: &TableAccess| {
+            reach.readable && reach.hidden.iter().any(|it| it == column)
+        };
+        self.workspace.env() == Env::Prod && self.access.with(hides) == Some(true)
+    }
+
+    /// Whether the user can't tell this column's values apart. Hashes stay different.
+    pub fn blurs(self, column: &str) -> bool {
+        let is_masked = match self.workspace.env() {
+            Env::Dev => !self.workspace.may(Permission::Manage),
+            Env::Prod => {
+                self.access.with(|it| it.reach.masked.iter().any(|it| it == column)) == Some(true)
+            }
+        };
+        let blurs =
+            |it: &ColumnMask| it.column == column && !it.lifted && it.method != MaskMethod::Hash;
+        self.hides(column) || (is_masked && self.masks.read().iter().any(blurs))
+    }
+
     /// Stands in for the rows of a table that is closed.
     pub fn refusal(self) -> AnyView {
-        let by_role = use_workspace().check(Permission::ReadGranted).err();
+        let by_role = self.workspace.check(Permission::ReadGranted).err();
         let why = move || self.access.with(|it| Problem::forbidden(it.reach.why.join(" ")));
         let problem = Signal::derive(move || by_role.clone().or_else(why));
         view! {
@@ -82,7 +104,7 @@ impl Policies {
 
     /// For the page's header.
     pub fn badge(self) -> AnyView {
-        let applies = use_workspace().env() == Env::Prod;
+        let applies = self.workspace.env() == Env::Prod;
         let is_restricted =
             move || applies && self.access.with(|it| it.reach.restricted) == Some(true);
         (move || is_restricted().then(restricted_mark)).into_any()
@@ -118,10 +140,9 @@ pub(super) fn restricted_mark() -> AnyView {
 
 /// Says that a column of the open table is masked, or hidden from the user.
 pub fn column_marks(column: String) -> AnyView {
-    let (Policies { access, masks, .. }, env) = (expect_context(), use_workspace().env());
+    let policies @ Policies { masks, .. } = expect_context::<Policies>();
     let marks = move || {
-        let hides = |it: &TableAccess| it.reach.readable && it.reach.hidden.contains(&column);
-        let hidden = (env == Env::Prod && access.with(hides) == Some(true)).then(|| {
+        let hidden = policies.hides(&column).then(|| {
             mark(Tone::Warn, Glyph::Lock, "Hidden".into(), "Your grants leave it out".into())
         });
         let masked = masks.read().iter().find(|it| it.column == column && !it.lifted).map(|it| {
@@ -145,8 +166,12 @@ impl TableMarks {
     pub fn load() -> Self {
         let workspace = use_workspace();
         let env = workspace.env();
+        // The reach is worked out table by table, so the page doesn't wait for it.
+        let in_browser = RwSignal::new(false);
+        Effect::new(move || in_browser.set(true));
         let reach = use_load_if(move || {
-            (env == Env::Prod).then(|| GetReach { workspace: workspace.name(), user: None })
+            let is_wanted = env == Env::Prod && in_browser.get();
+            is_wanted.then(|| GetReach { workspace: workspace.name(), user: None })
         });
         let masks = use_load(move || ListMasks { workspace: workspace.name(), table: None });
         let restricted = Memo::new(move |_| {

@@ -7,6 +7,7 @@ use headrace_api::{
     endpoint::path_segment,
     role::{ListRoles, RoleDefinition},
     user::{ListUsers, User},
+    words::joined,
     workspace::{AddMember, ListMembers, Membership, RemoveMember, SetMember},
 };
 use leptos::prelude::*;
@@ -17,7 +18,8 @@ use crate::{
     shell::use_session,
     ui::{
         Badge, Bound, Button, Card, Checkbox, ConfirmDialog, Dialog, DialogActions, Field, Form,
-        Glyph, IconButton, LinkButton, Loaded, TextInput, Variant, toast, use_workspace,
+        Glyph, IconButton, LinkButton, Loaded, Notice, TextInput, Tone, Variant, toast,
+        use_workspace,
     },
 };
 
@@ -26,7 +28,7 @@ use crate::{
 enum Task {
     Add,
     Edit(Membership),
-    Remove(String),
+    Remove(Membership),
 }
 
 #[component]
@@ -45,7 +47,7 @@ pub fn MembersPage() -> impl IntoView {
     let dialog = move |task| match task {
         Task::Add => view! { <AddDialog on_done on_close /> }.into_any(),
         Task::Edit(member) => view! { <RolesDialog member on_done on_close /> }.into_any(),
-        Task::Remove(user) => view! { <RemoveDialog user on_done on_close /> }.into_any(),
+        Task::Remove(member) => view! { <RemoveDialog member on_done on_close /> }.into_any(),
     };
     let actions = move || {
         view! {
@@ -85,7 +87,7 @@ pub fn MembersPage() -> impl IntoView {
 
 fn row(member: Membership, task: RwSignal<Option<Task>>) -> impl IntoView {
     let Membership { user, kind, disabled, roles, by_group } = member.clone();
-    let (edit, remove) = (Task::Edit(member), Task::Remove(user.clone()));
+    let (edit, remove) = (Task::Edit(member.clone()), Task::Remove(member));
     let badge = |role: Role| {
         let (text, title) = match by_group.contains(&role) {
             true => (format!("{role} · by group"), "A group gives it anew at each sign-in"),
@@ -189,6 +191,18 @@ fn AddDialog(on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView
     }
 }
 
+/// Warns that taking these roles away doesn't last.
+fn group_note(member: &Membership) -> Option<AnyView> {
+    (!member.by_group.is_empty()).then(|| {
+        let text = format!(
+            "A group gives {} again at the next sign-in. To end that, take them out of the group, \
+             or unmap it.",
+            joined(member.by_group.clone(), "and")
+        );
+        view! { <Notice tone=Tone::Warn glyph=Glyph::Info text /> }.into_any()
+    })
+}
+
 #[component]
 fn RolesDialog(
     member: Membership,
@@ -196,7 +210,7 @@ fn RolesDialog(
     on_close: Callback<()>,
 ) -> impl IntoView {
     let workspace = use_workspace();
-    let title = format!("Roles of {}", member.user);
+    let (title, note) = (format!("Roles of {}", member.user), group_note(&member));
     let roles = RwSignal::new(BTreeSet::from_iter(member.roles));
     let set = use_action::<SetMember>(move |member| {
         on_done.run(format!("Changed the roles of `{}`.", member.user));
@@ -212,6 +226,7 @@ fn RolesDialog(
         <Dialog title on_close>
             <Form on_submit=submit problem=set.problem()>
                 <RoleChoices roles />
+                {note}
                 <DialogActions>
                     <Button variant=Variant::Primary submit=true busy=set.pending()>
                         "Save roles"
@@ -223,7 +238,12 @@ fn RolesDialog(
 }
 
 #[component]
-fn RemoveDialog(user: String, on_done: Callback<String>, on_close: Callback<()>) -> impl IntoView {
+fn RemoveDialog(
+    member: Membership,
+    on_done: Callback<String>,
+    on_close: Callback<()>,
+) -> impl IntoView {
+    let (note, user) = (group_note(&member), member.user);
     let (title, done) = (format!("Remove {user}?"), format!("Removed `{user}`."));
     let request = RemoveMember { workspace: use_workspace().name(), user };
     let remove = use_action::<RemoveMember>(move |_| on_done.run(done.clone()));
@@ -236,7 +256,12 @@ fn RemoveDialog(user: String, on_done: Callback<String>, on_close: Callback<()>)
             on_confirm=move || remove.send(request.clone())
             on_close
         >
-            "They lose their roles in this workspace at once. Their work stays."
+            <div class="stack">
+                <p>
+                    "They lose their roles and grants in this workspace at once. Their work stays."
+                </p>
+                {note}
+            </div>
         </ConfirmDialog>
     }
 }

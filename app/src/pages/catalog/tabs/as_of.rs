@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     grid::Row,
-    pages::catalog::captured::is_fed,
+    pages::{access::Policies, catalog::captured::is_fed},
     ui::{
         Button, Card, Empty, Field, Glyph, IconButton, TextInput, UrlState, Zone, use_settled,
         use_url_state, use_workspace, use_zone,
@@ -48,9 +48,12 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
     }
     let (url, zone, captured) = (use_url_state(), use_zone(), StoredValue::new(captured));
     let [as_of, find, row] = ["as_of", "find", "row"].map(|name| url.value::<String>(name));
-    let key = captured.read_value().key.clone();
+    let (key, policies) = (captured.read_value().key.clone(), expect_context::<Policies>());
+    let blurred_key =
+        Memo::new(move |_| captured.read_value().key.iter().find(|it| policies.blurs(it)).cloned());
     let rows = Rows::new(Memo::new(move |_| {
-        let order = if row_count <= MAX_SORTED_ROWS { &key[..] } else { &[] };
+        let is_sorted = row_count <= MAX_SORTED_ROWS && !key.iter().any(|it| policies.hides(it));
+        let order = if is_sorted { &key[..] } else { &[] };
         Some(state_sql(&table, as_of.read().as_deref(), &values_in(find.get()), order))
     }));
     let open = Callback::new(move |row: Row| {
@@ -77,7 +80,7 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
     let on_travel = Callback::new(move |time| url.push([("as_of", Some(time))]));
     let timeline = move |values| {
         let target = captured.read_value().target.clone();
-        view! { <Timeline target values as_of on_travel on_close /> }
+        view! { <Timeline target values blurred_key as_of on_travel on_close /> }
     };
     let description = Signal::derive(move || {
         let time = as_of.get().map_or("now".into(), |time| format!("as of {time}"));
@@ -94,7 +97,11 @@ pub fn view(table: TableDefinition, captured: Captured, row_count: u64) -> AnyVi
             {rows.query_link()}
         }
     };
-    let key_field = |name| key_field(name, url, find);
+    let key_field = |name: String| {
+        let column = name.clone();
+        let is_shown = Memo::new(move |_| !policies.hides(&column));
+        move || is_shown.get().then(|| untrack(|| key_field(name.clone(), url, find)))
+    };
     let key_fields = captured.get_value().key.into_iter().map(key_field).collect_view();
     // Something to edit, so that nobody has to type a whole time.
     let until = captured.read_value().until;

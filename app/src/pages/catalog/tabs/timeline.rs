@@ -32,6 +32,8 @@ pub fn Timeline(
     target: String,
     /// Its key, or without one all that it holds.
     values: Values,
+    /// A key column by which the user can't tell rows apart, so that others' versions would show.
+    blurred_key: Memo<Option<String>>,
     as_of: Memo<Option<String>>,
     /// Takes a time as of which to show the table.
     on_travel: Callback<String>,
@@ -44,13 +46,20 @@ pub fn Timeline(
     let subject = Vec::from_iter(values.iter().map(part)).join(", ");
     let table = Facet::History.name(&target);
     let history = use_load(move || GetTable { workspace: workspace.name(), table: table.clone() });
+    let refusal = move |column| {
+        let text = format!("A row's history is found by `{column}`, which is withheld from you.");
+        Problem::forbidden(text).fix("The table's history, in Query, has the changes to all rows.")
+    };
     let sql = Memo::new(move |_| {
+        if blurred_key.read().is_some() {
+            return None;
+        }
         history.with(|pair| versions_sql(&pair.in_env(workspace.env())?.definition, &values))?
     });
     let problem = Signal::derive(move || {
         let unknown = history.with(|_| ()).filter(|()| sql.read().is_none());
         let unknown = unknown.map(|()| Problem::invalid("The history has none of these columns."));
-        history.problem().or(unknown)
+        blurred_key.get().map(refusal).or(history.problem()).or(unknown)
     });
     let rows = Rows::new(sql);
     view! {
