@@ -39,12 +39,14 @@ def add_nodes(api: Api, tables: int) -> None:
 
 
 def report(api: Api, setting: str, tables: int, rounds: int) -> None:
-    near = min(tables, 15)
+    near, adjoining = min(tables, 15), min(tables - 1, 2) * len(COLUMNS)
+    path = "?downstream=100&column=c1"
     # The query, and how many tables and column links the rules of `select` give for it.
     cases = {
-        "3 steps, as the page opens": ("", near, min(tables - 1, 2) * len(COLUMNS)),
-        "All steps": ("?downstream=100", tables, min(tables - 1, 2) * len(COLUMNS)),
-        "All steps, and a column's path": ("?downstream=100&column=c1", tables, tables - 1),
+        "3 steps, as the page opens": ("?at_once=true", near, adjoining),
+        "All steps": ("?at_once=true&downstream=100", tables, adjoining),
+        "All steps, and a column's path": (f"{path}&at_once=true", tables, tables - 1),
+        "The same, once every node is planned": (path, tables, tables - 1),
     }
     for name, (query, drawn, columns) in cases.items():
         times = []

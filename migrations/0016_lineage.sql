@@ -20,3 +20,10 @@ CREATE TABLE lineage_links (
   PRIMARY KEY (table_id, digest)
 );
 CREATE INDEX lineage_links_by_origin ON lineage_links (from_table);
+
+-- The tables from before there were links, until the stored code has been planned for theirs.
+CREATE TABLE unlinked_tables (
+  table_id TEXT PRIMARY KEY,
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE
+);
+INSERT INTO unlinked_tables SELECT id, workspace_id FROM tables;

@@ -17,7 +17,7 @@ pub fn impact_section(impact: &Impact) -> AnyView {
         return ().into_any();
     }
     let unknown = impact.unknown.as_ref().map(|cause| {
-        let text = format!("This could not be worked out. {cause}");
+        let text = format!("It may break more. {cause}");
         view! { <Notice tone=Tone::Warn glyph=Glyph::Warning text /> }
     });
     let breaks = (!impact.breaks.is_empty()).then(|| {

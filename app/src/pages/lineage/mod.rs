@@ -49,6 +49,9 @@ pub fn tab(table: TableDefinition) -> AnyView {
         move || given.get().filter(|name| names.contains(name)),
         move |name: Option<String>| url.replace([("column", name)]),
     );
+    // What is at hand is drawn first. If that is partial, the same is asked for again in full.
+    let choice = move || (column.get(), upstream.get(), downstream.get());
+    let awaited = RwSignal::new(None);
     let loader = use_load(move || GetLineage {
         workspace: workspace.name(),
         env: workspace.env(),
@@ -56,7 +59,9 @@ pub fn tab(table: TableDefinition) -> AnyView {
         column: column.get(),
         upstream: Some(upstream.get()),
         downstream: Some(downstream.get()),
+        at_once: Some(awaited.get() != Some(choice())),
     });
+    let complete = Callback::new(move |()| awaited.set(Some(untrack(choice))));
     view! {
         <div class="lineage-choices">
             <Field label="Column">
@@ -70,7 +75,7 @@ pub fn tab(table: TableDefinition) -> AnyView {
             </Field>
         </div>
         <Live of=loader let:graph>
-            {drawing(graph, column)}
+            {drawing(graph, column, complete)}
         </Live>
     }
     .into_any()
@@ -85,9 +90,19 @@ fn depths() -> Vec<(u32, String)> {
     DEPTHS.into_iter().map(|depth| (depth, label(depth))).collect()
 }
 
-fn drawing(graph: Signal<LineageGraph>, column: Bound<Option<String>>) -> AnyView {
+fn drawing(
+    graph: Signal<LineageGraph>,
+    column: Bound<Option<String>>,
+    complete: Callback<()>,
+) -> AnyView {
+    Effect::new(move |_| {
+        if graph.read().is_partial {
+            complete.run(());
+        }
+    });
     let is_alone = Memo::new(move |_| {
-        graph.with(|it| it.tables.len() == 1 && it.columns.is_empty() && !it.tables[0].has_more)
+        let it = graph.read();
+        it.tables.len() == 1 && it.columns.is_empty() && !it.tables[0].has_more && !it.is_partial
     });
     let content = move || match is_alone.get() {
         true => {
@@ -121,6 +136,9 @@ fn canvas(graph: Signal<LineageGraph>, column: Bound<Option<String>>) -> AnyView
         </div>
         <p class="lineage-legend muted">
             "A dashed line is known only from a node's code. Select a table to see what fills it, and press Enter to open it."
+            <span role="status">
+                {move || graph.read().is_partial.then_some(" Reading the nodes and views…")}
+            </span>
         </p>
         {details}
     }

@@ -124,6 +124,11 @@ impl Dataset {
         Self::External { source: source.trim().to_lowercase(), object }
     }
 
+    /// A table's id.
+    pub fn id(&self) -> Option<Uuid> {
+        if let Self::Table { id, .. } = self { Some(*id) } else { None }
+    }
+
     /// A table's `schema.table`.
     pub fn table_name(&self) -> Option<&str> {
         match self {

@@ -96,6 +96,8 @@ pub struct LineageGraph {
     pub links: Vec<LineageLink>,
     /// The chosen column's whole path. Without one, what leads into and out of the chosen table.
     pub columns: Vec<ColumnLink>,
+    /// It was wanted at once, and lacks what only the plans of some nodes or views would tell.
+    pub is_partial: bool,
 }
 
 /// What a change would break.
@@ -104,7 +106,7 @@ pub struct Impact {
     pub breaks: Vec<Breakage>,
     /// The columns downstream whose values depend on what changes, as `schema.table.column`.
     pub columns: Vec<String>,
-    /// Why it could not be worked out, if so.
+    /// What could not be worked out, or why.
     pub unknown: Option<String>,
 }
 
@@ -154,5 +156,7 @@ endpoints! {
         upstream: Option<u32>,
         /// How many steps to go the other way. 3 unless given.
         downstream: Option<u32>,
+        /// Answer without waiting for code that has yet to be planned.
+        at_once: Option<bool>,
     } -> LineageGraph;
 }

@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub async fn get(control: Control, permit: Permit, request: GetLineage) -> Result<LineageGraph> {
-    let GetLineage { env, table, column, upstream, downstream, .. } = request;
+    let GetLineage { env, table, column, upstream, downstream, at_once, .. } = request;
     let mut db = control.store.read().await?;
     let table = catalog::find(&mut db, &permit.workspace, env, &table).await?.definition;
     let column = column.map(|name| known_column(&table, &name)).transpose()?;
@@ -34,7 +34,10 @@ pub async fn get(control: Control, permit: Permit, request: GetLineage) -> Resul
     let focus = [Place::Table(model.world.qualified(&table.name))];
     let depths = [(Way::Up, upstream), (Way::Down, downstream)];
     let depths = depths.map(|(way, depth)| (way, depth.unwrap_or(DEFAULT_DEPTH)));
-    let links = model.around(&control, &permit, &focus, depths).await?.links;
+    let (links, is_partial) = match at_once.unwrap_or_default() {
+        true => model.at_hand(&control, &permit, &focus, depths),
+        false => (model.around(&control, &permit, &focus, depths).await?.links, false),
+    };
     let mut drawing = Drawing::new(&permit.workspace, &model.world, &links);
     drawing.add_table(&focus[0], 0);
     let mut steps = Vec::new();
@@ -54,7 +57,7 @@ pub async fn get(control: Control, permit: Permit, request: GetLineage) -> Resul
             }
         }
     }
-    Ok(drawing.finish(steps))
+    Ok(drawing.finish(steps, is_partial))
 }
 
 fn known_column(table: &TableDefinition, name: &str) -> Result<String> {
@@ -125,7 +128,8 @@ impl<'a> Drawing<'a> {
             Place::External { source, object } => {
                 (LineageKind::External, None, &**source, &**object)
             }
-            Place::Elsewhere => (LineageKind::Foreign, None, "", "Other workspaces"),
+            Place::Elsewhere(Way::Up) => (LineageKind::Foreign, None, "", "From other workspaces"),
+            Place::Elsewhere(Way::Down) => (LineageKind::Foreign, None, "", "Other workspaces"),
         };
         let name = if kind == LineageKind::Absent { undated(name) } else { name.into() };
         let place = place.into();
@@ -146,7 +150,7 @@ impl<'a> Drawing<'a> {
     }
 
     /// Of several links between two tables or two columns, it makes one.
-    fn finish(self, steps: Vec<Step>) -> LineageGraph {
+    fn finish(self, steps: Vec<Step>, is_partial: bool) -> LineageGraph {
         let ends = |link: &Link| (self.places[&link.from], self.places[&link.to]);
         let mut joined = BTreeMap::new();
         for link in self.drawn.iter().map(|&it| &self.links[it]).filter(|it| it.from != it.to) {
@@ -171,6 +175,7 @@ impl<'a> Drawing<'a> {
             columns.into_iter().map(|((from, from_column, to, to_column), derivation)| {
                 ColumnLink { from, from_column, to, to_column, derivation }
             });
-        LineageGraph { links: links.collect(), columns: columns.collect(), tables: self.tables }
+        let (links, columns) = (links.collect(), columns.collect());
+        LineageGraph { links, columns, tables: self.tables, is_partial }
     }
 }

@@ -1,4 +1,4 @@
-//! The links that writes have recorded. They commit with the data, and are never removed.
+//! The links that writes have recorded. They commit with the data, and outlast it.
 
 use std::collections::HashMap;
 
@@ -29,7 +29,7 @@ pub(crate) async fn record(
         || (write.replace == Replace::Partitions && !table.is_partitioned());
     let empties = is_whole
         && matches!(write.operation, Operation::Overwrite | Operation::Truncate)
-        && !write.lineage.iter().any(|inflow| id_of(&inflow.from) == Some(table.id));
+        && !write.lineage.iter().any(|inflow| inflow.from.id() == Some(table.id));
     if write.lineage.is_empty() && !empties {
         return Ok(());
     }
@@ -72,14 +72,15 @@ pub(crate) async fn foresee(db: &mut Db, table: Uuid, job: Uuid, write: &TableWr
     Ok(())
 }
 
-fn id_of(dataset: &Dataset) -> Option<Uuid> {
-    match dataset {
-        Dataset::Table { id, .. } => Some(*id),
-        Dataset::External { .. } => None,
+/// For a link that only masks follow.
+pub(super) async fn add_undrawn(db: &mut Db, table: Uuid, inflow: &Inflow) -> Result<()> {
+    match inflow.edges.is_empty() {
+        true => Ok(()),
+        false => add(db, table, inflow, &by_hand()).await.map(drop),
     }
 }
 
-fn by_hand() -> Carrier {
+pub(super) fn by_hand() -> Carrier {
     Carrier { kind: CarrierKind::Manual, name: String::new(), workflow: None }
 }
 
@@ -108,14 +109,14 @@ async fn add(db: &mut Db, table: Uuid, inflow: &Inflow, carrier: &Carrier) -> Re
          VALUES ($1, $2, $3, $4, $5, $6, '', 0, $7) ON CONFLICT DO NOTHING",
         table,
         digest,
-        id_of(&inflow.from),
+        inflow.from.id(),
         Json(&inflow.from),
         Json(carrier),
         inflow.behind_view,
         Json(&inflow.edges),
     );
     if added.run(db).await? > 0
-        && let Some(from) = id_of(&inflow.from)
+        && let Some(from) = inflow.from.id()
     {
         masks::follow_link(db, from, table, &inflow.edges).await?;
     }
@@ -135,6 +136,7 @@ pub(crate) async fn follow_undo(db: &mut Db, table: Uuid, version: u64) -> Resul
 }
 
 /// Where a table's columns keep their values under new ids, each descends from its former self.
+/// It goes both ways, since earlier links and versions have the former ids.
 pub(crate) async fn follow_new_ids(
     db: &mut Db,
     table: Uuid,
@@ -145,12 +147,10 @@ pub(crate) async fn follow_new_ids(
     let edges = after.all_columns().filter_map(|column| {
         let old = former.get(&column.name).filter(|old| old.id != column.id)?;
         let (from, to) = (ColumnKey::of(old), ColumnKey::of(column));
-        Some(ColumnEdge { from, to, derivation: Derivation::Copied })
+        let copy = |(from, to)| ColumnEdge { from, to, derivation: Derivation::Copied };
+        Some([(from.clone(), to.clone()), (to, from)].map(copy))
     });
     let from = Dataset::Table { id: table, name: after.name.clone() };
-    let inflow = Inflow { from, behind_view: false, edges: edges.collect() };
-    match inflow.edges.is_empty() {
-        true => Ok(()),
-        false => add(db, table, &inflow, &by_hand()).await.map(drop),
-    }
+    let inflow = Inflow { from, behind_view: false, edges: edges.flatten().collect() };
+    add_undrawn(db, table, &inflow).await
 }

@@ -52,29 +52,70 @@ impl Model {
     ) -> Result<Surroundings<'_>> {
         let mut subjects: Vec<_> = self.views.iter().collect();
         let mut traced = traces::of(control, permit, &self.world, &subjects).await?;
+        let of_views = subjects.iter().zip(&traced).flat_map(|(view, trace)| planned(view, trace));
+        let (mut links, nodes) = self.near(of_views, starts, depths);
+        let of_nodes = traces::of(control, permit, &self.world, &nodes).await?;
+        add_code(&mut links, nodes.iter().zip(&of_nodes).flat_map(|(it, plan)| planned(it, plan)));
+        subjects.extend(nodes);
+        traced.extend(of_nodes);
+        Ok(Surroundings { traced: subjects.into_iter().zip(traced).collect(), links })
+    }
+
+    /// The links of [`Self::around`] that need no more planning, and whether others may be missing.
+    pub fn at_hand(
+        &self,
+        control: &Control,
+        permit: &Permit,
+        starts: &[Place],
+        depths: [(Way, u32); 2],
+    ) -> (Vec<Link>, bool) {
+        let mut is_partial = false;
+        let mut links_of = |subjects: &[&Subject]| {
+            let traces = traces::at_hand(control, permit, &self.world, subjects);
+            is_partial |= traces.iter().any(Option::is_none);
+            let links = subjects.iter().zip(traces).flat_map(|(subject, trace)| match trace {
+                Some(trace) => planned(subject, &trace),
+                None if subject.writes.len() == 1 => by_text(subject, &subject.writes),
+                // The text doesn't tell which table fills which.
+                None => Vec::new(),
+            });
+            Vec::from_iter(links)
+        };
+        let of_views = links_of(&Vec::from_iter(&self.views));
+        let (mut links, nodes) = self.near(of_views, starts, depths);
+        add_code(&mut links, links_of(&nodes));
+        (links, is_partial)
+    }
+
+    /// Every link that is not from a node's code, and the nodes within reach of the starts.
+    fn near(
+        &self,
+        of_views: impl IntoIterator<Item = Link>,
+        starts: &[Place],
+        depths: [(Way, u32); 2],
+    ) -> (Vec<Link>, Vec<&Subject>) {
         let mut links = self.known.clone();
-        links.extend(subjects.iter().zip(&traced).flat_map(|(view, trace)| planned(view, trace)));
+        links.extend(of_views);
         let certain = links.len();
         links.extend(self.nodes.iter().flat_map(|node| by_text(node, &node.writes)));
+        let guessed = certain..links.len();
         let used = links.iter().map(|link| &link.from).chain(starts).collect();
         let facets = captured::of_facets(&self.world, &used);
-        links.extend(facets.iter().cloned());
+        links.extend(facets);
 
         let reach = |(way, depth)| Network::new(&links, way).reach(starts, depth);
         let near: HashSet<_> = depths.into_iter().flat_map(reach).map(|(place, _)| place).collect();
         let is_near =
             |node: &&Subject| node.reads.iter().chain(&node.writes).any(|it| near.contains(it));
-        let nodes: Vec<_> = self.nodes.iter().filter(is_near).collect();
-        let of_nodes = traces::of(control, permit, &self.world, &nodes).await?;
-        links.truncate(certain);
-        let loaded = loaded_by(&links);
-        let of_code = nodes.iter().zip(&of_nodes).flat_map(|(node, trace)| planned(node, trace));
-        let of_code: Vec<_> = of_code.filter(|link| !is_among(link, &loaded)).collect();
-        links.extend(of_code.into_iter().chain(facets));
-        subjects.extend(nodes);
-        traced.extend(of_nodes);
-        Ok(Surroundings { traced: subjects.into_iter().zip(traced).collect(), links })
+        links.drain(guessed);
+        (links, self.nodes.iter().filter(is_near).collect())
     }
+}
+
+fn add_code(links: &mut Vec<Link>, of_code: impl IntoIterator<Item = Link>) {
+    let loaded = loaded_by(links);
+    let of_code: Vec<_> = of_code.into_iter().filter(|link| !is_among(link, &loaded)).collect();
+    links.extend(of_code);
 }
 
 type Load<'a> = (&'a Carrier, &'a str, &'a Place);

@@ -18,11 +18,15 @@ pub(super) enum Place {
         source: String,
         object: String,
     },
-    /// The tables of workspaces that the caller is no member of.
-    Elsewhere,
+    /// The tables on one side that are in workspaces which the caller is no member of.
+    Elsewhere(Way),
 }
 
 impl Place {
+    pub fn table_name(&self) -> Option<&str> {
+        if let Self::Table(name) = self { Some(name) } else { None }
+    }
+
     pub fn of(dataset: Dataset) -> Self {
         match dataset {
             Dataset::Table { name, .. } => Self::Table(name),
@@ -57,7 +61,7 @@ impl Link {
             Edges::Known(edges) => edges.clone(),
         };
         let namer = |place: &Place| {
-            let known = if let Place::Table(name) = place { world.tables.get(name) } else { None };
+            let known = place.table_name().and_then(|name| world.tables.get(name));
             let definition = known.map(|known| &known.table.definition);
             move |key: ColumnKey| {
                 let Some(definition) = definition else { return Some(key.name) };
@@ -72,7 +76,7 @@ impl Link {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Way {
     Up,
     Down,

@@ -1,6 +1,6 @@
 //! The links that writes have recorded and that are still drawn.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map::Entry};
 
 use headrace_api::{
     Env, Result, Uuid,
@@ -8,7 +8,7 @@ use headrace_api::{
 };
 
 use super::{
-    network::{Edges, Link, Place},
+    network::{Edges, Link, Place, Way},
     world::World,
 };
 use crate::{
@@ -38,7 +38,7 @@ impl Stored {
 }
 
 /// Those into the workspace's tables and into the dropped tables that these came through, and
-/// those out to other workspaces.
+/// those out to other workspaces. Another workspace's tables are named only to its members.
 pub(super) async fn links(db: &mut Db, permit: &Permit, world: &World) -> Result<Vec<Link>> {
     let scope = &permit.workspace;
     let mut names: HashMap<Uuid, String> =
@@ -47,8 +47,9 @@ pub(super) async fn links(db: &mut Db, permit: &Permit, world: &World) -> Result
     let workflows = workflows.all(db, |row| Ok((row.get("id")?, row.get("name")?))).await?;
     let workflows: HashMap<String, String> = workflows.into_iter().collect();
     let schemas: Vec<_> = Env::ALL.iter().map(|&env| scope.schema(env) + ".").collect();
+    let is_own = |name: &str| schemas.iter().any(|schema| name.starts_with(schema));
 
-    let mut links = onward(db, permit, &names).await?;
+    let (mut links, mut shown) = (onward(db, permit, &names).await?, HashMap::new());
     let mut found = sql!(
         "SELECT {COLUMNS} FROM tables JOIN lineage_links ON table_id = tables.id
          WHERE workspace_id = $1 AND dropped_at IS NULL AND {DRAWN}",
@@ -59,21 +60,33 @@ pub(super) async fn links(db: &mut Db, permit: &Permit, world: &World) -> Result
     while !found.is_empty() {
         let mut dropped = Vec::new();
         for Stored { table, origin, mut carrier, edges } in found.drain(..) {
+            let mut edges = Edges::Recorded(edges);
             let from = match origin {
+                Dataset::Table { id, name } if !is_own(&name) => {
+                    let is_shown = match shown.entry(id) {
+                        Entry::Occupied(known) => *known.get(),
+                        Entry::Vacant(new) => *new.insert(is_member_at(db, permit, id).await?),
+                    };
+                    if is_shown {
+                        Place::Table(name)
+                    } else {
+                        edges = Edges::Known(Vec::new());
+                        Place::Elsewhere(Way::Up)
+                    }
+                }
                 Dataset::Table { id, .. } if names.contains_key(&id) => {
                     Place::Table(names[&id].clone())
                 }
                 Dataset::Table { id, name } => {
                     // A table that has been made again under the name stands for it.
-                    let is_own = schemas.iter().any(|schema| name.starts_with(schema));
-                    dropped.extend((is_own && !world.tables.contains_key(&name)).then_some(id));
+                    dropped.extend((!world.tables.contains_key(&name)).then_some(id));
                     names.insert(id, name.clone());
                     Place::Table(name)
                 }
                 external => Place::of(external),
             };
             carrier.workflow = carrier.workflow.and_then(|id| workflows.get(&id).cloned());
-            let (to, edges) = (Place::Table(names[&table].clone()), Edges::Recorded(edges));
+            let to = Place::Table(names[&table].clone());
             links.push(Link { from, to, carrier: Some(carrier), is_planned: false, edges });
         }
         let into = format!("SELECT {COLUMNS} FROM lineage_links WHERE {DRAWN} AND table_id");
@@ -84,7 +97,14 @@ pub(super) async fn links(db: &mut Db, permit: &Permit, world: &World) -> Result
     Ok(links)
 }
 
-/// The links to other workspaces, which tell their tables only to their members.
+async fn is_member_at(db: &mut Db, permit: &Permit, table: Uuid) -> Result<bool> {
+    match sql!("SELECT workspace_id FROM tables WHERE id = $1", table).value(db).await? {
+        Some(workspace) => Ok(!permit.actor.roles_in(db, workspace).await?.is_empty()),
+        None => Ok(false),
+    }
+}
+
+/// The links to other workspaces.
 async fn onward(db: &mut Db, permit: &Permit, own: &HashMap<Uuid, String>) -> Result<Vec<Link>> {
     let found = sql!(
         "SELECT from_table, edges, readers.workspace_id, readers.env, readers.name,
@@ -111,7 +131,7 @@ async fn onward(db: &mut Db, permit: &Permit, own: &HashMap<Uuid, String>) -> Re
     let link = |(from, workspace, name, edges)| {
         let (to, edges) = match joined.contains(&workspace) {
             true => (Place::Table(name), Edges::Recorded(edges)),
-            false => (Place::Elsewhere, Edges::Known(Vec::new())),
+            false => (Place::Elsewhere(Way::Down), Edges::Known(Vec::new())),
         };
         let from = Place::Table(own.get(&from)?.clone());
         Some(Link { from, to, carrier: None, is_planned: false, edges })

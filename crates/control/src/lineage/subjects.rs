@@ -35,7 +35,7 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    fn new(carrier: Carrier, code: Option<Traced>) -> Result<Self> {
+    pub fn new(carrier: Carrier, code: Option<Traced>) -> Result<Self> {
         let fingerprint = fingerprint(&serde_json::to_string(&code).or_internal()?);
         Ok(Self { carrier, code, fingerprint, reads: Vec::new(), writes: Vec::new() })
     }

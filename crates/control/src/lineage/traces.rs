@@ -52,19 +52,34 @@ impl Traces {
     }
 }
 
-/// One for each subject, which is empty if that has no code to plan. The caller holds no
-/// transaction, since this may wait for a runner.
+fn key(permit: &Permit, world: &World, subject: &Subject) -> Key {
+    (permit.workspace.id, world.env, subject.fingerprint)
+}
+
+/// One for each subject, unless that has yet to be planned. It is empty if there is no code to plan.
+pub(super) fn at_hand(
+    control: &Control,
+    permit: &Permit,
+    world: &World,
+    subjects: &[&Subject],
+) -> Vec<Option<Arc<Trace>>> {
+    let find = |subject: &&Subject| match subject.code {
+        Some(_) => control.traces.find(&key(permit, world, subject), world),
+        None => Some(Arc::default()),
+    };
+    subjects.iter().map(find).collect()
+}
+
+/// One for each subject. The caller holds no transaction, since this may wait for a runner.
 pub(super) async fn of(
     control: &Control,
     permit: &Permit,
     world: &World,
     subjects: &[&Subject],
 ) -> Result<Vec<Arc<Trace>>> {
-    let key = |subject: &Subject| (permit.workspace.id, world.env, subject.fingerprint);
     let (mut traces, mut missing, mut code) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, subject) in subjects.iter().enumerate() {
-        let known = control.traces.find(&key(subject), world);
-        if let (None, Some(own)) = (&known, &subject.code) {
+    for (index, known) in at_hand(control, permit, world, subjects).into_iter().enumerate() {
+        if let (None, Some(own)) = (&known, &subjects[index].code) {
             missing.push(index);
             code.push(own.clone());
         }
@@ -84,7 +99,7 @@ pub(super) async fn of(
     };
     for (index, trace) in missing.into_iter().zip(planned) {
         traces[index] = Arc::new(trace);
-        control.traces.keep(key(subjects[index]), world, traces[index].clone());
+        control.traces.keep(key(permit, world, subjects[index]), world, traces[index].clone());
     }
     Ok(traces)
 }

@@ -66,6 +66,8 @@ pub async fn keep_tidy(control: &Control) {
         every(60, "Removing old results", || leftovers::expire(control)),
         every(60, "Completing the Delta logs", || delta_log::catch_up_all(control)),
         every(300, "Removing old runs", || retention::expire(control)),
+        every(60 * 60, "Linking earlier tables", || crate::lineage::link_all_earlier(control)),
+        every(6 * 60 * 60, "Tidying lineage", || crate::lineage::bypass_purged(control)),
         every(6 * 60 * 60, "Sweeping the tables' folders", || vacuum::sweep_folders(control)),
     );
 }

@@ -134,22 +134,31 @@ pub(crate) async fn nodes_in(
     by_workflow(db, scope, env, "nodes").await
 }
 
-/// Each workflow's name and settings, its nodes, and their studies in the same order.
-pub(crate) async fn code_in(
-    db: &mut Db,
-    scope: &Scope,
-    env: Env,
-) -> Result<Vec<(String, WorkflowSettings, Vec<Node>, Vec<Study>)>> {
+/// A workflow's name and settings, its nodes, and their studies in the same order.
+type Code = (String, WorkflowSettings, Vec<Node>, Vec<Study>);
+
+const CODE: &str = "name, settings, nodes, studies";
+
+fn code_of(row: &Row) -> Result<Code> {
+    Ok((row.get("name")?, row.json("settings")?, row.json("nodes")?, row.json("studies")?))
+}
+
+pub(crate) async fn code_in(db: &mut Db, scope: &Scope, env: Env) -> Result<Vec<Code>> {
     let editions = of_env(env);
-    let read = |row: &Row| {
-        Ok((row.get("name")?, row.json("settings")?, row.json("nodes")?, row.json("studies")?))
-    };
+    sql!("SELECT {CODE} FROM {editions} WHERE workspace_id = $1 ORDER BY lower(name)", scope.id)
+        .all(db, code_of)
+        .await
+}
+
+/// Every version that may have run in an environment.
+pub(crate) async fn past_code_in(db: &mut Db, scope: &Scope, env: Env) -> Result<Vec<Code>> {
     sql!(
-        "SELECT name, settings, nodes, studies FROM {editions}
-         WHERE workspace_id = $1 ORDER BY lower(name)",
-        scope.id
+        "SELECT {CODE} FROM {VERSIONS} WHERE workspace_id = $1 AND ($2 = 1 OR EXISTS (SELECT 1
+           FROM deployments d WHERE d.workflow_id = editions.id AND d.version = editions.version))",
+        scope.id,
+        env == Env::Dev
     )
-    .all(db, read)
+    .all(db, code_of)
     .await
 }
 

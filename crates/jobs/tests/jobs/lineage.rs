@@ -15,6 +15,7 @@ const TABLES: &str = "
     CREATE TABLE o2 (x STRING, y STRING) PARTITIONED BY (dt STRING);
     INSERT INTO a VALUES (1, 'p', 'q', ARRAY('t'));
     INSERT INTO b VALUES (1, 'r', 's');
+    INSERT INTO o2 PARTITION (dt = 'z') VALUES ('x', 'y');
     CREATE VIEW v AS SELECT p AS vp, upper(q) AS vq FROM a ORDER BY id;
     CREATE VIEW w AS SELECT vq AS wq FROM v;
     CREATE SQL FUNCTION glue(@l STRING, @r STRING) AS concat(@l, @r)";
@@ -60,6 +61,8 @@ const CASES: &[(&str, &str)] = &[
          INSERT INTO o SELECT d, e FROM t",
         "x=a.p y~a.p",
     ),
+    ("INSERT INTO o SELECT max_pt('o2'), upper(max_pt('o2'))", "x=o2.dt y~o2.dt"),
+    ("INSERT INTO o SELECT p, q FROM a WHERE p = max_pt('o2')", "o2 x=a.p y=a.q"),
     ("INSERT INTO o SELECT glue(p, q), 'c' FROM a", "x~a.p x~a.q"),
     ("INSERT INTO o SELECT vp, vq FROM v", "[x=a.p] [y~a.q] x=v.vp y=v.vq"),
     ("INSERT INTO o (x) SELECT lower(wq) FROM w", "[x~a.q] [x~v.vq] x~w.wq"),

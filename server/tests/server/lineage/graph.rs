@@ -62,7 +62,12 @@ async fn a_column_is_followed_from_its_source_to_its_export_through_every_change
             format!("tmp {sign} dw: node daily/build"),
         ]
     };
+    let at_once = || GetLineage { at_once: Some(true), ..asking(Dev, "dw", Some("code")) };
+    let first = viewer.call(at_once()).await;
+    assert!(first.is_partial && links(&first).contains(&tables('?')[1]), "{first:?}");
     let planned = viewer.call(asking(Dev, "dw", Some("code"))).await;
+    assert!(!planned.is_partial);
+    assert_eq!(viewer.call(at_once()).await, planned);
     assert_eq!(links(&planned), tables('?'));
     assert_eq!(columns(&planned), path);
     admin.cli.ok(&["workflow", "run", "daily", "--workspace", "shop"]).await;
@@ -112,6 +117,14 @@ async fn a_column_is_followed_from_its_source_to_its_export_through_every_change
     assert_eq!(columns(&admin.call(shared()).await), ["shop.shared.id = other_dev.taken.id"]);
     let seen = viewer.call(shared()).await;
     assert_eq!(links(&seen), ["shop.shared > Other workspaces: "]);
+    assert_eq!(columns(&seen), [""; 0]);
+    other.query(Prod, "CREATE TABLE secret (hidden BIGINT)").await.unwrap();
+    admin.cli.ok(&["grant", "add", "secret", "--user", "admin", "--workspace", "other"]).await;
+    admin.query(Dev, "CREATE TABLE got AS SELECT hidden AS id FROM other.secret").await.unwrap();
+    let got = || asking(Dev, "got", None);
+    assert_eq!(columns(&admin.call(got()).await), ["other.secret.hidden = got.id"]);
+    let seen = viewer.call(got()).await;
+    assert_eq!(links(&seen), ["From other workspaces > got: run by hand"]);
     assert_eq!(columns(&seen), [""; 0]);
 }
 

@@ -127,4 +127,11 @@ async fn plans_name_the_nodes_and_columns_that_a_change_would_break() {
     let (broken, reasons, _) = summary(deployment(&admin, false).await);
     assert_eq!(broken, "fill short star");
     assert_mentions(reasons, &["`shop.ods.spare`, which is dropped", "but its rows have 2"]);
+
+    // What can't be planned is named, and not passed over.
+    let daily = sql("daily", "INSERT INTO day_${bizdate} SELECT spare FROM ods");
+    admin.call(applying("dated", [daily])).await;
+    ship(&admin, "dated").await;
+    let unknown = deployment(&admin, false).await.unknown;
+    assert_mentions(unknown.unwrap(), &["Check by hand", "node dated/daily"]);
 }

@@ -2,6 +2,7 @@
 
 mod graph;
 mod impact;
+mod upkeep;
 
 use headrace_api::{
     Env,
@@ -12,7 +13,8 @@ use crate::support::shop;
 
 fn asking(env: Env, table: &str, column: Option<&str>) -> GetLineage {
     let (table, column) = (table.into(), column.map(Into::into));
-    GetLineage { workspace: shop(), env, table, column, upstream: Some(9), downstream: Some(9) }
+    let (upstream, downstream) = (Some(9), Some(9));
+    GetLineage { workspace: shop(), env, table, column, upstream, downstream, at_once: None }
 }
 
 fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {

@@ -16,7 +16,7 @@ use headrace_api::{
 
 use super::{
     model::{Model, Surroundings},
-    network::{Network, Place, Way},
+    network::{Link, Network, Place, Way},
     subjects::Subject,
     traces,
     world::World,
@@ -63,10 +63,11 @@ async fn commit(
     let (table, mut world) = (model.world.qualified(&after.name), model.world.clone());
     world.define(&model.world.schema, after.clone())?;
     let fates = fates(&table, before, after);
-    let mut around = model.around(control, permit, &[Place::Table(table)], DOWNSTREAM).await?;
+    let changed = [Place::Table(table)];
+    let mut around = model.around(control, permit, &changed, DOWNSTREAM).await?;
     // A view that is the one to change is no victim of that.
     around.traced.retain(|(it, _)| it.carrier.workflow.is_some() || it.carrier.name != after.name);
-    let mut review = Review { fates, ..Review::default() };
+    let mut review = Review { fates, reshaped: changed.into(), ..Review::default() };
     review.compare(control, permit, &around, &world).await?;
     review.finish(&model.world, &around)
 }
@@ -93,6 +94,8 @@ fn fates(table: &str, before: &TableDefinition, after: &TableDefinition) -> Fate
 #[derive(Default)]
 struct Review {
     fates: Fates,
+    /// A table that changes, even if none of its columns has a fate.
+    reshaped: BTreeSet<Place>,
     breaks: Vec<Breakage>,
     /// The columns that would no longer get the values that they do.
     spoiled: BTreeSet<(Place, String)>,
@@ -135,7 +138,9 @@ impl Review {
     }
 
     fn finish(self, world: &World, around: &Surroundings) -> Result<Impact> {
-        let Self { fates, breaks, mut spoiled } = self;
+        let Self { fates, mut reshaped, breaks, mut spoiled } = self;
+        reshaped.extend(fates.keys().map(|(table, _)| Place::Table(table.clone())));
+        let unknown = not_compared(world, around, &reshaped, &breaks);
         let changed = fates.into_keys().map(|(table, column)| (Place::Table(table), column));
         let changed: BTreeSet<_> = changed.collect();
         let starts = changed.union(&spoiled).cloned().collect();
@@ -143,15 +148,37 @@ impl Review {
         spoiled
             .extend(steps.into_iter().map(|(link, _, to, _)| (around.links[link].to.clone(), to)));
         let columns = spoiled.difference(&changed).filter_map(column_name).collect();
-        Ok(Impact { breaks, columns, unknown: None })
+        Ok(Impact { breaks, columns, unknown })
     }
+}
+
+/// Names the code that uses a changing table and has no plan to compare, so that silence means safety.
+fn not_compared(
+    world: &World,
+    around: &Surroundings,
+    changing: &BTreeSet<Place>,
+    breaks: &[Breakage],
+) -> Option<String> {
+    let unplanned = around.traced.iter().filter(|(subject, trace)| {
+        (subject.code.is_none() || !trace.mistakes.is_empty())
+            && subject.reads.iter().chain(&subject.writes).any(|place| changing.contains(place))
+            && !breaks.iter().any(|it| it.what == subject.carrier)
+    });
+    let mut names = BTreeSet::from_iter(unplanned.map(|(subject, _)| subject.carrier.to_string()));
+    let leaves = |link: &Link| {
+        let is_own = link.to.table_name().is_some_and(|name| world.tables.contains_key(name));
+        link.carrier.is_none() && !is_own && changing.contains(&link.from)
+    };
+    names.extend(around.links.iter().any(leaves).then(|| "what other workspaces run".into()));
+    (!names.is_empty())
+        .then(|| format!("Check by hand what can't be planned here: {}.", joined(names, "and")))
 }
 
 fn column_name((place, column): &(Place, String)) -> Option<String> {
     match place {
         Place::Table(table) => Some(format!("{table}.{column}")),
         Place::External { source, object } => Some(format!("{source}:{object}.{column}")),
-        Place::Elsewhere => None,
+        Place::Elsewhere(_) => None,
     }
 }
 

@@ -21,8 +21,9 @@ use headrace_api::{
 
 use crate::sql::{Catalog, run::without_rows};
 
-/// Each table seems to have one partition with one file, so that `MAX_PT` has an answer.
-const PARTITION_VALUE: &str = "20010203";
+/// Each table seems to have one partition with one file, so that `MAX_PT` has an answer. It is
+/// not the date with which nodes are read, which would then seem to come from the table.
+const PARTITION_VALUE: &str = "19990203";
 
 pub struct Definitions {
     /// By `schema.table`.

@@ -146,6 +146,8 @@ pub(super) struct Tracer {
     /// A view is spelled out, and known by the address of its last step's schema, which every copy
     /// of that step shares. The schema is kept, so that nothing else gets its address.
     views: Mutex<HashMap<usize, (DFSchemaRef, Arc<TableRef>)>>,
+    /// `MAX_PT` has become a constant in a plan, and is known by its answer.
+    latest_partitions: Mutex<HashMap<String, Origins>>,
 }
 
 impl Tracer {
@@ -160,6 +162,19 @@ impl Tracer {
     /// `plan` ends in a projection, whose first columns are the view's.
     pub fn note_view(&self, view: &TableRef, plan: &LogicalPlan) {
         self.views().insert(address(plan), (plan.schema().clone(), Arc::new(view.clone())));
+    }
+
+    /// `value` is one of the table's first partition column.
+    pub fn note_latest_partition(&self, table: &TableRef, value: &str) {
+        let column =
+            table.definition.partition_columns.first().map(|it| Arc::new(ColumnKey::of(it)));
+        let table = Arc::new(Dataset::of(table));
+        let origins = Origins::of(Origin::Stored { table, column, behind_view: false });
+        self.latest_partitions().entry(value.into()).or_default().add(&origins, Derivation::Copied);
+    }
+
+    fn latest_partitions(&self) -> MutexGuard<'_, HashMap<String, Origins>> {
+        self.latest_partitions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Has the view count as no more than its query.

@@ -90,6 +90,11 @@ impl Step<'_> {
                 let found: Vec<_> = self.inputs.iter().filter_map(find).collect();
                 return Ok(if found.is_empty() { vec![self.everything()] } else { found });
             }
+            Expr::Literal(value, _) => {
+                let answers = self.tracer.latest_partitions();
+                let origins = value.try_as_str().flatten().and_then(|text| answers.get(text));
+                return Ok(origins.cloned().into_iter().collect());
+            }
             Expr::ScalarSubquery(subquery) => subquery,
             Expr::InSubquery(test) => &test.subquery,
             Expr::SetComparison(test) => &test.subquery,

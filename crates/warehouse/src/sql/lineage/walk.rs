@@ -108,8 +108,16 @@ impl Step<'_> {
                 };
                 return Ok(node.dependency_indices.iter().map(column).collect());
             }
-            // Their columns have no origin, and they have no inputs.
-            LogicalPlan::Values(_) | LogicalPlan::EmptyRelation(_) => return Ok(None),
+            LogicalPlan::Values(node) => {
+                let mut columns = vec![Origins::default(); node.schema.fields().len()];
+                for row in &node.values {
+                    let row = self.values(row)?;
+                    columns.iter_mut().zip(&row).for_each(|(all, more)| all.add(more, Copied));
+                }
+                columns
+            }
+            // Its columns have no origin, and it has no inputs.
+            LogicalPlan::EmptyRelation(_) => return Ok(None),
             _ => {
                 let mut all = self.everything();
                 self.values(&plan.expressions())?.iter().for_each(|it| all.add(it, Computed));

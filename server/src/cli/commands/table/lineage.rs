@@ -36,9 +36,9 @@ impl Lineage {
         };
         let by_column = self.columns || column.is_some();
         let (upstream, downstream) = (Some(self.upstream), Some(self.downstream));
-        let request =
-            GetLineage { workspace, env: context.env, table, column, upstream, downstream };
-        let LineageGraph { tables, mut links, mut columns } = context.call(request).await?;
+        let (env, at_once) = (context.env, None);
+        let request = GetLineage { workspace, env, table, column, upstream, downstream, at_once };
+        let LineageGraph { tables, mut links, mut columns, .. } = context.call(request).await?;
         if tables.iter().any(|table| table.has_more) {
             note("The lineage goes on. Raise --upstream or --downstream to see more.");
         }
@@ -74,6 +74,6 @@ pub fn impact_lines(Impact { breaks, columns, unknown }: &Impact) -> Vec<String>
         lines.extend(columns.iter().take(NAMED).map(|column| format!("  {column}")));
         lines.extend((columns.len() > NAMED).then(|| "  …".into()));
     }
-    lines.extend(unknown.iter().map(|cause| format!("What it would break is not known. {cause}")));
+    lines.extend(unknown.iter().map(|cause| format!("It may break more. {cause}")));
     lines
 }

@@ -82,6 +82,7 @@ impl Opened<'_> {
             let levels = vec![LevelFilter::OneOf(vec![value.clone()])];
             let files = self.run.session.catalog.list_files(state.table.id, state.version, levels);
             if !files.await?.is_empty() {
+                self.run.names.lineage.tracer.note_latest_partition(&state.table, &value);
                 return Ok(value);
             }
         }
