@@ -61,7 +61,7 @@ const CASES: &[(&str, &str)] = &[
          INSERT INTO o SELECT d, e FROM t",
         "x=a.p y~a.p",
     ),
-    ("INSERT INTO o SELECT max_pt('o2'), upper(max_pt('o2'))", "x=o2.dt y~o2.dt"),
+    ("INSERT INTO o SELECT max_pt('o2'), upper(max_pt('o2'))", "x~o2.dt y~o2.dt"),
     ("INSERT INTO o SELECT p, q FROM a WHERE p = max_pt('o2')", "o2 x=a.p y=a.q"),
     ("INSERT INTO o SELECT glue(p, q), 'c' FROM a", "x~a.p x~a.q"),
     ("INSERT INTO o SELECT vp, vq FROM v", "[x=a.p] [y~a.q] x=v.vp y=v.vq"),
