@@ -139,7 +139,8 @@ quick_verifier() {
     const key = (name) => c.createHmac("sha256", c.pbkdf2Sync(process.argv[1], salt, 1, 32, "sha256"))
       .update(name).digest();
     const stored = c.createHash("sha256").update(key("Client Key")).digest();
-    console.log("SCRAM-SHA-256$1:" + text(salt) + "$" + text(stored) + ":" + text(key("Server Key")));' "$1"
+    const keys = text(stored) + ":" + text(key("Server Key"));
+    console.log(["SCRAM-SHA-256", "1:" + text(salt), keys].join("$"));' "$1"
 }
 
 launch_postgres() {
