@@ -54,3 +54,23 @@ CREATE TABLE delivered_masks (
   digest TEXT NOT NULL,
   PRIMARY KEY (capture_id, target)
 );
+
+-- Who has put values into a table. The two ids are times, and are compared with a mask's id.
+CREATE TABLE table_authors (
+  table_id TEXT PRIMARY KEY,
+  -- Someone who sees them clear.
+  trusted BIGINT NOT NULL,
+  -- The user whose grant showed them the values that they copied here.
+  grantee TEXT,
+  first_by_member TEXT,
+  last_by_member TEXT
+);
+INSERT INTO table_authors (table_id, trusted)
+  SELECT id, 1 FROM tables WHERE capture_id IS NULL AND id IN (SELECT table_id FROM files);
+
+-- Columns of numbers that were filled with hashes, and are not hashed again.
+CREATE TABLE stored_hashes (
+  table_id TEXT NOT NULL,
+  column_id TEXT NOT NULL,
+  PRIMARY KEY (table_id, column_id)
+);

@@ -7,7 +7,7 @@ use arrow::{
     compute::cast,
     datatypes::{DataType, Int32Type, Int64Type, Schema},
 };
-use aws_lc_rs::hmac;
+use aws_lc_rs::{digest, hmac};
 use headrace_api::{Problem, Result, Secret, mask::MaskMethod, problem::OrInternal};
 
 pub const REDACTED: &str = "****";
@@ -20,7 +20,6 @@ const BODY_DIGITS: usize = 24;
 #[derive(Clone, Copy)]
 enum Purpose {
     Value,
-    Seal,
     Number,
 }
 
@@ -100,12 +99,12 @@ impl Mask {
         digest.sign()
     }
 
-    /// A code is known by its seal, and is its own code. So a table that was filled from masked
-    /// values still joins with the one that they came from.
+    /// A code is known by its seal, and is its own code under any key. So a table that was filled
+    /// from masked values still joins with the one that they came from.
     fn code(&self, value: &[u8]) -> [u8; HASH_CHARS as usize] {
         let sealed = |mut code: [u8; HASH_CHARS as usize]| {
             let (body, seal) = code.split_at_mut(BODY_DIGITS);
-            write_hex(self.digest(Purpose::Seal, body).as_ref(), seal);
+            write_hex(digest::digest(&digest::SHA256, body).as_ref(), seal);
             code
         };
         if let Ok(code) = value.try_into()

@@ -64,7 +64,7 @@ impl Changes<'_> {
             }
             CatalogChange::Write(write) => {
                 let table = self.target(write.table).await?;
-                let revision = writes::revision(self.db, &table, job, &write).await?;
+                let revision = writes::revision(self.db, permit, &table, job, &write).await?;
                 revision.commit(self.db, permit, &table).await?;
             }
             CatalogChange::CreateFunction { schema, definition, if_not_exists, or_replace } => {
@@ -130,7 +130,7 @@ impl Changes<'_> {
             Some(_) if if_not_exists => Ok(false),
             Some(other) => Err(self.name_taken(&other, &table.definition)),
             None => {
-                let content = writes::revision(db, &table, self.job, write).await?;
+                let content = writes::revision(db, permit, &table, self.job, write).await?;
                 self.tables.push(table.id);
                 definitions::reveal(db, permit, &table, content).await.map(|()| true)
             }

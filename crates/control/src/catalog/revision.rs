@@ -367,7 +367,9 @@ impl Revision<'_> {
         .run(db)
         .await?;
         let Some(definition) = self.definition else { return Ok(()) };
-        crate::masks::follow_definition(db, table.workspace, table.id, definition).await?;
+        if crate::masks::follow_definition(db, table.workspace, table.id, definition).await? {
+            crate::masks::follow_rename(db, permit, table, definition).await?;
+        }
         sql!(
             "UPDATE tables SET definition = $2, name = $3, lifecycle_days = $4,
                layout = layout + $5, laid_out_in = $6

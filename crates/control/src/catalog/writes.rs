@@ -22,12 +22,13 @@ pub(crate) async fn publish(
     write: &TableWrite,
 ) -> Result<()> {
     let table = super::write_target(db, &permit.workspace, write.table).await?;
-    revision(db, &table, job, write).await?.commit(db, permit, &table).await
+    revision(db, permit, &table, job, write).await?.commit(db, permit, &table).await
 }
 
 /// The version that a write makes.
 pub(super) async fn revision<'a>(
     db: &mut Db,
+    permit: &Permit,
     table: &Entry,
     job: Uuid,
     write: &'a TableWrite,
@@ -35,6 +36,7 @@ pub(super) async fn revision<'a>(
     check(table, job, write)?;
     crate::quality::admit(db, table, job, write).await?;
     crate::lineage::record(db, table, job, write).await?;
+    crate::masks::follow_write(db, permit, table, job, write).await?;
     let mut written: Partitions = write.partitions.iter().cloned().collect();
     // A write of no rows still keeps an unpartitioned table from expiring.
     if write.replace == Replace::Table || !table.is_partitioned() {

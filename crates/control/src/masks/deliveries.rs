@@ -88,7 +88,9 @@ pub(crate) async fn prepare(
     let masks = masked.filter_map(|it| Some((it.id?.to_string(), strictest(held.get(&it.id?)?))));
     let masking = &mut delivered.masking;
     masking.masks = masks.collect();
-    masking.key = (!masking.masks.is_empty()).then(|| key(control, &log)).transpose()?;
+    if !masking.masks.is_empty() {
+        masking.key = Some(key(control, db, &log).await?);
+    }
     let stored = sql!(
         "SELECT digest FROM delivered_masks WHERE capture_id = $1 AND target = $2",
         delivered.capture,

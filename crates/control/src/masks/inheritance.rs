@@ -109,13 +109,13 @@ struct Named {
 }
 
 /// Notes the names that a table's masked columns have now, and masks each column that has the
-/// name of a masked one: its twin's, or that of one that was dropped.
+/// name of a masked one: its twin's, or that of one that was dropped. Tells whether there was such a column.
 pub(crate) async fn follow_definition(
     db: &mut Db,
     workspace: Uuid,
     table: Uuid,
     definition: &TableDefinition,
-) -> Result<()> {
+) -> Result<bool> {
     let name = &definition.name;
     sql!("UPDATE masks SET table_name = $2 WHERE table_id = $1", table, name).run(db).await?;
     let named = sql!(
@@ -175,5 +175,8 @@ pub(crate) async fn follow_definition(
         .await?;
         has_new = true;
     }
-    if has_new { rework(db, &[table]).await } else { Ok(()) }
+    if has_new {
+        rework(db, &[table]).await?;
+    }
+    Ok(has_new)
 }

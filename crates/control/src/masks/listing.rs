@@ -9,7 +9,7 @@ use headrace_api::{
     mask::{ColumnMask, ListMasks, MaskSuggestion, ScanForMasks, SuggestMasks},
 };
 
-use super::{Reach, in_force, reaching_in, strictest};
+use super::{Reach, authors, in_force, reaching_in, strictest};
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -65,6 +65,7 @@ async fn of_tables(db: &mut Db, scope: &Scope, tables: &[Entry]) -> Result<Vec<C
     for table in tables {
         let Some(all) = by_table.get(&table.id) else { continue };
         let mut held = in_force(all);
+        let shown = authors::methods(db, table, &held).await?;
         masks.extend(table.definition.all_columns().filter_map(|column| {
             let id = column.id?;
             let lifted = || all.iter().filter(|it| it.column == id).copied().collect();
@@ -75,7 +76,10 @@ async fn of_tables(db: &mut Db, scope: &Scope, tables: &[Entry]) -> Result<Vec<C
                 env: table.env,
                 table: table.definition.name.clone(),
                 column: column.name.clone(),
-                method: strictest(&reaches).fitted(&column.column_type),
+                method: shown
+                    .get(&id)
+                    .map_or(strictest(&reaches), |it| *it)
+                    .fitted(&column.column_type),
                 inherited_from: (!reach.is_own).then(|| origin.name.clone()),
                 lifted: reach.is_lifted,
                 set_by: origin.set_by.clone(),

@@ -1,20 +1,25 @@
 //! Which columns are masked, and how. Who sees them clear all the same is for `grants` to say.
 
+mod authors;
 pub(crate) mod deliveries;
 pub mod exports;
+mod forerunners;
 mod guards;
 mod inheritance;
 pub mod listing;
 pub mod setting;
 pub(crate) mod syncs;
+mod writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use authors::key;
 pub(crate) use guards::{check_redefinition, check_rewrite, check_write};
 use headrace_api::{
     Env, ProblemKind, Result, Secret, Uuid, mask::MaskMethod, table::TableDefinition, words::joined,
 };
 pub(crate) use inheritance::{follow_definition, follow_link};
+pub(crate) use writes::{follow_rename, follow_write};
 
 use crate::{
     Control,
@@ -87,6 +92,12 @@ fn strictest(reaches: &[Reach]) -> MaskMethod {
     reaches.iter().map(|it| it.method).reduce(MaskMethod::and).unwrap_or(MaskMethod::Null)
 }
 
+/// The columns whose mask in force is a hash.
+fn hashed(all: &[Reach]) -> BTreeSet<Uuid> {
+    let held = in_force(all).into_iter();
+    held.filter(|(_, reaches)| strictest(reaches) == MaskMethod::Hash).map(|it| it.0).collect()
+}
+
 /// The masks of a table, by the names that its columns have in `definition`, which may be a past one.
 pub(crate) async fn of_table(
     db: &mut Db,
@@ -94,8 +105,9 @@ pub(crate) async fn of_table(
     definition: &TableDefinition,
 ) -> Result<BTreeMap<String, MaskMethod>> {
     let held = in_force(&reaching(db, table.id).await?);
+    let methods = authors::methods(db, table, &held).await?;
     let masked = definition.all_columns().filter_map(|column| {
-        let method = strictest(held.get(&column.id?)?).fitted(&column.column_type);
+        let method = methods.get(&column.id?)?.fitted(&column.column_type);
         Some((column.name.clone(), method))
     });
     Ok(masked.collect())
@@ -127,12 +139,6 @@ pub(crate) async fn any_in(db: &mut Db, workspace: Uuid) -> Result<bool> {
         workspace
     );
     Ok(found.value::<Uuid>(db).await?.is_some())
-}
-
-/// The key of a table's hashes. Each environment of each workspace has its own, since whoever may
-/// write a masked column learns the hashes of the values that they put there.
-pub(crate) fn key(control: &Control, table: &Entry) -> Result<Secret> {
-    key_for(control, "columns", table.workspace, table.env)
 }
 
 fn key_for(control: &Control, purpose: &str, workspace: Uuid, env: Env) -> Result<Secret> {

@@ -1,5 +1,7 @@
 //! Setting, removing and lifting masks, always in both environments.
 
+use std::collections::BTreeMap;
+
 use headrace_api::{
     Done, Env, Problem, ProblemKind, Result, Uuid,
     capture::Facet,
@@ -7,7 +9,7 @@ use headrace_api::{
     table::Column,
 };
 
-use super::{inheritance::rework, reaching};
+use super::{forerunners, inheritance::rework, reaching};
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -124,30 +126,44 @@ pub async fn set(control: Control, permit: Permit, request: SetMask) -> Result<D
         mask = update.value(&mut db).await?.unwrap_or(mask);
         changed.push(table);
     }
+    let mut masked = BTreeMap::new();
     for Place { table, column, id } in places {
+        let names = (&table.definition.name, &column.name);
+        masked.insert((table.id, id), names);
+        let name = table.reference(scope).full_name();
+        crate::lineage::follow_namesakes(&mut db, table.id, &name, column).await?;
+        let earlier = forerunners::of(&mut db, scope.id, names.0, id).await?;
+        masked.extend(earlier.into_iter().map(|place| (place, names)));
+    }
+    for ((table, column), (table_name, column_name)) in masked {
         sql!(
             "INSERT INTO masks (table_id, column_id, mask_id, method, workspace_id, table_name,
                column_name, set_by, set_at)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
              ON CONFLICT (table_id, column_id) DO UPDATE SET method = $4, set_by = $8, set_at = $9",
-            table.id,
-            id,
+            table,
+            column,
             mask,
             method,
             scope.id,
-            table.definition.name,
-            column.name,
+            table_name,
+            column_name,
             permit.actor.name,
             now(),
         )
         .run(&mut db)
         .await?;
-        changed.push(table.id);
+        changed.push(table);
     }
     rework(&mut db, &changed).await?;
     let object = format!("{table}.{column}");
     permit.did("mask.set", &object).detail(method.to_string()).record(&mut db).await?;
-    db.commit().await.map(|()| Done {})
+    db.commit().await?;
+    // Just after an upgrade, upkeep may not have got to this yet.
+    let linked = crate::lineage::link_earlier(&control, scope.id).await;
+    linked.map(|()| Done {}).map_err(|problem| {
+        problem.fix("The mask is set, but may not hold in older derived tables. Set it again.")
+    })
 }
 
 pub async fn remove(control: Control, permit: Permit, request: RemoveMask) -> Result<Done> {

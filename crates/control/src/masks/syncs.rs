@@ -103,7 +103,7 @@ impl Starting<'_> {
                 ))
                 .fix("Ask an admin of the workspace to run this job."));
             }
-            work.masking.exported = self.masking(&export)?;
+            work.masking.exported = self.masking(db, &export).await?;
         }
         let Some(target) = self.target(db, work).await? else { return Ok(()) };
         let (scope, mode) = (&self.permit.workspace, work.job.writer.target.warehouse());
@@ -125,7 +125,7 @@ impl Starting<'_> {
     pub(crate) async fn preview(&self, db: &mut Db, work: &mut SyncWork) -> Result<()> {
         self.give_step_key(work)?;
         if let Some(export) = self.export(db, &work.job).await? {
-            work.masking.exported = self.masking(&export)?;
+            work.masking.exported = self.masking(db, &export).await?;
         }
         if let Some(target) = self.target(db, work).await? {
             work.masking.concealed =
@@ -148,10 +148,13 @@ impl Starting<'_> {
         export_to(db, &self.permit.workspace, self.env, job, destination).await
     }
 
-    fn masking(&self, export: &Export) -> Result<Masking> {
+    async fn masking(&self, db: &mut Db, export: &Export) -> Result<Masking> {
         let mut masks = export.masks.clone();
         masks.retain(|column, _| !export.is_clear(column));
-        let key = (!masks.is_empty()).then(|| key(self.control, &export.table)).transpose()?;
+        let key = match masks.is_empty() {
+            true => None,
+            false => Some(key(self.control, db, &export.table).await?),
+        };
         Ok(Masking { masks, key })
     }
 

@@ -63,7 +63,7 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
             if let Some(table) = &seen {
                 let columns = files.shapes.definition(id, &files.target, facet, files.partition_by);
                 let sight = grants::sight_as(&mut db, &permit, table, &columns).await?;
-                files.sight = grants::for_runner(&control, table, sight)?;
+                files.sight = grants::for_runner(&control, &mut db, table, sight).await?;
             }
             return Ok(CaptureReading::Ready(files.into()));
         };

@@ -10,6 +10,7 @@ use headrace_api::{
     endpoint::{Call, Declaration, Method, placeholders},
     endpoints,
     grant::{CreateGrant, Grantee, Terms},
+    history::{ListDroppedTables, RestoreTable},
     quality::{CommitRules, DeployRules, ListHeldBatches, Rule, SaveRules, Strength, Test},
     run::State,
 };
@@ -27,7 +28,8 @@ const CANARY: &str = "canary7f3a@example.com";
 /// Enough of it to tell a leak, in whatever case.
 const TRACE: &str = "canary7f3a";
 const WRONG_GUESS: &str = "wrong00000@example.com";
-const TABLES: [&str; 6] = ["users", "copies", "seen", "people", "people_log", "people_history"];
+const TABLES: [&str; 7] =
+    ["users", "copies", "olden", "seen", "people", "people_log", "people_history"];
 
 /// Those that give values, and so have to have answered someone for the search to count.
 const WITH_VALUES: &str = "GetResultPage ExportResult ProfileTable DiffTable GetOffenders GetLog \
@@ -75,6 +77,43 @@ async fn a_masked_value_is_in_no_reply_and_no_query_confirms_it() {
     assert_eq!(clear, [CANARY]);
     // Last come the calls that may change things.
     join_all(members.iter().map(|user| search(user, false))).await;
+    let ids = attempt(admin, &members[1]).await;
+    self::search(&browser, &members[1], &ids, true).await;
+}
+
+/// Has a developer run, undo and bring back what holds the canary. Gives what came of it.
+async fn attempt(admin: &User, developer: &User) -> Vec<Id> {
+    let mut ids = Vec::new();
+    let script = format!(
+        "CREATE TABLE notes AS SELECT '{CANARY}' email, 1 id; ALTER TABLE notes DROP COLUMN email;
+         ALTER TABLE notes ADD COLUMNS (email STRING)"
+    );
+    admin.rows(Dev, &script).await;
+    admin.call(masking("notes.email", "hash")).await;
+    for dropped in developer.call(ListDroppedTables { workspace: shop(), env: Dev }).await {
+        let (id, name) = (dropped.id, format!("back_{}", dropped.id.simple()));
+        developer
+            .call(RestoreTable { workspace: shop(), env: Dev, id, name: Some(name.clone()) })
+            .await;
+        let query = developer.query(Dev, &format!("SELECT * FROM {name}")).await.unwrap();
+        ids.push((Dev, "query", query.id));
+    }
+    assert!(!ids.is_empty());
+    let past = developer.query(Dev, "SELECT * FROM notes VERSION AS OF 0").await.unwrap();
+    ids.push((Dev, "query", past.id));
+    let printing = json!({"type": "job", "version": "2.0", "steps": [
+        {"stepType": "odps", "category": "reader", "parameter": {"table": "copies", "column": ["*"]}},
+        {"stepType": "stream", "category": "writer", "parameter": {"print": true}},
+    ]});
+    developer.rows(Dev, "CREATE TABLE numbers (id BIGINT, email BIGINT)").await;
+    let misfit = job("odps", json!({"table": "olden", "column": ["1", "email"]}), "numbers", "");
+    for (job, state) in [(printing, State::Succeeded), (misfit, State::Failed)] {
+        let run = developer.sync(Dev, &job, state).await;
+        let log = command(developer, &format!("run log {}", run.summary.id), 0).await;
+        assert!(!log.to_lowercase().contains(TRACE), "{log}");
+        ids.extend([(Dev, "run", run.summary.id), (Dev, "instance", run.nodes[0].id)]);
+    }
+    ids
 }
 
 /// An environment, a path's placeholder, and an object for it.
@@ -83,6 +122,12 @@ type Id = (Env, &'static str, Uuid);
 /// Puts the canary into tables, past versions, dirty rows, logs, errors, results and held batches.
 async fn plant(it: &Streaming, files: &HttpMock) -> Vec<Id> {
     let admin = &it.admin;
+    // A table of this name has been there before.
+    let earlier = format!(
+        "CREATE TABLE users AS SELECT '{CANARY}' email; CREATE TABLE olden AS SELECT * FROM users;
+         DROP TABLE users"
+    );
+    join_all([Dev, Prod].map(|env| admin.rows(env, &earlier))).await;
     admin.create_table("CREATE TABLE users (id BIGINT, email STRING)").await;
     files.file("/users.csv", format!("1,{CANARY}\n2,other@example.com\nbad,{CANARY}\n"));
     let mut load = loading();
@@ -186,7 +231,7 @@ fn paths(endpoint: &Declaration, env: Env, ids: &[Id]) -> Vec<String> {
                 vec!["users".into(), "people".into()]
             }
             "table" => TABLES.map(String::from).into(),
-            "node" => vec!["users".into()],
+            "node" => vec!["users".into(), "numbers".into()],
             "column" => vec!["email".into()],
             "stream" => vec!["live".into()],
             "workflow" => vec!["daily".into()],

@@ -2,6 +2,7 @@
 
 mod canary;
 mod exports;
+mod guesses;
 mod inheritance;
 mod methods;
 
