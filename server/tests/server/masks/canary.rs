@@ -66,6 +66,7 @@ async fn a_masked_value_is_in_no_reply_and_no_query_confirms_it() {
             ids.push((env, "query", query.id));
         }
     }
+    ids.extend(attempt(admin, &members[1]).await);
 
     let browser = Browser::signed_out(server);
     let search = |user, reads| search(&browser, user, &ids, reads);
@@ -77,11 +78,9 @@ async fn a_masked_value_is_in_no_reply_and_no_query_confirms_it() {
     assert_eq!(clear, [CANARY]);
     // Last come the calls that may change things.
     join_all(members.iter().map(|user| search(user, false))).await;
-    let ids = attempt(admin, &members[1]).await;
-    self::search(&browser, &members[1], &ids, true).await;
 }
 
-/// Has a developer run, undo and bring back what holds the canary. Gives what came of it.
+/// Has a developer run, look back at and bring back what holds the canary. Gives what came of it.
 async fn attempt(admin: &User, developer: &User) -> Vec<Id> {
     let mut ids = Vec::new();
     let script = format!(
