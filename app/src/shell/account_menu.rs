@@ -55,6 +55,9 @@ pub(super) fn AccountMenu() -> impl IntoView {
             <MenuLink href="/admin/users" icon=Glyph::Users>
                 "Users"
             </MenuLink>
+            <MenuLink href="/admin/usage" icon=Glyph::Bars>
+                "Usage"
+            </MenuLink>
             <MenuLink href="/admin/audit" icon=Glyph::Log>
                 "Audit log"
             </MenuLink>

@@ -49,7 +49,8 @@ pub async fn list(control: Control, actor: Actor, _: ListWorkspaces) -> Result<V
     .await?;
     let mut workspaces = Vec::new();
     for (scope, workspace) in found {
-        let Permit { roles, permissions, .. } = Permit::for_member(db, actor.clone(), scope).await?;
+        let Permit { roles, permissions, .. } =
+            Permit::for_member(db, actor.clone(), scope).await?;
         workspaces.push(Workspace { roles, permissions, ..workspace });
     }
     Ok(workspaces)
@@ -64,7 +65,11 @@ async fn describe(db: &mut Db, permit: &Permit) -> Result<Workspace> {
         .first(db, without_roles)
         .await?;
     let workspace = found.ok_or_else(|| Problem::not_found("workspace", &permit.workspace.name))?;
-    Ok(Workspace { roles: permit.roles.clone(), permissions: permit.permissions.clone(), ..workspace })
+    Ok(Workspace {
+        roles: permit.roles.clone(),
+        permissions: permit.permissions.clone(),
+        ..workspace
+    })
 }
 
 fn without_roles(row: &Row) -> Result<Workspace> {

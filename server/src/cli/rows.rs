@@ -37,7 +37,8 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, columns: impl IntoIterator<Item = (String, ValueKind)>) -> Self {
-        let column = |(name, kind)| ResultColumn { name, type_name: String::new(), kind, masked: false };
+        let column =
+            |(name, kind)| ResultColumn { name, type_name: String::new(), kind, masked: false };
         let columns: Vec<_> = columns.into_iter().map(column).collect();
         let layout = match format {
             Format::Table => None,

@@ -331,7 +331,8 @@ async fn change_rules(trail: &mut Trail<'_>, owner: &User) {
     let held = owner.hold_a_batch(Prod).await;
     trail.change(owner, publishing(Prod, &held), "batch.publish gated").await;
     let (env, table) = (Prod, "gated".into());
-    let check = headrace_api::quality::CheckTable { workspace: shop(), env, table, partition: None };
+    let check =
+        headrace_api::quality::CheckTable { workspace: shop(), env, table, partition: None };
     trail.change(owner, check, "quality.check gated").await;
     trail.change(owner, saving("gated", serde_json::json!([])), "quality.save gated").await;
     trail.change(owner, committing("gated"), "quality.commit gated").await;
@@ -374,17 +375,25 @@ async fn change_streams(trail: &mut Trail<'_>, owner: &User) {
 async fn change_grants(trail: &mut Trail<'_>, owner: &User) {
     use headrace_api::{grant::*, role::*};
     let (table, role, none) = (|| "orders".to_owned(), || "auditor".to_owned(), String::new);
-    let save = SaveRole { workspace: shop(), role: role(), description: none(), permissions: vec![] };
+    let save =
+        SaveRole { workspace: shop(), role: role(), description: none(), permissions: vec![] };
     trail.change(owner, save, "role.save auditor").await;
-    trail.change(owner, DeleteRole { workspace: shop(), role: role() }, "role.delete auditor").await;
-    for (restricted, event) in [(true, "table.restrict orders"), (false, "table.unrestrict orders")] {
-        trail.change(owner, RestrictTable { workspace: shop(), table: table(), restricted }, event).await;
+    trail
+        .change(owner, DeleteRole { workspace: shop(), role: role() }, "role.delete auditor")
+        .await;
+    for (restricted, event) in [(true, "table.restrict orders"), (false, "table.unrestrict orders")]
+    {
+        trail
+            .change(owner, RestrictTable { workspace: shop(), table: table(), restricted }, event)
+            .await;
     }
     let (to, terms) = (Grantee::User { user: "clerk".into() }, Terms::default);
-    let create = CreateGrant { workspace: shop(), table: table(), to, terms: terms(), reason: none() };
+    let create =
+        CreateGrant { workspace: shop(), table: table(), to, terms: terms(), reason: none() };
     let grant = trail.change(owner, create, "grant.create orders").await.id;
     trail.change(owner, RevokeGrant { workspace: shop(), grant }, "grant.revoke orders").await;
-    let ask = RequestGrant { workspace: shop(), table: table(), terms: terms(), reason: "audit".into() };
+    let ask =
+        RequestGrant { workspace: shop(), table: table(), terms: terms(), reason: "audit".into() };
     let request = trail.change(owner, ask.clone(), "grant.request orders").await.id;
     let withdraw = WithdrawGrantRequest { workspace: shop(), request };
     trail.change(owner, withdraw, "grant.withdraw orders").await;

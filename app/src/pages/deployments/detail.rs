@@ -21,11 +21,11 @@ use super::{
 };
 use crate::{
     client::{Operation, use_action, use_load, use_watch},
+    pages::access::ExportReview,
     pages::{
         quality::{self, RuleChanges},
         streams::{VersionChanges, failures, plan_view},
     },
-    pages::access::ExportReview,
     shell::use_session,
     ui::{
         Button, Card, Field, Fields, FormActions, Glyph, LinkButton, Loaded, PageHeader,

@@ -67,7 +67,13 @@ pub(super) fn NeedsAttention(
             what: "has a definition in development that production lacks".into(),
             href: workspace.href_to("catalog", &table.name),
         });
-        deployments.into_iter().chain(decisions.get()).chain(backfills).chain(sources).chain(tables).collect()
+        deployments
+            .into_iter()
+            .chain(decisions.get())
+            .chain(backfills)
+            .chain(sources)
+            .chain(tables)
+            .collect()
     });
     let all = Memo::new(move |_| operations.read().attention.clone());
     let streams = Memo::new(move |_| {

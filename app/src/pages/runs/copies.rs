@@ -14,7 +14,8 @@ use super::{Elapsed, footer::FilterFooter, progress::keep_up};
 use crate::{
     client::{use_action, use_load},
     ui::{
-        Button, ConfirmDialog, Glyph, Live, Paging, ProblemBox, ProgressBar, StateIcon, Tone, Variant, use_now, use_workspace,
+        Button, ConfirmDialog, Glyph, Live, Paging, ProblemBox, ProgressBar, StateIcon, Tone,
+        Variant, use_now, use_workspace,
     },
 };
 

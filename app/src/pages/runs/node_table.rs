@@ -9,9 +9,7 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::{Elapsed, footer::FilterFooter, instance::time_of_day};
-use crate::ui::{
-    Badge, Bound, Paging, StateIcon, Tone, use_url_state,
-};
+use crate::ui::{Badge, Bound, Paging, StateIcon, Tone, use_url_state};
 
 #[component]
 pub fn NodeTable(

@@ -100,7 +100,10 @@ impl Step {
     /// The position of the column that a DataX transformer works on.
     pub fn column_index(&self) -> Option<u32> {
         match *self {
-            Self::Filter { .. } | Self::Replace { .. } | Self::Compute { .. } | Self::Mask { .. } => None,
+            Self::Filter { .. }
+            | Self::Replace { .. }
+            | Self::Compute { .. }
+            | Self::Mask { .. } => None,
             Self::DxSubstr { column, .. }
             | Self::DxPad { column, .. }
             | Self::DxReplace { column, .. }
@@ -113,7 +116,9 @@ impl Step {
         let blank = |text: &str| text.trim().is_empty();
         match self {
             Self::Filter { condition } if blank(condition) => Some(("condition", "condition")),
-            Self::Replace { column, .. } | Self::Mask { column, .. } if blank(column) => Some(("column", "column")),
+            Self::Replace { column, .. } | Self::Mask { column, .. } if blank(column) => {
+                Some(("column", "column"))
+            }
             Self::Replace { find, .. } if find.is_empty() => Some(("text to find", "find")),
             Self::Compute { name, .. } if blank(name) => Some(("name", "name")),
             Self::Compute { expression, .. } if blank(expression) => {

@@ -12,7 +12,10 @@ use super::{
     settings::{Address, ClientLogin},
     web_address,
 };
-use crate::{Control, store::web::{Client, unreachable}};
+use crate::{
+    Control,
+    store::web::{Client, unreachable},
+};
 
 /// Any other word of the server's may quote the request.
 const ERROR_CODES: [&str; 7] = [

@@ -104,7 +104,17 @@ async fn plan(
     let dependents = dependents::of_table(db, scope, env, &after.name).await?;
     let impact = Impact::default();
     Ok((
-        TablePlan { env, before, after, changes, rows, loses_data, dependents, impact, fingerprint },
+        TablePlan {
+            env,
+            before,
+            after,
+            changes,
+            rows,
+            loses_data,
+            dependents,
+            impact,
+            fingerprint,
+        },
         table,
     ))
 }

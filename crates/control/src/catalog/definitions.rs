@@ -112,7 +112,9 @@ pub(crate) async fn redefine(
             let dropped = partitions::all(db, table.id).await?;
             Revision { written, ..Revision::dropping(Operation::Alter, query, dropped) }
         }
-        (_, Some(Rewritten { by, write })) => writes::revision(db, permit, table, by, write).await?,
+        (_, Some(Rewritten { by, write })) => {
+            writes::revision(db, permit, table, by, write).await?
+        }
         // It was empty when the statement looked, and so there was nothing to rewrite.
         (Effect::Rewrite, None) if table.rows > 0 => return Err(overtaken(table)),
         (_, None) => Revision::new(Operation::Alter, query),

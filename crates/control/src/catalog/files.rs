@@ -135,7 +135,11 @@ pub(crate) async fn within(
 }
 
 /// The partitions of those of these files that the table has now.
-pub(crate) async fn partitions_of(db: &mut Db, table: Uuid, names: &[&String]) -> Result<Partitions> {
+pub(crate) async fn partitions_of(
+    db: &mut Db,
+    table: Uuid,
+    names: &[&String],
+) -> Result<Partitions> {
     let mut found = Partitions::new();
     for name in names {
         let file = sql!(

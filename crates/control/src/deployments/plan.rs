@@ -41,7 +41,8 @@ pub async fn get(control: Control, permit: Permit, request: PlanDeployment) -> R
     }
     drop(db);
     let version = (!request.offline).then_some(request.version);
-    plan.impact = crate::lineage::of_deployment(&control, &permit, &request.workflow, version).await;
+    plan.impact =
+        crate::lineage::of_deployment(&control, &permit, &request.workflow, version).await;
     Ok(plan)
 }
 

@@ -140,8 +140,11 @@ async fn replace(db: &mut Db, user: &str, hash: &str) -> Result<(Uuid, String)> 
         return Err(users::service_has_no_password());
     }
     if user.sign_on {
-        return Err(Problem::invalid(format!("`{}` signs in at the identity provider.", user.name))
-            .fix("Reset the password there."));
+        return Err(Problem::invalid(format!(
+            "`{}` signs in at the identity provider.",
+            user.name
+        ))
+        .fix("Reset the password there."));
     }
     set(db, id, hash).await?;
     tokens::end_all(db, id).await?;

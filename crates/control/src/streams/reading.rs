@@ -43,7 +43,8 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
         // A stream reads its own tables whole.
         let mut seen = None;
         if job.subscription != Some(capture.subscription) {
-            let table = sql!("SELECT id FROM tables WHERE capture_id = $1 AND facet = $2", id, facet);
+            let table =
+                sql!("SELECT id FROM tables WHERE capture_id = $1 AND facet = $2", id, facet);
             let table = table.value(&mut db).await?.unwrap_or(capture.state);
             let table = seen.insert(tables::load(&mut db, table).await?);
             grants::sight(&mut db, &permit, table).await?;

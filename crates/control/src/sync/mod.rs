@@ -13,7 +13,10 @@ use headrace_api::{
     table::Column,
 };
 
-use crate::{Control, access::Permit, catalog, grants, jobs, masks::syncs::Starting, sources::inspect, store::Db, uploads};
+use crate::{
+    Control, access::Permit, catalog, grants, jobs, masks::syncs::Starting, sources::inspect,
+    store::Db, uploads,
+};
 
 /// Where a job runs, and what it brings along besides what the workspace has.
 pub(crate) struct Setting<'a> {

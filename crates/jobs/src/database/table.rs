@@ -7,8 +7,8 @@ use headrace_api::{
     database_sync::{CURSOR_NAME, CopyOrigin, Layout, Pick},
     history::Operation,
     job::{
-        Committer, CopyOutcome, CopyTarget, EndCopy, OpenCopy, Opening, Output, Place, Replace, SyncWork,
-        TableWrite, Widening,
+        Committer, CopyOutcome, CopyTarget, EndCopy, OpenCopy, Opening, Output, Place, Replace,
+        SyncWork, TableWrite, Widening,
     },
     sync::{
         Channel, CursorRule, FirstRun, Increment, NewRows, SyncJob, Target, WarehouseTarget,

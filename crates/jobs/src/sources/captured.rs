@@ -29,5 +29,14 @@ pub async fn open(
     let (table, version) = (TableRef { definition, ..table.clone() }, *version);
     let state = State::of(&Workbench::new(&context.storage, context.job, &context.stop), &files);
     let survivors = spawn_blocking(move || state.survivors()).await.or_internal()??;
-    Ok((TableSnapshot { table, version, partitions: Vec::new(), files: Vec::new(), sight: files.sight }, survivors))
+    Ok((
+        TableSnapshot {
+            table,
+            version,
+            partitions: Vec::new(),
+            files: Vec::new(),
+            sight: files.sight,
+        },
+        survivors,
+    ))
 }

@@ -191,7 +191,10 @@ impl Masks {
     /// Files are chosen by their partitions' clear values, and read whole.
     fn new(TableSnapshot { table, sight, .. }: &TableSnapshot, exported: &Masking) -> Result<Self> {
         let mut levels = table.definition.partition_columns.iter();
-        if sight.row_filter.is_some() || !sight.hidden.is_empty() || levels.any(|it| sight.withholds(&it.name)) {
+        if sight.row_filter.is_some()
+            || !sight.hidden.is_empty()
+            || levels.any(|it| sight.withholds(&it.name))
+        {
             let name = table.full_name();
             let message = format!("You see only a part of `{name}`, so your syncs can't read it.");
             return Err(Problem::forbidden(message)
@@ -248,7 +251,8 @@ impl Plan {
                 if self.context.stop.is_cancelled() {
                     return Err(Problem::cancelled());
                 }
-                let (stored, rows) = self.matching(self.masked(&self.masks.seen, &stored)?, rows)?;
+                let (stored, rows) =
+                    self.matching(self.masked(&self.masks.seen, &stored)?, rows)?;
                 let stored = self.masked(&self.masks.exported, &stored)?;
                 let rows = rows.min(most);
                 if rows > 0 {
@@ -276,7 +280,11 @@ impl Plan {
 
     fn masked(&self, masker: &Masker, stored: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         let all: Vec<&Column> = self.table.definition.all_columns().collect();
-        self.needed.iter().zip(stored).map(|(&it, values)| masker.column(&all[it].name, values)).collect()
+        self.needed
+            .iter()
+            .zip(stored)
+            .map(|(&it, values)| masker.column(&all[it].name, values))
+            .collect()
     }
 
     fn matching(&self, stored: Vec<ArrayRef>, rows: usize) -> Result<(Vec<ArrayRef>, usize)> {

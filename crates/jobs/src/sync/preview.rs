@@ -130,7 +130,8 @@ struct Start {
 }
 
 async fn start_of_sample(context: &Context, work: &SyncWork) -> Result<Start> {
-    let sample = sample(context, &work.from, &work.job.reader, &work.masking.exported, false).await?;
+    let sample =
+        sample(context, &work.from, &work.job.reader, &work.masking.exported, false).await?;
     let tells_all = match &work.job.reader {
         Reader::Mysql(reader) | Reader::Postgres(reader) if reader.has_query() => false,
         reader => reader.column_count() == 0,
@@ -163,7 +164,13 @@ async fn start_of_scan(context: &Context, work: &SyncWork, targets: &Targets) ->
     Ok(Start { sample: Sample { columns, batches, ..Sample::default() }, available, head })
 }
 
-async fn sample(context: &Context, from: &Place, reader: &Reader, exported: &Masking, propose: bool) -> Result<Sample> {
+async fn sample(
+    context: &Context,
+    from: &Place,
+    reader: &Reader,
+    exported: &Masking,
+    propose: bool,
+) -> Result<Sample> {
     let (control, channel) = (inspect::control(context), Channel::default());
     let preview = |place| async {
         let opened = sources::open(context, place, reader, &channel, exported, &control).await?;

@@ -6,8 +6,8 @@ use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result,
     job::SyncWork,
-    problem::OrInternal,
     lineage::Inflow,
+    problem::OrInternal,
     source::SourceColumn,
     sync::{Reader, SyncJob, WriteMode},
 };
@@ -62,7 +62,9 @@ impl Reading {
         let most = Parallelism::up_to(most_splits(readers, context.memory_limit));
         let (expected, exported) = (targets.expected(job), &work.masking.exported);
         let scan = |place| async {
-            let opened = sources::open(context, place, &job.reader, &job.channel, exported, &control).await?;
+            let opened =
+                sources::open(context, place, &job.reader, &job.channel, exported, &control)
+                    .await?;
             let run = Run { context, work, source: &*opened.source, most, expected: &expected };
             match run.scan().await {
                 Ok(scan) => Ok((scan, opened.table)),
@@ -79,7 +81,12 @@ impl Reading {
         mapping.warnings.iter().for_each(|warning| context.host.log(warning.clone()));
         let target = work.table.as_ref().map(|table| table.id);
         Ok(Self {
-            inflow: lineage::inflow(job, &mapping, table.as_ref().map(|it| &it.0), context.timezone),
+            inflow: lineage::inflow(
+                job,
+                &mapping,
+                table.as_ref().map(|it| &it.0),
+                context.timezone,
+            ),
             tally: Arc::new(Tally::new(context, job, &mapping.read, scan.extent)),
             mapping: Arc::new(mapping),
             available: scan.available,

@@ -178,8 +178,12 @@ mod tests {
     #[test]
     fn a_full_sheet_is_continued_on_the_next_under_the_same_heading() {
         let folder = tempfile::tempdir().unwrap();
-        let column =
-            ResultColumn { name: "n".into(), type_name: "BIGINT".into(), kind: ValueKind::Number, masked: false };
+        let column = ResultColumn {
+            name: "n".into(),
+            type_name: "BIGINT".into(),
+            kind: ValueKind::Number,
+            masked: false,
+        };
         let result = StatementResult {
             statement: 0,
             sql: String::new(),

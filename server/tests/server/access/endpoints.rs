@@ -326,7 +326,8 @@ async fn every_endpoint_admits_just_those_whom_the_roles_allow(store: Store) {
         let backfill = shop.admin.call(StartBackfill { workspace: "shop".into(), env, spec }).await;
         let backfill = backfill.summary.id;
         let held = shop.admin.hold_a_batch(env).await;
-        let ids = Ids { deployment, backfill, held, run: run.summary.id, instance: run.nodes[0].id };
+        let ids =
+            Ids { deployment, backfill, held, run: run.summary.id, instance: run.nodes[0].id };
         for endpoint in endpoints().iter().filter(|it| env == Env::Dev || it.path.contains("{env}"))
         {
             let (rule, _) = rule_of(endpoint.name).unwrap();

@@ -26,8 +26,8 @@ pub use sql::first_rows_sql;
 use super::{captured, definition::Ddl};
 use crate::{
     client::{Loader, use_load_if},
-    pages::quality,
     pages::access::access_tab,
+    pages::quality,
     ui::{ProblemBox, use_workspace},
 };
 
@@ -77,12 +77,18 @@ impl Tab {
             (Versions, Some(table)) => table.view.is_none(),
             _ => true,
         };
-        let all = [Columns, Preview, Profile, Partitions, Versions, Lineage, Access, Quality, Ddl, Difference, DataDiff];
+        let all = [
+            Columns, Preview, Profile, Partitions, Versions, Lineage, Access, Quality, Ddl,
+            Difference, DataDiff,
+        ];
         all.into_iter().filter(applies).collect()
     }
 
     pub fn reads_data(self) -> bool {
-        matches!(self, Self::Preview | Self::Profile | Self::Partitions | Self::Versions | Self::DataDiff)
+        matches!(
+            self,
+            Self::Preview | Self::Profile | Self::Partitions | Self::Versions | Self::DataDiff
+        )
     }
 }
 

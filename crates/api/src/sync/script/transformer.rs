@@ -40,7 +40,8 @@ fn step(name: &Json, parameters: &mut Fields) -> Result<Step> {
             expression: parameters.read("expression", Json::template)?,
         },
         "mask" => {
-            let (column, method) = (parameters.read("column", Json::name)?, parameters.required("method")?);
+            let (column, method) =
+                (parameters.read("column", Json::name)?, parameters.required("method")?);
             let unknown = |_| method.unsupported_choice("Use hash, keep-ends:3,4, redact or null.");
             Step::Mask { column, method: method.text()?.parse().map_err(unknown)? }
         }

@@ -68,7 +68,10 @@ impl Rewrite {
                 Self::Pad { side, length: length as usize, filler }
             }
             Step::DxDigest { digest, upper_case, .. } => Self::Digest { digest, upper_case },
-            Step::Filter { .. } | Step::Compute { .. } | Step::DxFilter { .. } | Step::Mask { .. } => {
+            Step::Filter { .. }
+            | Step::Compute { .. }
+            | Step::DxFilter { .. }
+            | Step::Mask { .. } => {
                 return Err(Problem::internal("this step rewrites no text"));
             }
         })

@@ -263,7 +263,13 @@ impl<'a> Table<'a> {
             let mut partitions = sorted(logged.iter().map(|it| it.partition.clone()).collect());
             partitions.dedup();
             let table = TableRef { id, schema: SCHEMA.into(), definition, layout: 0 };
-            let snapshot = TableSnapshot { table, version: 0, partitions, files: logged, sight: Default::default() };
+            let snapshot = TableSnapshot {
+                table,
+                version: 0,
+                partitions,
+                files: logged,
+                sight: Default::default(),
+            };
             catalog.tables.lock().unwrap().insert(facet.name(&files.target), snapshot);
         }
         catalog.captures.lock().unwrap().insert(files.target.clone(), self.capture.clone());

@@ -66,7 +66,15 @@ impl Warehouse {
         let to = Place::Warehouse { schema: SCHEMA.into() };
         Job {
             warehouse: self,
-            work: SyncWork { job, from, to, table, partition: vec![None; levels], cursor: None },
+            work: SyncWork {
+                job,
+                from,
+                to,
+                table,
+                partition: vec![None; levels],
+                cursor: None,
+                masking: Default::default(),
+            },
         }
     }
 

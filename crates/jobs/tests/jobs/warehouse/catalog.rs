@@ -68,7 +68,16 @@ fn add(tables: &mut Tables, table: TableRef, files: Vec<DataFile>, if_new: bool)
     if tables.contains_key(&name) {
         return unchanged(if_new, exists(&name));
     }
-    tables.insert(name, TableSnapshot { table, version: 0, partitions: Vec::new(), files, sight: Default::default() });
+    tables.insert(
+        name,
+        TableSnapshot {
+            table,
+            version: 0,
+            partitions: Vec::new(),
+            files,
+            sight: Default::default(),
+        },
+    );
     Ok(true)
 }
 

@@ -56,7 +56,8 @@ impl Session<'_> {
         }
         let fields = plan.schema().fields();
         let memory = self.memory_limit / TALLY_SHARE / fields.len() as u64;
-        let shown = definition.all_columns().filter(|it| !described.sight.hidden.contains(&it.name));
+        let shown =
+            definition.all_columns().filter(|it| !described.sight.hidden.contains(&it.name));
         let columns = fields.iter().zip(shown).map(|(field, column)| {
             // A view's tables may have changed since it was defined.
             let found = definition.view.as_ref().and(column_type(field.data_type()));

@@ -152,7 +152,8 @@ impl At<'_> {
 
     /// Whoever may not commit deploys the latest version. A dry run looks at the draft instead.
     async fn version_to_deploy(&self, request: &Request) -> Result<Option<u32>> {
-        let workspace = self.context.call(GetWorkspace { workspace: self.workspace.clone() }).await?;
+        let workspace =
+            self.context.call(GetWorkspace { workspace: self.workspace.clone() }).await?;
         if workspace.permissions.contains(&Permission::Develop) {
             return match request.dry_run {
                 true => Ok(None),

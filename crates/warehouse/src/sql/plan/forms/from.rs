@@ -126,7 +126,11 @@ impl Planner<'_> {
         if let LogicalPlan::TableScan(scan) = &source.relation.plan {
             self.costs.note_scan(scan, position(name.span().start));
         }
-        let own = Qualifier { schema: Some(read.name.schema), name: read.name.table, withheld: source.withheld };
+        let own = Qualifier {
+            schema: Some(read.name.schema),
+            name: read.name.table,
+            withheld: source.withheld,
+        };
         self.introduced(source.relation, alias, Some(own))
     }
 

@@ -36,8 +36,11 @@ impl Planner<'_> {
         let columns = plain_arguments(&name, &args.args).and_then(|args| {
             self.generate(&mut rows, &name, &args, &names.collect::<Vec<_>>(), is_outer)
         });
-        let table =
-            alias.as_ref().map(|it| Qualifier { schema: None, name: it.name.value.clone(), withheld: None });
+        let table = alias.as_ref().map(|it| Qualifier {
+            schema: None,
+            name: it.name.value.clone(),
+            withheld: None,
+        });
         let qualified = |column| Named { table: table.clone(), ..column };
         rows.columns.extend(columns.map_err(near_node(view))?.into_iter().map(qualified));
         Ok(rows)

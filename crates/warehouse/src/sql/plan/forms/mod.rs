@@ -40,8 +40,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(in crate::sql) use self::{
     bind::{arguments, call_name},
-    names::Withheld,
     fences::unfenced,
+    names::Withheld,
     padding::physical_rules,
     reads::{Read, Reading, reads},
     relation::result_name,

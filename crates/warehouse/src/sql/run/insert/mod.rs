@@ -75,7 +75,11 @@ impl Run<'_> {
         if !insert.overwrite {
             files.most_partitions = MAX_APPENDED_PARTITIONS;
         }
-        Ok((Output { table, overwrite: insert.overwrite, lineage, at: insert.table.at }, rows, files))
+        Ok((
+            Output { table, overwrite: insert.overwrite, lineage, at: insert.table.at },
+            rows,
+            files,
+        ))
     }
 
     /// A table's overwrites make one write, and its appends another that comes after it.

@@ -47,7 +47,13 @@ impl Run<'_> {
         let storage = Storage { root: self.session.storage.scratch(self.session.job) };
         let files = Files::new(&storage, self.session.job, &table, Vec::new());
         let files = self.drain(format!("Compute {name} once"), rows, files).await?.files;
-        let snapshot = TableSnapshot { table, version: 0, partitions: Vec::new(), files, sight: Default::default() };
+        let snapshot = TableSnapshot {
+            table,
+            version: 0,
+            partitions: Vec::new(),
+            files,
+            sight: Default::default(),
+        };
         let source = provider_as_source(Arc::new(Table::pinned(&storage, snapshot)));
         let scan = LogicalPlanBuilder::scan(name, source, None);
         scan.and_then(|scan| scan.project(renamed)?.build()).planned()

@@ -64,7 +64,8 @@ impl Run<'_> {
         let (rows, mut sources) = self.plan_traced(query, None, at).await?;
         sources.decide_by(CLAUSE);
         let filled = stored.iter().enumerate();
-        let filled: Vec<_> = filled.filter_map(|(at, it)| Some((at, &it.as_ref()?.column))).collect();
+        let filled: Vec<_> =
+            filled.filter_map(|(at, it)| Some((at, &it.as_ref()?.column))).collect();
         let lineage = self.inflows(&table, &sources, &filled)?;
         let rows = converted(rows, &stored, self.binder(at))?;
 
@@ -77,7 +78,8 @@ impl Run<'_> {
             return Ok(Outcome::said(message));
         }
         let write = TableWrite::new(&table, operation, Replace::Files);
-        let write = changes.into_write(TableWrite { read_version: Some(version), lineage, ..write });
+        let write =
+            changes.into_write(TableWrite { read_version: Some(version), lineage, ..write });
         self.commit(vec![CatalogChange::Write(write)], name.at, message).await
     }
 }
