@@ -24,6 +24,22 @@ pub(super) enum Authors {
     Both,
 }
 
+#[derive(Default)]
+struct Noted {
+    trusted: bool,
+    grantee: Option<Uuid>,
+    /// When members wrote first and last, as ids that sort by time.
+    by_members: Option<(Uuid, Uuid)>,
+}
+
+impl Noted {
+    fn from_row(row: &Row) -> Result<Self> {
+        let first: Option<Uuid> = row.get("first_by_member")?;
+        let by_members = first.zip(row.get("last_by_member")?);
+        Ok(Self { trusted: row.get("trusted")?, grantee: row.get("grantee")?, by_members })
+    }
+}
+
 impl Authors {
     pub async fn of(db: &mut Db, table: &Entry) -> Result<Self> {
         if table.captured.is_some() {
@@ -31,13 +47,9 @@ impl Authors {
             return Ok(if table.env == Env::Dev { Self::Members } else { Self::Trusted });
         }
         let found = sql!("SELECT * FROM table_authors WHERE table_id = $1", table.id);
-        let read = |row: &Row| -> Result<(bool, Option<Uuid>, Option<Uuid>, Option<Uuid>)> {
-            let (first, last) = (row.get("first_by_member")?, row.get("last_by_member")?);
-            Ok((row.get("trusted")?, row.get("grantee")?, first, last))
-        };
-        let (mut has_secrets, grantee, first, last) =
-            found.first(db, read).await?.unwrap_or_default();
-        let Some((first, last)) = first.zip(last) else {
+        let Noted { trusted: mut has_secrets, grantee, by_members } =
+            found.first(db, Noted::from_row).await?.unwrap_or_default();
+        let Some((first, last)) = by_members else {
             return Ok(grantee.map_or(Self::Trusted, Self::Grantee));
         };
         let mut reaches = reaching(db, table.id).await?;
