@@ -1,0 +1,34 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+import { required } from "./environment";
+import type { Server } from "./server";
+
+/** A `headrace worker`, with a work folder of its own. */
+export class Worker {
+  private constructor(
+    private readonly child: ChildProcess,
+    private readonly folder: string,
+  ) {}
+
+  static async start(server: Server, token: string, options: string[]): Promise<Worker> {
+    const folder = await mkdtemp(join(tmpdir(), "headrace-worker-"));
+    const args = ["worker", "--server", server.url, "--work-dir", folder, ...options];
+    const env = { HEADRACE_WORKER_TOKEN: token };
+    const stdio: ["ignore", "ignore", "inherit"] = ["ignore", "ignore", "inherit"];
+    return new Worker(spawn(required("HEADRACE_BIN"), args, { env, stdio }), folder);
+  }
+
+  /** Waits until it has drained. */
+  async stop(): Promise<void> {
+    if (this.child.exitCode === null && this.child.signalCode === null) {
+      const exited = once(this.child, "exit");
+      this.child.kill("SIGTERM");
+      await exited;
+    }
+    await rm(this.folder, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
