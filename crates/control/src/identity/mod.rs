@@ -6,4 +6,3 @@ mod throttle;
 pub mod tokens;
 pub mod users;
 
-pub(crate) use throttle::Throttle;

@@ -1,6 +1,6 @@
 //! Setting and checking passwords.
 
-use std::{net::IpAddr, time::Instant};
+use std::net::IpAddr;
 
 use argon2::{
     Argon2,
@@ -15,7 +15,11 @@ use headrace_api::{
 };
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
-use super::{sessions, tokens, users};
+use super::{
+    sessions,
+    throttle::{self, Guess},
+    tokens, users,
+};
 use crate::{
     Control, Store,
     access::{Actor, Admin},
@@ -55,9 +59,10 @@ pub async fn verify(
     from: IpAddr,
 ) -> Result<Actor> {
     let name: String = user.trim().to_lowercase().chars().take(MAX_NAME_CHARS + 1).collect();
-    control.throttle.check(&name, from, Instant::now())?;
-    let turn = HASHERS.acquire().await.or_internal()?;
-    control.throttle.check(&name, from, Instant::now())?;
+    let guess = Guess::new(control, &name, from)?;
+    guess.check(&mut *control.store.read().await?).await?;
+    let _turn = HASHERS.acquire().await.or_internal()?;
+    let follows_failures = guess.check(&mut *control.store.read().await?).await?;
     let found = sql!("SELECT * FROM users WHERE name = $1 AND disabled = 0", name)
         .first(&mut *control.store.read().await?, |row| {
             Ok((Actor::from_row(row)?, row.get::<Option<String>>("password_hash")?))
@@ -68,21 +73,24 @@ pub async fn verify(
         .await
         .or_internal()?;
     if is_right && let Some(actor) = actor {
-        control.throttle.succeeded(&name, from);
+        if follows_failures {
+            let mut db = control.store.write_unsynced().await?;
+            guess.succeeded(&mut db).await?;
+            db.commit().await?;
+        }
         return Ok(actor);
     }
-    control.throttle.failed(&name, from, Instant::now());
-    drop(turn);
+    let mut db = control.store.write().await?;
+    guess.failed(&mut db).await?;
     // An unknown name isn't recorded: it is often a password typed into the wrong field.
     if let Some(actor) = actor {
-        let mut db = control.store.write().await?;
         actor
             .did("user.wrong-password", &name)
             .detail(format!("from {from}"))
             .record(&mut db)
             .await?;
-        db.commit().await?;
     }
+    db.commit().await?;
     Err(Problem::new(ProblemKind::SignedOut, "The user name or the password is wrong.")
         .fix("Try again, or ask an admin to reset the password.")
         .field("password"))
@@ -118,8 +126,8 @@ pub async fn reset(control: Control, Admin(admin): Admin, request: ResetPassword
     let mut db = control.store.write().await?;
     let (_, name) = replace(&mut db, &request.user, &hash).await?;
     admin.did("user.reset-password", &name).record(&mut db).await?;
+    throttle::pardon(&control, &mut db, &name).await?;
     db.commit().await?;
-    control.throttle.pardon(&name);
     Ok(Done {})
 }
 
@@ -129,6 +137,7 @@ pub async fn recover(store: &Store, user: &str, password: Secret) -> Result<()> 
     let mut db = store.write().await?;
     let (id, name) = replace(&mut db, user, &hash).await?;
     sql!("UPDATE users SET admin = 1, disabled = 0 WHERE id = $1", id).run(&mut db).await?;
+    throttle::pardon_all(&mut db).await?;
     Event::by("(offline)", "user.recover", &name).record(&mut db).await?;
     db.commit().await
 }

@@ -41,7 +41,7 @@ impl Holder {
 }
 
 /// Refuses an actor whose sessions have ended since they were recognised.
-pub(super) async fn ensure_current(db: &mut Db, actor: &Actor) -> Result<()> {
+pub(crate) async fn ensure_current(db: &mut Db, actor: &Actor) -> Result<()> {
     Holder::from(actor).find(db).await.map(drop)
 }
 

@@ -1,86 +1,124 @@
-//! Slows the guessing of passwords.
+//! Slows the guessing of passwords. The counts are in the store, so they hold for all servers.
 
-use std::{
-    collections::HashMap,
-    net::IpAddr,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+use std::net::IpAddr;
+
+use chrono::TimeDelta;
+use headrace_api::{Problem, ProblemKind, Result, Timestamp, words::count};
+
+use crate::{
+    Control,
+    store::{Db, Row, now},
 };
 
-use headrace_api::{Problem, ProblemKind, Result, words::count};
+const FIRST_WAIT: TimeDelta = TimeDelta::seconds(10);
+const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(300);
+const FORGET_AFTER: TimeDelta = TimeDelta::seconds(900);
 
-const FIRST_WAIT: Duration = Duration::from_secs(10);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const FORGET_AFTER: Duration = Duration::from_secs(900);
-
-#[derive(PartialEq, Eq, Hash)]
-enum Key {
-    UserAt(String, IpAddr),
-    User(String),
-    Address(IpAddr),
+/// A try at a user's password from an address.
+pub(super) struct Guess {
+    user: String,
+    address: String,
 }
 
-impl Key {
-    fn all(user: &str, address: IpAddr) -> [Self; 3] {
-        [Self::UserAt(user.into(), address), Self::User(user.into()), Self::Address(address)]
-    }
-
-    /// Wider keys allow more, so that one stranger can't lock a user out.
-    fn free_failures(&self) -> u32 {
-        match self {
-            Self::UserAt(..) => 5,
-            Self::User(_) => 50,
-            Self::Address(_) => 100,
-        }
-    }
-}
-
+/// The wrong guesses for a user, from an address, or both.
 struct Failures {
+    is_of_user: bool,
+    is_of_address: bool,
     count: u32,
-    last: Instant,
+    last: Timestamp,
 }
 
-#[derive(Default)]
-pub(crate) struct Throttle(Mutex<HashMap<Key, Failures>>);
+impl Failures {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            is_of_user: !row.get::<String>("user_digest")?.is_empty(),
+            is_of_address: !row.get::<String>("address")?.is_empty(),
+            count: row.get("failures")?,
+            last: row.get("last_at")?,
+        })
+    }
 
-impl Throttle {
-    pub(crate) fn check(&self, user: &str, address: IpAddr, now: Instant) -> Result<()> {
-        let failures = self.failures();
-        let wait_for = |key: &Key| {
-            let Failures { count, last } = failures.get(key)?;
-            let doublings = count.checked_sub(key.free_failures())?.min(16);
-            (*last + LONGEST_WAIT.min(FIRST_WAIT * (1 << doublings))).checked_duration_since(now)
-        };
-        match Key::all(user, address).iter().filter_map(wait_for).max() {
-            None => Ok(()),
-            Some(wait) => Err(Problem::new(ProblemKind::Throttled, "Too many wrong passwords.")
-                .fix(format!("Try again in {}.", count(wait.as_secs() + 1, "second")))),
+    /// Wider counts allow more, so that one stranger can't lock a user out.
+    fn free(&self) -> u32 {
+        match (self.is_of_user, self.is_of_address) {
+            (true, true) => 5,
+            (true, false) => 50,
+            (false, _) => 100,
         }
     }
 
-    pub(crate) fn failed(&self, user: &str, address: IpAddr, now: Instant) {
-        let mut failures = self.failures();
-        failures.retain(|_, earlier| now - earlier.last < FORGET_AFTER);
-        for key in Key::all(user, address) {
-            let count = failures.get(&key).map_or(0, |earlier| earlier.count) + 1;
-            failures.insert(key, Failures { count, last: now });
-        }
+    fn wait(&self, now: Timestamp) -> Option<TimeDelta> {
+        let doublings = self.count.checked_sub(self.free())?.min(16);
+        let left = self.last + LONGEST_WAIT.min(FIRST_WAIT * (1 << doublings)) - now;
+        // A far longer one is from before the clock was put back.
+        (left > TimeDelta::zero() && left < FORGET_AFTER).then_some(left)
+    }
+}
+
+fn user_digest(control: &Control, user: &str) -> Result<String> {
+    Ok(control.vault.derive(&format!("wrong passwords of {user}"))?.expose().into())
+}
+
+impl Guess {
+    pub(super) fn new(control: &Control, user: &str, address: IpAddr) -> Result<Self> {
+        Ok(Self { user: user_digest(control, user)?, address: address.to_string() })
     }
 
-    pub(crate) fn succeeded(&self, user: &str, address: IpAddr) {
-        self.failures().remove(&Key::UserAt(user.into(), address));
-    }
-
-    /// Lets a user in at once whose password an admin has reset.
-    pub(crate) fn pardon(&self, user: &str) {
-        self.failures().retain(
-            |key, _| !matches!(key, Key::UserAt(name, _) | Key::User(name) if name == user),
+    /// Refuses a guess that comes too soon. Tells whether it follows wrong ones of its own.
+    pub(super) async fn check(&self, db: &mut Db) -> Result<bool> {
+        let failures = sql!(
+            "SELECT * FROM sign_in_failures WHERE user_digest IN ($1, '') AND address IN ($2, '')",
+            self.user,
+            self.address
         );
+        let (failures, now) = (failures.all(db, Failures::from_row).await?, now());
+        match failures.iter().filter_map(|it| it.wait(now)).max() {
+            None => Ok(failures.iter().any(|it| it.is_of_user && it.is_of_address)),
+            Some(wait) => {
+                let seconds = count(wait.num_seconds().unsigned_abs() + 1, "second");
+                Err(Problem::new(ProblemKind::Throttled, "Too many wrong passwords.")
+                    .fix(format!("Try again in {seconds}.")))
+            }
+        }
     }
 
-    fn failures(&self) -> MutexGuard<'_, HashMap<Key, Failures>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) async fn failed(&self, db: &mut Db) -> Result<()> {
+        let now = now();
+        sql!("DELETE FROM sign_in_failures WHERE last_at < $1", now - FORGET_AFTER).run(db).await?;
+        sql!(
+            "INSERT INTO sign_in_failures AS earlier (user_digest, address, failures, last_at)
+             VALUES ($1, $2, 1, $3), ($1, '', 1, $3), ('', $2, 1, $3)
+             ON CONFLICT (user_digest, address)
+             DO UPDATE SET failures = earlier.failures + 1, last_at = $3",
+            self.user,
+            self.address,
+            now
+        )
+        .run(db)
+        .await
+        .map(drop)
     }
+
+    pub(super) async fn succeeded(&self, db: &mut Db) -> Result<()> {
+        sql!(
+            "DELETE FROM sign_in_failures WHERE user_digest = $1 AND address = $2",
+            self.user,
+            self.address
+        )
+        .run(db)
+        .await
+        .map(drop)
+    }
+}
+
+/// Lets a user in at once whose password an admin has reset.
+pub(super) async fn pardon(control: &Control, db: &mut Db, user: &str) -> Result<()> {
+    let user = user_digest(control, user)?;
+    sql!("DELETE FROM sign_in_failures WHERE user_digest = $1", user).run(db).await.map(drop)
+}
+
+pub(super) async fn pardon_all(db: &mut Db) -> Result<()> {
+    sql!("DELETE FROM sign_in_failures").run(db).await.map(drop)
 }
 
 #[cfg(test)]
@@ -89,20 +127,14 @@ mod tests {
 
     #[test]
     fn the_wait_starts_after_five_failures_and_doubles() {
-        let (throttle, start) = (Throttle::default(), Instant::now());
-        let [guesser, owner] = [1, 2].map(|host| IpAddr::from([127, 0, 0, host]));
-        let open_after = |seconds| {
-            throttle.check("admin", guesser, start + Duration::from_secs(seconds)).is_ok()
+        let last = Timestamp::UNIX_EPOCH;
+        let wait = |is_of_address, count, seconds_later| {
+            let failures = Failures { is_of_user: true, is_of_address, count, last };
+            failures.wait(last + TimeDelta::seconds(seconds_later)).map(|it| it.num_seconds())
         };
-        for _ in 0..5 {
-            assert!(open_after(0));
-            throttle.failed("admin", guesser, start);
-        }
-        assert_eq!([9, 11].map(open_after), [false, true]);
-        throttle.failed("admin", guesser, start);
-        assert_eq!([19, 21].map(open_after), [false, true]);
-        assert!(throttle.check("admin", owner, start).is_ok());
-        throttle.pardon("admin");
-        assert!(open_after(0));
+        let at_once = [4, 5, 6, 40].map(|count| wait(true, count, 0));
+        assert_eq!(at_once, [None, Some(10), Some(20), Some(300)]);
+        assert_eq!([9, 11, -3600].map(|later| wait(true, 5, later)), [Some(1), None, None]);
+        assert_eq!([49, 50].map(|count| wait(false, count, 0)), [None, Some(10)]);
     }
 }

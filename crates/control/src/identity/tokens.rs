@@ -14,7 +14,7 @@ use crate::{
     Control,
     access::{Actor, Admin, signed_out},
     random_token,
-    store::{Db, now},
+    store::{Db, Row, now},
     vault::digest,
 };
 
@@ -60,16 +60,16 @@ pub async fn list_of_user(
 }
 
 async fn list(db: &mut Db, user: Uuid) -> Result<Vec<ApiToken>> {
-    sql!("SELECT * FROM tokens WHERE user_id = $1 ORDER BY id DESC", user)
-        .all(db, |row| {
-            Ok(ApiToken {
-                id: row.get("id")?,
-                name: row.get("name")?,
-                created_at: row.get("created_at")?,
-                last_used_at: row.get("last_used_at")?,
-            })
-        })
-        .await
+    sql!("SELECT * FROM tokens WHERE user_id = $1 ORDER BY id DESC", user).all(db, from_row).await
+}
+
+pub(crate) fn from_row(row: &Row) -> Result<ApiToken> {
+    Ok(ApiToken {
+        id: row.get("id")?,
+        name: row.get("name")?,
+        created_at: row.get("created_at")?,
+        last_used_at: row.get("last_used_at")?,
+    })
 }
 
 pub async fn create_own(

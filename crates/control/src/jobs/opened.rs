@@ -1,5 +1,8 @@
 //! The tables that running jobs have opened. A query makes no write of its own for them: they are
 //! stored with whatever first shows something of the job, be it a result, a log entry or its end.
+//!
+//! That holds for this server's own runners, which call no other server and end with it. What a
+//! worker's job opens is stored at once.
 
 use std::{
     collections::HashMap,
@@ -9,7 +12,12 @@ use std::{
 use headrace_api::{Env, Result, Uuid, job::Sight};
 
 use super::Job;
-use crate::{Control, audit::reads::TableRead, grants::traces, store::Db};
+use crate::{
+    Control,
+    audit::reads::TableRead,
+    grants::traces,
+    store::{self, Db, Json},
+};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Opening {
@@ -20,6 +28,26 @@ pub(crate) struct Opening {
     pub sight: Sight,
     /// Unless the audit trail has no interest in it.
     pub audited: Option<TableRead>,
+}
+
+impl Opening {
+    async fn store(&self, db: &mut Db, job: Uuid) -> Result<()> {
+        traces::note_read(db, job, self).await?;
+        match &self.audited {
+            Some(read) => read.record(db, job, self.table).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn is_stored(&self, db: &mut Db, job: Uuid) -> Result<bool> {
+        let stored = sql!(
+            "SELECT COUNT(*) FROM job_tables WHERE job_id = $1 AND table_id = $2 AND sight = $3",
+            job,
+            self.table,
+            Json(&self.sight)
+        );
+        Ok(stored.count(db).await? > 0)
+    }
 }
 
 #[derive(Default)]
@@ -57,15 +85,20 @@ impl Openings {
         *stored < all.len()
     }
 
+    /// The ids of a job's tables, whether or not they are stored yet.
+    pub(crate) fn tables_of(&self, job: Uuid) -> Vec<Uuid> {
+        self.jobs().get(&job).map(|it| it.latest.keys().copied().collect()).unwrap_or_default()
+    }
+
     /// Writes those of a job's that are not stored yet.
     pub(crate) async fn write(&self, db: &mut Db, job: Uuid) -> Result<Written<'_>> {
         let unstored = |it: &OfJob| (it.all[it.stored..].to_vec(), it.all.len());
         let (unstored, count) = self.jobs().get(&job).map(unstored).unwrap_or_default();
+        if !unstored.is_empty() {
+            store::outlast_own_crash(db).await?;
+        }
         for opening in unstored {
-            traces::note_read(db, job, &opening).await?;
-            if let Some(read) = &opening.audited {
-                read.record(db, job, opening.table).await?;
-            }
+            opening.store(db, job).await?;
         }
         Ok(Written { openings: self, job, count })
     }
@@ -86,6 +119,14 @@ impl Written<'_> {
 
 /// Notes a table, before the job learns of it.
 pub(crate) async fn note(control: &Control, job: &Job, opening: Opening) -> Result<()> {
+    if job.worker != Some(control.store.server()) {
+        if opening.is_stored(&mut *control.store.read().await?, job.id).await? {
+            return Ok(());
+        }
+        let mut db = control.store.write().await?;
+        opening.store(&mut db, job.id).await?;
+        return db.commit().await;
+    }
     // A node may send rows to another system before it has reported anything.
     let is_urgent = job.attempt.is_some() && opening.audited.is_some();
     if control.openings.add(job.id, opening) && is_urgent {
