@@ -14,7 +14,7 @@ use headrace_api::{
     words::size,
 };
 use reqwest::{
-    Body,
+    Body, RequestBuilder,
     header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use tokio::task::spawn_blocking;
@@ -45,12 +45,7 @@ impl Client {
         }
         let chunks = chunks(file.clone(), before.len())
             .inspect(move |chunk| chunk.iter().for_each(|chunk| sent(chunk.len() as u64)));
-        let headers = HeaderMap::from_iter([
-            (CONTENT_TYPE, HeaderValue::from_static("application/octet-stream")),
-            (CONTENT_LENGTH, before.len().into()),
-        ]);
-        let request = self.request(request, JSON)?.headers(headers);
-        let upload = self.answer(request.body(Body::wrap_stream(chunks))).await;
+        let upload = self.answer(with_file(self.request(request, JSON)?, before.len(), chunks)).await;
         let after = file.metadata().map_err(unreadable)?;
         if (after.len(), after.modified().ok()) != (before.len(), before.modified().ok()) {
             return Err(Problem::conflict(format!("`{name}` changed while it was being sent."))
@@ -75,6 +70,19 @@ impl Client {
             String::from_utf8(lines).map_err(|cause| client.no_reply(&cause))
         }))
     }
+}
+
+/// Makes a file of `bytes` the request's body.
+pub(crate) fn with_file(
+    request: RequestBuilder,
+    bytes: u64,
+    pieces: impl Stream<Item = io::Result<Vec<u8>>> + Send + 'static,
+) -> RequestBuilder {
+    let headers = HeaderMap::from_iter([
+        (CONTENT_TYPE, HeaderValue::from_static("application/octet-stream")),
+        (CONTENT_LENGTH, bytes.into()),
+    ]);
+    request.headers(headers).body(Body::wrap_stream(pieces))
 }
 
 fn chunks(file: Arc<File>, bytes: u64) -> impl Stream<Item = io::Result<Vec<u8>>> {

@@ -1,45 +1,54 @@
 //! Files that users send: first as nameless uploads, then taken by one run or kept under a name.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::collections::HashMap;
 
 use headrace_api::{
     Done, Env, Problem, ProblemKind, Result, Uuid,
-    job::{Storage, StoredFile},
-    problem::OrInternal,
+    job::{JobFile, StoredFile},
     sync::{FileReader, Reader, Store},
     upload::{
         Attachment, DeleteFile, ListFileDependents, ListFiles, MAX_ATTACHMENTS, SaveFile,
-        SavedFile, check_file_name,
+        SavedFile, Upload, check_file_name,
     },
     words::grouped,
     workspace::Dependent,
 };
-use tokio::{fs, task::spawn_blocking};
 
 use crate::{
     Control,
     access::{Permit, Scope},
     dependents,
-    store::{Db, now},
+    files::with_kept,
+    store::{Db, Statement, now},
     sync::Setting,
     usage::quota,
 };
 
-pub(crate) fn incoming(storage: &Storage) -> PathBuf {
-    storage.root.join("uploads")
+/// The uploads of a workspace, an environment and a user that nothing has taken.
+const UNTAKEN: &str =
+    "FROM uploads WHERE workspace_id = $1 AND env = $2 AND user_id = $3 AND run_id IS NULL";
+
+/// Call it before the bytes get their name, or upkeep may remove them.
+pub async fn note(control: &Control, permit: &Permit, env: Env, upload: &Upload) -> Result<()> {
+    let mut db = control.store.write_unsynced().await?;
+    sql!(
+        "INSERT INTO uploads (id, workspace_id, env, user_id, bytes, sent_at)
+         VALUES ($1, $2, $3, $4, $5, $6)",
+        upload.id,
+        permit.workspace.id,
+        env,
+        permit.actor.id,
+        upload.bytes,
+        now(),
+    )
+    .run(&mut db)
+    .await?;
+    db.commit().await
 }
 
-pub(crate) fn saved(storage: &Storage) -> PathBuf {
-    storage.root.join("files")
-}
-
-/// Where an upload lies. Its name says whose it is, so nobody else can use it.
-pub fn path_of(control: &Control, permit: &Permit, env: Env, upload: Uuid) -> PathBuf {
-    let (workspace, user) = (permit.workspace.id, permit.actor.id);
-    incoming(&control.settings.storage).join(format!("{workspace}_{env}_{user}_{upload}"))
+fn stored(control: &Control, name: String, id: Uuid, bytes: u64) -> StoredFile {
+    let path = JobFile::Upload(id).path(&control.settings.storage);
+    StoredFile { name, id, bytes, path, ..StoredFile::default() }
 }
 
 fn unknown(upload: Uuid) -> Problem {
@@ -58,31 +67,28 @@ pub(crate) async fn attached(
         let message = format!("A job is sent at most {} files.", grouped(MAX_ATTACHMENTS as u64));
         return Err(Problem::new(ProblemKind::TooLarge, message).field("files"));
     }
-    let locate = |Attachment { name, upload }| {
-        (upload, StoredFile { name, path: path_of(control, permit, env, upload) })
+    let own = sql!("SELECT id, bytes {UNTAKEN}", permit.workspace.id, env, permit.actor.id);
+    let db = &mut *control.store.read().await?;
+    let own = own.all(db, |row| Ok((row.get("id")?, row.get("bytes")?))).await?;
+    let own: HashMap<Uuid, u64> = own.into_iter().collect();
+    let locate = |Attachment { name, upload }| match own.get(&upload) {
+        Some(&bytes) => Ok(stored(control, name, upload, bytes)),
+        None => Err(unknown(upload).field("files")),
     };
-    let files: Vec<_> = files.into_iter().map(locate).collect();
-    let check = |(upload, file): (Uuid, StoredFile)| {
-        if file.path.exists() { Ok(file) } else { Err(unknown(upload).field("files")) }
-    };
-    let check_all = move || files.into_iter().map(check).collect::<Result<_>>();
-    spawn_blocking(check_all).await.or_internal()?.map(Some)
+    files.into_iter().map(locate).collect::<Result<_>>().map(Some)
 }
 
-/// Moves uploads into a job's own folder, which is removed when the job ends.
-pub(crate) async fn hand_over(files: Vec<StoredFile>, folder: PathBuf) -> Result<Vec<StoredFile>> {
-    let move_all = move || {
-        std::fs::create_dir_all(&folder)?;
-        let take = |(index, StoredFile { name, path: from })| {
-            let path = folder.join(format!("upload-{index}"));
-            std::fs::rename(from, &path).map(|()| StoredFile { name, path })
-        };
-        files.into_iter().enumerate().map(take).collect::<io::Result<_>>()
-    };
-    spawn_blocking(move_all).await.or_internal()?.map_err(|cause| match cause.kind() {
-        io::ErrorKind::NotFound => Problem::invalid("An upload is used twice.").field("files"),
-        _ => Problem::internal(cause),
-    })
+/// Gives uploads to a run. Upkeep removes them once it has ended.
+pub(crate) async fn hand_over(db: &mut Db, files: &[StoredFile], run: Uuid) -> Result<()> {
+    let (ids, mut taken) = (Vec::from_iter(files.iter().map(|file| file.id)), 0);
+    let take = format!("UPDATE uploads SET run_id = '{run}' WHERE run_id IS NULL AND id");
+    for statement in Statement::among(&take, &ids) {
+        taken += statement.run(db).await?;
+    }
+    if taken < ids.len() as u64 {
+        return Err(Problem::invalid("An upload is used twice.").field("files"));
+    }
+    Ok(())
 }
 
 /// The saved files that a reader names, each once.
@@ -103,13 +109,10 @@ pub(crate) async fn matching(
                 .field("paths"));
         }
     }
-    let folder = saved(&setting.control.settings.storage);
     let named = files.iter().filter(|(_, file)| patterns.iter().any(|matches| matches(&file.name)));
-    let stored = |(id, file): &(Uuid, SavedFile)| StoredFile {
-        name: file.name.clone(),
-        path: folder.join(id.to_string()),
-    };
-    Ok(named.map(stored).collect())
+    Ok(named
+        .map(|(id, file)| stored(setting.control, file.name.clone(), *id, file.bytes))
+        .collect())
 }
 
 /// Only `*` and `?` are special.
@@ -130,12 +133,22 @@ pub async fn list(control: Control, permit: Permit, request: ListFiles) -> Resul
 pub async fn save(control: Control, permit: Permit, request: SaveFile) -> Result<SavedFile> {
     let SaveFile { env, name, upload, confirm, .. } = request;
     check_file_name(&name)?;
-    let (from, scope) = (path_of(&control, &permit, env, upload), &permit.workspace);
-    let file = fs::File::open(&from).await.map_err(|_| unknown(upload).field("upload"))?;
-    file.sync_all().await.or_internal()?;
-    let bytes = file.metadata().await.or_internal()?.len();
+    let (scope, user) = (&permit.workspace, permit.actor.id);
+    let gone = || unknown(upload).field("upload");
+    let own = sql!("SELECT bytes {UNTAKEN} AND id = $4", scope.id, env, user, upload);
+    let bytes: u64 = own.value(&mut *control.store.read().await?).await?.ok_or_else(gone)?;
+    let file = JobFile::Upload(upload);
+    // A power cut, or a restore, may have left the row without all its bytes.
+    let secured = with_kept(&control, move |kept| match kept.size(&file)? == Some(bytes) {
+        true => kept.secure(&file).map(Some),
+        false => Ok(None),
+    });
+    secured.await?.ok_or_else(gone)?;
 
     let mut db = control.store.write().await?;
+    if sql!("DELETE {UNTAKEN} AND id = $4", scope.id, env, user, upload).run(&mut db).await? == 0 {
+        return Err(gone());
+    }
     let replaced = sql!(
         "SELECT bytes FROM saved_files WHERE workspace_id = $1 AND env = $2 AND name = $3",
         scope.id,
@@ -166,19 +179,8 @@ pub async fn save(control: Control, permit: Permit, request: SaveFile) -> Result
     .run(&mut db)
     .await?;
     permit.did("file.save", &saved_file.name).env(env).record(&mut db).await?;
-    keep(&from, &control.settings.storage, upload).await.or_internal()?;
     db.commit().await?;
     Ok(saved_file)
-}
-
-async fn keep(upload: &Path, storage: &Storage, id: Uuid) -> io::Result<()> {
-    let folder = saved(storage);
-    fs::create_dir_all(&folder).await?;
-    fs::rename(upload, folder.join(id.to_string())).await?;
-    for folder in [&folder, &storage.root] {
-        fs::File::open(folder).await?.sync_all().await?;
-    }
-    Ok(())
 }
 
 pub async fn list_dependents(

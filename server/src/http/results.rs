@@ -6,35 +6,38 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use headrace_api::{
-    Result,
+    Problem, ProblemKind, Result,
+    job::JobFile,
     problem::OrInternal,
     query::{ExportFormat, ExportResult, GetResultPage},
 };
-use headrace_control::{Control, access::Permit, exports};
+use headrace_control::{Control, access::Permit, exports, files::with_kept};
 use headrace_warehouse::results;
-use tokio::{fs::File, task::spawn_blocking};
-use tokio_util::io::ReaderStream;
 
-const CHUNK_BYTES: usize = 512 << 10;
+use super::Call;
+use crate::files::Outgoing;
 
 pub async fn page(control: Control, permit: Permit, request: GetResultPage) -> Result<String> {
     let zone = exports::admit_to_page(&control, &permit, &request).await?;
     let GetResultPage { query, statement, page, .. } = request;
-    let render = move || {
-        let page = results::page(&control.settings.storage, query, statement, page, zone)?;
-        serde_json::to_string(&page).or_internal()
-    };
-    spawn_blocking(render).await.or_internal()?
+    with_kept(&control, move |kept| {
+        let rows = kept.open(&JobFile::Rows { query, statement })?.ok_or_else(|| {
+            Problem::new(ProblemKind::NotFound, "The query's rows are no longer kept.")
+                .fix("Run it again.")
+        })?;
+        serde_json::to_string(&results::page(rows, page, zone)?).or_internal()
+    })
+    .await
 }
 
 pub async fn export(
     control: Control,
-    permit: Permit,
+    (permit, call): (Permit, Call),
     request: ExportResult,
     _: Body,
 ) -> Result<Response> {
-    let file =
-        File::open(exports::prepare(&control, &permit, &request).await?).await.or_internal()?;
+    let file = exports::prepare(&control, &permit, &request).await?;
+    let Outgoing { length, body, .. } = call.server.files.read(&file, None).await?;
     let (extension, media_type) = match request.format {
         ExportFormat::Csv | ExportFormat::PlainCsv => ("csv", "text/csv; charset=utf-8"),
         ExportFormat::Json => ("json", "application/json"),
@@ -47,7 +50,7 @@ pub async fn export(
     let headers = [
         (header::CONTENT_TYPE, media_type.into()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
-        (header::CONTENT_LENGTH, file.metadata().await.or_internal()?.len().to_string()),
+        (header::CONTENT_LENGTH, length.to_string()),
     ];
-    Ok((headers, Body::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES))).into_response())
+    Ok((headers, body).into_response())
 }

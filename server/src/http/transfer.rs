@@ -1,6 +1,6 @@
 //! The endpoints whose body is a file.
 
-use std::{fs::File, io::Write, path::Path, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use axum::{
     Json,
@@ -11,46 +11,61 @@ use axum::{
 use futures::{StreamExt, stream};
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
+    job::JobFile,
     problem::OrInternal,
     sync::dirty::DownloadDirtyRows,
     upload::{MAX_UPLOAD_BYTES, Upload, UploadBytes},
     words::size,
 };
 use headrace_control::{Control, access::Permit, runs::dirty, uploads};
-use tempfile::NamedTempFile;
 use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
+
+use super::Call;
+use crate::files::{Arriving, Files};
 
 /// How long an upload may stand still.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// A file whose bytes have all come. It is removed unless it is kept.
+pub(super) struct Received {
+    files: Arc<Files>,
+    file: Arriving,
+    bytes: u64,
+}
+
 pub async fn upload(
     control: Control,
-    permit: Permit,
+    (permit, call): (Permit, Call),
     request: UploadBytes,
     body: Body,
 ) -> Result<Response> {
-    check_size(body.size_hint().lower())?;
     let id = Uuid::now_v7();
-    let path = uploads::path_of(&control, &permit, request.env, id);
-    let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-    // It gets its name only once it is whole, and is removed if it never is.
-    let create = move || std::fs::create_dir_all(&folder).and(NamedTempFile::new_in(&folder));
-    let (file, unfinished) = blocking(create).await?.into_parts();
-    let bytes = receive(body, file).await?;
-    blocking(move || Ok(unfinished.persist(path)?)).await?;
-    Ok(Json(Upload { id, bytes }).into_response())
+    let received = receive(&call.server.files, &JobFile::Upload(id), body).await?;
+    let upload = Upload { id, bytes: received.bytes };
+    uploads::note(&control, &permit, request.env, &upload).await?;
+    received.keep().await?;
+    Ok(Json(upload).into_response())
 }
 
-async fn receive(body: Body, file: File) -> Result<u64> {
+pub(super) async fn receive(files: &Arc<Files>, target: &JobFile, body: Body) -> Result<Received> {
+    check_size(body.size_hint().lower())?;
     let cut_short = || Problem::invalid("The upload was cut short.").fix("Send the file again.");
-    let (mut chunks, file, mut bytes) = (body.into_data_stream(), Arc::new(file), 0);
+    let (mut chunks, target, mut bytes) = (body.into_data_stream(), target.clone(), 0);
+    let mut file = storing(files, move |files| files.create(&target)).await?;
     while let Some(chunk) = timeout(PATIENCE, chunks.next()).await.map_err(|_| cut_short())? {
-        let (chunk, file) = (chunk.map_err(|_| cut_short())?, file.clone());
+        let chunk = chunk.map_err(|_| cut_short())?;
         bytes += chunk.len() as u64;
         check_size(bytes)?;
-        blocking(move || (&*file).write_all(&chunk)).await?;
+        file = storing(files, move |_| file.write(&chunk).map(|()| file)).await?;
     }
-    Ok(bytes)
+    Ok(Received { files: files.clone(), file, bytes })
+}
+
+impl Received {
+    pub async fn keep(self) -> Result<()> {
+        let Self { files, file, .. } = self;
+        storing(&files, move |_| file.finish()).await
+    }
 }
 
 fn check_size(bytes: u64) -> Result<()> {
@@ -62,13 +77,13 @@ fn check_size(bytes: u64) -> Result<()> {
         .fix("Compress or split the file, or read it from S3."))
 }
 
-async fn blocking<T: Send + 'static>(
-    step: impl FnOnce() -> std::io::Result<T> + Send + 'static,
+async fn storing<T: Send + 'static>(
+    files: &Arc<Files>,
+    step: impl FnOnce(&Files) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
-    spawn_blocking(step).await.or_internal()?.map_err(|cause| {
-        Problem::unavailable(format!("The server can't store the upload: {}.", cause.kind()))
-            .fix("Have its operator check the free space in the data directory.")
-    })
+    let files = files.clone();
+    let step = move || step(&files).map_err(|cause| files.failed("store the upload", cause));
+    spawn_blocking(step).await.or_internal()?
 }
 
 pub async fn dirty_rows(

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::source::{Connection, Credentials};
+use crate::{
+    Secret, Uuid,
+    source::{Connection, Credentials},
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -48,10 +51,16 @@ impl From<OpenSource> for Place {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
 pub struct StoredFile {
     /// What messages call it.
     pub name: String,
+    pub id: Uuid,
+    pub bytes: u64,
+    /// For a runner that shares the server's disk.
     #[schema(value_type = String)]
     pub path: PathBuf,
+    /// For any other. It opens the file to this job alone.
+    pub ticket: Secret,
 }

@@ -1,12 +1,10 @@
 //! Reading the dirty rows that an instance's latest attempt has kept.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Seek, SeekFrom},
-};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
 use headrace_api::{
     Env, Problem, ProblemKind, Result, Uuid,
+    job::{JobFile, Seekable},
     problem::OrInternal,
     spreadsheet::guarded,
     sync::dirty::{
@@ -16,7 +14,7 @@ use headrace_api::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::{Control, access::Permit, grants, operations::logs};
+use crate::{Control, access::Permit, files, grants, operations::logs};
 
 /// A page ends early at the row that takes it past this.
 const PAGE_BYTES: u64 = 4 << 20;
@@ -24,7 +22,7 @@ const PAGE_BYTES: u64 = 4 << 20;
 /// Its calls block.
 pub struct DirtyRows {
     /// Absent if there are none.
-    file: Option<BufReader<File>>,
+    file: Option<BufReader<Box<dyn Seekable>>>,
     columns: Vec<String>,
     /// Where in the file the next row starts.
     offset: u64,
@@ -56,7 +54,8 @@ async fn open(
     run: Uuid,
     node: &str,
 ) -> Result<DirtyRows> {
-    let db = &mut *control.store.read().await?;
+    let mut connection = control.store.read().await?;
+    let db = &mut *connection;
     let mut rows = DirtyRows { file: None, columns: Vec::new(), offset: 0 };
     let Some(job) = logs::find(db, permit, env, run, node).await?.job else { return Ok(rows) };
     if !grants::sees_rows_of_job(db, permit, env, job).await? {
@@ -69,22 +68,22 @@ async fn open(
             .count(db)
             .await?
             > 0;
-    let path = control.settings.storage.dirty_rows(job);
-    let open = move || {
-        rows.file = match File::open(path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            file => Some(BufReader::new(file.or_internal()?)),
-        };
+    drop(connection);
+    files::with_kept(control, move |kept| {
+        rows.file = kept.open(&JobFile::DirtyRows(job))?.map(BufReader::new);
         if rows.file.is_none() && had_some {
-            let message = format!("Dirty rows are kept for {DIRTY_ROWS_KEPT_DAYS} days.");
+            let message = format!(
+                "Dirty rows are kept for {DIRTY_ROWS_KEPT_DAYS} days, unless their job's worker \
+                 is lost."
+            );
             return Err(Problem::new(ProblemKind::NotFound, message).fix("Run the job again."));
         }
         if let Some(names) = rows.line()? {
             rows.columns = serde_json::from_slice(&names).or_internal()?;
         }
         Ok(rows)
-    };
-    spawn_blocking(open).await.or_internal()?
+    })
+    .await
 }
 
 impl DirtyRows {

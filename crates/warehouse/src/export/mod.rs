@@ -5,13 +5,14 @@ mod lines;
 mod parquet;
 mod xlsx;
 
-use std::{collections::HashSet, error::Error, path::PathBuf};
+use std::{collections::HashSet, error::Error, fs::File, path::PathBuf};
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use headrace_api::{
     Problem, Result, Uuid,
     job::Storage,
+    problem::OrInternal,
     query::{ExportFormat, ResultColumn, StatementResult},
 };
 pub use layout::{Dialect, Layout};
@@ -63,7 +64,9 @@ impl Export {
 
     /// Every `step`th piece, from the one at `start`.
     fn pieces(&self, start: usize, step: usize) -> Result<impl Iterator<Item = Result<Piece>>> {
-        let open = || StoredRows::open(&self.stored_path(), self.zone);
+        let open = || {
+            StoredRows::open(Box::new(File::open(self.stored_path()).or_internal()?), self.zone)
+        };
         let stored = (self.result.rows > 0).then(open).transpose()?;
         Ok(stored.into_iter().flat_map(move |mut stored| {
             (start..stored.batch_count()).step_by(step).map(move |index| {

@@ -2,11 +2,9 @@
 
 mod writer;
 
-use std::{fs::File, path::Path};
-
 use arrow::{array::RecordBatch, ipc::reader::FileReader};
 use chrono_tz::Tz;
-use headrace_api::{Result, Uuid, job::Storage, problem::OrInternal, query::ResultPage};
+use headrace_api::{Result, job::Seekable, problem::OrInternal, query::ResultPage};
 pub(crate) use writer::RowsWriter;
 
 use crate::text;
@@ -17,14 +15,8 @@ const PAGE_ROWS: &str = "page_rows";
 const OWN_ZONE: &str = "zone";
 
 /// Instants are shown on the clock of `zone`, unless the script has set another. This blocks.
-pub fn page(
-    storage: &Storage,
-    job: Uuid,
-    statement: u32,
-    page: u32,
-    zone: Tz,
-) -> Result<ResultPage> {
-    let mut stored = StoredRows::open(&storage.result_rows(job, statement), zone)?;
+pub fn page(file: Box<dyn Seekable>, page: u32, zone: Tz) -> Result<ResultPage> {
+    let mut stored = StoredRows::open(file, zone)?;
     let (first, mut page) = (u64::from(page) * stored.page_rows, ResultPage::default());
     let mut index = stored.batch_ends.partition_point(|&end| end <= first);
     while (page.rows.len() as u64) < stored.page_rows && index < stored.batch_count() {
@@ -39,7 +31,7 @@ pub fn page(
 
 /// The rows of a statement that has some. Its calls block.
 pub(crate) struct StoredRows {
-    file: FileReader<File>,
+    file: FileReader<Box<dyn Seekable>>,
     /// For each batch, how many rows there are up to its end.
     batch_ends: Vec<u64>,
     page_rows: u64,
@@ -47,8 +39,8 @@ pub(crate) struct StoredRows {
 }
 
 impl StoredRows {
-    pub fn open(path: &Path, zone: Tz) -> Result<Self> {
-        let file = FileReader::try_new(File::open(path).or_internal()?, None).or_internal()?;
+    pub fn open(file: Box<dyn Seekable>, zone: Tz) -> Result<Self> {
+        let file = FileReader::try_new(file, None).or_internal()?;
         let note = |key| file.custom_metadata().get(key).map_or("", String::as_str);
         Ok(Self {
             batch_ends: serde_json::from_str(note(BATCH_ENDS)).or_internal()?,

@@ -1,0 +1,16 @@
+-- Bytes that a user has sent, and that are not a saved file. They lie beside the saved files, so
+-- that taking one moves nothing.
+CREATE TABLE uploads (
+  id TEXT PRIMARY KEY,
+  workspace_id TEXT NOT NULL REFERENCES workspaces (id) ON DELETE CASCADE,
+  env TEXT NOT NULL,
+  user_id TEXT NOT NULL,
+  bytes BIGINT NOT NULL,
+  sent_at BIGINT NOT NULL,
+  -- The run that has taken it.
+  run_id TEXT
+);
+CREATE INDEX uploads_by_sender ON uploads (workspace_id, env, user_id);
+
+-- For a worker's job that runs no SQL: the names of the only tables that it may open.
+ALTER TABLE jobs ADD COLUMN confined TEXT;
