@@ -2,6 +2,7 @@
 
 import resource
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,11 +28,14 @@ class Job:
     """Where the server reads the files, in place of an upload."""
     before: list[tuple[Step, Step]] = field(default_factory=list)
     """Syncs to run off the clock."""
+    server_variables: dict[str, str] = field(default_factory=dict)
+    fetch_warehouse: Callable[[Path], None] | None = None
+    """Copies a warehouse that is in a bucket to a folder, off the clock."""
 
 
 def load(binary: Path, job: Job, folder: Path) -> Load:
     allowed = ["--allow-read", str(job.server_folder)] if job.server_folder else []
-    with serving(binary, folder / "data", allowed) as (server, client):
+    with serving(binary, folder / "data", allowed, job.server_variables) as (server, client):
         if job.source_url:
             client.run("source", "add", "shop", job.source_url)
         columns = ", ".join(f"{column.name} {column.warehouse_type}" for column in job.columns)
@@ -49,6 +53,8 @@ def load(binary: Path, job: Job, folder: Path) -> Load:
         cpu = _all_cpu_seconds(server) - cpu_before
         cost = Cost(seconds, cpu, sum(map(peak_bytes, family(server))))
 
+        if job.fetch_warehouse:
+            job.fetch_warehouse(folder / "data" / "warehouse")
         # The files are those that the Delta log names, as any outside reader would find them.
         [log] = (folder / "data").glob("warehouse/*/_delta_log")
         return Load(cost, [Path(uri) for uri in deltalake.DeltaTable(log.parent).file_uris()])

@@ -45,12 +45,15 @@ class Client:
 
 
 @contextmanager
-def serving(binary: Path, data: Path, options: list[str]) -> Iterator[tuple[int, Client]]:
+def serving(
+    binary: Path, data: Path, options: list[str], variables: dict[str, str] | None = None
+) -> Iterator[tuple[int, Client]]:
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = placeholder.getsockname()[1]
     password = secrets.token_hex(16)
     # Never the developer's own settings, which could name a real metadata store.
     environment = {"PATH": os.environ["PATH"], "HEADRACE_ADMIN_PASSWORD": password}
+    environment |= variables or {}
     command = [str(binary), "serve", "--data", str(data), "--listen", f"127.0.0.1:{port}"]
     log = data.with_name("server.log")
     with (

@@ -4,17 +4,17 @@ use arrow::array::RecordBatch;
 use headrace_api::{
     Result, Uuid,
     history::Operation,
-    job::{DataFile, Replace, Storage, TableRef, TableWrite},
+    job::{DataFile, Replace, TableRef, TableWrite},
     problem::OrInternal,
 };
 
-use crate::{DataFileReader, PartitionWriter, types::file_schema};
+use crate::{DataFileReader, PartitionWriter, depot::Depot, types::file_schema};
 
 /// Stages one file for each group, which is of one partition, with its rows in their order.
 ///
 /// It blocks. `go_on` is asked before each batch, and ends the work by returning an error.
 pub fn compact(
-    storage: &Storage,
+    storage: &Depot,
     job: Uuid,
     table: &TableRef,
     groups: &[Vec<DataFile>],

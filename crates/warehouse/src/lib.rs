@@ -5,6 +5,7 @@ mod cell;
 mod compact;
 pub mod convert;
 pub mod delta;
+pub mod depot;
 mod disk;
 mod encode;
 pub mod export;

@@ -1,6 +1,6 @@
 //! Streams the rows of one of a table's files, without the engine.
 
-use std::{fs::File, iter::repeat_n, sync::Arc};
+use std::{iter::repeat_n, sync::Arc};
 
 use arrow::{
     array::{ArrayRef, RecordBatch, StringArray, new_null_array},
@@ -8,7 +8,7 @@ use arrow::{
 };
 use headrace_api::{
     Problem, Result,
-    job::{DataFile, Storage, TableRef},
+    job::{DataFile, TableRef},
     problem::OrInternal,
     table::Column,
 };
@@ -21,13 +21,17 @@ use parquet::{
     file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData},
 };
 
-use crate::types::arrow_type;
+use crate::{
+    depot::{Depot, Shelf, Stored},
+    types::arrow_type,
+};
 
 const BATCH_ROWS: i64 = 8192;
 const BATCH_BYTES: i64 = 4 << 20;
 
 /// Its calls block.
 pub struct DataFileReader<'a> {
+    shelf: Shelf,
     table: &'a TableRef,
     file: &'a DataFile,
     columns: Vec<&'a Column>,
@@ -44,7 +48,7 @@ pub(crate) struct Part<'a> {
 impl<'a> DataFileReader<'a> {
     /// `columns` are any of the table's, its partition columns included.
     pub fn open(
-        storage: &Storage,
+        storage: &Depot,
         table: &'a TableRef,
         file: &'a DataFile,
         columns: Vec<&'a Column>,
@@ -53,15 +57,25 @@ impl<'a> DataFileReader<'a> {
     }
 
     pub(crate) fn open_part(
-        storage: &Storage,
+        storage: &Depot,
         table: &'a TableRef,
         file: &'a DataFile,
         columns: Vec<&'a Column>,
         part: Option<Part>,
     ) -> Result<Self> {
+        let shelf = storage.shelf(table.id);
         let open = || -> Result<_, ParquetError> {
-            let stored = File::open(storage.table(table.id).join(&file.name))?;
-            let mut builder = ParquetRecordBatchReaderBuilder::try_new(stored)?;
+            let stored = shelf.open(&file.name, file.bytes)?;
+            let mut builder = ParquetRecordBatchReaderBuilder::try_new(stored.try_clone()?)?;
+            let index = |column: &&Column| builder.schema().index_of(&column.name).ok();
+            let mask =
+                ProjectionMask::roots(builder.parquet_schema(), columns.iter().filter_map(index));
+            let groups = builder.metadata().row_groups().iter().enumerate();
+            for (_, group) in
+                groups.filter(|(at, _)| part.as_ref().is_none_or(|it| it.group == *at))
+            {
+                stored.will_read(group, |leaf| mask.leaf_included(leaf));
+            }
             if let Some(Part { group, rows }) = part {
                 let all = builder.metadata().row_group(group).num_rows() as usize;
                 builder = builder.with_row_groups(vec![group]);
@@ -71,20 +85,17 @@ impl<'a> DataFileReader<'a> {
                         .with_row_selection(RowSelection::from_consecutive_ranges(rows, all));
                 }
             }
-            let index = |column: &&Column| builder.schema().index_of(&column.name).ok();
-            let mask =
-                ProjectionMask::roots(builder.parquet_schema(), columns.iter().filter_map(index));
             let widest = builder.metadata().row_groups().iter().map(row_bytes).max();
             builder.with_projection(mask).with_batch_size(batch_rows(widest.unwrap_or(1))).build()
         };
-        let batches = open().map_err(|error| unreadable(table, error))?;
-        Ok(Self { table, file, columns, batches })
+        let batches = open().map_err(|error| unreadable(&shelf, table, error))?;
+        Ok(Self { shelf, table, file, columns, batches })
     }
 
     /// The next rows' values, column by column, and how many rows they are.
     pub fn next_rows(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>> {
         let batch = self.batches.next().transpose();
-        let Some(batch) = batch.map_err(|error| unreadable(self.table, error))? else {
+        let Some(batch) = batch.map_err(|error| unreadable(&self.shelf, self.table, error))? else {
             return Ok(None);
         };
         let columns = self.columns.iter().map(|column| self.values(&batch, column));
@@ -108,14 +119,15 @@ impl<'a> DataFileReader<'a> {
 
 /// A file, opened, and where its row groups and columns lie in it.
 pub(crate) fn footer(
-    storage: &Storage,
+    storage: &Depot,
     table: &TableRef,
     file: &DataFile,
-) -> Result<(File, ParquetMetaData)> {
-    let stored = File::open(storage.table(table.id).join(&file.name));
-    let stored = stored.map_err(|error| unreadable(table, error))?;
+) -> Result<(Stored, ParquetMetaData)> {
+    let shelf = storage.shelf(table.id);
+    let stored = shelf.open(&file.name, file.bytes);
+    let stored = stored.map_err(|error| unreadable(&shelf, table, error))?;
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&stored);
-    Ok((stored, metadata.map_err(|error| unreadable(table, error))?))
+    Ok((stored, metadata.map_err(|error| unreadable(&shelf, table, error))?))
 }
 
 pub(crate) fn batch_rows(row_bytes: i64) -> usize {
@@ -131,6 +143,6 @@ pub(crate) fn row_bytes(group: &RowGroupMetaData) -> i64 {
     sizes.sum::<i64>().max(group.total_byte_size()) / rows
 }
 
-fn unreadable(table: &TableRef, error: impl std::error::Error) -> Problem {
-    Problem::internal(format!("can't read a file of `{}`: {error}.", table.full_name()))
+fn unreadable(shelf: &Shelf, table: &TableRef, error: impl std::error::Error) -> Problem {
+    shelf.read_failed(&format!("a file of `{}`", table.full_name()), error)
 }

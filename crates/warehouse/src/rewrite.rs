@@ -7,18 +7,19 @@ use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
     history::Operation,
-    job::{Replace, Storage, TableRef, TableSnapshot, TableWrite},
+    job::{Replace, TableRef, TableSnapshot, TableWrite},
     problem::OrInternal,
     table::{Column, TableDefinition},
 };
 
 use crate::{
     DataFileReader, PartitionWriter, convert,
+    depot::Depot,
     types::{arrow_type, file_schema},
 };
 
 pub struct Rewrite<'a> {
-    pub storage: &'a Storage,
+    pub storage: &'a Depot,
     pub job: Uuid,
     pub zone: Tz,
     pub snapshot: &'a TableSnapshot,

@@ -6,12 +6,12 @@ use arrow::{
 };
 use headrace_api::{
     Result, Uuid,
-    job::{DataFile, Storage, TableRef},
+    job::{DataFile, TableRef},
     problem::OrInternal,
     table::PartitionValues,
 };
 
-use crate::{PartitionWriter, piles::Piles};
+use crate::{PartitionWriter, depot::Depot, piles::Piles};
 
 /// The rows that wait in memory for their partition's turn.
 const HELD_BYTES: usize = 24 << 20;
@@ -29,7 +29,7 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    pub fn new(storage: &Storage, job: Uuid, table: &TableRef) -> Self {
+    pub fn new(storage: &Depot, job: Uuid, table: &TableRef) -> Self {
         Self {
             writer: PartitionWriter::new(storage, job, table, Vec::new()),
             first: None,

@@ -2,11 +2,6 @@
 
 mod encoder;
 
-use std::{
-    fs::{self, File},
-    path::PathBuf,
-};
-
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use headrace_api::{
     Problem, Result, Uuid,
@@ -16,7 +11,12 @@ use headrace_api::{
 use parquet::{errors::ParquetError, file::metadata::RowGroupMetaData};
 
 use self::encoder::Encoder;
-use crate::{disk, encode::GroupCopy, nested, types::file_schema};
+use crate::{
+    depot::{Depot, Shelf, Stored, Syncs},
+    encode::GroupCopy,
+    nested,
+    types::file_schema,
+};
 
 /// The encoded bytes that a writer holds in memory.
 const ROW_GROUP_BYTES: usize = 8 << 20;
@@ -27,9 +27,8 @@ const FILE_BYTES: usize = 256 << 20;
 ///
 /// A job may run several at once. One that is dropped unfinished removes its files.
 pub struct PartitionWriter {
-    storage: Storage,
     job: Uuid,
-    folder: PathBuf,
+    shelf: Shelf,
     table_name: String,
     schema: SchemaRef,
     partition: Vec<String>,
@@ -38,38 +37,32 @@ pub struct PartitionWriter {
     /// Writes the last of `files`.
     open: Option<Encoder>,
     /// Absent for files that need not outlast the job.
-    syncs: Option<disk::Syncs>,
+    syncs: Option<Syncs>,
 }
 
 impl PartitionWriter {
-    pub fn new(storage: &Storage, job: Uuid, table: &TableRef, partition: Vec<String>) -> Self {
-        let (folder, schema) = (storage.table(table.id), file_schema(&table.definition));
-        let mut writer = Self::in_folder(storage, job, folder, table.full_name(), schema);
+    pub fn new(storage: &Depot, job: Uuid, table: &TableRef, partition: Vec<String>) -> Self {
+        let (shelf, schema) = (storage.shelf(table.id), file_schema(&table.definition));
+        let mut writer = Self::on_shelf(job, shelf, table.full_name(), schema);
         writer.partition = partition;
         writer
     }
 
-    pub(crate) fn in_folder(
-        storage: &Storage,
-        job: Uuid,
-        folder: PathBuf,
-        table_name: String,
-        schema: SchemaRef,
-    ) -> Self {
+    pub(crate) fn on_shelf(job: Uuid, shelf: Shelf, table_name: String, schema: SchemaRef) -> Self {
         Self {
-            storage: storage.clone(),
             job,
-            folder,
+            shelf,
             table_name,
             schema,
             partition: Vec::new(),
             file_bytes: FILE_BYTES,
             files: Vec::new(),
             open: None,
-            syncs: Some(disk::Syncs::default()),
+            syncs: Some(Syncs::default()),
         }
     }
 
+    /// For a shelf on disk.
     pub(crate) fn unsynced(mut self) -> Self {
         self.syncs = None;
         self
@@ -93,7 +86,7 @@ impl PartitionWriter {
         self.append(&batch.or_internal()?).map_err(|error| self.failed(error))
     }
 
-    /// Returns the files, which by then are on disk with their folder's entries.
+    /// Returns the files, which by then are safe on disk or in the store.
     pub fn finish(self) -> Result<Vec<DataFile>> {
         Ok(Self::finish_all(vec![self])?.concat())
     }
@@ -103,11 +96,11 @@ impl PartitionWriter {
         writers.iter_mut().try_for_each(Self::close)?;
         let durable = || writers.iter().filter(|it| it.syncs.is_some() && !it.files.is_empty());
         if let Some(first) = durable().next() {
-            let synced = disk::sync_all_folders(&first.storage, durable().map(|it| &*it.folder));
+            let synced = Shelf::sync_all(durable().map(|it| &it.shelf));
             synced.map_err(|error| first.failed(error))?;
         }
         for writer in &mut writers {
-            let synced = writer.syncs.as_mut().map_or(Ok(()), disk::Syncs::finish);
+            let synced = writer.syncs.as_mut().map_or(Ok(()), Syncs::finish);
             synced.map_err(|error| writer.failed(error))?;
         }
         Ok(writers.iter_mut().map(|writer| std::mem::take(&mut writer.files)).collect())
@@ -132,18 +125,18 @@ impl PartitionWriter {
     /// must have no nested column.
     pub(crate) fn copy_group<'a>(
         &'a mut self,
-        source: &'a File,
+        source: &'a Stored,
         group: &'a RowGroupMetaData,
     ) -> Result<GroupCopy<'a>> {
         let encoder = self.open.take().map_or_else(|| self.open_file(), Ok);
-        let encoder = encoder.map_err(|error| self.failed(error))?;
+        let mut encoder = encoder.map_err(|error| self.failed(error))?;
         let synced = self.syncs.iter_mut().try_for_each(|syncs| syncs.start(encoder.file()));
         synced.map_err(|error| self.failed(error))?;
         let Encoder::Flat(encoder) = self.open.insert(encoder) else {
             return Err(Problem::internal("a nested column can't be copied as it is stored"));
         };
         let what = format!("a file of `{}`", self.table_name);
-        encoder.copy_group(source, group).map_err(|error| disk::write_failed(&what, error))
+        encoder.copy_group(source, group).map_err(|error| self.shelf.write_failed(&what, error))
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
@@ -171,8 +164,7 @@ impl PartitionWriter {
 
     fn open_file(&mut self) -> Result<Encoder, ParquetError> {
         let name = format!("{}{}.parquet", Storage::file_prefix(self.job), Uuid::now_v7().simple());
-        fs::create_dir_all(&self.folder)?;
-        let file = File::create_new(self.folder.join(&name))?;
+        let file = self.shelf.create(&name)?;
         self.files.push(DataFile {
             name,
             partition: self.partition.clone(),
@@ -188,21 +180,18 @@ impl PartitionWriter {
             file.rows = writer.finish()?;
             file.columns = writer.sketches();
             file.bytes = writer.bytes_written() as u64;
-            self.syncs.iter_mut().try_for_each(|syncs| syncs.start(writer.file()))?;
+            self.syncs.iter_mut().try_for_each(|syncs| syncs.end(writer.file()))?;
         }
         Ok(())
     }
 
     pub(crate) fn failed(&self, error: impl std::error::Error) -> Problem {
-        disk::write_failed(&format!("a file of `{}`", self.table_name), error)
+        self.shelf.write_failed(&format!("a file of `{}`", self.table_name), error)
     }
 }
 
 impl Drop for PartitionWriter {
     fn drop(&mut self) {
-        for file in &self.files {
-            // A file that stays behind is in no table, and harms nothing.
-            let _ = fs::remove_file(self.folder.join(&file.name));
-        }
+        self.shelf.discard(self.files.drain(..).map(|file| file.name));
     }
 }

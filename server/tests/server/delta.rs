@@ -2,15 +2,12 @@
 
 use headrace_api::{Env::Dev, Uuid, run::State, table::CommitTable};
 use headrace_testkit::TestMysql;
-use tokio::process::Command;
 
-use crate::support::{Server, Shop, Store, mysql_job, required_variable, shop};
+use crate::support::{Server, Shop, Store, mysql_job, shop};
 
 /// The columns, and then the sorted rows, as Python's `deltalake` reads them.
 pub async fn read_with_python(server: &Server, table: Uuid) -> Vec<String> {
-    let mut python = Command::new(required_variable("HEADRACE_TEST_PYTHON"));
-    python.args(["-X", "utf8", "-c", include_str!("read_delta.py")]);
-    let output = python.arg(server.storage().table(table)).output().await.unwrap();
+    let output = server.python_on(table, include_str!("read_delta.py")).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().lines().map(String::from).collect()
 }

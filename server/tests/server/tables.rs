@@ -166,8 +166,8 @@ async fn what_depends_on_an_object_is_listed_before_it_goes(store: Store) {
     assert!(pair.dev.is_none() && pair.prod.is_some());
     admin.call(delete_workspace(true)).await;
     admin.refused(NotFound, GetWorkspace { workspace: shop() }).await;
-    let folder = fixture.server.storage().table(fixture.orders);
-    eventually("the workspace's files are gone", async || !folder.exists()).await;
+    let folder = || fixture.server.table_folder(fixture.orders);
+    eventually("the workspace's files are gone", async || !folder().exists()).await;
     admin.create_workspace("shop").await;
     admin.refused(NotFound, GetTable { workspace: shop(), table: table() }).await;
 }

@@ -37,7 +37,7 @@ pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
         ("Created by", table.created_by.into_any()),
         ("Definition", standing(&pair, use_workspace().env())),
     ]);
-    facts.extend(has_files.then(|| ("Delta folder", folder(table.id.to_string()))));
+    facts.extend(has_files.then(|| ("Delta folder", folder(pair.warehouse, table.id.to_string()))));
     let fact = |(label, value): (&'static str, AnyView)| {
         view! {
             <div>
@@ -49,8 +49,12 @@ pub fn Facts(pair: TablePair, table: Table) -> impl IntoView {
     view! { <dl class="table-facts">{facts.into_iter().map(fact).collect_view()}</dl> }.into_any()
 }
 
-fn folder(name: String) -> AnyView {
-    let (shown, title) = (name.clone(), format!("warehouse/{name}, in the data directory"));
+fn folder(bucket: Option<String>, id: String) -> AnyView {
+    let (name, title) = match bucket {
+        Some(bucket) => (format!("{bucket}/{id}"), format!("{bucket}/{id}")),
+        None => (id.clone(), format!("warehouse/{id}, in the data directory")),
+    };
+    let shown = name.clone();
     view! {
         <code class="table-folder truncate" title=title>
             {shown}

@@ -29,7 +29,8 @@ impl Storage {
         self.root.join("warehouse")
     }
 
-    /// A table's Delta Lake folder. Data files lie directly in it, so no value becomes a path.
+    /// A table's Delta Lake folder, unless the warehouse is in a bucket. Data files lie directly
+    /// in it, so no value becomes a path.
     pub fn table(&self, table: Uuid) -> PathBuf {
         self.warehouse().join(table.to_string())
     }

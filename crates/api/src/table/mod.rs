@@ -32,7 +32,7 @@ use crate::{
 /// A table as it stands in one environment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Table {
-    /// Also the name of its Delta Lake folder, under `warehouse` in the data directory.
+    /// Also the name of its Delta Lake folder, in the warehouse.
     pub id: Uuid,
     pub definition: TableDefinition,
     /// Its Delta Lake version, which every write and every commit raises.
@@ -64,6 +64,9 @@ pub struct TablePair {
     pub prod: Option<Table>,
     /// Whether development has a definition that production lacks.
     pub differs: bool,
+    /// Such as `s3://lake/headrace`, if the tables' folders are in a bucket. Lists leave it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warehouse: Option<String>,
 }
 
 impl TablePair {

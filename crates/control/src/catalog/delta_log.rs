@@ -1,16 +1,16 @@
 //! Keeping each table's Delta log level with the catalog, which is the truth.
 
 use headrace_api::{Problem, Result, Uuid, job::TableCommit, problem::OrInternal};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 
 use super::{Entry, definitions, files, history::Record};
-use crate::{Control, Settings, store::Db, upkeep::UPKEEP};
+use crate::{Control, store::Db, upkeep::UPKEEP, warehouse::on_files};
 
 /// How many versions lie between checkpoints. A table of many files waits a little longer, as its
 /// checkpoints are large.
 const CHECKPOINT_AFTER: &str = "100 + file_count / 100";
 
-/// How many tables' entries are written at once. Their time goes in waiting for the disk.
+/// How many tables' entries are written at once. Their time goes in waiting for the disk or the store.
 const WRITERS: usize = 16;
 
 /// The entries that a table's log lacks, in order.
@@ -46,8 +46,7 @@ async fn catch_up(control: &Control, ids: &[Uuid]) -> Result<()> {
             written.extend(writers.join_next().await.transpose().or_internal()?);
         }
         writers.spawn_blocking(move || {
-            let Settings { write_log_entry, storage, .. } = &control.settings;
-            missing.iter().try_for_each(|commit| write_log_entry(storage, commit))?;
+            missing.iter().try_for_each(|commit| control.settings.tables.write_log_entry(commit))?;
             Result::<_>::Ok((table.id, table.versions))
         });
     }
@@ -115,9 +114,7 @@ async fn checkpoint(control: &Control, id: Uuid) -> Result<()> {
     state.added = files::all(&mut db, id, version).await?;
     drop(db);
     if table.has_delta_log() {
-        let (write, storage) =
-            (control.settings.write_checkpoint, control.settings.storage.clone());
-        spawn_blocking(move || write(&storage, &state)).await.or_internal()??;
+        on_files(control, move |files| files.write_checkpoint(&state)).await?;
     }
     let mut db = control.store.write_unsynced().await?;
     sql!("UPDATE tables SET checkpointed_versions = $2 WHERE id = $1", id, version + 1)

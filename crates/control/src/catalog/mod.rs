@@ -105,6 +105,7 @@ pub(crate) fn pair_up(entries: Vec<Entry>) -> Vec<TablePair> {
             dev: None,
             prod: None,
             differs: false,
+            warehouse: None,
         });
         match entry.env {
             Env::Dev => pair.dev = Some(entry.describe()),
@@ -125,7 +126,8 @@ async fn pair(db: &mut Db, scope: &Scope, name: &str) -> Result<TablePair> {
     let entries = sql!("{TABLES} WHERE {LIVE} AND tables.name = $2", scope.id, name.to_lowercase())
         .all(db, Entry::from_row)
         .await?;
-    pair_up(entries).pop().ok_or_else(|| Problem::not_found("table", name))
+    let pair = pair_up(entries).pop().ok_or_else(|| Problem::not_found("table", name))?;
+    Ok(TablePair { warehouse: crate::warehouse::bucket_url(db).await?, ..pair })
 }
 
 pub async fn list(control: Control, permit: Permit, _: ListTables) -> Result<Vec<TablePair>> {

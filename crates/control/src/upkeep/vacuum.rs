@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 use headrace_api::{Result, Timestamp, Uuid, problem::OrInternal};
-use tokio::task::spawn_blocking;
 
-use super::disk::{names_in, remove_if_older};
 use crate::{
     Control,
     catalog::history::RESTORABLE,
     jobs::MAX_TIME_LIMIT,
     store::{Db, now},
+    warehouse::on_files,
 };
 
 /// How many of a table's versions stay listed, however old they are.
@@ -150,9 +149,8 @@ pub(super) async fn sweep_folders(control: &Control) -> Result<()> {
 
 /// Removes old data files that the catalog has never heard of, such as a power cut leaves.
 async fn remove_orphans(control: &Control, table: Uuid) -> Result<()> {
-    let folder = control.settings.storage.table(table);
     // Listed first. A file's job then either still has its note, or has published all it will.
-    let names = names_in(&folder).await?;
+    let listed = on_files(control, move |files| files.list(table, "")).await?;
     let mut db = control.store.read().await?;
     let known: Vec<String> =
         sql!("SELECT name FROM files WHERE table_id = $1", table).column(&mut db).await?;
@@ -160,18 +158,18 @@ async fn remove_orphans(control: &Control, table: Uuid) -> Result<()> {
         sql!("SELECT job_id FROM staging WHERE table_id = $1", table).column(&mut db).await?;
     drop(db);
     let (known, age) = (HashSet::<String>::from_iter(known), grace().to_std().or_internal()?);
-    for name in names {
-        let is_staged = writers.iter().any(|job| name.starts_with(job));
-        if name.ends_with(".parquet") && !known.contains(&name) && !is_staged {
-            remove_if_older(&folder.join(name), age).await?;
-        }
-    }
-    Ok(())
+    let orphans = listed.into_iter().filter(|(name, written)| {
+        name.ends_with(".parquet")
+            && !known.contains(name)
+            && !writers.iter().any(|job| name.starts_with(job))
+            && written.elapsed().is_ok_and(|it| it > age)
+    });
+    let orphans = Vec::from_iter(orphans.map(|(name, _)| name));
+    on_files(control, move |files| files.remove(table, &orphans)).await
 }
 
 async fn forget_before(control: &Control, table: Uuid, horizon: u64) -> Result<()> {
-    let (trim, storage) = (control.settings.trim_log, control.settings.storage.clone());
-    spawn_blocking(move || trim(&storage, table, horizon)).await.or_internal()??;
+    on_files(control, move |files| files.trim_log(table, horizon)).await?;
     let mut db = control.store.write_unsynced().await?;
     sql!(
         "DELETE FROM partition_prefixes WHERE table_id = $1 AND NOT EXISTS (SELECT 1 FROM files

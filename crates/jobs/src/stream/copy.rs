@@ -1,8 +1,6 @@
 //! Reads a table's rows from the source into files, while the stream goes on.
 
 use std::{
-    fs,
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -18,7 +16,10 @@ use headrace_api::{
     stream::{CopyProgress, SourceTable, StreamDefinition},
 };
 use headrace_connect::{Batch, Split};
-use headrace_warehouse::capture::{Folder, Workbench};
+use headrace_warehouse::{
+    capture::{Folder, Workbench},
+    depot::Shelf,
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{engine::Common, fit::Fit, reader::Turn, settle::Settled, spool::Spool, task::Task};
@@ -166,13 +167,13 @@ pub struct Copied {
 
 /// Files that are removed with it.
 pub struct Unpublished {
-    folder: PathBuf,
+    shelf: Shelf,
     pub files: Vec<DataFile>,
 }
 
 impl Unpublished {
     pub fn new(bench: &Workbench, folder: Folder, files: Vec<DataFile>) -> Self {
-        Self { folder: bench.path(folder), files }
+        Self { shelf: bench.shelf(folder), files }
     }
 
     pub fn publish(mut self) -> Vec<DataFile> {
@@ -182,26 +183,26 @@ impl Unpublished {
 
 impl Drop for Unpublished {
     fn drop(&mut self) {
-        self.files.iter().for_each(|file| _ = fs::remove_file(self.folder.join(&file.name)));
+        self.shelf.discard(self.files.drain(..).map(|file| file.name));
     }
 }
 
 /// A scratch folder that is removed with it.
 pub struct Scratch {
     pub id: Uuid,
-    path: PathBuf,
+    shelf: Shelf,
 }
 
 impl Scratch {
     fn new(bench: &Workbench) -> Self {
         let id = Uuid::from_u128(rand::random());
-        Self { id, path: bench.path(Folder::Scratch(id)) }
+        Self { id, shelf: bench.shelf(Folder::Scratch(id)) }
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        fs::remove_dir_all(&self.path).ok();
+        self.shelf.remove_all().ok();
     }
 }
 

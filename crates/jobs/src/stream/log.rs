@@ -1,6 +1,6 @@
 //! One table's changes on their way into files: first held in memory, then encoded, then staged.
 
-use std::{fs, mem::take, sync::Arc};
+use std::{mem::take, sync::Arc};
 
 use chrono_tz::Tz;
 use headrace_api::{
@@ -224,11 +224,8 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        let folder = self.place.bench.path(self.place.folder);
-        for staged in &self.staged {
-            // A file that stays behind is in no table, and upkeep removes it.
-            fs::remove_file(folder.join(&staged.file.name)).ok();
-        }
+        let names = self.staged.iter().map(|staged| staged.file.name.clone());
+        self.place.bench.shelf(self.place.folder).discard(names);
     }
 }
 

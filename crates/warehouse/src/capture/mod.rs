@@ -17,9 +17,7 @@ mod state;
 mod survivors;
 mod tail;
 
-use std::path::PathBuf;
-
-use headrace_api::{Problem, Result, Uuid, capture::Shape, job::Storage, table::Column};
+use headrace_api::{Problem, Result, Uuid, capture::Shape, table::Column};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
@@ -35,12 +33,16 @@ pub(crate) use self::{
     part::{Part, StoredFile},
     tail::whole_log,
 };
-use crate::{PartitionWriter, types::schema_of};
+use crate::{
+    PartitionWriter,
+    depot::{Depot, Shelf},
+    types::schema_of,
+};
 
 /// Where a job works on captured tables, and within which limits.
 #[derive(Debug, Clone)]
 pub struct Workbench {
-    pub storage: Storage,
+    pub storage: Depot,
     pub job: Uuid,
     /// Ends a call with `Problem::cancelled`.
     pub stop: CancellationToken,
@@ -54,22 +56,24 @@ pub struct Workbench {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Folder {
-    /// A table's. Files are synced to disk there.
+    /// A table's. Files are made durable there.
     Table(Uuid),
     /// Any id names one in the job's scratch folder. Nothing is synced, and the caller removes it.
     Scratch(Uuid),
 }
 
 impl Workbench {
-    pub fn new(storage: &Storage, job: Uuid, stop: &CancellationToken) -> Self {
+    pub fn new(storage: &Depot, job: Uuid, stop: &CancellationToken) -> Self {
         let (storage, stop) = (storage.clone(), stop.clone());
         Self { storage, job, stop, memory: 64 << 20, file_bytes: 16 << 20, threads: 1 }
     }
 
-    pub fn path(&self, folder: Folder) -> PathBuf {
+    pub fn shelf(&self, folder: Folder) -> Shelf {
         match folder {
-            Folder::Table(table) => self.storage.table(table),
-            Folder::Scratch(id) => self.storage.scratch(self.job).join(id.to_string()),
+            Folder::Table(table) => self.storage.shelf(table),
+            Folder::Scratch(id) => {
+                Shelf::local(&self.storage, self.storage.scratch(self.job).join(id.to_string()))
+            }
         }
     }
 
@@ -79,9 +83,8 @@ impl Workbench {
     }
 
     fn writer(&self, folder: Folder, name: &str, columns: &[Column]) -> PartitionWriter {
-        let Self { storage, job, .. } = self;
-        let (path, schema) = (self.path(folder), schema_of(columns));
-        let writer = PartitionWriter::in_folder(storage, *job, path, name.into(), schema);
+        let (shelf, schema) = (self.shelf(folder), schema_of(columns));
+        let writer = PartitionWriter::on_shelf(self.job, shelf, name.into(), schema);
         if matches!(folder, Folder::Scratch(_)) { writer.unsynced() } else { writer }
     }
 

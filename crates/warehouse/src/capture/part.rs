@@ -1,6 +1,6 @@
 //! Chosen rows of one file, all of one shape.
 
-use std::{error::Error, fs::File, ops::Range, path::PathBuf, sync::Arc};
+use std::{error::Error, io, ops::Range, sync::Arc};
 
 use arrow::{
     array::{AsArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions},
@@ -21,13 +21,16 @@ use parquet::{
 };
 
 use super::{Origin, Workbench, mapping::Mapping, marks::bits};
-use crate::reader::{batch_rows, row_bytes};
+use crate::{
+    depot::{Shelf, Stored},
+    reader::{batch_rows, row_bytes},
+};
 
 #[derive(Debug)]
 pub(crate) struct StoredFile {
     /// For messages.
     pub table: Arc<str>,
-    pub path: PathBuf,
+    pub shelf: Shelf,
     pub data: DataFile,
 }
 
@@ -64,8 +67,12 @@ impl Rows {
 }
 
 impl StoredFile {
+    fn open(&self) -> io::Result<Stored> {
+        self.shelf.open(&self.data.name, self.data.bytes)
+    }
+
     pub(super) fn unreadable(&self, error: impl Error) -> Problem {
-        Problem::internal(format!("can't read a file of `{}`: {error}.", self.table))
+        self.shelf.read_failed(&format!("a file of `{}`", self.table), error)
     }
 }
 
@@ -84,7 +91,7 @@ impl Part {
 
     /// Reads the file's footer. Row groups without a chosen row are left out.
     pub fn stretches(&self) -> Result<Vec<Stretch>> {
-        let load = || ArrowReaderMetadata::load(&File::open(&self.file.path)?, Default::default());
+        let load = || ArrowReaderMetadata::load(&self.file.open()?, Default::default());
         let footer = load().map_err(|error| self.file.unreadable(error))?;
         let (mut stretches, mut end) = (Vec::new(), 0);
         for (group, facts) in footer.metadata().row_groups().iter().enumerate() {
@@ -214,10 +221,12 @@ impl Stretch {
         let open = || -> Result<_, ParquetError> {
             let roots = names.iter().map(|name| footer.schema().index_of(name));
             let roots = roots.collect::<Result<Vec<_>, _>>()?;
-            let stored = File::open(&file.path)?;
+            let (stored, mask) =
+                (file.open()?, ProjectionMask::roots(footer.parquet_schema(), roots));
+            stored.will_read(self.facts(), |leaf| mask.leaf_included(leaf));
             let builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(stored, footer.clone())
-                    .with_projection(ProjectionMask::roots(footer.parquet_schema(), roots))
+                    .with_projection(mask)
                     .with_row_groups(vec![self.group])
                     .with_batch_size(batch_rows(row_bytes(self.facts())));
             match self.selection() {

@@ -165,8 +165,8 @@ impl State {
     }
 
     pub(crate) fn file(&self, folder: Folder, data: &DataFile) -> Arc<StoredFile> {
-        let path = self.bench.path(folder).join(&data.name);
-        Arc::new(StoredFile { table: self.name.clone(), path, data: data.clone() })
+        let shelf = self.bench.shelf(folder);
+        Arc::new(StoredFile { table: self.name.clone(), shelf, data: data.clone() })
     }
 
     pub(super) fn picked(&self, columns: &[usize]) -> Result<Mapping> {

@@ -1,27 +1,30 @@
 //! Checkpoints, from which a reader starts, and removing the entries that they have replaced.
 
-use std::{fs, io, sync::Arc};
+use std::sync::Arc;
 
 use arrow::{
     datatypes::{DataType, Field, Schema},
     json::ReaderBuilder,
 };
-use headrace_api::{
-    Result, Uuid,
-    job::{Storage, TableCommit},
-    problem::OrInternal,
-};
+use headrace_api::{Result, Uuid, job::TableCommit, problem::OrInternal};
 use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::{actions, log_of, put, write_failed};
-use crate::disk;
+use super::{actions, log_of, write_failed};
+use crate::depot::{Depot, Shelf};
 
 const SUFFIX: &str = ".checkpoint.parquet";
+const POINTER: &str = "_last_checkpoint";
 const BATCH_ROWS: usize = 4096;
 
+#[derive(Serialize, Deserialize)]
+struct Pointer {
+    version: u64,
+    size: usize,
+}
+
 /// Sums up the log to a version whose entry is written. `state` adds all of that version's files.
-pub fn write_checkpoint(storage: &Storage, state: &TableCommit) -> Result<()> {
+pub fn write_checkpoint(storage: &Depot, state: &TableCommit) -> Result<()> {
     let schema = Arc::new(schema());
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut file =
@@ -39,18 +42,22 @@ pub fn write_checkpoint(storage: &Storage, state: &TableCommit) -> Result<()> {
         }
     }
     let content = file.into_inner().or_internal()?;
-    let pointer = json!({ "version": state.version, "size": size }).to_string();
-    let log = log_of(storage, state.table);
-    let files = [
-        (format!("{:020}{SUFFIX}", state.version), &content[..]),
-        ("_last_checkpoint".into(), pointer.as_bytes()),
-    ];
-    files
-        .iter()
-        .try_for_each(|(name, content)| {
-            put(&log, name, content).and_then(|()| disk::sync_folders(storage, &log))
-        })
-        .map_err(|error| write_failed(state, error))
+    let (log, version) = (log_of(storage, state.table), state.version);
+    let pointer = serde_json::to_vec(&Pointer { version, size }).or_internal()?;
+    let write = || {
+        log.put(&format!("{version:020}{SUFFIX}"), content.into())?;
+        // A server that was held up may come after another.
+        if last_checkpoint(&log) > Some(version) {
+            Ok(())
+        } else {
+            log.put(POINTER, pointer.into())
+        }
+    };
+    write().map_err(|error| write_failed(&log, state, error))
+}
+
+fn last_checkpoint(log: &Shelf) -> Option<u64> {
+    serde_json::from_slice::<Pointer>(&log.get(POINTER).ok()?).ok().map(|it| it.version)
 }
 
 /// The actions' columns, as the Delta Lake protocol lists them.
@@ -104,24 +111,16 @@ fn schema() -> Schema {
 }
 
 /// Removes the entries and checkpoints that no version from `oldest` on needs.
-pub fn trim_log(storage: &Storage, table: Uuid, oldest: u64) -> Result<()> {
+pub fn trim_log(storage: &Depot, table: Uuid, oldest: u64) -> Result<()> {
     let log = log_of(storage, table);
-    let trim = || -> io::Result<()> {
-        let mut files = Vec::new();
-        for entry in fs::read_dir(&log)? {
-            let name = entry?.file_name().to_string_lossy().into_owned();
-            let version = name.split('.').next().and_then(|digits| digits.parse::<u64>().ok());
-            files.extend(version.filter(|version| *version <= oldest).map(|it| (it, name)));
-        }
-        // Oldest first, so that what is left never has a gap.
-        files.sort();
-        let base = files.iter().rfind(|(_, name)| name.ends_with(SUFFIX)).map_or(0, |(it, _)| *it);
-        let mut replaced = files.iter().take_while(|(version, _)| *version < base);
-        replaced.try_for_each(|(_, name)| fs::remove_file(log.join(name)))
-    };
-    match trim() {
-        // A view has no log.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        trimmed => trimmed.or_internal(),
+    let mut files = Vec::new();
+    for file in log.list("").or_internal()? {
+        let version = file.name.split('.').next().and_then(|digits| digits.parse::<u64>().ok());
+        files.extend(version.filter(|version| *version <= oldest).map(|it| (it, file.name)));
     }
+    // Oldest first, so that what is left has no gap that a reader would meet.
+    files.sort();
+    let base = files.iter().rfind(|(_, name)| name.ends_with(SUFFIX)).map_or(0, |(it, _)| *it);
+    let replaced = files.into_iter().take_while(|(version, _)| *version < base);
+    log.remove(&Vec::from_iter(replaced.map(|(_, name)| name))).or_internal()
 }

@@ -1,6 +1,6 @@
 //! A row group of which some columns are copied from another file, without being decoded.
 
-use std::fs::File;
+use std::collections::HashSet;
 
 use arrow::array::Array;
 use parquet::{
@@ -10,19 +10,20 @@ use parquet::{
 };
 
 use super::{FileEncoder, PAGE_ROWS};
+use crate::depot::Stored;
 
 pub(crate) struct GroupCopy<'a> {
     encoder: &'a mut FileEncoder,
-    source: &'a File,
+    source: &'a Stored,
+    group: &'a RowGroupMetaData,
     /// For each column, the chunk that is copied.
     copied: Vec<Option<&'a ColumnChunkMetaData>>,
-    rows: u64,
 }
 
 impl FileEncoder {
     pub fn copy_group<'a>(
         &'a mut self,
-        source: &'a File,
+        source: &'a Stored,
         group: &'a RowGroupMetaData,
     ) -> Result<GroupCopy<'a>> {
         self.end_group()?;
@@ -30,7 +31,7 @@ impl FileEncoder {
         let copied = columns
             .map(|column| group.columns().iter().find(|chunk| chunk.column_descr() == &**column));
         let copied = copied.collect();
-        Ok(GroupCopy { encoder: self, source, copied, rows: group.num_rows() as u64 })
+        Ok(GroupCopy { encoder: self, source, group, copied })
     }
 }
 
@@ -52,6 +53,10 @@ impl GroupCopy<'_> {
     }
 
     pub fn finish(self) -> Result<()> {
+        let starts = self.copied.iter().flatten().map(|chunk| chunk.data_page_offset());
+        let starts = HashSet::<i64>::from_iter(starts);
+        let is_copied = |index| starts.contains(&self.group.column(index).data_page_offset());
+        self.source.will_read(self.group, is_copied);
         let FileEncoder { file, chunks, workspace, .. } = self.encoder;
         let mut group = file.next_row_group()?;
         for (chunk, copied) in chunks.iter_mut().zip(self.copied) {
@@ -61,7 +66,7 @@ impl GroupCopy<'_> {
             };
             let closed = ColumnCloseResult {
                 bytes_written: stored.compressed_size() as u64,
-                rows_written: self.rows,
+                rows_written: self.group.num_rows() as u64,
                 metadata: stored.clone(),
                 bloom_filter: None,
                 column_index: None,

@@ -13,7 +13,6 @@ mod tests;
 mod values;
 
 use std::{
-    fs::File,
     io::{BufWriter, Write},
     sync::Arc,
 };
@@ -24,6 +23,7 @@ use parquet::{arrow::ArrowSchemaConverter, errors::Result, file::writer::Seriali
 
 use self::chunk::{Chunk, Workspace};
 pub(crate) use self::copy::GroupCopy;
+use crate::depot::NewFile;
 
 const PAGE_ROWS: usize = 16_384;
 /// Sketches of more columns would make the catalog large.
@@ -31,7 +31,7 @@ const SKETCHED_COLUMNS: usize = 32;
 
 /// Takes only the warehouse's column types. Its calls block.
 pub(crate) struct FileEncoder {
-    file: SerializedFileWriter<BufWriter<File>>,
+    file: SerializedFileWriter<BufWriter<NewFile>>,
     /// The row group so far.
     chunks: Vec<Chunk>,
     group_rows: usize,
@@ -39,9 +39,9 @@ pub(crate) struct FileEncoder {
 }
 
 impl FileEncoder {
-    pub fn new(file: File, schema: &Schema) -> Result<Self> {
+    pub fn new(file: impl Into<NewFile>, schema: &Schema) -> Result<Self> {
         let schema = ArrowSchemaConverter::new().convert(schema)?;
-        let file = BufWriter::with_capacity(256 << 10, file);
+        let file = BufWriter::with_capacity(256 << 10, file.into());
         Ok(Self {
             file: SerializedFileWriter::new(file, schema.root_schema_ptr(), Arc::default())?,
             chunks: schema.columns().iter().cloned().map(Chunk::new).collect(),
@@ -98,7 +98,7 @@ impl FileEncoder {
         self.file.bytes_written()
     }
 
-    pub fn file(&self) -> &File {
-        self.file.inner().get_ref()
+    pub fn file(&mut self) -> &mut NewFile {
+        self.file.inner_mut().get_mut()
     }
 }

@@ -11,7 +11,6 @@ mod rewrite;
 mod tests;
 
 use std::{
-    fs,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
 };
@@ -48,7 +47,7 @@ pub enum Winner<'a> {
 
 #[derive(Debug, Default)]
 pub struct Merged {
-    /// The files to add, which are on disk.
+    /// The files to add, which are stored.
     pub files: Vec<DataFile>,
     /// The names of the present files that go.
     pub removed: Vec<String>,
@@ -97,11 +96,9 @@ impl<'a> Merge<'a> {
             merged.files.extend(files.into_iter().map(|it| rewrite::sketched(it, piece[0].file)));
         }
         merged.files.extend(kept.iter().map(|file| file[0].file.clone()));
-        for file in spent {
-            // One that stays behind is in no table, and upkeep removes it.
-            let _ =
-                fs::remove_file(self.bench.storage.table(self.table.id).join(&file[0].file.name));
-        }
+        let spent = Vec::from_iter(spent.iter().map(|file| file[0].file.name.clone()));
+        // One that stays behind is in no table, and upkeep removes it.
+        self.bench.storage.shelf(self.table.id).remove(&spent).ok();
         Ok(merged)
     }
 

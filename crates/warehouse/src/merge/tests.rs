@@ -29,7 +29,7 @@ struct Site {
 impl Site {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let storage = Storage { root: folder.path().into() };
+        let storage = crate::depot::Depot::local(Storage { root: folder.path().into() });
         let definition = TableDefinition {
             columns: vec![
                 Column::new("id", ColumnType::BigInt),

@@ -1,7 +1,5 @@
 //! Chooses who encodes a file.
 
-use std::fs::File;
-
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use headrace_api::job::ColumnSketch;
 use parquet::{
@@ -11,16 +9,16 @@ use parquet::{
     file::properties::WriterProperties,
 };
 
-use crate::encode::FileEncoder;
+use crate::{depot::NewFile, encode::FileEncoder};
 
 /// Our own pages are faster to make, but hold no nested values.
 pub(super) enum Encoder {
     Flat(Box<FileEncoder>),
-    Nested(Box<ArrowWriter<File>>),
+    Nested(Box<ArrowWriter<NewFile>>),
 }
 
 impl Encoder {
-    pub fn new(file: File, schema: &SchemaRef) -> Result<Self> {
+    pub fn new(file: NewFile, schema: &SchemaRef) -> Result<Self> {
         if !schema.fields().iter().any(|field| field.data_type().is_nested()) {
             return Ok(Self::Flat(FileEncoder::new(file, schema)?.into()));
         }
@@ -87,10 +85,10 @@ impl Encoder {
         }
     }
 
-    pub fn file(&self) -> &File {
+    pub fn file(&mut self) -> &mut NewFile {
         match self {
             Self::Flat(encoder) => encoder.file(),
-            Self::Nested(writer) => writer.inner(),
+            Self::Nested(writer) => writer.inner_mut(),
         }
     }
 }

@@ -13,14 +13,14 @@ use headrace_api::{
     table::{Column, ColumnType},
 };
 use headrace_warehouse::{
-    PartitionWriter, TableWriter, delta::write_commit, sql::parse_create_table,
+    PartitionWriter, TableWriter, delta::write_commit, depot::Depot, sql::parse_create_table,
 };
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tempfile::TempDir;
 
 struct Fixture {
     _folder: TempDir,
-    storage: Storage,
+    storage: Depot,
     job: Uuid,
     table: TableRef,
 }
@@ -32,7 +32,7 @@ impl Fixture {
         let definition = parse_create_table(ddl).unwrap();
         let table = TableRef { id: Uuid::now_v7(), schema: "shop".into(), definition, layout: 0 };
         Self {
-            storage: Storage { root: folder.path().into() },
+            storage: Depot::local(Storage { root: folder.path().into() }),
             _folder: folder,
             job: Uuid::now_v7(),
             table,

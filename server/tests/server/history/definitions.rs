@@ -39,7 +39,7 @@ async fn a_view_stores_nothing_and_goes_to_production_like_a_table(store: Store)
     assert!(plan.changes.iter().any(|change| change.summary == "Change the view's query"));
     assert!(!admin.call(promote()).await.differs);
     assert_eq!(admin.rows(Prod, "SELECT * FROM late").await, ["real"]);
-    assert!(!server.storage().table(view.id).exists());
+    assert!(!server.table_folder(view.id).exists());
 
     for refused in
         ["INSERT INTO late VALUES ('x')", "DROP TABLE late", "CREATE TABLE late (id INT)"]

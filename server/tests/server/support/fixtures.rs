@@ -71,8 +71,9 @@ impl Shop {
         let before = self.server.data_files(self.orders).len();
         let run = self.admin.call(self.admin.sync_request(Env::Dev, &job)).await;
         gate.reached().await;
-        eventually("a file is staged", async || self.server.data_files(self.orders).len() > before)
-            .await;
+        // In a bucket, a file shows only once it is whole.
+        let is_staged = || self.server.has_bucket() || self.server.data_files(self.orders).len() > before;
+        eventually("a file is staged", async || is_staged()).await;
         (run, gate)
     }
 }

@@ -43,7 +43,7 @@ async fn a_compaction_yields_to_a_change_that_overtakes_it(store: Store) {
     assert_eq!(in_order.into_iter().flatten().flatten().collect::<Vec<_>>(), ["3", "1", "2", "0"]);
     eventually("the other partition's file is gone", async || server.data_files(*id).len() == 9)
         .await;
-    let entry = server.storage().table(*id).join("_delta_log/00000000000000000010.json");
+    let entry = server.table_folder(*id).join("_delta_log/00000000000000000010.json");
     let entry = fs::read_to_string(entry).unwrap();
     assert_eq!(entry.matches(r#""dataChange":false"#).count(), 5, "{entry}");
     assert_eq!(ids_by_python(server, *id, &[]).await, [joined(0..7)]);
@@ -79,7 +79,7 @@ async fn small_commits_do_not_pile_up_and_an_idle_table_gets_no_versions() {
     assert!(table.files < 4, "{table:?}");
     pass_days(server, 9).await;
     let on_disk = || {
-        let folder = server.storage().table(*id);
+        let folder = server.table_folder(*id);
         server.data_files(*id).iter().filter(|file| file.parent() == Some(&folder)).count() as u64
     };
     eventually("vacuum has run", async || on_disk() == table.files).await;

@@ -8,14 +8,12 @@ mod time_limit;
 mod vacuum;
 
 use headrace_api::Uuid;
-use tokio::process::Command;
 
-use crate::support::{Server, Shop, User, required_variable};
+use crate::support::{Server, Shop, User};
 
 /// The sorted ids that Python's `deltalake` reads: all of them, and then those of each filter.
 pub async fn ids_by_python(server: &Server, table: Uuid, filters: &[&str]) -> Vec<String> {
-    let mut python = Command::new(required_variable("HEADRACE_TEST_PYTHON"));
-    python.args(["-c", include_str!("read_ids.py")]).arg(server.storage().table(table));
+    let mut python = server.python_on(table, include_str!("read_ids.py"));
     let output = python.args(filters).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().lines().map(String::from).collect()
@@ -42,6 +40,6 @@ fn one_by_one(dt: &str, ids: impl IntoIterator<Item = u32>) -> String {
 
 /// The names in a table's Delta log, sorted.
 fn log_of(server: &Server, table: Uuid) -> Vec<String> {
-    let files = crate::support::files_under(&server.storage().table(table).join("_delta_log"));
+    let files = crate::support::files_under(&server.table_folder(table).join("_delta_log"));
     files.iter().map(|file| file.file_name().unwrap().display().to_string()).collect()
 }

@@ -27,7 +27,7 @@ async fn restored_files_stay_while_replaced_ones_and_dropped_tables_go(store: St
     admin.rows(Dev, "INSERT INTO brief VALUES (1); DROP TABLE brief").await;
     pass_days(server, 9).await;
     eventually("the replaced file and the dropped table are gone", async || {
-        server.data_files(*id) == first && !server.storage().table(brief).exists()
+        server.data_files(*id) == first && !server.table_folder(brief).exists()
     })
     .await;
     assert_eq!(fixture.partition("1").await, orders(0..2));
@@ -49,7 +49,7 @@ async fn a_reader_and_an_uncommitted_write_outlast_a_vacuum() {
     let (writer, gate) = fixture.overwrite_halfway("2").await;
     fixture.load("1", 200..201).await;
     pass_days(server, 7).await;
-    eventually("vacuum has run", async || !garbage.exists()).await;
+    eventually("vacuum has run", async || !server.data_files(*id).contains(&garbage)).await;
     assert!(being_read.exists(), "a job that began within the seven days may still need it");
 
     drop(held);

@@ -1,9 +1,6 @@
 //! Plays a stream and upkeep for one captured table, whose values are all whole numbers.
 
-use std::{
-    fs::{self, File},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use arrow::{
     array::{ArrayRef, Int64Array, RecordBatch, RecordBatchReader},
@@ -147,15 +144,15 @@ impl<'a> Table<'a> {
 
     fn regroup(&self, folder: Folder, file: &mut DataFile) {
         let Some(rows) = self.group_rows else { return };
-        let path = self.bench.path(folder).join(&file.name);
-        let batches = ParquetRecordBatchReader::try_new(File::open(&path).unwrap(), rows).unwrap();
+        let shelf = self.bench.shelf(folder);
+        let batches = ParquetRecordBatchReader::try_new(shelf.get(&file.name).unwrap(), rows).unwrap();
         let mut writer = ArrowWriter::try_new(Vec::new(), batches.schema(), None).unwrap();
         for batch in batches {
             writer.write(&batch.unwrap()).and_then(|()| writer.flush()).unwrap();
         }
         let bytes = writer.into_inner().unwrap();
         file.bytes = bytes.len() as u64;
-        fs::write(path, bytes).unwrap();
+        shelf.put(&file.name, bytes.into()).unwrap();
     }
 
     pub fn snapshot(&mut self, rows: &[Row], batch: usize) {

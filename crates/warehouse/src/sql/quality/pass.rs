@@ -12,7 +12,7 @@ use std::{
 use chrono_tz::Tz;
 use headrace_api::{
     Problem, Result,
-    job::{DataFile, Storage, TableRef},
+    job::{DataFile, TableRef},
     problem::OrInternal,
     quality::named_column,
     table::Column,
@@ -24,7 +24,7 @@ use super::{
     keys::{Keys, Share},
     probe::{Probe, Tally},
 };
-use crate::{
+use crate::{depot::Depot, 
     DataFileReader,
     reader::{Part, footer},
 };
@@ -61,7 +61,7 @@ pub(super) struct Gauge<'a> {
 }
 
 pub(super) struct Pass<'a> {
-    pub storage: &'a Storage,
+    pub storage: &'a Depot,
     pub table: &'a TableRef,
     pub keys: &'a Keys,
     pub stop: &'a CancellationToken,

@@ -87,8 +87,9 @@ impl Pass<'_> {
         if chunk.dictionary_page_offset().is_none() {
             return Ok(None);
         }
-        let path = self.storage.table(self.table.id).join(&unit.file.name);
-        let file = Arc::new(std::fs::File::open(path).or_internal()?);
+        let file = self.storage.shelf(self.table.id).open(&unit.file.name, unit.file.bytes);
+        let file = Arc::new(file.or_internal()?);
+        file.will_read(unit.layout(), |index| std::ptr::eq(unit.layout().column(index), chunk));
         let mut entries = None;
         for page in SerializedPageReader::new(file, chunk, unit.rows(), None).or_internal()? {
             match page.or_internal()? {

@@ -10,7 +10,7 @@ use headrace_api::{
     Problem, Result,
     capture::Captured,
     stream::Gap,
-    table::{DropTable, GetTable, ListPartitions, ListTables, Table},
+    table::{DropTable, GetTable, ListPartitions, ListTables, Table, TablePair},
     words::{count, size},
 };
 pub use lineage::impact_lines;
@@ -79,13 +79,15 @@ impl Command {
                 })
             }
             Self::Show { name } => {
+                let pair = context.call(GetTable { workspace, table: name }).await?;
                 let Table { id, definition, version, rows, bytes, expires_at, captured, .. } =
-                    find(&context, &workspace, name).await?;
+                    in_env(&context, &pair)?;
                 let (rows, bytes) = (count(rows, "row"), size(bytes));
                 if let Some(captured) = captured {
                     note_capture(captured, &rows);
                 } else if definition.view.is_none() {
-                    note(format!("{rows}, {bytes}; version {version} of warehouse/{id}"));
+                    let warehouse = pair.warehouse.as_deref().unwrap_or("warehouse");
+                    note(format!("{rows}, {bytes}; version {version} of {warehouse}/{id}"));
                 }
                 if let Some(at) = expires_at {
                     let is_whole = definition.partition_columns.is_empty();
@@ -141,7 +143,10 @@ fn note_capture(captured: Captured, rows: &str) {
 }
 
 async fn find(context: &Context, workspace: &str, table: String) -> Result<Table> {
-    let pair = context.call(GetTable { workspace: workspace.into(), table }).await?;
+    in_env(context, &context.call(GetTable { workspace: workspace.into(), table }).await?)
+}
+
+fn in_env(context: &Context, pair: &TablePair) -> Result<Table> {
     let what = format!("{} table", context.env.label());
     pair.in_env(context.env).cloned().ok_or_else(|| Problem::not_found(&what, &pair.name))
 }

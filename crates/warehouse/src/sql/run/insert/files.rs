@@ -12,17 +12,17 @@ use arrow::{
 use chrono_tz::UTC;
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
-    job::{DataFile, Storage, TableRef},
+    job::{DataFile, TableRef},
     problem::OrInternal,
     table::{Column, MAX_PARTITIONS, PartitionValues},
     words::grouped,
 };
 
-use crate::{DataFileReader, TableWriter, sql::run::engine::Sink, text, types::file_schema};
+use crate::{depot::Depot, DataFileReader, TableWriter, sql::run::engine::Sink, text, types::file_schema};
 
 /// Takes the table's columns, then the partition levels that are not fixed.
 pub(in crate::sql::run) struct Files {
-    storage: Storage,
+    storage: Depot,
     table: TableRef,
     schema: SchemaRef,
     fixed: PartitionValues,
@@ -35,7 +35,7 @@ pub(in crate::sql::run) struct Files {
 }
 
 impl Files {
-    pub fn new(storage: &Storage, job: Uuid, table: &TableRef, fixed: PartitionValues) -> Self {
+    pub fn new(storage: &Depot, job: Uuid, table: &TableRef, fixed: PartitionValues) -> Self {
         let is_static = fixed.len() == table.definition.partition_columns.len();
         Self {
             storage: storage.clone(),

@@ -3,13 +3,13 @@
 use chrono_tz::Tz;
 use headrace_api::{
     Problem, Result,
-    job::{CatalogChange, Intent, Storage, TableSnapshot, TableWrite},
+    job::{CatalogChange, Intent, TableSnapshot, TableWrite},
     problem::Position,
     table::{Column, Effect, TableDefinition},
 };
 
 use super::{Outcome, Run, create::checked, full_name};
-use crate::{
+use crate::{depot::Depot, 
     DataFileReader, Rewrite, convert,
     sql::{
         errors::near,
@@ -94,7 +94,7 @@ impl Run<'_> {
 
 /// A statement can't ask for a confirmation as the table editor does, so no value may change.
 fn check_exact(
-    storage: &Storage,
+    storage: &Depot,
     TableSnapshot { table, files, .. }: &TableSnapshot,
     column: &Column,
     zone: Tz,
