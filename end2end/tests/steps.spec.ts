@@ -151,6 +151,7 @@ test("channel settings are saved in the job's units, and a slip is not", async (
   await createJob(api);
   await open(`${STUDIO}?node=load&configure=settings`);
   await field(page, "Concurrency").selectOption("2 readers");
+  await page.getByRole("checkbox", { name: "Spread over the group's workers" }).check();
   await field(page, "Retries").selectOption("Never");
   await field(page, "Limit in MB/s").pressSequentially("0.5");
   await field(page, "Limit in rows/s").fill("lots");
@@ -170,6 +171,7 @@ test("channel settings are saved in the job's units, and a slip is not", async (
     rows_per_second: null,
     dirty_limit: { share: 0.4 },
     retries: 0,
+    execute_mode: "distribute",
   });
 });
 

@@ -21,6 +21,7 @@ pub mod shards;
 mod source;
 mod store;
 mod target;
+mod team;
 mod tls;
 mod tunnel;
 
@@ -36,8 +37,9 @@ use headrace_api::{
     sync::{Target, Writer},
 };
 pub use source::{Extent, Listing, Parallelism, Sample, Scan, Sink, Source, Split};
-pub use store::{FoundFiles, local_files, web};
+pub use store::{FoundFiles, OpenUpload, confine_folders, local_files, open_uploads, web};
 pub use target::{Destination, Refusal, Staged, TakesOutlier};
+pub use team::{Line, Team};
 
 /// A new connector is registered here, and nowhere else.
 const CONNECTORS: &[&dyn Registered] =

@@ -15,7 +15,7 @@ use headrace_api::{
     table::Column,
 };
 
-use crate::{Batch, FoundFiles, database::roll_call::RollCall};
+use crate::{Batch, FoundFiles, Team, database::roll_call::RollCall};
 
 /// Another system that holds rows. No method changes anything there.
 ///
@@ -74,6 +74,20 @@ pub trait Source: Send + Sync {
     /// `expected` are the columns that the job will fill from this reader's, in order, if it knows
     /// them. They help to make sense of a file that was saved untidily.
     async fn scan(&self, reader: &Reader, most: Parallelism, expected: &[Column]) -> Result<Scan>;
+
+    /// One member's share of a scan, for which every member of the team makes this same call.
+    /// `most` is for each of them. The splits of all together keep the promises of one scan.
+    ///
+    /// An error may just say why the source can't be divided, and `scan` may still succeed.
+    async fn scan_share(
+        &self,
+        reader: &Reader,
+        _most: Parallelism,
+        _expected: &[Column],
+        _team: &Team,
+    ) -> Result<Scan> {
+        Err(Problem::invalid(format!("{} is read by one process.", reader.label())))
+    }
 }
 
 pub struct Listing {

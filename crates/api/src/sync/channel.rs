@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Problem, Result};
+use crate::{Problem, Result, words::keywords};
 
 pub const MAX_CONCURRENCY: u32 = 32;
 pub const DEFAULT_RETRIES: u32 = 3;
@@ -21,6 +21,25 @@ pub struct Channel {
     pub dirty_limit: DirtyLimit,
     /// How often the job starts over after a passing network fault. Unless set, 3 times.
     pub retries: Option<u32>,
+    #[serde(skip_serializing_if = "ExecuteMode::is_single")]
+    pub execute_mode: ExecuteMode,
+}
+
+keywords! {
+    #[derive(Default)]
+    ExecuteMode as "a way to run a sync" {
+        /// On one worker.
+        #[default]
+        Single = "single",
+        /// On all the workers of its group that are free, where that is safe.
+        Distribute = "distribute",
+    }
+}
+
+impl ExecuteMode {
+    fn is_single(&self) -> bool {
+        *self == Self::Single
+    }
 }
 
 /// A job with more dirty rows than this fails, and writes nothing.

@@ -9,6 +9,7 @@ mod parquet;
 mod propose;
 mod scratch;
 mod share;
+mod team;
 mod text_rows;
 mod window;
 pub mod write;
@@ -16,6 +17,7 @@ mod xlsx;
 mod zip;
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, BufRead, Read},
     ops::Range,
@@ -147,6 +149,8 @@ pub struct Files {
     pub control: Control,
     /// The stored bytes that `open` has handed out.
     pub taken: Arc<AtomicU64>,
+    /// The addresses of those whose rows another process reads.
+    pub elsewhere: Arc<HashSet<Arc<str>>>,
 }
 
 impl Files {
@@ -217,7 +221,7 @@ impl BufRead for Counted {
 }
 
 /// The problem that an error carries from the input, or else that the decompressor gave up.
-fn unreadable(error: io::Error, name: &str) -> Problem {
+pub(crate) fn unreadable(error: io::Error, name: &str) -> Problem {
     error.downcast().unwrap_or_else(|_| damaged(name))
 }
 

@@ -24,8 +24,8 @@ pub trait Reading: Send + Sync + 'static {
 
 /// `first` is the first file, which was opened to learn the columns.
 pub fn splits<R: Reading>(reading: R, first: R::File, readers: usize) -> Vec<Box<dyn Split>> {
-    let first = Arc::new(first);
-    let work = Work { first: Some(first.clone()), next: 1, open: vec![first], readers };
+    let first = reading.files().is_own(0).then(|| Arc::new(first));
+    let work = Work { open: Vec::from_iter(first.clone()), first, next: 1, readers };
     let shared = Arc::new((reading, Mutex::new(work)));
     (0..readers).map(|_| Box::new(Share(shared.clone())) as _).collect()
 }
@@ -44,7 +44,11 @@ impl<R: Reading> Share<R> {
     fn take_file(&self) -> Result<Option<Arc<R::File>>> {
         let (reading, shared) = &*self.0;
         let mut work = shared.lock().or_internal()?;
-        if work.first.is_some() || work.next >= reading.files().objects.len() {
+        let files = reading.files();
+        while work.next < files.objects.len() && !files.is_own(work.next) {
+            work.next += 1;
+        }
+        if work.first.is_some() || work.next >= files.objects.len() {
             return Ok(work.first.take().or_else(|| work.open.last().cloned()));
         }
         let index = work.next;

@@ -25,7 +25,7 @@ use self::{
     wire::Session,
 };
 use crate::{
-    Destination, Listing, Parallelism, Sample, Scan, Source,
+    Destination, Listing, Parallelism, Sample, Scan, Source, Team,
     database::{check, roll_call::RollCall, server::Database},
     delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
@@ -93,5 +93,15 @@ impl Source for Mysql {
 
     async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
         read::scan(&self.0, self.own(reader)?, most).await
+    }
+
+    async fn scan_share(
+        &self,
+        reader: &Reader,
+        most: Parallelism,
+        _: &[Column],
+        team: &Team,
+    ) -> Result<Scan> {
+        read::team::scan(&self.0, self.own(reader)?, most, team).await
     }
 }

@@ -16,6 +16,7 @@ mod server;
 mod snapshot;
 mod table;
 mod tap;
+mod team;
 mod types;
 mod values;
 mod write;
@@ -30,7 +31,7 @@ use headrace_api::{
 
 use self::{read::Rows, server::Session};
 use crate::{
-    Destination, Listing, Parallelism, Sample, Scan, Source,
+    Destination, Listing, Parallelism, Sample, Scan, Source, Team,
     database::{check, idle::leaves_no_trace, roll_call::RollCall, server::Database},
     delivery::{ChangeSink, tables::Tables},
     source::wrong_kind,
@@ -122,5 +123,17 @@ impl Source for Postgres {
         let mut planned = planned.await?;
         planned.reuses = leaves_no_trace(reader, most);
         Ok(planned.into_scan(server))
+    }
+
+    async fn scan_share(
+        &self,
+        reader: &Reader,
+        most: Parallelism,
+        _: &[Column],
+        team: &Team,
+    ) -> Result<Scan> {
+        let (server, reader) = (&self.0, self.own(reader)?);
+        let session = server.session().await?;
+        server.step(session.canceller(), team::scan(server, session, reader, most, team)).await
     }
 }

@@ -35,9 +35,11 @@ pub struct Planned {
     pub select: Select,
     /// Whether a session goes on to the next scan.
     pub reuses: bool,
-    queries: Vec<String>,
-    rows: u64,
-    how: String,
+    pub queries: Vec<String>,
+    /// An estimate.
+    pub rows: u64,
+    /// Ends the sentence "Reading it with".
+    pub how: String,
 }
 
 pub async fn plan(
@@ -50,10 +52,7 @@ pub async fn plan(
     let shared = match &select.from {
         Base::Query(_) => Err("a query can't be divided.".into()),
         Base::Table(listing) => {
-            let key = match reader.split_key.trim() {
-                "" => listing.table.primary_key().first().copied(),
-                name => Some(listing.table.require(name, "split_key")?),
-            };
+            let key = split_key(reader, listing)?;
             let share = async {
                 let Ranges { of, queries } = divide(&session, listing, key, &plan, most).await?;
                 let others = most.readers_for(plan.rows()).min(queries.len()) - 1;
@@ -101,7 +100,17 @@ impl Planned {
     }
 }
 
-async fn divide(
+pub fn split_key<'a>(
+    reader: &DatabaseReader,
+    listing: &'a Listing,
+) -> Result<Option<&'a TableColumn>> {
+    Ok(match reader.split_key.trim() {
+        "" => listing.table.primary_key().first().copied(),
+        name => Some(listing.table.require(name, "split_key")?),
+    })
+}
+
+pub async fn divide(
     session: &Session,
     listing: &Listing,
     key: Option<&TableColumn>,

@@ -13,7 +13,7 @@ use super::{
     select::Select,
     server::{Server, Session},
 };
-use crate::database::reading::OneReader;
+use crate::{database::reading::OneReader, team::undivided};
 
 const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 /// Makes a policy that would hide rows an error. The user's statements may turn that off.
@@ -25,6 +25,7 @@ const IN_RANGES: &str = "SELECT set_config(name, value, true) \
 const ATTEMPTS: usize = 3;
 /// A reader that queues behind a `TRUNCATE`, which waits for the first reader, would wait forever.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const UNSHARED: &str = "the server can't share a snapshot among connections.";
 
 /// Starts a read-only transaction in which the reader's tables are locked and whole.
 pub async fn pin(
@@ -79,7 +80,40 @@ fn rewritten(object: &str) -> Problem {
         .field("source")
 }
 
-/// Up to `wanted` more sessions, and at least one, in the first one's snapshot.
+/// Names a session's snapshot, for as long as its transaction lasts.
+pub async fn export(session: &Session) -> Result<String, OneReader> {
+    let exported = session.client.query_typed_one("SELECT pg_export_snapshot()", &[]).await;
+    Ok(exported.map_err(|_| UNSHARED)?.try_get(0)?)
+}
+
+fn opening_in(snapshot: &str) -> String {
+    let id = escape_literal(snapshot);
+    format!("{BEGIN}; SET TRANSACTION SNAPSHOT {id}; {ALL_ROWS}; {IN_RANGES}")
+}
+
+/// As `pin`, in the snapshot of another process, whose locks keep the tables whole meanwhile.
+pub async fn import(
+    server: &Server,
+    session: &Session,
+    reader: &DatabaseReader,
+    snapshot: &str,
+) -> Result<Select> {
+    let refuse = |reason: &str| undivided(&reader.table, reason.into());
+    let begun = session.begin(&opening_in(snapshot), &reader.session_sql, &reader.table).await;
+    begun.map_err(|_| refuse(UNSHARED))?;
+    let lock = async {
+        let select = Select::check(session, reader).await?;
+        Plan::of(session, &select.sql()).await.map_err(|error| select.failed(&error))?;
+        Ok(select)
+    };
+    if let Ok(locked) = timeout(LOCK_PATIENCE, lock).await {
+        return locked;
+    }
+    server.cancel(session.canceller()).await;
+    Err(refuse("more readers would have to wait for a lock."))
+}
+
+/// Up to `wanted` more sessions, and at least one if any is wanted, in the first one's snapshot.
 pub async fn share(
     server: &Server,
     first: &Session,
@@ -87,10 +121,7 @@ pub async fn share(
     select: &Select,
     wanted: usize,
 ) -> Result<Vec<Session>, OneReader> {
-    const UNSHARED: &str = "the server can't share a snapshot among connections.";
-    let exported = first.client.query_typed_one("SELECT pg_export_snapshot()", &[]).await;
-    let id = escape_literal(exported.map_err(|_| UNSHARED)?.try_get(0)?);
-    let opening = format!("{BEGIN}; SET TRANSACTION SNAPSHOT {id}; {ALL_ROWS}; {IN_RANGES}");
+    let opening = opening_in(&export(first).await?);
     let query = select.sql();
     let join = async || -> Result<Session, OneReader> {
         let session = server.connect_beside(first).await;

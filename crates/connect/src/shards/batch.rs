@@ -23,7 +23,7 @@ use super::{
     shape,
     turns::{self, Opening},
 };
-use crate::{Control, Extent, Parallelism, Sample, Scan, Source, Split, source::wrong_kind};
+use crate::{Control, Extent, Parallelism, Sample, Scan, Source, Split, Team, source::wrong_kind};
 
 /// How many shards are asked for their columns at a time.
 const DESCRIBED_TOGETHER: usize = 4;
@@ -190,6 +190,49 @@ impl Plan {
         self.check(part, &columns, first).await?;
         Ok(self.selecting.layout(&part.shard, &columns, first).splits(splits))
     }
+
+    /// Reads the shards for which `own` is true. The first gives the columns, read or not.
+    async fn scan(self: Arc<Self>, most: Parallelism, own: &[bool]) -> Result<Scan> {
+        let Plan { parts, selecting } = &*self;
+        let each = turns::share(most, own.iter().filter(|is_own| **is_own).count());
+        let for_first = if own[0] { each } else { Parallelism::up_to(1) };
+        let Scan { columns: first, splits, available, extent, .. } =
+            parts[0].scan(for_first).await?;
+        // The job is mapped to the first shard, so a second one has to vouch for its shape.
+        if let [_, .., last] = &parts[..] {
+            let own = last.source.describe(&last.reader).await;
+            self.check(last, &own.map_err(|it| in_shard(&last.shard, it))?, &first).await?;
+        }
+        let columns = selecting.columns(&parts[0].shard, &first, &available)?;
+        let splits = selecting.layout(&parts[0].shard, &first, &first).splits(splits);
+        let first = Arc::new(first);
+        let opened: Opening = Box::new(move || Ok(splits));
+        let mut shards = Vec::from_iter(own[0].then_some(opened));
+        for index in (1..parts.len()).filter(|&index| own[index]) {
+            let (plan, first) = (self.clone(), first.clone());
+            shards.push(Box::new(move || {
+                Handle::current().block_on(plan.open(&plan.parts[index], each, &first))
+            }));
+        }
+        let splits = turns::splits(shards, most);
+        let readers = match own.contains(&false) {
+            true => String::new(),
+            false => format!(" with {}", count(splits.len() as u64, "reader")),
+        };
+        let note = format!(
+            "Reading {}{readers}. Each shard is read as of its own moment.",
+            count(parts.len() as u64, "shard"),
+        );
+        let is_filtered = matches!(&parts[0].reader,
+            Reader::Mysql(it) | Reader::Postgres(it) if !it.filter.trim().is_empty());
+        let extent = match parts.iter().map(|part| part.rows).sum() {
+            _ if parts.len() == 1 => extent,
+            Some(rows) if !is_filtered => Extent::Rows(rows),
+            _ => Extent::Unknown,
+        };
+        let (notes, available) = (vec![LogEntry::info(note)], selecting.available(&available));
+        Ok(Scan { columns, splits, notes, available, extent, ..Scan::default() })
+    }
 }
 
 #[async_trait]
@@ -240,38 +283,20 @@ impl Source for Shards {
     }
 
     async fn scan(&self, reader: &Reader, most: Parallelism, _: &[Column]) -> Result<Scan> {
-        let plan = Arc::new(self.plan(reader).await?);
-        let (Plan { parts, selecting }, each) = (&*plan, turns::share(most, plan.parts.len()));
-        let Scan { columns: first, splits, available, extent, .. } = parts[0].scan(each).await?;
-        // The job is mapped to the first shard, so a second one has to vouch for its shape.
-        if let [_, .., last] = &parts[..] {
-            let own = last.source.describe(&last.reader).await;
-            plan.check(last, &own.map_err(|it| in_shard(&last.shard, it))?, &first).await?;
-        }
-        let columns = selecting.columns(&parts[0].shard, &first, &available)?;
-        let splits = selecting.layout(&parts[0].shard, &first, &first).splits(splits);
-        let first = Arc::new(first);
-        let mut shards: Vec<Opening> = vec![Box::new(move || Ok(splits))];
-        for index in 1..parts.len() {
-            let (plan, first) = (plan.clone(), first.clone());
-            shards.push(Box::new(move || {
-                Handle::current().block_on(plan.open(&plan.parts[index], each, &first))
-            }));
-        }
-        let splits = turns::splits(shards, most);
-        let note = format!(
-            "Reading {} with {}. Each shard is read as of its own moment.",
-            count(parts.len() as u64, "shard"),
-            count(splits.len() as u64, "reader"),
-        );
-        let is_filtered = matches!(&parts[0].reader,
-            Reader::Mysql(it) | Reader::Postgres(it) if !it.filter.trim().is_empty());
-        let extent = match parts.iter().map(|part| part.rows).sum() {
-            _ if parts.len() == 1 => extent,
-            Some(rows) if !is_filtered => Extent::Rows(rows),
-            _ => Extent::Unknown,
-        };
-        let (notes, available) = (vec![LogEntry::info(note)], selecting.available(&available));
-        Ok(Scan { columns, splits, notes, available, extent, ..Scan::default() })
+        let plan = self.plan(reader).await?;
+        let all = vec![true; plan.parts.len()];
+        Arc::new(plan).scan(most, &all).await
+    }
+
+    async fn scan_share(
+        &self,
+        reader: &Reader,
+        most: Parallelism,
+        _: &[Column],
+        team: &Team,
+    ) -> Result<Scan> {
+        let mut plan = self.plan(reader).await?;
+        let own = super::team::deal(&mut plan.parts, team).await?;
+        Arc::new(plan).scan(most, &own).await
     }
 }

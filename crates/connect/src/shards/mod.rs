@@ -10,6 +10,7 @@ mod selecting;
 mod servers;
 mod shape;
 mod stream;
+mod team;
 mod turns;
 
 pub use batch::Shards;

@@ -31,7 +31,8 @@ impl FileSource {
         reader.check_delta()?;
         let (objects, store) = (self.delta_log(reader).await?, self.store.clone());
         let (reader, control) = (reader.clone(), self.control.clone());
-        let log = Files { objects, reader, control, taken: Arc::default() };
+        let (taken, elsewhere) = Default::default();
+        let log = Files { objects, reader, control, taken, elsewhere };
         let open = move || read(delta::open(log, &|files| store.named(files))?);
         spawn_blocking(open).await.or_internal()?
     }

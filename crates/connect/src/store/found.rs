@@ -6,7 +6,7 @@ use headrace_api::{Result, problem::OrInternal, table::Column};
 use tokio::task::spawn_blocking;
 
 use crate::{
-    Parallelism, Scan,
+    Parallelism, Scan, Team,
     file::{self, Files, Object},
 };
 
@@ -22,6 +22,11 @@ impl FoundFiles {
     pub fn retain(&mut self, keep: &[bool]) {
         let mut keep = keep.iter();
         self.0.objects.retain(|_| keep.next() == Some(&true));
+    }
+
+    /// Makes the scan this member's share, as `Source::scan_share` gives it.
+    pub async fn deal(&mut self, team: &Team) -> Result<()> {
+        self.0.deal(team, "").await
     }
 
     /// As `Source::scan`.

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use super::delta::check_not_delta;
 use crate::{
-    Control, FoundFiles, Parallelism, Sample, Scan, Source,
+    Control, FoundFiles, Parallelism, Sample, Scan, Source, Team,
     file::{self, Files, Object},
     source::wrong_kind,
 };
@@ -116,6 +116,7 @@ impl FileSource {
             reader: (**reader).clone(),
             control: self.control.clone(),
             taken: Arc::default(),
+            elsewhere: Arc::default(),
         };
         check_not_delta(&files).map(|()| files)
     }
@@ -154,5 +155,24 @@ impl Source for FileSource {
         }
         let files = self.files(reader).await?;
         spawn_blocking(move || file::scan(files, most, &expected)).await.or_internal()?
+    }
+
+    async fn scan_share(
+        &self,
+        reader: &Reader,
+        most: Parallelism,
+        expected: &[Column],
+        team: &Team,
+    ) -> Result<Scan> {
+        if let Reader::File(reader) = reader
+            && reader.format.file_type == FileType::Delta
+        {
+            let (mut table, expected) = (self.with_delta(reader, Ok).await?, expected.to_vec());
+            table.deal(team).await?;
+            return spawn_blocking(move || table.scan(most, &expected)).await.or_internal()?;
+        }
+        let mut found = self.find_files(reader).await?;
+        found.deal(team).await?;
+        found.scan(most, expected).await
     }
 }

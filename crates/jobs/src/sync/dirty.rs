@@ -15,6 +15,7 @@ use headrace_api::{
 };
 use headrace_connect::{Cells, Origin, Reject};
 use headrace_warehouse::mask::REDACTED;
+use serde::{Deserialize, Serialize};
 
 use super::{
     disk_failed,
@@ -24,6 +25,7 @@ use super::{
 /// A message shows this much of a value.
 const EXCERPT_CHARS: usize = 200;
 
+#[derive(Serialize, Deserialize)]
 pub struct Dirt {
     /// Such as `orders.csv, line 12` or `row 7`.
     position: String,
@@ -87,6 +89,14 @@ impl Describer {
 }
 
 impl Dirt {
+    /// Each worker numbers a table's rows for itself.
+    pub fn read_on(mut self, worker: &str) -> Self {
+        if self.object.is_some() {
+            self.position = format!("{} on {worker}", self.position);
+        }
+        self
+    }
+
     /// Place, column, cause and fix, with the values as row data.
     pub fn problem(&self) -> Problem {
         let Fault { column, value, lead, reason, fix, field } = &self.fault;

@@ -14,6 +14,7 @@ mod pairing;
 mod preview;
 mod read;
 mod rows;
+mod spread;
 mod steps;
 mod tally;
 mod target;
@@ -34,6 +35,7 @@ pub use pace::Pace;
 pub use preview::{preview_job, preview_source};
 pub use read::{in_reader, most_splits, on_threads};
 pub use rows::{shortened, text_at};
+pub use spread::{TeamHost, run_part};
 
 use crate::Context;
 
@@ -44,11 +46,12 @@ const PAUSE_MILLIS: [u64; 5] = [500, 2000, 5000, 15_000, 30_000];
 
 pub async fn run(context: &Context, work: &SyncWork) -> Result<Output> {
     let retries = work.job.channel.retries.unwrap_or(DEFAULT_RETRIES) as usize;
-    let mut retry = 0;
+    let (mut retry, is_spread) = (0, spread::is_spread(context, work));
     loop {
         let mut is_committing = false;
         let outcome = match &work.job.writer.target {
-            Target::Warehouse(target) => target::to_table(context, work, target).await,
+            Target::Warehouse(target) if is_spread => spread::to_table(context, work, target).await,
+            Target::Warehouse(target) => target::to_table(context, work, target, None).await,
             Target::Stream(target) => target::to_stream(context, work, target).await,
             _ => target::to_system(context, work, &mut is_committing).await,
         };

@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     thread,
     time::{Duration, Instant},
@@ -24,6 +24,8 @@ pub struct Pace {
     /// 0 for no limit.
     rows_per_second: AtomicU64,
     bytes_per_second: Option<u64>,
+    /// How many processes have an equal share of the limits.
+    sharers: AtomicU32,
     /// The time by which the rows let through so far are due.
     due: Mutex<Instant>,
 }
@@ -32,7 +34,12 @@ impl Pace {
     pub fn new(channel: &Channel) -> Self {
         let Channel { rows_per_second, bytes_per_second, .. } = *channel;
         let rows_per_second = AtomicU64::new(rows_per_second.unwrap_or(0));
-        Self { rows_per_second, bytes_per_second, due: Mutex::new(Instant::now()) }
+        let (sharers, due) = (AtomicU32::new(1), Mutex::new(Instant::now()));
+        Self { rows_per_second, bytes_per_second, sharers, due }
+    }
+
+    pub fn share_among(&self, processes: usize) {
+        self.sharers.store(processes.max(1) as u32, Relaxed);
     }
 
     /// It holds for the readers that are at work too.
@@ -78,7 +85,8 @@ impl Pace {
         };
         let rows = batch.rows + batch.rejects.len();
         let rows_per_second = Some(self.rows_per_second.load(Relaxed)).filter(|&rate| rate > 0);
-        time(rows, rows_per_second).max(time(batch.bytes, self.bytes_per_second))
+        let alone = time(rows, rows_per_second).max(time(batch.bytes, self.bytes_per_second));
+        alone * self.sharers.load(Relaxed)
     }
 
     /// Books the batch's time after that of all before it, and gives its end.
@@ -125,5 +133,7 @@ mod tests {
         assert_eq!(due(batch(50, 100), 0), 500);
         assert_eq!(due(batch(1, 2000), 0), 2500);
         assert_eq!(due(batch(100, 0), 60), 60_500);
+        pace.share_among(3);
+        assert_eq!(due(batch(100, 0), 60), 63_500);
     }
 }

@@ -5,13 +5,13 @@ use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 use futures::future::join_all;
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::SyncWork,
+    job::{SyncWork, TableRef},
     lineage::Inflow,
     problem::OrInternal,
     source::SourceColumn,
     sync::{Reader, SyncJob, WriteMode},
 };
-use headrace_connect::{Control, Parallelism, Source, Split};
+use headrace_connect::{Control, Parallelism, Scan, Source, Split};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +23,9 @@ use super::{
     pace::Pace,
     pairing::Targets,
     rows::Rows,
+    spread::{Lead, Member, Own},
     tally::Tally,
+    target::Staged,
 };
 use crate::{Context, sources};
 
@@ -49,30 +51,72 @@ pub struct Reading {
     pub advance: Advance,
     /// Ends the source's work, and every thread's.
     pub stop: CancellationToken,
+    pub pace: Arc<Pace>,
     splits: Vec<Box<dyn Split>>,
-    pace: Arc<Pace>,
-    context: Context,
 }
 
-impl Reading {
-    pub async fn start(context: &Context, work: &SyncWork, targets: Targets) -> Result<Self> {
+/// A source that is ready to be read.
+pub struct Scanned {
+    scan: Scan,
+    advance: Advance,
+    table: Option<(TableRef, u64)>,
+    stop: CancellationToken,
+    member: Option<Member>,
+}
+
+impl Scanned {
+    /// A member of a team gets its share, once all the members have theirs.
+    pub async fn new(
+        context: &Context,
+        work: &SyncWork,
+        targets: &Targets,
+        member: Option<&Member>,
+    ) -> Result<Self> {
         let (job, stop) = (&work.job, context.stop.child_token());
         let control = Control { stop: stop.clone(), patience: PATIENCE };
         let readers = if needs_order(job) { Some(1) } else { job.channel.concurrency };
-        let most = Parallelism::up_to(most_splits(readers, context.memory_limit));
+        let most = Parallelism::up_to(match member {
+            Some(member) => member.readers(readers, context.memory_limit),
+            None => most_splits(readers, context.memory_limit),
+        });
         let (expected, exported) = (targets.expected(job), &work.masking.exported);
+        let team = member.map(|member| &member.team);
         let scan = |place| async {
             let opened =
                 sources::open(context, place, &job.reader, &job.channel, exported, &control)
                     .await?;
-            let run = Run { context, work, source: &*opened.source, most, expected: &expected };
-            match run.scan().await {
+            let source = &*opened.source;
+            match (Run { context, work, source, most, expected: &expected, team }).scan().await {
                 Ok(scan) => Ok((scan, opened.table)),
-                Err(problem) => Err(explain(job, &*opened.source, problem).await),
+                Err(problem) => Err(explain(job, source, problem).await),
             }
         };
         let ((scan, advance), table) =
             sources::first_answer(context, &work.from, scan).await.map_err(in_reader)?;
+        if let Some(team) = team {
+            let columns = (scan.columns.clone(), scan.available.clone());
+            team.agree(columns, "columns").await?;
+            team.line.check_in().await?;
+            team.follow(async { Ok(()) }).await?;
+        }
+        Ok(Self { scan, advance, table, stop, member: member.cloned() })
+    }
+}
+
+impl Reading {
+    pub async fn start(context: &Context, work: &SyncWork, targets: Targets) -> Result<Self> {
+        let scanned = Scanned::new(context, work, &targets, None).await?;
+        Self::new(context, work, targets, scanned)
+    }
+
+    pub fn new(
+        context: &Context,
+        work: &SyncWork,
+        targets: Targets,
+        Scanned { scan, advance, table, stop, member }: Scanned,
+    ) -> Result<Self> {
+        let (job, pace) = (&work.job, Pace::new(&work.job.channel));
+        pace.share_among(member.as_ref().map_or(1, |member| member.team.size));
         scan.notes.into_iter().for_each(|note| context.host.log(note));
         let (columns, available, head) = (&scan.columns, &scan.available, scan.head.as_ref());
         let shape = Shape { columns, available, head, proposed: &[] };
@@ -87,24 +131,32 @@ impl Reading {
                 table.as_ref().map(|it| &it.0),
                 context.timezone,
             ),
-            tally: Arc::new(Tally::new(context, job, &mapping.read, scan.extent)),
+            tally: Arc::new(Tally::new(context, job, &mapping.read, scan.extent, member.as_ref())),
             mapping: Arc::new(mapping),
             available: scan.available,
             own_version: table.filter(|(it, _)| Some(it.id) == target).map(|(_, version)| version),
             advance,
             stop,
             splits: scan.splits,
-            pace: Arc::new(Pace::new(&job.channel)),
-            context: context.clone(),
+            pace: Arc::new(pace),
         })
     }
 
     /// Reads every split to its end into an outlet of its own, and gives those back.
     pub async fn drain<O: Outlet>(&mut self, outlet: impl Fn() -> O) -> Result<Vec<O>> {
+        self.drain_as(None, outlet).await.map(|(outlets, _)| outlets)
+    }
+
+    /// The same. A lead also waits for its parts, and gives what they have staged.
+    pub async fn drain_as<O: Outlet>(
+        &mut self,
+        lead: Option<&Lead>,
+        outlet: impl Fn() -> O,
+    ) -> Result<(Vec<O>, Vec<Staged>)> {
         let pipes = std::mem::take(&mut self.splits).into_iter().map(|split| {
             let (mapping, tally, pace) =
                 (self.mapping.clone(), self.tally.clone(), self.pace.clone());
-            let (host, stop, mut outlet) = (self.context.host.clone(), self.stop.clone(), outlet());
+            let (stop, mut outlet) = (self.stop.clone(), outlet());
             move || {
                 let mut ours = None;
                 let outcome = split.read(&mut |batch| {
@@ -117,11 +169,17 @@ impl Reading {
                 });
                 ours.map_or(outcome.map_err(in_reader), Err)?
                     .into_iter()
-                    .for_each(|note| host.log(note));
+                    .for_each(|note| tally.note(note));
                 Ok(outlet)
             }
         });
-        let outcome = on_threads(pipes.collect(), &self.stop).await;
+        let threads = on_threads(pipes.collect(), &self.stop);
+        let own =
+            Own { tally: &self.tally, pace: &self.pace, advance: &self.advance, stop: &self.stop };
+        let outcome = match lead {
+            Some(lead) => lead.gather(own, threads).await,
+            None => threads.await.map(|outlets| (outlets, Vec::new())),
+        };
         self.tally.log_zero_dates();
         let outcome = outcome.and_then(|outlets| self.tally.check_limit().map(|()| outlets));
         let flushed = self.tally.flush();
@@ -139,7 +197,7 @@ async fn explain(job: &SyncJob, source: &dyn Source, problem: Problem) -> Proble
 
 /// Of two rows with one key, a merge keeps that of the later file, or line, unless a cursor column
 /// tells them apart.
-fn needs_order(job: &SyncJob) -> bool {
+pub fn needs_order(job: &SyncJob) -> bool {
     matches!(job.reader, Reader::File(_))
         && job.writer.target.warehouse().is_some_and(|target| target.mode == WriteMode::Merge)
 }

@@ -10,9 +10,10 @@ use chrono_tz::Tz;
 use headrace_api::{Result, problem::OrInternal};
 use headrace_connect::{Batch, Cells, Origin};
 use headrace_warehouse::text;
+use serde::{Deserialize, Serialize};
 
 /// Why a row is dirty. Only `value` holds any of its values.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Fault {
     pub column: Option<String>,
     pub value: Option<String>,

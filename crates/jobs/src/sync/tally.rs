@@ -15,21 +15,26 @@ use headrace_connect::Extent;
 use super::{
     dirty::{Describer, Dirt, DirtyFile},
     rows::Rows,
+    spread::{Member, Relay},
 };
 use crate::{Context, Host};
 
 const LOGGED_DIRTY_ROWS: u64 = 10;
 
-/// The counts of one attempt, shared by its threads.
+/// The counts of one attempt, shared by its threads. In a distributed sync the lead's are those of
+/// the whole, and it alone judges the dirty rows.
 pub struct Tally {
     pub describer: Describer,
     host: Arc<dyn Host>,
     limit: DirtyLimit,
+    member: Option<Member>,
     state: Mutex<State>,
 }
 
 struct State {
     counts: Progress,
+    /// Of those, what other processes have read.
+    elsewhere: Progress,
     zero_dates: u64,
     extent: Extent,
     file: DirtyFile,
@@ -39,7 +44,13 @@ struct State {
 }
 
 impl Tally {
-    pub fn new(context: &Context, job: &SyncJob, columns: &[SourceColumn], extent: Extent) -> Self {
+    pub fn new(
+        context: &Context,
+        job: &SyncJob,
+        columns: &[SourceColumn],
+        extent: Extent,
+        member: Option<&Member>,
+    ) -> Self {
         let file = DirtyFile::new(context.dirty_rows.clone(), columns);
         let (object, zone) = (job.reader.object().into(), context.timezone);
         let masked = job.steps.iter().filter_map(|step| match step {
@@ -54,8 +65,10 @@ impl Tally {
                 DirtyLimit::Share(0.0) => DirtyLimit::Rows(0),
                 limit => limit,
             },
+            member: member.cloned(),
             state: Mutex::new(State {
                 counts,
+                elsewhere: counts,
                 zero_dates: 0,
                 extent,
                 file,
@@ -78,15 +91,57 @@ impl Tally {
         }
         batch.rejects.iter().try_for_each(|reject| self.dirty(self.describer.reject(reject)))?;
         rows.dirty.iter().try_for_each(|(&row, fault)| {
-            self.dirty(self.describer.row(&batch.columns, row, &batch.origin, row, fault.clone()))
+            let dirt = self.describer.row(&batch.columns, row, &batch.origin, row, fault.clone());
+            self.dirty(match &self.member {
+                Some(member) => dirt.read_on(&member.worker),
+                None => dirt,
+            })
         })
+    }
+
+    /// Adds what a part has done between two reports. Its dirty rows come one by one.
+    pub fn count_elsewhere(&self, before: Progress, now: Progress) {
+        let add = |counts: &mut Progress| {
+            counts.rows_read += now.rows_read.saturating_sub(before.rows_read);
+            counts.bytes_read += now.bytes_read.saturating_sub(before.bytes_read);
+            counts.rows_written += now.rows_written.saturating_sub(before.rows_written);
+            counts.rows_filtered += now.rows_filtered.saturating_sub(before.rows_filtered);
+        };
+        let mut state = self.state();
+        add(&mut state.elsewhere);
+        add(&mut state.counts);
+        self.report(&mut state);
+    }
+
+    pub fn counts(&self) -> Progress {
+        self.state().counts
+    }
+
+    pub fn own_rows_read(&self) -> u64 {
+        let state = self.state();
+        state.counts.rows_read - state.elsewhere.rows_read
+    }
+
+    /// Logs a remark on the rows that this process has read.
+    pub fn note(&self, mut note: LogEntry) {
+        if let Some(Member { worker, .. }) = &self.member {
+            note.message = format!("On `{worker}`: {}", note.message);
+        }
+        match self.relay() {
+            Some(relay) => relay.note(note),
+            None => self.host.log(note),
+        }
+    }
+
+    fn relay(&self) -> Option<&Relay> {
+        self.member.as_ref()?.relay.as_ref()
     }
 
     pub fn log_zero_dates(&self) {
         let found = self.state().zero_dates;
         if found > 0 {
             let found = count(found, "zero date");
-            self.host.log(LogEntry::info(format!("Read as NULL, as the job asks: {found}.")));
+            self.note(LogEntry::info(format!("Read as NULL, as the job asks: {found}.")));
         }
     }
 
@@ -102,6 +157,10 @@ impl Tally {
 
     /// Fails as soon as a count limit is passed.
     pub fn dirty(&self, dirt: Dirt) -> Result<()> {
+        if let Some(relay) = self.relay() {
+            self.state().counts.rows_dirty += 1;
+            return relay.dirty(dirt);
+        }
         let mut state = self.state();
         state.failure.clone().map_or(Ok(()), Err)?;
         state.counts.rows_dirty += 1;
@@ -177,6 +236,13 @@ impl Tally {
     fn count(&self, change: impl FnOnce(&mut Progress)) {
         let mut state = self.state();
         change(&mut state.counts);
+        self.report(&mut state);
+    }
+
+    fn report(&self, state: &mut State) {
+        if self.relay().is_some() {
+            return;
+        }
         let read = state.counts.rows_read;
         state.counts.rows_expected = match &state.extent {
             Extent::Unknown => None,
@@ -184,8 +250,10 @@ impl Tally {
             Extent::Bytes { total, taken } => {
                 // A reader takes bytes ahead of the rows that it hands on. Those of a compressed
                 // file are fewer than its rows' own.
-                let done = taken.load(Relaxed).min(state.counts.bytes_read);
-                (done > 0).then(|| read.max((read as f64 * *total as f64 / done as f64) as u64))
+                let own_bytes = state.counts.bytes_read - state.elsewhere.bytes_read;
+                let done = taken.load(Relaxed).min(own_bytes);
+                let own = (read - state.elsewhere.rows_read) as f64;
+                (done > 0).then(|| read.max((own * *total as f64 / done as f64) as u64))
             }
         };
         self.host.progress(state.counts);

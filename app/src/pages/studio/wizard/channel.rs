@@ -2,12 +2,12 @@
 
 use headrace_api::{
     Problem,
-    sync::{Channel, DEFAULT_RETRIES, DirtyLimit, MAX_CONCURRENCY, MAX_RETRIES},
+    sync::{Channel, DEFAULT_RETRIES, DirtyLimit, ExecuteMode, MAX_CONCURRENCY, MAX_RETRIES},
     words::count,
 };
 use leptos::prelude::*;
 
-use crate::ui::{Bound, Field, Fields, Segmented, Select, TextInput};
+use crate::ui::{Bound, Checkbox, Field, Fields, Segmented, Select, TextInput};
 
 const MEGABYTE: f64 = 1e6;
 
@@ -142,6 +142,14 @@ pub fn ChannelSettings(
         (1..=MAX_CONCURRENCY).map(|readers| (Some(readers), count(readers.into(), "reader")));
     let readers: Vec<_> =
         [(None, "One reader for each core".into())].into_iter().chain(fixed).collect();
+    let is_spread = Bound::new(
+        move || channel.get().execute_mode == ExecuteMode::Distribute,
+        move |is_spread| {
+            let execute_mode =
+                if is_spread { ExecuteMode::Distribute } else { ExecuteMode::Single };
+            channel.set(Channel { execute_mode, ..channel.get_untracked() });
+        },
+    );
     let retries = Bound::new(
         move || Some(channel.get().retries.unwrap_or(DEFAULT_RETRIES)),
         move |retries| channel.set(Channel { retries, ..channel.get_untracked() }),
@@ -177,6 +185,11 @@ pub fn ChannelSettings(
             >
                 <Select value=concurrency options=readers />
             </Field>
+            <Checkbox
+                checked=is_spread
+                label="Spread over the group's workers"
+                help="Each free worker reads a share. The limits hold for all together, and the rows land in one commit."
+            />
             <div class="rate-limits">
                 {rate("Limit in MB/s", Amount::Megabytes)} {rate("Limit in rows/s", Amount::Rows)}
             </div>

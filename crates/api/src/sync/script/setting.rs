@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Result,
-    sync::{Channel, DirtyLimit, Increment, MAX_CONCURRENCY, SyncJob},
+    sync::{Channel, DirtyLimit, ExecuteMode, Increment, MAX_CONCURRENCY, SyncJob},
 };
 
 const MEGABYTE: f64 = 1e6;
@@ -37,10 +37,9 @@ pub fn read(
     setting.allow_only("dryRun", &["false"], "Try the job with `headrace sync check`.")?;
     let fix = "Remove it: the workspace's time zone applies.";
     setting.forbid(&["timeZone"], "a time zone of its own", fix)?;
-    if setting.read("executeMode", Json::word)? == "distribute" {
-        setting.excuse(&["executeMode"], "a job runs on one machine");
-    }
     let channel = Channel {
+        // DataWorks's other words all mean one machine.
+        execute_mode: setting.read("executeMode", Json::word)?.parse().unwrap_or_default(),
         dirty_limit: dirty_limit(setting.inner("errorLimit")?)?,
         retries: setting.optional("retries", Json::whole_number)?,
         ..speed(setting.inner("speed")?, each, generates)?
@@ -141,6 +140,7 @@ pub fn render(SyncJob { channel, increment, .. }: &SyncJob) -> Keys {
         DirtyLimit::Share(share) => dirty.set("percentage", share),
     }
     let mut setting = Keys::default();
+    setting.unless("executeMode", channel.execute_mode.as_str(), ExecuteMode::Single.as_str());
     setting.inner("speed", speed);
     setting.inner("errorLimit", dirty);
     setting.unless("retries", channel.retries, None);

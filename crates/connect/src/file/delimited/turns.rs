@@ -71,6 +71,9 @@ impl Turns {
         let mut slots: Vec<_> = (0..index).map(|_| Slot::Done).collect();
         slots.push(Slot::Open(Box::new(stream), plan.clone()));
         slots.resize_with(files.objects.len(), || Slot::Unopened);
+        for other in (0..slots.len()).filter(|&index| !files.is_own(index)) {
+            slots[other] = Slot::Done;
+        }
         let turns = Arc::new(Self {
             files,
             expected: expected.to_vec(),

@@ -35,6 +35,10 @@ impl Ahead {
             && downloads.started.len() < REQUESTS_AT_ONCE
         {
             let (next, lake) = (downloads.next, lake.clone());
+            if !lake.files.is_own(next) {
+                downloads.next += 1;
+                continue;
+            }
             let waiting = downloads.started.keys().chain([&next]);
             if waiting.filter_map(|file| objects[*file].size()).sum::<u64>() > MOST_BYTES {
                 break;

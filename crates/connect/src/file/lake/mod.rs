@@ -11,6 +11,7 @@ use headrace_api::{Problem, Result, job::LogEntry, source::SourceColumn};
 
 use self::delta::Deletions;
 use super::{Files, parquet::Naming};
+use crate::Team;
 
 /// Requests for small files mostly wait, so there are more of them than cores.
 const REQUESTS_AT_ONCE: usize = 8;
@@ -28,6 +29,13 @@ pub struct Lake {
     /// What is read, such as "version 3 of the Delta table `sales`".
     title: String,
     notes: Vec<LogEntry>,
+}
+
+impl Lake {
+    /// As `Files::deal`.
+    pub async fn deal(&mut self, team: &Team) -> Result<()> {
+        self.files.deal(team, &self.title).await
+    }
 }
 
 struct LakeColumn {

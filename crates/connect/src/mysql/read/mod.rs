@@ -8,6 +8,7 @@ mod ranges;
 mod rows;
 mod select;
 mod snapshot;
+pub mod team;
 pub mod values;
 
 use std::sync::Arc;

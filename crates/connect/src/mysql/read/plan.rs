@@ -43,22 +43,11 @@ pub async fn make(
     sharing: Sharing,
 ) -> Result<Plan> {
     let table = &select.table;
-    let key = match reader.split_key.trim() {
-        "" => table.columns.iter().find(|column| column.key_position == Some(1)),
-        name => Some(table.column(name).ok_or_else(|| table.no_column(name).field("split_key"))?),
-    };
+    let key = split_key(reader, select)?;
     let (name, mut extent) = (&table.name.table, Extent::Unknown);
     let shared = async {
-        let Some(engine) = &table.engine else {
-            return Err("it is a view.".into());
-        };
-        let Estimate { rows, by_index } = ranges::estimate(session, select, None).await?;
-        // How many rows pass a filter that no index serves is anyone's guess.
-        if by_index || select.filter.is_none() {
-            extent = Extent::Rows(rows);
-        }
-        let (key, readers) = choose(session, select, engine, key, rows, most).await?;
-        let ranges = ranges::cover(session, select, key, rows, readers * RANGES_PER_READER).await?;
+        let (key, readers, ranges) =
+            divide(session, select, key, most, RANGES_PER_READER, &mut extent).await?;
         let more = readers.min(ranges.len()) - 1;
         let sessions = snapshot::open(server, reader, session, table, more, sharing).await?;
         let note = format!(
@@ -76,6 +65,38 @@ pub async fn make(
         (Vec::new(), vec![select.sql(None)], note)
     });
     Ok(Plan { sessions, queries, note, extent })
+}
+
+pub fn split_key<'a>(
+    reader: &DatabaseReader,
+    Select { table, .. }: &'a Select,
+) -> Result<Option<&'a TableColumn>> {
+    Ok(match reader.split_key.trim() {
+        "" => table.columns.iter().find(|column| column.key_position == Some(1)),
+        name => Some(table.column(name).ok_or_else(|| table.no_column(name).field("split_key"))?),
+    })
+}
+
+/// The key, how many readers are worth it, and their ranges. `extent` is set even without them.
+pub async fn divide<'a>(
+    session: &mut Session,
+    select: &Select,
+    key: Option<&'a TableColumn>,
+    most: Parallelism,
+    ranges_per_reader: usize,
+    extent: &mut Extent,
+) -> Result<(&'a TableColumn, usize, Vec<String>), OneReader> {
+    let Some(engine) = &select.table.engine else {
+        return Err("it is a view.".into());
+    };
+    let Estimate { rows, by_index } = ranges::estimate(session, select, None).await?;
+    // How many rows pass a filter that no index serves is anyone's guess.
+    if by_index || select.filter.is_none() {
+        *extent = Extent::Rows(rows);
+    }
+    let (key, readers) = choose(session, select, engine, key, rows, most).await?;
+    let ranges = ranges::cover(session, select, key, rows, readers * ranges_per_reader).await?;
+    Ok((key, readers, ranges))
 }
 
 /// The key to split by and how many readers to use, if several are both sound and worth it.

@@ -49,21 +49,24 @@ pub async fn open(
     if sharing == Sharing::None {
         return Ok(others);
     }
-    let Err(error) = start(&mut locker, first, &mut others, table).await else {
-        return Ok(others);
-    };
+    start(&mut locker, first, &mut others, table).await.map_err(obstacle)?;
+    Ok(others)
+}
+
+/// What a failure to start one snapshot means.
+pub fn obstacle(error: Error) -> OneReader {
     match error.code() {
-        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => Err(
+        Some(errors::DATABASE_DENIED | errors::TABLE_DENIED) => {
             "several need a brief lock to share one snapshot. Grant the account LOCK TABLES to \
              read in parallel."
-                .into(),
-        ),
-        Some(errors::LOCK_TIMEOUT) => Err(
+                .into()
+        }
+        Some(errors::LOCK_TIMEOUT) => {
             "several need a brief lock to share one snapshot, and a long transaction is writing \
              to the table."
-                .into(),
-        ),
-        _ => Err(error.into()),
+                .into()
+        }
+        _ => error.into(),
     }
 }
 
@@ -73,17 +76,36 @@ async fn start(
     others: &mut [Session],
     table: &Table,
 ) -> wire::Result<()> {
-    locker.execute(LOCK_SETTINGS).await?;
-    // NOW() in a filter has to mean the same in every range.
-    let now: f64 = first.query_one("SELECT @@timestamp").await?.number(0).ok_or(Error::Garbled)?;
+    let now = now(first).await?;
     let mut readers: Vec<_> = others.iter_mut().chain([first]).collect();
-    in_each(&mut readers, &format!("SET timestamp = {now:.6}")).await?;
-    locker.execute(&format!("LOCK {TAG} TABLES {} READ", table.name.sql())).await?;
-    let begun =
-        in_each(&mut readers, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await;
-    // This succeeds only if the session, and so its lock, has lasted until now.
-    locker.execute("UNLOCK TABLES").await?;
+    set_now(&mut readers, now).await?;
+    lock(locker, table).await?;
+    let begun = begin(&mut readers).await;
+    unlock(locker).await?;
     begun
+}
+
+pub async fn now(session: &mut Session) -> wire::Result<f64> {
+    session.query_one("SELECT @@timestamp").await?.number(0).ok_or(Error::Garbled)
+}
+
+/// NOW() in a filter has to mean the same in every range.
+pub async fn set_now(readers: &mut [&mut Session], now: f64) -> wire::Result<()> {
+    in_each(readers, &format!("SET timestamp = {now:.6}")).await
+}
+
+pub async fn lock(locker: &mut Session, table: &Table) -> wire::Result<()> {
+    locker.execute(LOCK_SETTINGS).await?;
+    locker.execute(&format!("LOCK {TAG} TABLES {} READ", table.name.sql())).await.map(drop)
+}
+
+pub async fn begin(readers: &mut [&mut Session]) -> wire::Result<()> {
+    in_each(readers, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await
+}
+
+/// This succeeds only if the session, and so its lock, has lasted until now.
+pub async fn unlock(locker: &mut Session) -> wire::Result<()> {
+    locker.execute("UNLOCK TABLES").await.map(drop)
 }
 
 /// Waits for all of them even if one fails, so that each can be used again.

@@ -48,7 +48,7 @@ pub async fn scan(run: Run<'_>, rule: &CursorRule, start: Start<'_>) -> Result<(
             }
         }
     }
-    let mut scan = run.source.scan(&widened.reader, run.most, run.expected).await?;
+    let mut scan = run.read(&widened.reader).await?;
     if scan.columns.is_empty() {
         let first = CursorState { column: rule.column.trim().into(), ..next };
         return Ok((

@@ -55,6 +55,9 @@ pub async fn scan(run: Run<'_>, rule: &FilesRule, start: Start<'_>) -> Result<(S
     }
     found.retain(&keep);
     notes.insert(0, LogEntry::info(in_words(found.objects(), keep.len(), start.skips_past)));
+    if let Some(team) = run.team {
+        found.deal(team).await?;
+    }
     let is_idle = found.objects().is_empty();
     let mut scan = found.scan(run.most, run.expected).await?;
     notes.extend(scan.notes.drain(..).filter(|_| !is_idle));

@@ -23,10 +23,11 @@ use headrace_api::{
     table::Column,
     words::count,
 };
-use headrace_connect::{Parallelism, Scan, Source};
+use headrace_connect::{Parallelism, Scan, Source, Team};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
+pub use self::tracker::Tracked;
 use self::{seen::Entry, tracker::Tracker};
 use crate::Context;
 
@@ -40,6 +41,8 @@ pub struct Run<'a> {
     pub source: &'a dyn Source,
     pub most: Parallelism,
     pub expected: &'a [Column],
+    /// Those with whom this process shares the reading.
+    pub team: Option<&'a Team>,
 }
 
 /// How the cursor moves, once every split has been read to its end.
@@ -64,15 +67,23 @@ impl<'a> Run<'a> {
     pub async fn scan(self) -> Result<(Scan, Advance)> {
         let job = &self.work.job;
         let Some(increment) = &job.increment else {
-            let scan = self.source.scan(&job.reader, self.most, self.expected).await?;
-            return Ok((scan, Advance::None));
+            return Ok((self.read(&job.reader).await?, Advance::None));
         };
         let start = self.start(increment)?;
-        self.check_first_append(increment).await?;
+        if self.team.is_none_or(Team::is_lead) {
+            self.check_first_append(increment).await?;
+        }
         match &increment.rule {
             NewRows::Cursor(rule) => cursor::scan(self, rule, start).await,
             NewRows::Window(rule) => window::scan(self, rule, start).await,
             NewRows::Files(rule) => files::scan(self, rule, start).await,
+        }
+    }
+
+    async fn read(self, reader: &Reader) -> Result<Scan> {
+        match self.team {
+            Some(team) => self.source.scan_share(reader, self.most, self.expected, team).await,
+            None => self.source.scan(reader, self.most, self.expected).await,
         }
     }
 
@@ -159,6 +170,23 @@ impl<'a> Run<'a> {
 }
 
 impl Advance {
+    /// What a part has seen that its lead's cursor depends on.
+    pub fn hand_over(&self) -> Result<Option<Tracked>> {
+        match self {
+            Self::After(tracker) => tracker.hand_over().map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// As `Tracker::take_in`.
+    pub fn take_in(&self, tracked: Option<Tracked>) -> Result<bool> {
+        match (self, tracked) {
+            (Self::After(tracker), Some(tracked)) => tracker.take_in(tracked),
+            (Self::None | Self::To(..), None) => Ok(true),
+            _ => Err(Problem::internal("a part follows another cursor than its lead")),
+        }
+    }
+
     /// The cursor for the job's write. What it remembers is on disk by then.
     pub async fn finish(
         self,

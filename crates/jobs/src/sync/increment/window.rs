@@ -29,7 +29,7 @@ pub async fn scan(run: Run<'_>, rule: &WindowRule, start: Start<'_>) -> Result<(
             asker.ask(None, &wanted);
         }
     }
-    let mut scan = run.source.scan(&widened.reader, run.most, run.expected).await?;
+    let mut scan = run.read(&widened.reader).await?;
     if scan.columns.is_empty() {
         return Ok((scan, Advance::None));
     }

@@ -9,4 +9,4 @@ mod table;
 
 pub use stream::to_stream;
 pub use system::{connect, to_system};
-pub use table::to_table;
+pub use table::{Staged, Staging, to_table};

@@ -13,21 +13,23 @@ use arrow::{
 use headrace_api::{
     Problem, ProblemKind, Result,
     history::Operation,
-    job::{LogEntry, Output, Replace, SyncWork, TableRef, TableWrite},
+    job::{DataFile, LogEntry, Output, Replace, SyncWork, TableRef, TableWrite},
     problem::OrInternal,
     sync::{WarehouseTarget, WriteMode},
     table::{Column, MAX_PARTITIONS, PartitionValues},
     words::{count, grouped},
 };
 use headrace_warehouse::{TableWriter, types::file_schema};
+use serde::{Deserialize, Serialize};
 
 use super::merge;
 use crate::{
     Context,
     sync::{
         pairing::{FIELD, Targets},
-        read::{Outlet, Reading, on_threads},
+        read::{Outlet, Reading, Scanned, on_threads},
         rows::Rows,
+        spread::Lead,
         tally::Tally,
     },
 };
@@ -36,32 +38,21 @@ pub async fn to_table(
     context: &Context,
     work: &SyncWork,
     target: &WarehouseTarget,
+    lead: Option<&Lead>,
 ) -> Result<Output> {
-    let table = work.table.as_ref().ok_or_else(|| Problem::internal("the job has no table"))?;
-    let mut targets = Targets::of_table(&work.job.writer, table, &work.partition)?;
-    let merges = target.mode == WriteMode::Merge;
-    if merges {
-        merge::require_key(target, table, &mut targets)?;
+    let (staging, targets) = Staging::new(work, target)?;
+    let scanned = Scanned::new(context, work, &targets, lead.map(|lead| &lead.member)).await?;
+    if let Some(lead) = lead {
+        lead.begin();
     }
-    let layout = Arc::new(Layout::new(table, &work.partition, &targets));
-    let mut reading = Reading::start(context, work, targets).await?;
+    let mut reading = Reading::new(context, work, targets, scanned)?;
+    let merges = target.mode == WriteMode::Merge;
     let key = merges.then(|| merge::Key::new(work, target, &reading.mapping, &reading.available));
     let key = key.transpose()?;
+    let (table, layout) = (staging.table, &staging.layout);
     layout.announce(context, table, target.mode);
 
-    let tally = reading.tally.clone();
-    let stager = || Stager {
-        writer: TableWriter::new(&context.storage, context.job, table),
-        layout: layout.clone(),
-        tally: tally.clone(),
-    };
-    // Files are kept only once every split has been read to its end.
-    let stagers = reading.drain(stager).await?;
-    tally.check_all()?;
-    let finishes = stagers.into_iter().map(|stager| move || stager.writer.finish());
-    let files = on_threads(finishes.collect(), &reading.stop).await?.concat();
-
-    let partitions: Vec<_> = layout.written.lock().or_internal()?.iter().cloned().collect();
+    let Staged { files, partitions } = staging.stage(context, &mut reading, lead).await?;
     if !layout.dynamic.is_empty() {
         let partitions = count(partitions.len() as u64, "partition");
         context.host.log(LogEntry::info(format!("The rows fall into {partitions}.")));
@@ -83,6 +74,54 @@ pub async fn to_table(
         write = merge::merge(context, work, table, key, write).await?;
     }
     Ok(Output::Synced { write: Some(write), source_columns: reading.available })
+}
+
+/// Files that are stored and not yet published, and the partitions that count as written.
+#[derive(Serialize, Deserialize)]
+pub struct Staged {
+    files: Vec<DataFile>,
+    partitions: Vec<PartitionValues>,
+}
+
+pub struct Staging<'a> {
+    table: &'a TableRef,
+    layout: Arc<Layout>,
+}
+
+impl<'a> Staging<'a> {
+    pub fn new(work: &'a SyncWork, target: &WarehouseTarget) -> Result<(Self, Targets)> {
+        let table = work.table.as_ref().ok_or_else(|| Problem::internal("the job has no table"))?;
+        let mut targets = Targets::of_table(&work.job.writer, table, &work.partition)?;
+        if target.mode == WriteMode::Merge {
+            merge::require_key(target, table, &mut targets)?;
+        }
+        let layout = Arc::new(Layout::new(table, &work.partition, &targets));
+        Ok((Self { table, layout }, targets))
+    }
+
+    /// Reads all rows into files. A lead's include those of its parts.
+    pub async fn stage(
+        &self,
+        context: &Context,
+        reading: &mut Reading,
+        lead: Option<&Lead>,
+    ) -> Result<Staged> {
+        let tally = reading.tally.clone();
+        let stager = || Stager {
+            writer: TableWriter::new(&context.storage, context.job, self.table),
+            layout: self.layout.clone(),
+            tally: tally.clone(),
+        };
+        // Files are kept only once every split has been read to its end.
+        let (stagers, parts) = reading.drain_as(lead, stager).await?;
+        tally.check_all()?;
+        self.layout.note_written(parts.iter().flat_map(|part| &part.partitions))?;
+        let finishes = stagers.into_iter().map(|stager| move || stager.writer.finish());
+        let mut files = on_threads(finishes.collect(), &reading.stop).await?.concat();
+        files.extend(parts.into_iter().flat_map(|part| part.files));
+        let partitions = self.layout.written.lock().or_internal()?.iter().cloned().collect();
+        Ok(Staged { files, partitions })
+    }
 }
 
 /// Where among a job's columns the table's are.
@@ -155,8 +194,16 @@ impl Layout {
             });
             groups[group].1.push(row as u32);
         }
+        self.note_written(groups.iter().map(|(partition, _)| partition))?;
+        Ok(groups)
+    }
+
+    fn note_written<'a>(
+        &self,
+        partitions: impl Iterator<Item = &'a PartitionValues>,
+    ) -> Result<()> {
         let mut written = self.written.lock().or_internal()?;
-        for (partition, _) in &groups {
+        for partition in partitions {
             if !written.contains(partition) {
                 written.insert(partition.clone());
             }
@@ -168,7 +215,7 @@ impl Layout {
                 .fix("Partition by a column that has fewer values, such as the day.")
                 .field(FIELD));
         }
-        Ok(groups)
+        Ok(())
     }
 }
 

@@ -258,12 +258,14 @@ fn a_selected_database_stays_with_its_side() {
 
 #[test]
 fn a_key_without_effect_gets_a_note() {
-    for (path, value) in
-        [("setting.executeMode", json!("distribute")), ("steps.1.parameter.project", json!("lake"))]
-    {
-        let Script { job, notes, .. } = parsed(&with(mysql_job(), path, value)).unwrap();
-        assert_eq!(job, parsed(&mysql_job()).unwrap().job);
-        let key = path.rsplit('.').next().unwrap();
-        assert!(matches!(&notes[..], [note] if note.contains(&format!("{key}` has no effect"))));
-    }
+    let script = with(mysql_job(), "steps.1.parameter.project", json!("lake"));
+    let Script { job, notes, .. } = parsed(&script).unwrap();
+    assert_eq!(job, parsed(&mysql_job()).unwrap().job);
+    assert!(matches!(&notes[..], [note] if note.contains("project` has no effect")));
+}
+
+#[test]
+fn a_job_asks_to_be_distributed() {
+    let script = with(mysql_job(), "setting.executeMode", json!("distribute"));
+    assert_has(&parsed(&script).unwrap().job, json!({"channel": {"execute_mode": "distribute"}}));
 }

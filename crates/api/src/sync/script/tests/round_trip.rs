@@ -251,6 +251,7 @@ fn job(dice: &mut Dice) -> SyncJob {
                 false => DirtyLimit::Share(dice.number() as f64 / dice.number().max(1) as f64),
             },
             retries: dice.maybe(Dice::small),
+            execute_mode: crate::sync::ExecuteMode::ALL[usize::from(dice.flag())],
         },
         increment: dice.maybe(increment),
         source_columns: Vec::new(),

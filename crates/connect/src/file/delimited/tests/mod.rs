@@ -109,6 +109,7 @@ impl Job {
             objects: bodies.iter().map(AsRef::as_ref).enumerate().map(object).collect(),
             reader: FileReader { format: self.format.clone(), columns, ..FileReader::default() },
             control: Control { stop: Default::default(), patience: std::time::Duration::MAX },
+            elsewhere: Default::default(),
             taken: Arc::default(),
         }
     }

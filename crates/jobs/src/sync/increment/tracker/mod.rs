@@ -1,5 +1,7 @@
 //! Follows the rows of a run by cursor: which of them are new, and where the next run starts.
 
+mod handover;
+
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
@@ -18,7 +20,9 @@ use headrace_api::{
     words::{count, grouped},
 };
 use headrace_connect::Batch;
+use serde::{Deserialize, Serialize};
 
+pub use self::handover::Tracked;
 use super::{
     digest::{self, RowDigests},
     seen::{Entry, MAX_ENTRIES},
@@ -50,6 +54,8 @@ pub struct Tracker {
     rules: Rules,
     /// With the positions that the run started from.
     next: CursorState,
+    /// How many rows each of `Progress::earlier` stands for.
+    times: Vec<u32>,
     progress: Mutex<Progress>,
 }
 
@@ -66,7 +72,14 @@ struct Progress {
     from_future: u64,
 }
 
-#[derive(Default)]
+impl Progress {
+    fn give_up_remembering(&mut self) {
+        self.shards.values_mut().for_each(|shard| shard.recent = Vec::new());
+        self.is_overfull = true;
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 struct Shard {
     greatest: Option<i64>,
     /// The value and digest of each row that the next run may read again. NULL counts as greatest.
@@ -76,8 +89,10 @@ struct Shard {
 impl Tracker {
     /// `seen` is in order.
     pub fn new(rules: Rules, next: CursorState, seen: Vec<Entry>) -> Self {
-        let earlier = seen.chunk_by(Entry::eq).map(|same| (same[0], same.len() as u32)).collect();
-        Self { rules, next, progress: Mutex::new(Progress { earlier, ..Progress::default() }) }
+        let earlier = seen.chunk_by(Entry::eq).map(|same| (same[0], same.len() as u32));
+        let progress = Progress { earlier: earlier.collect(), ..Progress::default() };
+        let times = progress.earlier.iter().map(|(_, times)| *times).collect();
+        Self { rules, next, times, progress: Mutex::new(progress) }
     }
 
     /// Which of a batch's rows are new.
@@ -197,8 +212,7 @@ impl Tracker {
                 .fix("Shorten the overlap, or merge by key, which needs to remember no rows.")
                 .field("increment.rule.overlap"));
         }
-        progress.shards.values_mut().for_each(|shard| shard.recent = Vec::new());
-        progress.is_overfull = true;
+        progress.give_up_remembering();
         Ok(())
     }
 
