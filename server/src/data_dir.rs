@@ -8,14 +8,21 @@ use std::{
 };
 
 use clap::Args;
-use headrace_api::{Problem, Result, job::Storage};
-use headrace_control::{Store, Vault, identity::passwords, random_token, read_or_create};
+use headrace_api::{Problem, Result, Secret, job::Storage};
+use headrace_control::{
+    Store, Vault,
+    backup::{Found, Location, Metadata, before_upgrade},
+    identity::passwords,
+    random_token, read_or_create,
+};
 
-use crate::cli;
+use crate::{cli, config::ConfigFile, logging};
 
-const METADATA: &str = "headrace.db";
-const KEY: &str = "secret.key";
-const INSTALLATION: &str = "installation";
+pub const METADATA: &str = "headrace.db";
+pub const KEY: &str = "secret.key";
+pub const INSTALLATION: &str = "installation";
+const KEY_VARIABLE: &str = "HEADRACE_SECRET_KEY";
+const BACKUPS: &str = "backups";
 const LOCK: &str = "server.lock";
 
 #[derive(Args)]
@@ -51,33 +58,116 @@ impl DataDir {
         }
     }
 
+    /// As it was given. It need not exist.
+    pub fn path(&self) -> &Path {
+        &self.data
+    }
+
+    /// Absolute, and without links if it exists.
+    pub fn root(&self) -> Result<PathBuf> {
+        let root = self.data.canonicalize().or_else(|_| std::path::absolute(&self.data));
+        root.map_err(|cause| unusable(&self.data, &cause))
+    }
+
+    pub fn postgres(&self) -> Option<Location> {
+        self.database_url.clone().map(Location::Postgres)
+    }
+
+    fn location(&self) -> Result<Location> {
+        Ok(self.postgres().unwrap_or(Location::Sqlite(self.root()?.join(METADATA))))
+    }
+
+    /// Creates and migrates the metadata as needed.
     pub async fn open_store(&self) -> Result<Store> {
+        self.back_up_before_upgrade().await?;
         match &self.database_url {
             Some(url) => Store::postgres(url).await,
-            None => {
-                let folder =
-                    self.data.canonicalize().map_err(|cause| unusable(&self.data, &cause))?;
-                Store::sqlite(&folder.join(METADATA)).await
-            }
+            None => Store::sqlite(&self.root()?.join(METADATA)).await,
         }
     }
 
-    /// Refuses a database whose tables lie in another data directory.
-    pub async fn pair_with(&self, store: &Store) -> Result<()> {
+    /// Also refuses new metadata for a used directory, whose files upkeep would take for leftovers.
+    pub async fn back_up_before_upgrade(&self) -> Result<()> {
+        match before_upgrade(&self.location()?, &self.root()?.join(BACKUPS)).await? {
+            Found::Earlier(copy) => logging::announce(format!(
+                "The metadata is being upgraded. A copy of it as it was is in {}",
+                copy.display()
+            )),
+            Found::Nothing if self.data.join(INSTALLATION).exists() => {
+                let fix = match self.database_url {
+                    Some(_) if self.data.join(METADATA).exists() => {
+                        "Leave out --database-url, or first run `headrace move` with it."
+                    }
+                    _ => {
+                        "Name its database with --database-url. If it is a backup, or a restore \
+                         that did not finish, run `headrace restore` into an empty folder."
+                    }
+                };
+                let folder = self.data.display();
+                let message = format!("{folder} has been used, and its metadata is not here.");
+                return Err(Problem::conflict(message).fix(fix));
+            }
+            Found::Nothing | Found::Current => {}
+        }
+        Ok(())
+    }
+
+    /// Opens metadata that exists, and changes nothing.
+    pub async fn open_metadata(&self) -> Result<Metadata> {
+        self.require_metadata()?;
+        let mut metadata = Metadata::open(&self.location()?).await?;
+        if metadata.migrations().await?.is_empty() {
+            return Err(Problem::invalid("The database holds no metadata of Headrace.")
+                .fix("Give this command the server's --data and --database-url."));
+        }
+        Ok(metadata)
+    }
+
+    fn require_metadata(&self) -> Result<()> {
+        if self.database_url.is_some() || self.data.join(METADATA).exists() {
+            return Ok(());
+        }
+        Err(Problem::invalid(format!("{} is not a Headrace data directory.", self.data.display()))
+            .fix("Name the server's with --data, and add --database-url if the server has one."))
+    }
+
+    /// Refuses a database whose tables lie in another data directory. With the metadata in
+    /// PostgreSQL and the tables in a bucket, any directory will do.
+    pub async fn pair_with(&self, store: &Store, has_bucket: bool) -> Result<()> {
+        if has_bucket && store.is_postgres() {
+            return store.installation(random_token().expose()).await.map(drop);
+        }
         let file = self.data.join(INSTALLATION);
         let ours = read_or_create(&file, random_token().expose())
             .map_err(|cause| unusable(&self.data, &cause))?;
-        if store.installation(ours.trim()).await? == ours.trim() {
+        self.require_own(&store.installation(ours.trim()).await?)
+    }
+
+    pub fn require_own(&self, installation: &str) -> Result<()> {
+        let ours = fs::read_to_string(self.data.join(INSTALLATION));
+        if ours.is_ok_and(|ours| ours.trim() == installation) {
             return Ok(());
         }
         let message =
             format!("The metadata belongs to another data directory than {}.", self.data.display());
-        Err(Problem::conflict(message)
-            .fix("Name the one that it was used with, whole, with --data."))
+        Err(Problem::conflict(message).fix(
+            "Name the one that it was used with, whole, with --data. Several servers can share it \
+             only if its warehouse is in a bucket, which each names with --warehouse.",
+        ))
+    }
+
+    /// The one that a server would use. None is made.
+    pub fn secret_key(&self) -> Result<Secret> {
+        let file = self.data.join(KEY);
+        let key = std::env::var(KEY_VARIABLE).or_else(|_| fs::read_to_string(&file));
+        key.map(Secret::from).map_err(|cause| {
+            Problem::unavailable(format!("{} can't be read: {cause}.", file.display()))
+                .fix(format!("Run this as the server's user, with its --data or {KEY_VARIABLE}."))
+        })
     }
 
     pub fn open_vault(&self) -> Result<Vault> {
-        match std::env::var("HEADRACE_SECRET_KEY") {
+        match std::env::var(KEY_VARIABLE) {
             Ok(key) => Vault::with_key(&key.into()),
             Err(_) => Vault::with_key_file(&self.data.join(KEY)),
         }
@@ -93,6 +183,8 @@ fn unusable(folder: &Path, cause: &io::Error) -> Problem {
 pub struct Recover {
     #[command(flatten)]
     data: DataDir,
+    #[command(flatten)]
+    config: ConfigFile,
     /// Who gets the new password, and becomes an enabled admin
     #[arg(long, default_value = "admin")]
     user: String,
@@ -103,14 +195,7 @@ pub struct Recover {
 
 impl Recover {
     pub async fn run(self) -> Result<()> {
-        let DataDir { data, database_url } = &self.data;
-        if database_url.is_none() && !data.join(METADATA).exists() {
-            return Err(Problem::invalid(format!(
-                "{} is not a Headrace data directory.",
-                data.display()
-            ))
-            .fix("Name the server's with --data, and add --database-url if the server has one."));
-        }
+        self.data.require_metadata()?;
         let password = cli::password_from_stdin()?;
         let store = self.data.open_store().await?;
         passwords::recover(&store, &self.user, password).await?;

@@ -1,5 +1,10 @@
 //! The authority that signed the test servers' certificates.
 
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
 const VARIABLE: &str = "HEADRACE_TEST_CA";
 
 /// Its certificate, in PEM. The servers' own name `127.0.0.1`, and not `localhost`.
@@ -11,6 +16,18 @@ pub fn test_ca() -> String {
         )
     });
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{VARIABLE}={path}: {error}"))
+}
+
+/// Makes the PEM files of a certificate that signs itself and names `127.0.0.1`, and of its key.
+pub fn self_signed(folder: &Path, name: &str) -> (PathBuf, PathBuf) {
+    let [certificate, key] = ["crt", "key"].map(|kind| folder.join(name).with_extension(kind));
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+    let mut openssl = Command::new("openssl");
+    openssl.args(request.split(' ')).arg("-out").arg(&certificate).arg("-keyout").arg(&key);
+    let made = openssl.output().expect("openssl on PATH");
+    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    (certificate, key)
 }
 
 /// An authority that signed nothing. Its key was thrown away.

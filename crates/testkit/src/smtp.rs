@@ -32,14 +32,7 @@ pub struct TestSmtp {
 impl TestSmtp {
     /// Lets in any user who has this password. Its certificate and key go into `folder`.
     pub fn start(folder: &Path, password: &str) -> Self {
-        let (certificate, key) = (folder.join("smtp.crt"), folder.join("smtp.key"));
-        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mail \
-            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
-        let mut openssl = Command::new("openssl");
-        openssl.args(request.split(' ')).arg("-out").arg(&certificate).arg("-keyout").arg(&key);
-        let made = openssl.output().expect("openssl on PATH");
-        assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-
+        let (certificate, key) = crate::self_signed(folder, "smtp");
         let python = std::env::var("HEADRACE_TEST_PYTHON");
         let mut python = Command::new(python.expect("HEADRACE_TEST_PYTHON, which ./x test sets"));
         python.args(["-X", "utf8", "-c", include_str!("smtp.py")]);

@@ -11,7 +11,9 @@ use headrace_api::{
 use headrace_testkit::{HttpMock, TestMysql};
 use serde_json::json;
 
-use crate::support::{Browser, Launch, Server, Store, User, assert_mentions, job, password_of};
+use crate::support::{
+    Browser, Cli, Launch, Server, Store, User, assert_mentions, job, password_of,
+};
 
 on_both_stores!(the_tutorial_runs_from_the_command_line, the_sample_workflow_runs_at_once);
 
@@ -24,61 +26,84 @@ select count(*) from ods_user_info_d_odps  where dt='${bizdate}';
 select count(*) as n from ods_raw_log_d_odps where dt='${bizdate}';";
 
 async fn the_tutorial_runs_from_the_command_line(store: Store) {
-    let (server, database, files) =
-        (Server::start(store).await, TestMysql::start().await, HttpMock::start());
-    let users: Vec<_> = (0..300).map(|n| format!("('u{n:03}', '女', '{n}歳', NULL)")).collect();
-    let table = "user (uid VARCHAR(32) PRIMARY KEY, gender TEXT, age_range TEXT, zodiac TEXT)";
-    database
-        .execute(&format!("CREATE TABLE {table}; INSERT INTO user VALUES {}", users.join(",")))
-        .await;
-    let log: String = (0..500).map(|n| format!("192.0.2.1##@@u{n:03}##@@\"GET /a,b\"\n")).collect();
-    files.file("/user_log.txt", log.clone());
+    let server = Server::start(store).await;
+    Tutorial::load(&server).await.check(&server.cli()).await;
+}
 
-    let cli = server.cli();
-    cli.stdin(password_of("admin")).ok(&["login", "--user", "admin", "--password-stdin"]).await;
-    cli.ok(&["workspace", "create", "workshop2024_01", "--timezone", "Asia/Tokyo"]).await;
-    for (name, ddl) in [("ods_user_info_d_odps", USERS), ("ods_raw_log_d_odps", LOG)] {
-        cli.stdin(ddl).ok(&["table", "commit", "-f", "-"]).await;
-        cli.ok(&["table", "commit", name, "--env", "prod"]).await;
-    }
-    assert_mentions(
-        cli.ok(&["table", "show", "ods_user_info_d_odps"]).await,
-        &["'性別'", "LIFECYCLE 7"],
-    );
-    let (mysql, http) = ("user_behavior_analysis_mysql", "user_behavior_analysis_HttpFile");
-    cli.stdin(database.url()).ok(&["source", "add", mysql, "-"]).await;
-    cli.ok(&["source", "add", http, &files.url()]).await;
-    cli.ok(&["source", "test", mysql]).await;
+/// The sources of a tutorial whose tables have been loaded.
+pub struct Tutorial {
+    _database: TestMysql,
+    _files: HttpMock,
+    log: String,
+}
 
-    let columns = ["uid", "gender", "age_range", "zodiac"];
-    let reader = json!({"datasource": mysql, "table": "user", "splitPk": "uid", "column": columns});
-    cli.write_file(
-        "users.json",
-        job("mysql", reader, "ods_user_info_d_odps", "dt=${bizdate}").to_string(),
-    );
-    let reader = json!({"datasource": http, "fileName": "/user_log.txt", "fileFormat": "text",
+impl Tutorial {
+    pub const WORKSPACE: &str = "workshop2024_01";
+
+    /// Leaves the server's command line logged in.
+    pub async fn load(server: &Server) -> Self {
+        let (database, files) = (TestMysql::start().await, HttpMock::start());
+        let users: Vec<_> = (0..300).map(|n| format!("('u{n:03}', '女', '{n}歳', NULL)")).collect();
+        let table = "user (uid VARCHAR(32) PRIMARY KEY, gender TEXT, age_range TEXT, zodiac TEXT)";
+        database
+            .execute(&format!("CREATE TABLE {table}; INSERT INTO user VALUES {}", users.join(",")))
+            .await;
+        let log: String =
+            (0..500).map(|n| format!("192.0.2.1##@@u{n:03}##@@\"GET /a,b\"\n")).collect();
+        files.file("/user_log.txt", log.clone());
+
+        let cli = server.cli();
+        cli.stdin(password_of("admin")).ok(&["login", "--user", "admin", "--password-stdin"]).await;
+        cli.ok(&["workspace", "create", Self::WORKSPACE, "--timezone", "Asia/Tokyo"]).await;
+        for (name, ddl) in [("ods_user_info_d_odps", USERS), ("ods_raw_log_d_odps", LOG)] {
+            cli.stdin(ddl).ok(&["table", "commit", "-f", "-"]).await;
+            cli.ok(&["table", "commit", name, "--env", "prod"]).await;
+        }
+        assert_mentions(
+            cli.ok(&["table", "show", "ods_user_info_d_odps"]).await,
+            &["'性別'", "LIFECYCLE 7"],
+        );
+        let (mysql, http) = ("user_behavior_analysis_mysql", "user_behavior_analysis_HttpFile");
+        cli.stdin(database.url()).ok(&["source", "add", mysql, "-"]).await;
+        cli.ok(&["source", "add", http, &files.url()]).await;
+
+        let columns = ["uid", "gender", "age_range", "zodiac"];
+        let reader =
+            json!({"datasource": mysql, "table": "user", "splitPk": "uid", "column": columns});
+        cli.write_file(
+            "users.json",
+            job("mysql", reader, "ods_user_info_d_odps", "dt=${bizdate}").to_string(),
+        );
+        let reader = json!({"datasource": http, "fileName": "/user_log.txt", "fileFormat": "text",
                         "fieldDelimiter": "|", "column": [{"type": "STRING", "index": 0}]});
-    cli.write_file(
-        "log.json",
-        job("httpfile", reader, "ods_raw_log_d_odps", "dt=${bizdate}").to_string(),
-    );
-    for (file, rows) in [("users.json", 300), ("log.json", 500), ("users.json", 300)] {
-        let printed =
-            cli.run(&["sync", "run", file, "-p", "bizdate=20230620", "--format", "json"], 0).await;
-        assert_mentions(printed.stdout, &[&format!("\"rows_written\":{rows}")]);
-        assert_mentions(printed.stderr, &["Sync succeeded", "Rows written"]);
+        cli.write_file(
+            "log.json",
+            job("httpfile", reader, "ods_raw_log_d_odps", "dt=${bizdate}").to_string(),
+        );
+        for (file, rows) in [("users.json", 300), ("log.json", 500), ("users.json", 300)] {
+            let printed = cli
+                .run(&["sync", "run", file, "-p", "bizdate=20230620", "--format", "json"], 0)
+                .await;
+            assert_mentions(printed.stdout, &[&format!("\"rows_written\":{rows}")]);
+            assert_mentions(printed.stderr, &["Sync succeeded", "Rows written"]);
+        }
+        Self { _database: database, _files: files, log }
     }
 
-    assert_eq!(cli.json(&["sql", CHECK, "-p", "bizdate=20230620"]).await, json!([{"n": 500}]));
-    let in_prod = cli.json(&["sql", CHECK, "-p", "bizdate=20230620", "--env", "prod"]).await;
-    assert_eq!(in_prod, json!([{"n": 0}]));
-    let user = |n| json!({"uid": format!("u{n:03}"), "gender": "女", "age_range": format!("{n}歳"), "zodiac": null, "dt": "20230620"});
-    let stored = cli
-        .json(&["sql", "SELECT * FROM workshop2024_01_dev.ods_user_info_d_odps ORDER BY uid"])
-        .await;
-    assert_eq!(stored, (0..300).map(user).collect::<serde_json::Value>());
-    let stored = cli.json(&["sql", "SELECT col FROM ods_raw_log_d_odps ORDER BY col"]).await;
-    assert_eq!(stored, log.lines().map(|line| json!({"col": line})).collect::<serde_json::Value>());
+    pub async fn check(&self, cli: &Cli) {
+        cli.ok(&["source", "test", "user_behavior_analysis_mysql"]).await;
+        assert_eq!(cli.json(&["sql", CHECK, "-p", "bizdate=20230620"]).await, json!([{"n": 500}]));
+        let in_prod = cli.json(&["sql", CHECK, "-p", "bizdate=20230620", "--env", "prod"]).await;
+        assert_eq!(in_prod, json!([{"n": 0}]));
+        let user = |n| json!({"uid": format!("u{n:03}"), "gender": "女", "age_range": format!("{n}歳"), "zodiac": null, "dt": "20230620"});
+        let stored = cli
+            .json(&["sql", "SELECT * FROM workshop2024_01_dev.ods_user_info_d_odps ORDER BY uid"])
+            .await;
+        assert_eq!(stored, (0..300).map(user).collect::<serde_json::Value>());
+        let stored = cli.json(&["sql", "SELECT col FROM ods_raw_log_d_odps ORDER BY col"]).await;
+        let lines = self.log.lines().map(|line| json!({"col": line}));
+        assert_eq!(stored, lines.collect::<serde_json::Value>());
+    }
 }
 
 async fn the_sample_workflow_runs_at_once(store: Store) {
@@ -141,7 +166,7 @@ async fn the_samples_production_is_backfilled_at_once() {
 }
 
 /// Compares a day's partitions in production with what the two files give.
-async fn assert_profiles(admin: &User, day: &str, users: &str, log: &str) {
+pub async fn assert_profiles(admin: &User, day: &str, users: &str, log: &str) {
     let users: HashMap<_, _> = users.lines().filter_map(|line| line.split_once(',')).collect();
     let (mut dwd, mut dws, mut profiles) = (Vec::new(), Vec::new(), BTreeMap::new());
     for line in log.lines() {

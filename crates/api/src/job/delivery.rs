@@ -27,6 +27,10 @@ pub struct DeliveredTable {
     /// Whether the rows that the target has, if any, were masked in another way.
     #[serde(default)]
     pub is_remasked: bool,
+    /// Its last record id in the backup that it was restored from, until the target is checked.
+    /// What the target has above that may not be what the warehouse has under the same ids.
+    #[serde(default)]
+    pub restored_at: Option<i64>,
 }
 
 /// What the warehouse has for a delivery, as of one of the stream's commits.
@@ -54,6 +58,10 @@ pub enum DeliveryNews {
     Remasked {
         capture: Uuid,
         masking: Masking,
+    },
+    /// The target has nothing of a table that a restore has taken from the warehouse.
+    Realigned {
+        capture: Uuid,
     },
     /// The target has all of a feed.
     Delivered {

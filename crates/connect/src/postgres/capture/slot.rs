@@ -74,7 +74,7 @@ impl Side {
             Some(Slot { confirmed, .. }) if confirmed.is_none_or(|confirmed| confirmed > lsn) => {
                 return gone(format!(
                     "has the slot `{name}` beyond the stream's position {lsn}: it was made anew, \
-                     or something else has read from it"
+                     something else has read from it, or Headrace was restored from a backup"
                 ));
             }
             Some(_) if end < lsn => {

@@ -11,7 +11,7 @@ use headrace_api::{
     stream::TablePhase,
 };
 
-use super::sharing::Destination;
+use super::{restored, sharing::Destination};
 use crate::{
     Control,
     access::Scope,
@@ -44,6 +44,7 @@ pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Res
     // One statement, after the stream's own row: all are as of one commit, and not an earlier one.
     let captures = Capture::enrolled(db, stream.id).await?;
     let masked = masks::deliveries::concerned(db, &scope).await?;
+    let unchecked = restored::unchecked(db, &request.target.to_lowercase()).await?;
     let (mut tables, mut last_records, mut is_settled) = (Vec::new(), Vec::new(), true);
     for capture in captures {
         let Some(name) = delivery.name_of(capture.target()) else { continue };
@@ -58,6 +59,7 @@ pub async fn read_feed(control: Control, lease: Lease, request: ReadFeed) -> Res
                 from: capture.selection.from.clone(),
                 masking: Masking::default(),
                 is_remasked: false,
+                restored_at: unchecked.get(&capture.id).copied(),
             };
             if masked.contains(&capture.id) {
                 let (env, to, name) = (stream.env, &delivery.target, capture.target());
@@ -96,6 +98,10 @@ pub async fn report(control: Control, lease: Lease, request: ReportDelivery) -> 
         DeliveryNews::Note(entry) => Some(entry),
         DeliveryNews::Remasked { capture, masking } => {
             masks::deliveries::note_remasked(&mut db, capture, &key, &masking).await?;
+            None
+        }
+        DeliveryNews::Realigned { capture } => {
+            restored::note_realigned(&mut db, id, capture, &key).await?;
             None
         }
         DeliveryNews::Loading(table) => {

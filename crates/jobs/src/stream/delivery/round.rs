@@ -56,9 +56,26 @@ impl Line {
             self.positions = self.sink.positions(&feed.tables).await?;
             (self.feed, self.asked) = (feed.clone(), Some(Instant::now()));
         }
+        self.realign(context, feed).await?;
         self.remask(context, feed).await?;
         // A base is older than the feed, so changes follow it.
         while self.pass_on(context, feed).await? {}
+        Ok(())
+    }
+
+    /// Sends whole the tables of which the target has more than a restored backup had.
+    async fn realign(&mut self, context: &Context, feed: &Feed) -> Result<()> {
+        let round = Round { context, feed, keeps_history: self.sink.keeps_history() };
+        for (index, table) in feed.tables.iter().enumerate() {
+            let Some(restored_at) = table.restored_at else { continue };
+            if let Some(from) = self.positions[index].filter(|from| *from > restored_at) {
+                let cause =
+                    "the warehouse was restored from a backup that lacks some of its changes";
+                let load = round.afresh(table, from, feed.last_records[index], cause).await?;
+                self.send(vec![(index, load)]).await?;
+            }
+            round.report(DeliveryNews::Realigned { capture: table.capture }).await?;
+        }
         Ok(())
     }
 
@@ -135,6 +152,17 @@ impl Round<'_> {
             let shaped = if self.keeps_history { Shaped::AsWritten } else { Shaped::AsLast };
             return parcels::changes(self.context, table, files, from, shaped);
         };
+        self.afresh(table, from, last, cause).await
+    }
+
+    /// A table's whole state, in place of what the target has.
+    async fn afresh(
+        &self,
+        table: &DeliveredTable,
+        from: i64,
+        last: i64,
+        cause: &str,
+    ) -> Result<Parcel> {
         let (name, target) = (&table.name, &self.feed.delivery.target);
         let note = LogEntry::warn(format!("`{name}` is sent whole to `{target}`, since {cause}."));
         self.report(DeliveryNews::Note(note)).await?;

@@ -1,0 +1,10 @@
+//! Backups, restores, moves and the copy that an upgrade keeps.
+
+mod live;
+mod places;
+
+use crate::support::{Launch, Server, Store};
+
+async fn empty(store: Store, on_bucket: bool) -> Server {
+    Server::unstarted(Launch { store, on_bucket, ..Launch::default() }).await
+}
