@@ -2,11 +2,14 @@
 //!
 //! The program installs a rustls provider before it makes a client.
 
+mod attempt;
 mod download;
+mod job_files;
 mod transfer;
 
 use std::{error::Error, net::IpAddr, sync::Arc, time::Duration};
 
+pub use attempt::Failure;
 use eventsource_stream::Eventsource;
 use futures::{Stream, StreamExt};
 use headrace_api::{

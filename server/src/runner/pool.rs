@@ -1,219 +1,293 @@
-//! The server's side: keeping a runner ready, and dealing with those that die or hang.
+//! Claiming jobs, keeping runners for them, and dealing with those that die or hang. A server and
+//! a worker do this alike.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     io,
     path::PathBuf,
-    process::{ExitStatus, Stdio},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use headrace_api::{
-    Result, Secret, Uuid,
-    job::{Claim, ClaimJob},
+    ProblemKind, Result, Uuid,
+    job::Assignment,
+    worker::{ClaimJobs, DrainWorker, LeaveGroup, MAX_MISSED_CLAIMS, ReportLoss},
 };
-use headrace_control::{
-    Control,
-    access::signed_out,
-    jobs::{self, lease},
-    random_token, same_secret,
-};
+use headrace_client::Failure;
+use headrace_control::{Control, jobs::lease, workers};
 use tokio::{
-    io::AsyncWriteExt,
-    process::Command,
-    sync::Notify,
-    time::{MissedTickBehavior, interval, sleep},
+    sync::{Notify, watch},
+    time::{sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::Briefing;
-use crate::http::RunnerCall;
+use super::{
+    Setup,
+    child::{self, Runner},
+    desk::{Desk, Post},
+    line::{Outage, PAUSE},
+};
 
-/// How long a claim waits for a job. A runner that gets none is let go, unless it is the last.
-const CLAIM_WAIT: Duration = Duration::from_secs(30);
-
-/// A clock that is set forward ends every lease at once. A live runner renews its own before this
-/// many checks have passed.
-const STRIKES: u32 = 3;
-
-/// All that a runner inherits: where to find certificates, and nothing that opens anything.
-const INHERITED: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
-
-struct Runner {
-    token: Secret,
-    busy: bool,
-    /// Cancelled to kill the process, and when it has died.
-    gone: CancellationToken,
-}
+/// An idle runner is let go after this, unless it is the last.
+const SPARE_FOR: Duration = Duration::from_secs(30);
+/// A runner whose lease is gone may be about to say that it has finished.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Pool(Arc<Shared>);
 
 struct Shared {
-    control: Control,
-    url: String,
-    runners: Mutex<HashMap<Uuid, Runner>>,
+    desk: Desk,
+    post: Mutex<Option<Post>>,
+    setup: Setup,
+    scratch: PathBuf,
+    /// Each with when it became so, the latest last.
+    idle: Mutex<Vec<(Runner, Instant)>>,
     one_taken: Notify,
+    /// For each job, what kills its runner.
+    in_hand: watch::Sender<HashMap<Uuid, CancellationToken>>,
+    draining: CancellationToken,
+    /// Kills every runner, and none is then reported as lost.
+    leaving: CancellationToken,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Pool {
+    /// A server's own. Its runners reach it at `url`.
     pub fn new(control: Control, url: String) -> Self {
-        Self(Arc::new(Shared { control, url, runners: Mutex::default(), one_taken: Notify::new() }))
+        let scratch = control.settings.storage.all_scratch();
+        child::remove_old_folders(&scratch);
+        let setup = Setup { url, lease: lease::period(1), worker: None };
+        Self::at(Desk::Own(control), None, setup, scratch)
     }
 
-    fn runners(&self) -> MutexGuard<'_, HashMap<Uuid, Runner>> {
-        self.0.runners.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `post` is its place, if it has joined already. Its runners get folders in `scratch`.
+    pub fn at(desk: Desk, post: Option<Post>, setup: Setup, scratch: PathBuf) -> Self {
+        Self(Arc::new(Shared {
+            desk,
+            post: Mutex::new(post),
+            setup,
+            scratch,
+            idle: Mutex::default(),
+            one_taken: Notify::new(),
+            in_hand: watch::Sender::default(),
+            draining: CancellationToken::new(),
+            leaving: CancellationToken::new(),
+        }))
     }
 
-    fn idle_count(&self) -> usize {
-        self.runners().values().filter(|runner| !runner.busy && !runner.gone.is_cancelled()).count()
-    }
-
-    pub fn recognise(&self, token: &Secret) -> Result<Uuid> {
-        let runners = self.runners();
-        runners
-            .iter()
-            .find(|(_, runner)| same_secret(&runner.token, token))
-            .map(|(id, _)| *id)
-            .ok_or_else(signed_out)
-    }
-
-    /// Keeps one runner idle, ends jobs at their time limit, and kills runners whose lease has run
-    /// out. Never returns.
+    /// A server's whole part: it runs jobs, hands them to workers, and watches all leases. Never
+    /// returns.
     pub async fn supervise(&self) {
-        let mut seconds = interval(Duration::from_secs(1));
-        seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut overdue = HashMap::new();
-        loop {
-            if self.idle_count() == 0 {
-                let (id, token, gone) =
-                    (Uuid::from_u128(rand::random()), random_token(), CancellationToken::new());
-                self.runners()
-                    .insert(id, Runner { token: token.clone(), busy: false, gone: gone.clone() });
-                tokio::spawn(self.clone().keep(id, token, gone));
-            }
-            tokio::select! {
-                () = self.0.one_taken.notified() => {}
-                _ = seconds.tick() => {
-                    if let Err(problem) = self.end_overdue(&mut overdue).await {
-                        tracing::warn!("Leases could not be checked: {problem}");
-                    }
-                }
-            }
+        let Desk::Own(control) = &self.0.desk else { unreachable!("only a server supervises") };
+        let _dispatcher =
+            AbortOnDropHandle::new(tokio::spawn(workers::keep_dispatching(control.clone())));
+        let pool = self.clone();
+        let _worker = AbortOnDropHandle::new(tokio::spawn(async move { pool.work().await }));
+        workers::keep_watch(control, |job| self.kill(job)).await;
+    }
+
+    /// Runs jobs until it is refused, and tells why.
+    pub async fn work(&self) -> Result<()> {
+        tokio::select! {
+            refused = self.keep_claiming() => refused,
+            () = self.keep_one_ready() => Ok(()),
         }
     }
 
-    /// `strikes` counts the checks in a row that have found a runner overdue.
-    async fn end_overdue(&self, strikes: &mut HashMap<Uuid, u32>) -> Result<()> {
-        jobs::end_overrun(&self.0.control).await?;
-        let overdue = lease::overdue_runners(&self.0.control).await?;
-        strikes.retain(|id, _| overdue.contains(id));
-        for id in overdue {
-            let strikes = strikes.entry(id).or_default();
-            *strikes += 1;
-            if *strikes < STRIKES {
-                continue;
-            }
-            let gone = self.runners().get(&id).map(|runner| runner.gone.clone());
-            match gone {
-                Some(gone) => gone.cancel(),
-                None => lease::runner_lost(&self.0.control, id, "has ended").await?,
+    async fn keep_claiming(&self) -> Result<()> {
+        let (mut missed, mut outage) = (VecDeque::new(), Outage::default());
+        for number in 1.. {
+            let post = match self.post().await {
+                Ok(post) => post,
+                Err(Failure::Refused(problem)) if problem.kind != ProblemKind::Internal => {
+                    return Err(problem);
+                }
+                Err(Failure::Refused(problem) | Failure::Unanswered(problem)) => {
+                    outage.pause(&problem).await;
+                    continue;
+                }
+            };
+            let in_hand = self.0.in_hand.borrow().keys().copied().collect();
+            let request = ClaimJobs { number, missed: missed.iter().copied().collect(), in_hand };
+            match post.call(workers::claim, request).await {
+                Ok(claimed) => {
+                    outage.end();
+                    claimed.assignments.into_iter().for_each(|it| self.start(&post, it));
+                    claimed.ended.into_iter().for_each(|job| self.kill_soon(job));
+                }
+                Err(Failure::Refused(problem)) if problem.kind == ProblemKind::SignedOut => {
+                    // It has been removed, and its leases with it.
+                    *lock(&self.0.post) = None;
+                    self.0.in_hand.borrow().values().for_each(CancellationToken::cancel);
+                    self.0.in_hand.subscribe().wait_for(HashMap::is_empty).await.ok();
+                }
+                Err(Failure::Refused(problem) | Failure::Unanswered(problem)) => {
+                    // A server that was frozen may yet act on it, so later claims name it too.
+                    missed.drain(..(missed.len() + 1).saturating_sub(MAX_MISSED_CLAIMS));
+                    missed.push_back(number);
+                    outage.pause(&problem).await;
+                }
             }
         }
         Ok(())
     }
 
-    /// Owns one runner's process from start to end.
-    async fn keep(self, id: Uuid, token: Secret, gone: CancellationToken) {
-        let cause = match self.run_process(token, &gone).await {
-            Ok(None) => "stopped answering, and was killed".into(),
-            Ok(Some(status)) => format!("ended unexpectedly ({status})"),
-            Err(cause) => {
-                tracing::error!("A runner could not be started: {cause}");
-                format!("could not be started: {cause}")
+    /// Joins unless it has. One that is draining joins no more.
+    async fn post(&self) -> Result<Post, Failure> {
+        if let Some(post) = self.present_post() {
+            return Ok(post);
+        }
+        if !self.0.draining.is_cancelled() {
+            let post = self.0.desk.join().await?;
+            *lock(&self.0.post) = Some(post.clone());
+            if !self.0.draining.is_cancelled() {
+                return Ok(post);
             }
-        };
-        gone.cancel();
-        self.runners().remove(&id);
-        if let Err(problem) = lease::runner_lost(&self.0.control, id, &cause).await {
-            tracing::warn!("A lost runner's job will be ended when its lease runs out: {problem}");
         }
+        std::future::pending().await
     }
 
-    /// Tells how the process ended, unless it was killed here.
-    async fn run_process(
-        &self,
-        token: Secret,
-        gone: &CancellationToken,
-    ) -> io::Result<Option<ExitStatus>> {
-        let mut child = Command::new(this_program()?)
-            .arg0("headrace")
-            .arg("runner")
-            .env_clear()
-            .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            // Downloads can be large, and the system's temporary folder is often in memory.
-            .env("TMPDIR", self.0.control.settings.storage.all_scratch())
-            // By default, freed memory stays resident for a second, in which a load frees a lot.
-            .env("MIMALLOC_PURGE_DELAY", "100")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()?;
-        // Held open to the end: a runner exits when this pipe closes, however the server goes.
-        let mut lifeline = child.stdin.take().expect("standard input is piped");
-        let outbound = headrace_connect::outbound::rules().clone();
-        let briefing = Briefing { url: self.0.url.clone(), token, outbound };
-        let briefing = serde_json::to_string(&briefing)?;
-        lifeline.write_all(format!("{briefing}\n").as_bytes()).await?;
-        match gone.run_until_cancelled(child.wait()).await {
-            Some(status) => status.map(Some),
-            None => child.kill().await.map(|()| None),
-        }
+    fn present_post(&self) -> Option<Post> {
+        lock(&self.0.post).clone()
     }
 
-    /// Tells how to notice the runner's end, unless it has ended.
-    fn mark(&self, id: Uuid, busy: bool) -> Option<CancellationToken> {
-        let mut runners = self.runners();
-        let runner = runners.get_mut(&id)?;
-        runner.busy = busy;
-        Some(runner.gone.clone())
-    }
-}
-
-/// The file may have been replaced by an upgrade, and a runner must be of the server's version.
-fn this_program() -> io::Result<PathBuf> {
-    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
-}
-
-pub async fn claim(
-    control: Control,
-    RunnerCall { runner, server }: RunnerCall,
-    _: ClaimJob,
-) -> Result<Claim> {
-    let pool = &server.runners;
-    let gone = pool.mark(runner, false).ok_or_else(signed_out)?;
-    let mut commits = control.store.commits();
-    let mut patience = std::pin::pin!(sleep(CLAIM_WAIT));
-    loop {
-        if let Some(assignment) = lease::claim(&control, runner).await? {
-            if pool.mark(runner, true).is_none() {
-                lease::runner_lost(&control, runner, "ended as it took the job").await?;
+    async fn keep_one_ready(&self) {
+        loop {
+            for runner in self.take_spares() {
+                runner.end().await;
             }
-            pool.0.one_taken.notify_one();
-            return Ok(Claim { assignment: Some(assignment) });
-        }
-        tokio::select! {
-            biased;
-            () = gone.cancelled() => break,
-            () = &mut patience => {
-                if pool.idle_count() > 1 {
-                    gone.cancel();
+            if lock(&self.0.idle).is_empty() && !self.0.draining.is_cancelled() {
+                match Runner::start(&self.0.setup, &self.0.scratch).await {
+                    // One that has worked is warmer, and is taken before it.
+                    Ok(runner) => lock(&self.0.idle).insert(0, (runner, Instant::now())),
+                    Err(cause) => tracing::error!("A runner could not be started: {cause}"),
                 }
-                break;
             }
-            _ = commits.changed() => {}
+            timeout(Duration::from_secs(1), self.0.one_taken.notified()).await.ok();
         }
     }
-    Ok(Claim { assignment: None })
+
+    /// The idle runners that have died, or have long not been needed.
+    fn take_spares(&self) -> Vec<Runner> {
+        let mut idle = lock(&self.0.idle);
+        let mut left = idle.len();
+        let is_spare = |(runner, since): &mut (Runner, Instant)| {
+            let is_spare = !runner.is_alive() || (left > 1 && since.elapsed() > SPARE_FOR);
+            left -= usize::from(is_spare);
+            is_spare
+        };
+        idle.extract_if(.., is_spare).map(|(runner, _)| runner).collect()
+    }
+
+    async fn take_runner(&self) -> io::Result<Runner> {
+        loop {
+            let next = lock(&self.0.idle).pop();
+            self.0.one_taken.notify_one();
+            let Some((mut runner, _)) = next else {
+                return Runner::start(&self.0.setup, &self.0.scratch).await;
+            };
+            if runner.is_alive() {
+                return Ok(runner);
+            }
+            runner.end().await;
+        }
+    }
+
+    fn start(&self, post: &Post, assignment: Assignment) {
+        // The store has lost its claim in a crash. It fails once its first runner has noticed.
+        if self.0.in_hand.borrow().contains_key(&assignment.job) {
+            return;
+        }
+        let kill = self.0.leaving.child_token();
+        self.0.in_hand.send_modify(|in_hand| drop(in_hand.insert(assignment.job, kill.clone())));
+        tokio::spawn(self.clone().see_through(post.clone(), assignment, kill));
+    }
+
+    async fn see_through(self, post: Post, assignment: Assignment, kill: CancellationToken) {
+        let job = assignment.job;
+        if let Err(cause) = self.run(assignment, &kill).await {
+            let loss = ReportLoss { job, cause };
+            // Failing that, the job ends when its lease runs out.
+            let reported = timeout(self.0.setup.lease, async {
+                while let Err(Failure::Unanswered(_)) =
+                    post.call(workers::report_loss, loss.clone()).await
+                {
+                    sleep(PAUSE).await;
+                }
+            });
+            self.0.leaving.run_until_cancelled(reported).await;
+        }
+        self.0.in_hand.send_modify(|in_hand| drop(in_hand.remove(&job)));
+    }
+
+    /// An error says that the runner is gone, and continues "The job's process".
+    async fn run(&self, assignment: Assignment, kill: &CancellationToken) -> Result<(), String> {
+        let runner = self.take_runner().await;
+        let mut runner = runner.map_err(|cause| format!("could not be started: {cause}"))?;
+        let cause = match kill.run_until_cancelled(runner.work_on(assignment)).await {
+            Some(Ok(None)) => {
+                lock(&self.0.idle).push((runner, Instant::now()));
+                return Ok(());
+            }
+            Some(Ok(Some(status))) => format!("ended unexpectedly ({status})"),
+            Some(Err(cause)) => format!("can't be watched: {cause}"),
+            None => "stopped answering, and was killed".into(),
+        };
+        runner.end().await;
+        Err(cause)
+    }
+
+    /// Tells whether the job is in hand.
+    fn kill(&self, job: Uuid) -> bool {
+        self.0.in_hand.borrow().get(&job).map(CancellationToken::cancel).is_some()
+    }
+
+    fn kill_soon(&self, job: Uuid) {
+        if let Some(kill) = self.0.in_hand.borrow().get(&job).cloned() {
+            tokio::spawn(async move {
+                sleep(LAST_WORDS).await;
+                kill.cancel();
+            });
+        }
+    }
+
+    /// Takes no more jobs and hands its streams over. Returns once it has no job left, and needs
+    /// [`work`](Self::work) to go on until then.
+    pub async fn drain(&self) {
+        self.0.draining.cancel();
+        let mut in_hand = self.0.in_hand.subscribe();
+        loop {
+            // A job may be on its way here, which only the server knows.
+            let leases = match self.present_post() {
+                Some(post) => {
+                    post.call(workers::drain, DrainWorker {}).await.map_or(0, |it| it.leases)
+                }
+                None => 0,
+            };
+            if in_hand.borrow_and_update().is_empty() && leases == 0 {
+                return;
+            }
+            timeout(Duration::from_secs(1), in_hand.changed()).await.ok();
+        }
+    }
+
+    /// Kills every runner, and has their jobs retried elsewhere.
+    pub async fn leave(&self) {
+        self.0.draining.cancel();
+        self.0.leaving.cancel();
+        self.0.in_hand.subscribe().wait_for(HashMap::is_empty).await.ok();
+        let idle = std::mem::take(&mut *lock(&self.0.idle));
+        for (runner, _) in idle {
+            runner.end().await;
+        }
+        if let Some(post) = self.present_post() {
+            // Failing that, the server notices the silence.
+            timeout(LAST_WORDS * 2, post.call(workers::leave, LeaveGroup {})).await.ok();
+        }
+    }
 }

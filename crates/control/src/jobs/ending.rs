@@ -18,6 +18,8 @@ pub(crate) enum Ending {
     TimedOut(Problem),
     /// By the server's stop.
     Interrupted,
+    /// With its worker, or with one of several servers.
+    Lost(Problem),
     Stopped,
 }
 
@@ -38,6 +40,7 @@ impl Ending {
             }
             Self::Failed(problem) => (unless_committing(Outcome::Failed), Some(problem)),
             Self::TimedOut(problem) => (Outcome::FailedForGood, Some(problem)),
+            Self::Lost(problem) => (unless_committing(Outcome::Interrupted), Some(problem)),
             Self::Interrupted => {
                 let problem = match job.subscription {
                     Some(_) => Problem::interrupted("The server was restarted."),
@@ -47,6 +50,8 @@ impl Ending {
                 };
                 match job.user {
                     Some(_) => (Outcome::FailedForGood, Some(problem.fix("Run it again."))),
+                    // A new attempt would not be the script's.
+                    None if job.script.is_some() => (Outcome::FailedForGood, Some(problem)),
                     None => (unless_committing(Outcome::Interrupted), Some(problem)),
                 }
             }
@@ -56,13 +61,22 @@ impl Ending {
 
 /// Ends a job unless it has ended, and moves its instance or its stream on.
 pub(crate) async fn end(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
-    let mut job = Job::load(db, job).await?;
-    let Some(outcome) = close(db, &mut job, ending).await? else { return Ok(()) };
-    match job.attempt {
-        Some(attempt) => scheduler::attempt_ended(db, &job, attempt.instance, outcome).await,
-        None if job.subscription.is_some() => supervision::job_ended(db, &job).await,
-        None => Ok(()),
+    let job = Job::load(db, job).await?;
+    end_together(db, vec![(job, ending)]).await
+}
+
+/// The same for several, in fewer statements.
+pub(super) async fn end_together(db: &mut Db, jobs: Vec<(Job, Ending)>) -> Result<()> {
+    let mut attempts = Vec::new();
+    for (mut job, ending) in jobs {
+        let Some(outcome) = close(db, &mut job, ending).await? else { continue };
+        match job.attempt {
+            Some(attempt) => attempts.push((attempt.instance, job, outcome)),
+            None if job.subscription.is_some() => supervision::job_ended(db, &job).await?,
+            None => {}
+        }
     }
+    scheduler::attempts_ended(db, attempts).await
 }
 
 /// Stops all that a user has started, in one workspace or in every one.
@@ -101,27 +115,37 @@ pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<
         Outcome::Failed | Outcome::FailedForGood | Outcome::Interrupted => State::Failed,
     };
     (job.problem, job.finished_at) = (problem, Some(now()));
-    if job.state == State::Succeeded {
-        sql!("DELETE FROM staging WHERE job_id = $1", job.id).run(db).await?;
-    } else if job.statements_done == 0 {
+    if job.state != State::Succeeded && job.statements_done == 0 {
         job.progress.rows_written = 0;
     }
-    log::conclude(db, job).await?;
-    meter::note_end(db, job).await?;
-    reads::note_refusal(db, job).await?;
-    sql!(
+    let closed = sql!(
         "UPDATE jobs SET state = $2, problem = $3, rows_written = $4, finished_at = $5,
            sealed_work = NULL,
            lease_expires_at = CASE WHEN lease_digest IS NULL THEN NULL ELSE $6 END
-         WHERE id = $1",
+         WHERE id = $1 AND finished_at IS NULL",
         job.id,
         job.state,
         job.problem.as_ref().map(Json),
         job.progress.rows_written,
         job.finished_at,
         now() + lease::TIME_TO_STOP,
-    )
-    .run(db)
-    .await
-    .map(|_| Some(outcome))
+    );
+    // Another job's end has taken it along, since it was loaded.
+    if closed.run(db).await? == 0 {
+        return Ok(None);
+    }
+    // A part that was lost may have left files. The note has upkeep look for them.
+    if job.has_parts {
+        Box::pin(crate::sync::parts::dismiss(db, job.id)).await?;
+    } else if job.state == State::Succeeded {
+        sql!("DELETE FROM staging WHERE job_id = $1", job.id).run(db).await?;
+    }
+    if job.lane == super::lane::SCRIPT {
+        Box::pin(crate::scripts::stop_started(db, job.id)).await?;
+    }
+    log::conclude(db, job).await?;
+    meter::note_end(db, job).await?;
+    crate::metrics::count_end(job);
+    reads::note_refusal(db, job).await?;
+    Ok(Some(outcome))
 }
