@@ -27,8 +27,10 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<()> {
     let Place { data, bucket, .. } = &options.place;
-    let file = data.root()?.join(METADATA);
+    // Taking the lock would create a directory that was misspelled.
+    data.path().metadata().map_err(|cause| folder::unusable(data.path(), &cause))?;
     let (storage, _lock) = data.lock()?;
+    let file = storage.root.join(METADATA);
     let (mut source, target) = match data.postgres().filter(|_| file.exists()) {
         Some(database) => {
             let mut target = Metadata::open(&database).await?;

@@ -35,8 +35,10 @@ async fn another_site_cannot_make_a_change_with_the_cookie() {
             path.replace(&format!("{{{name}}}"), if name == "env" { "dev" } else { "shop" })
         };
         let target = placeholders(endpoint.path).fold(endpoint.path.into(), fill);
-        // These take a password or a runner's token, and never the cookie.
-        if endpoint.name != "LogIn" && !target.starts_with("/api/runner/") {
+        // These take a password, a lease or a worker's token, and never the cookie.
+        let is_for_programs =
+            ["/api/runner/", "/api/worker/"].iter().any(|it| target.starts_with(it));
+        if endpoint.name != "LogIn" && !is_for_programs {
             calls.push(Call { method: endpoint.method, target, body: None });
         }
     }
