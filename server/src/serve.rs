@@ -1,28 +1,26 @@
 //! `headrace serve`: starting the server, keeping it tidy, and stopping it.
 
 use std::{
-    io::IsTerminal,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::PathBuf,
     sync::Arc,
 };
 
-use axum::serve::ListenerExt;
 use clap::Args;
-use headrace_api::{Problem, Result, Secret, job::Storage, problem::OrInternal};
-use headrace_connect::{outbound, registry};
+use headrace_api::{Problem, Result, problem::OrInternal};
+use headrace_connect::registry;
 use headrace_control::{
     Control, Settings, identity::users, jobs::MAX_TIME_LIMIT, random_token, sources,
     sources::Connectors, upkeep,
 };
-use headrace_warehouse::delta;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
-use tracing_subscriber::EnvFilter;
+use headrace_warehouse::depot::Depot;
+use tokio::net::TcpListener;
 
-use crate::{data_dir::DataDir, http, runner::pool::Pool, sample};
+use crate::{bucket, cluster, data_dir::DataDir, http, reach, runner::pool::Pool, sample};
+use crate::{
+    files::{Files, KeyOptions},
+    lifecycle::{self, Lifecycle, Shutdown},
+    logging,
+};
 
 const PASSWORD_VARIABLE: &str = "HEADRACE_ADMIN_PASSWORD";
 
@@ -30,77 +28,73 @@ const PASSWORD_VARIABLE: &str = "HEADRACE_ADMIN_PASSWORD";
 pub struct Options {
     #[command(flatten)]
     data: DataDir,
+    #[command(flatten)]
+    bucket: bucket::BucketOptions,
+    #[command(flatten)]
+    keys: KeyOptions,
+    #[command(flatten)]
+    cluster: cluster::Options,
     /// The address and port to listen on
     #[arg(long, env = "HEADRACE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:3000")]
     listen: String,
     /// Where people reach the console, for the links in alerts [default: the address listened on]
     #[arg(long, env = "HEADRACE_PUBLIC_URL", value_name = "URL", value_parser = crate::alerts::public_url)]
     public_url: Option<String>,
+    #[command(flatten)]
+    ballista: crate::ballista::Clusters,
     /// Create the sample workspace, unless there is one
     #[arg(long)]
     demo: bool,
     /// How many syncs and SQL nodes run at once; as many queries may run beside them
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u64).range(1..=256))]
     slots: u64,
-    /// What one job's engine may hold in memory
-    #[arg(long, value_name = "MIB", default_value_t = 2048)]
-    #[arg(value_parser = clap::value_parser!(u64).range(64..=1 << 24))]
-    job_memory: u64,
     /// How long a query may run, up to 24 hours
     #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_TIME_LIMIT))]
     query_time_limit: u64,
-    /// A folder whose files every workspace's jobs may read. Repeat it for more
-    #[arg(long, value_name = "DIR")]
-    allow_read: Vec<PathBuf>,
-    /// A folder in which every workspace's jobs may write, replace and read files
-    #[arg(long, value_name = "DIR")]
-    allow_write: Vec<PathBuf>,
-    /// Addresses that data sources and alerts may reach, and then no others: such as 10.0.0.0/8,
-    /// 10.1.2.3:5432, private or any
-    #[arg(long, env = "HEADRACE_OUTBOUND_ALLOW", value_name = "TARGET", value_delimiter = ',')]
-    outbound_allow: Vec<outbound::Target>,
-    /// Addresses that they may not reach, besides the link-local ones: such as loopback or any:25
-    #[arg(long, env = "HEADRACE_OUTBOUND_DENY", value_name = "TARGET", value_delimiter = ',')]
-    outbound_deny: Vec<outbound::Target>,
+    #[command(flatten)]
+    reach: reach::Options,
+    #[command(flatten)]
+    http: http::Options,
+    #[command(flatten)]
+    shutdown: lifecycle::Options,
+    #[command(flatten)]
+    logging: logging::Options,
 }
 
 /// What the request handlers share.
 pub struct Server {
     pub control: Control,
     pub runners: Pool,
+    pub lifecycle: Lifecycle,
+    pub files: Arc<Files>,
     /// Where this machine reaches the server.
     pub local_url: String,
-    /// Lets the first visitor who has it set the admin's password.
-    pub setup_code: Secret,
     pub demo: bool,
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let filter = EnvFilter::try_from_env("HEADRACE_LOG")
-        .unwrap_or_else(|_| "warn,sqlx=error,tower_sessions=error,headrace=info".into());
-    let colour = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(colour)
-        .init();
-
+    options.logging.start();
     let (storage, _lock) = options.data.lock()?;
     let listener = TcpListener::bind(&options.listen).await.map_err(|cause| {
         Problem::unavailable(format!("Can't listen on {}: {cause}.", options.listen))
             .fix("Choose another address with --listen, such as 127.0.0.1:3001.")
     })?;
     let local_url = local_url(listener.local_addr().or_internal()?);
-    let writable = allowed(&options.allow_write, &storage)?;
+    // The data directory has every workspace's rows, and the secrets' key.
+    let reach::Folders { readable, writable } =
+        options.reach.folders(&[(&storage.root, "the data directory")])?;
+    let bucket = options.bucket.open().await?;
+    let depot = Depot::new(storage.clone(), bucket.as_ref().map(|it| it.store.clone()));
+    let files = Arc::new(Files::open(depot.clone(), bucket.as_ref(), &options.keys).await?);
     let settings = Settings {
-        readable: [allowed(&options.allow_read, &storage)?, writable.clone()].concat(),
+        readable,
         writable,
         storage,
         public_url: options.public_url.unwrap_or_else(|| local_url.clone()),
-        write_log_entry: delta::write_commit,
-        write_checkpoint: delta::write_checkpoint,
-        trim_log: delta::trim_log,
+        bucket: bucket.as_ref().map(|it| it.bucket.clone()),
+        tables: Arc::new(bucket::Tables(depot)),
+        kept: files.clone(),
         check_rule: headrace_warehouse::sql::check_rule,
         sql_usage: headrace_warehouse::sql::usage,
         connectors: Connectors {
@@ -109,67 +103,55 @@ pub async fn run(options: Options) -> Result<()> {
             check: registry::checked,
             check_reader: registry::check_reader,
         },
+        clusters: options.ballista.checked()?,
         query_time_limit: options.query_time_limit,
         slots: options.slots,
-        job_memory: options.job_memory << 20,
+        job_memory: options.reach.job_memory(),
     };
     let store = options.data.open_store().await?;
-    options.data.pair_with(&store).await?;
+    let turn_to_start = store.turn_to_start().await?;
+    options.data.pair_with(&store, settings.bucket.is_some()).await?;
+    bucket::pair(&store, bucket.as_ref()).await?;
     let control = Control::new(store, options.data.open_vault()?, settings);
+    // Lets the first visitor who has it set the admin's password.
+    let setup_code = random_token();
+    let address = listener.local_addr().or_internal()?.to_string();
+    let mut membership = options.cluster.join(&control, address, setup_code.clone()).await?;
     upkeep::recover(&control).await?;
     headrace_control::workflows::study_older_drafts(&control).await?;
     let server = Arc::new(Server {
         runners: Pool::new(control.clone(), local_url.clone()),
         control,
+        files,
         local_url,
-        setup_code: random_token(),
+        lifecycle: Lifecycle::default(),
         demo: options.demo,
     });
-    outbound::enforce(outbound::Rules {
-        allow: options.outbound_allow,
-        deny: options.outbound_deny,
-        own_files: Some(sample::files_url(&server)),
-    })?;
+    options.reach.enforce(sample::files_url(&server))?;
     let is_set_up = prepare(&server).await?;
-    let mut terminate = signal(SignalKind::terminate()).or_internal()?;
-    let app = http::router(server.clone()).into_make_service_with_connect_info::<SocketAddr>();
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    drop(turn_to_start);
+    let shutdown = Shutdown::new(options.shutdown)?;
+    let app = http::router(server.clone(), options.http);
 
-    eprintln!("Headrace is ready at {}", server.local_url);
+    logging::announce(format!("Headrace is ready at {}", server.local_url));
     if !is_set_up {
-        eprintln!(
+        logging::announce(format!(
             "Choose the admin's password at {}/setup?code={}",
             server.local_url,
-            server.setup_code.expose()
-        );
+            setup_code.expose()
+        ));
     }
-    // Stopping needs no more care than a crash does: jobs are all or nothing, and runners follow.
-    tokio::select! {
-        served = axum::serve(listener, app) => served.or_internal(),
+    let alerting = || crate::alerts::keep_alerting(&server.control);
+    let outcome = tokio::select! {
+        refusal = membership.refusal() => return Err(refusal),
+        served = shutdown.serve(listener, app, &server) => served,
         () = server.runners.supervise() => Ok(()),
         () = headrace_control::scheduler::keep_time(&server.control) => Ok(()),
         () = upkeep::keep_tidy(&server.control) => Ok(()),
-        () = crate::alerts::keep_alerting(&server.control) => Ok(()),
-        _ = tokio::signal::ctrl_c() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
-}
-
-/// The folders without links. The data directory has every workspace's rows, and the secrets' key.
-fn allowed(folders: &[PathBuf], storage: &Storage) -> Result<Vec<PathBuf>> {
-    let resolve = |folder: &PathBuf| {
-        let refuse = |cause: &str| {
-            Problem::invalid(format!("Jobs can't be allowed {}: {cause}.", folder.display()))
-        };
-        match folder.canonicalize().map_err(|cause| refuse(&cause.to_string()))? {
-            real if !real.is_dir() => Err(refuse("it is not a folder")),
-            real if real.starts_with(&storage.root) || storage.root.starts_with(&real) => {
-                Err(refuse("it overlaps the data directory").fix("Allow a folder beside it."))
-            }
-            real => Ok(real),
-        }
+        () = headrace_control::servers::while_leading(&server.control, alerting) => Ok(()),
     };
-    folders.iter().map(resolve).collect()
+    cluster::leave(&server.control, membership).await;
+    outcome
 }
 
 fn local_url(mut address: SocketAddr) -> String {
@@ -186,7 +168,7 @@ fn local_url(mut address: SocketAddr) -> String {
 /// Makes the first admin and the sample, as far as asked for. Tells whether there is an admin.
 async fn prepare(server: &Server) -> Result<bool> {
     let control = &server.control;
-    sources::move_samples(control, &sample::files_url(server)).await?;
+    sources::move_samples(control, headrace_api::server::SAMPLE_FILES_URL).await?;
     if !users::any_exist(control).await?
         && let Some(password) =
             std::env::var(PASSWORD_VARIABLE).ok().filter(|password| !password.is_empty())

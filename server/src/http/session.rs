@@ -24,7 +24,7 @@ use headrace_control::{
         sessions::{self, Holder, StoredSession},
         tokens, users,
     },
-    same_secret,
+    servers,
 };
 use tower_sessions::{
     Expiry, Session, SessionManagerLayer, SessionStore,
@@ -93,7 +93,9 @@ pub async fn start(control: Control, session: &Session, actor: Actor) -> Result<
 }
 
 pub async fn set_up(control: Control, call: Call, request: SetUp) -> Result<User> {
-    if !users::any_exist(&control).await? && !same_secret(&request.code, &call.server.setup_code) {
+    if !users::any_exist(&control).await?
+        && !servers::is_setup_code(&control, &request.code).await?
+    {
         return Err(Problem::forbidden("This set-up link is not valid.")
             .fix("Use the one that the server printed when it last started."));
     }

@@ -10,6 +10,7 @@ use headrace_api::{
     access::Permission,
     deploy::{CommitWorkflow, DeployWorkflow},
     saved_query::CreateSavedQuery,
+    server::SAMPLE_FILES_URL,
     source::{AddConnection, Connection, Credentials, HttpConnection},
     table::{CommitTable, PromoteTable, TableDefinition},
     workspace::{CreateSampleWorkspace, CreateWorkspace, ListWorkspaces, Workspace},
@@ -28,7 +29,12 @@ const SOURCE: &str = "sample_files";
 const MAX_SAMPLES: u32 = 1000;
 
 pub fn files_url(server: &Server) -> String {
-    format!("{}{}", server.local_url, files::FOLDER)
+    files_at(&server.local_url)
+}
+
+/// Where the server at this URL has them.
+pub fn files_at(server: &str) -> String {
+    format!("{server}{}", files::FOLDER)
 }
 
 pub async fn create_on_request(
@@ -49,7 +55,7 @@ pub async fn create_for_demo(server: &Server, admin: Actor) -> Result<()> {
 }
 
 async fn create(server: &Server, actor: Actor, timezone: Option<String>) -> Result<Workspace> {
-    let (control, url) = (&server.control, files_url(server));
+    let (control, url) = (&server.control, SAMPLE_FILES_URL.to_owned());
     let workspace = create_empty(control, &actor, timezone).await?.name;
     let permit = actor.into_permit(control, &workspace, Permission::Manage).await?;
     for &env in Env::ALL {

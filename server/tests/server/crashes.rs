@@ -158,6 +158,10 @@ async fn metadata_is_refused_with_another_data_directory() {
     let url = server.data_arguments().pop().unwrap();
     let serve = ["serve", "--listen", "127.0.0.1:0", "--data", "other", "--database-url", &url];
     assert_mentions(server.cli().fails(&serve).await, &["another data directory"]);
+    // Nor does a copy pass while the original is in use.
+    let id = fs::read(server.storage().root.join("installation")).unwrap();
+    server.cli().write_file("other/installation", id);
+    assert_mentions(server.cli().fails(&serve).await, &["is using this metadata", "bucket"]);
 }
 
 #[tokio::test]

@@ -135,6 +135,11 @@ impl Store {
         self.pool.begin_with(self.dialect.begin_read).await.map_err(problem)
     }
 
+    /// For a single statement, which needs no transaction to see one moment.
+    pub(crate) async fn glance(&self) -> Result<sqlx::pool::PoolConnection<Any>> {
+        self.pool.acquire().await.map_err(problem)
+    }
+
     /// Starts the one write transaction. Dropping it undoes its changes.
     pub(crate) async fn write(&self) -> Result<Write<'_>> {
         self.begin(self.dialect.begin_write).await

@@ -130,7 +130,7 @@ impl Store {
             match timeout(QUIET, listener.try_recv()).await {
                 Ok(heard) => match heard? {
                     Some(news) if news.payload() == own => {}
-                    Some(_) => _ = self.commits.send_replace(()),
+                    Some(_) => self.commits.send_replace(()),
                     None => return Ok(()),
                 },
                 Err(_) => _ = within(QUIET, sqlx::query("SELECT 1").execute(&mut listener)).await?,

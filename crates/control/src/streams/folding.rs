@@ -26,7 +26,7 @@ use crate::{
         revision::{Removal, Revision, appended},
         writes,
     },
-    jobs,
+    jobs::{self, UNFINISHED, lane},
     store::{Db, Micros, now},
 };
 
@@ -36,7 +36,7 @@ const LOOK_AGAIN: TimeDelta = TimeDelta::hours(1);
 /// A new base may be as large as the table, so it is made no more often than this.
 const BETWEEN_BASES: TimeDelta = TimeDelta::days(1);
 
-/// Does the folds that are due, one at a time.
+/// Does the folds that are due, one at a time, since each builds on the last.
 pub(crate) async fn fold_due(control: &Control) -> Result<()> {
     const DUE: &str = "SELECT id, fold_at AS due_at FROM captures WHERE fold_at <= $1
         UNION ALL SELECT id, trim_at FROM captures WHERE trim_at <= $1 ORDER BY due_at LIMIT 1";
@@ -44,6 +44,11 @@ pub(crate) async fn fold_due(control: &Control) -> Result<()> {
         let due = sql!("{DUE}", now()).value(&mut *control.store.read().await?).await?;
         let Some(id) = due else { return Ok(()) };
         let mut db = control.store.write_unsynced().await?;
+        // One that another server began, or this one before a restart, may be on a worker.
+        let under_way = sql!("SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND lane = $1", lane::FOLD);
+        if under_way.count(&mut db).await? > 0 {
+            return Ok(());
+        }
         let mut capture = Capture::load(&mut db, id).await?;
         let work = match capture.trim_at.is_some_and(|at| at <= now()) {
             true => new_base(&mut db, &mut capture).await?,

@@ -1,7 +1,6 @@
 //! Tidying up after crashes, failures and time. Every step can be repeated safely.
 
 pub(crate) mod compaction;
-mod disk;
 mod leftovers;
 mod lifecycle;
 mod retention;
@@ -15,7 +14,7 @@ use crate::{
     Control,
     access::{Actor, Permit, Scope},
     catalog::delta_log,
-    jobs::lease,
+    servers,
     store::Db,
     streams::{self, folding, samples, supervision},
     usage::{meter, storage},
@@ -37,18 +36,28 @@ impl Permit {
     }
 }
 
-/// Completes or ends all that an earlier server left half done. Call it before serving.
+/// Completes what an earlier server left half done. Call it after joining, and before serving.
 pub async fn recover(control: &Control) -> Result<()> {
     delta_log::catch_up_all(control).await?;
-    lease::end_interrupted(control).await?;
     supervision::recover(control).await?;
     leftovers::remove_abandoned(control).await
 }
 
 /// Does each chore now, and then at its own pace. Never returns.
-///
-/// The frequent ones only look at indexes until there is something to do.
 pub async fn keep_tidy(control: &Control) {
+    tokio::join!(
+        keep_own_files_tidy(control),
+        servers::while_leading(control, || keep_installation_tidy(control)),
+    );
+}
+
+/// Every server has a disk of its own to look after.
+async fn keep_own_files_tidy(control: &Control) {
+    every(60, "Removing old results", || leftovers::expire(control)).await;
+}
+
+/// The frequent chores only look at indexes until there is something to do.
+async fn keep_installation_tidy(control: &Control) {
     tokio::join!(
         every(1, "Removing abandoned files", || leftovers::remove_abandoned(control)),
         every(1, "Compaction", || compaction::compact_due(control)),
@@ -58,12 +67,12 @@ pub async fn keep_tidy(control: &Control) {
         every(2, "Measuring retained logs", || supervision::measure_retained(control)),
         every(5, "Widening daily tables", || streams::daily::widen_tables(control)),
         every(2, "A Delta checkpoint", || delta_log::checkpoint_all(control)),
+        every(1, "Removing used uploads", || crate::files::remove_spent_uploads(control)),
         every(2, "Lifecycle", || lifecycle::expire_all(control)),
         every(2, "Vacuum", || vacuum::discard_old(control)),
         every(10, "Counting run time", || meter::count_running(control)),
         every(10, "Measuring storage", || storage::sample(control)),
         every(60, "Letting go of held batches", || crate::quality::expire(control)),
-        every(60, "Removing old results", || leftovers::expire(control)),
         every(60, "Completing the Delta logs", || delta_log::catch_up_all(control)),
         every(300, "Removing old runs", || retention::expire(control)),
         every(60 * 60, "Linking earlier tables", || crate::lineage::link_all_earlier(control)),

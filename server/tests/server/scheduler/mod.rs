@@ -20,7 +20,7 @@ use headrace_api::{
 
 use crate::support::{Launch, Server, Shop, Store, User};
 
-fn utc(time: &str) -> Timestamp {
+pub fn utc(time: &str) -> Timestamp {
     format!("{time}Z").parse().unwrap()
 }
 
@@ -36,7 +36,7 @@ fn node(name: &str, task: Task, after: &[&str]) -> Node {
     Node::new(name, task, after.iter().map(|&parent| parent.into()).collect())
 }
 
-fn sql(name: &str, code: &str, after: &[&str]) -> Node {
+pub fn sql(name: &str, code: &str, after: &[&str]) -> Node {
     node(name, Task::Sql { code: code.into() }, after)
 }
 
@@ -55,7 +55,7 @@ impl Shop {
 }
 
 /// Commits and deploys a workflow whose schedule is this cron expression.
-async fn deploy(user: &User, name: &str, schedule: &str, nodes: Vec<Node>) {
+pub async fn deploy(user: &User, name: &str, schedule: &str, nodes: Vec<Node>) {
     let (workspace, workflow) = (|| user.workspace.clone(), || name.to_owned());
     let settings = WorkflowSettings { schedule: cron(schedule), ..WorkflowSettings::default() };
     let definition = Definition { description: String::new(), settings, nodes };
@@ -98,13 +98,13 @@ fn list(user: &User, node: &str, bizdate: &str) -> ListInstances {
 }
 
 /// Waits until a node has instances for a business date, and all are in this state.
-async fn all_reach(user: &User, node: &str, bizdate: &str, state: State) -> Vec<InstanceRef> {
+pub async fn all_reach(user: &User, node: &str, bizdate: &str, state: State) -> Vec<InstanceRef> {
     let holds = |all: &Vec<InstanceRef>| !all.is_empty() && all.iter().all(|it| it.state == state);
     user.watch_until(list(user, node, bizdate), holds).await
 }
 
 /// The same, for a node that has to have exactly one.
-async fn reaches(user: &User, node: &str, bizdate: &str, state: State) -> InstanceDetail {
+pub async fn reaches(user: &User, node: &str, bizdate: &str, state: State) -> InstanceDetail {
     let all = all_reach(user, node, bizdate, state).await;
     assert_eq!(all.len(), 1, "{all:#?}");
     user.call(get(user, &all[0])).await
@@ -126,7 +126,7 @@ fn action(user: &User, instance: &InstanceDetail, action: Action) -> ActOnInstan
     ActOnInstance { workspace, env: Prod, instance, action, preview: false }
 }
 
-fn states_of_attempts(instance: &InstanceDetail) -> Vec<State> {
+pub fn states_of_attempts(instance: &InstanceDetail) -> Vec<State> {
     let mut attempts = instance.attempts.clone();
     attempts.sort_by_key(|attempt| attempt.number);
     attempts.into_iter().map(|attempt| attempt.state).collect()

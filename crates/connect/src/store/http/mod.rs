@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use headrace_api::{
     Problem, ProblemKind, Result,
     problem::OrInternal,
+    server::SAMPLE_FILES_URL,
     source::{Check, Credentials, HttpConnection},
     sync::FileReader,
 };
@@ -47,10 +48,15 @@ pub struct WebServer {
 impl WebServer {
     pub fn new(
         name: String,
-        connection: HttpConnection,
+        mut connection: HttpConnection,
         credentials: Credentials,
         control: Control,
     ) -> Result<Self> {
+        if connection.base_url == SAMPLE_FILES_URL
+            && let Some(own_files) = &crate::outbound::rules().own_files
+        {
+            connection.base_url.clone_from(own_files);
+        }
         Ok(Self { name, connection, credentials, control, client: web::Client::default() })
     }
 
