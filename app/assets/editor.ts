@@ -1,9 +1,16 @@
-// The SQL and JSON editor. `app/src/editor` loads this module on demand and calls `mount`; colours
-// and spacing are in `style/editor.css`.
+// The code editor. `app/src/editor` loads this module on demand and calls `mount`; colours and
+// spacing are in `style/editor.css`.
 
 import { acceptCompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyField, historyKeymap } from "@codemirror/commands";
-import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
+import {
+  bracketMatching,
+  indentUnit,
+  StreamLanguage,
+  syntaxHighlighting,
+} from "@codemirror/language";
+import { python } from "@codemirror/legacy-modes/mode/python";
+import { shell } from "@codemirror/legacy-modes/mode/shell";
 import { type Diagnostic, diagnosticCount, setDiagnostics } from "@codemirror/lint";
 import { Compartment, EditorState, type Extension } from "@codemirror/state";
 import {
@@ -29,7 +36,7 @@ import { type Span, statementAt } from "./statements";
 
 interface Options {
   text: string;
-  language: "sql" | "json";
+  language: "sql" | "json" | "shell" | "python";
   label: string;
   placeholder: string;
   readOnly: boolean;
@@ -163,7 +170,6 @@ class Editor {
       if (docChanged && diagnosticCount(state) > 0) queueMicrotask(() => this.underline("[]"));
       if (docChanged || selectionSet) onSelect(hasSelection(state));
     };
-    const isSql = options.language === "sql";
     const editing: Extension = [
       history(),
       drawSelection(),
@@ -180,11 +186,17 @@ class Editor {
       keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap]),
       EditorView.updateListener.of(report),
     ];
-    const language = this.language.of(sql({ schema: "", tables: [], functions: [] }));
+    const languages: Record<Options["language"], Extension> = {
+      sql: this.language.of(sql({ schema: "", tables: [], functions: [] })),
+      json: jsonMarks,
+      shell: StreamLanguage.define(shell),
+      python: [StreamLanguage.define(python), indentUnit.of("    ")],
+    };
     const extensions: Extension = [
       parameterMarks,
       this.values.of([]),
-      isSql ? [language, syntaxHighlighting(highlighter)] : jsonMarks,
+      languages[options.language],
+      syntaxHighlighting(highlighter),
       lineNumbers(),
       highlightSpecialChars(),
       EditorView.lineWrapping,

@@ -40,7 +40,7 @@ export async function actOn(page: Page, node: string, action: string): Promise<v
 export async function addNode(
   page: Page,
   name: string,
-  kind: "Zero-load" | "Batch sync" | "Database sync" | "SQL",
+  kind: "Zero-load" | "Batch sync" | "Database sync" | "SQL" | "Shell" | "Python",
   after = "Nothing",
 ): Promise<void> {
   await showCanvas(page);

@@ -7,6 +7,8 @@ import { join } from "node:path";
 import { required } from "./environment";
 import type { Server } from "./server";
 
+const WITHOUT_FOLDER = 'mount -t tmpfs none "$0" && exec unshare --map-user=1 --map-group=1 "$@"';
+
 /** A `headrace worker`, with a work folder of its own. */
 export class Worker {
   private constructor(
@@ -19,7 +21,14 @@ export class Worker {
     const args = ["worker", "--server", server.url, "--work-dir", folder, ...options];
     const env = { HEADRACE_WORKER_TOKEN: token };
     const stdio: ["ignore", "ignore", "inherit"] = ["ignore", "ignore", "inherit"];
-    return new Worker(spawn(required("HEADRACE_BIN"), args, { env, stdio }), folder);
+    // Root's scripts run as another user. Anyone else's need the server's data hidden from them.
+    const hides = options.includes("--allow-scripts") && process.getuid?.() !== 0;
+    const wrapper = hides ? ["-Urm", "sh", "-c", WITHOUT_FOLDER, server.dataDir] : [];
+    const program = required("HEADRACE_BIN");
+    const child = hides
+      ? spawn("unshare", [...wrapper, program, ...args], { env, stdio })
+      : spawn(program, args, { env, stdio });
+    return new Worker(child, folder);
   }
 
   /** Waits until it has drained. */

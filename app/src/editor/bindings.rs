@@ -51,7 +51,7 @@ extern "C" {
     pub fn destroy(this: &Editor);
 }
 
-/// Fetches the editor's code, which only the pages that show SQL or JSON need.
+/// Fetches the editor's code, which only the pages that show code need.
 pub async fn load() -> Result<Module> {
     let failed = || {
         Problem::unavailable("The editor could not be loaded.")
@@ -68,6 +68,8 @@ pub enum Language {
     #[default]
     Sql,
     Json,
+    Shell,
+    Python,
 }
 
 #[derive(Serialize)]

@@ -1,4 +1,4 @@
-//! The SQL and JSON editor: CodeMirror, driven by signals.
+//! The code editor: CodeMirror, driven by signals.
 
 mod bindings;
 mod mistakes;

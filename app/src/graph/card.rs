@@ -15,6 +15,8 @@ pub fn kind_glyph(kind: NodeKind) -> Glyph {
         NodeKind::Sync => Glyph::Sync,
         NodeKind::DatabaseSync => Glyph::Database,
         NodeKind::Sql => Glyph::Code,
+        NodeKind::Shell => Glyph::Terminal,
+        NodeKind::Python => Glyph::Snake,
     }
 }
 
@@ -24,6 +26,8 @@ pub fn kind_label(kind: NodeKind) -> &'static str {
         NodeKind::Sync => "Batch sync",
         NodeKind::DatabaseSync => "Database sync",
         NodeKind::Sql => "SQL",
+        NodeKind::Shell => "Shell",
+        NodeKind::Python => "Python",
     }
 }
 

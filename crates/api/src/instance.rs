@@ -80,7 +80,7 @@ pub struct InstanceDetail {
     pub instance: Instance,
     pub owner: Option<String>,
     pub params: Params,
-    /// Its SQL, or its sync job as JSON, with the parameters filled in.
+    /// Its SQL, or its sync job as JSON, with the parameters filled in. A script as it is.
     pub code: Option<String>,
     pub attempts: Vec<Attempt>,
     /// Up to 200 each, those that have not succeeded first.

@@ -40,6 +40,8 @@ pub struct Permit {
     pub(crate) is_guarded: bool,
     /// It is that of a node in development, whose code nobody has approved for production.
     pub(crate) is_for_draft: bool,
+    /// It is that of a shell or Python node, or of a job that one has started.
+    pub(crate) script: Option<crate::scripts::rights::Origin>,
 }
 
 /// The workspace in which something happens.
@@ -147,7 +149,8 @@ impl Permit {
 
     pub(crate) fn without_roles(actor: Actor, workspace: Scope) -> Self {
         let (roles, permissions) = Default::default();
-        Self { actor, workspace, roles, permissions, is_guarded: false, is_for_draft: false }
+        let (is_guarded, is_for_draft, script) = Default::default();
+        Self { actor, workspace, roles, permissions, is_guarded, is_for_draft, script }
     }
 
     /// What deployed nodes run with: the workspace's production data, and nothing else.
@@ -169,6 +172,10 @@ impl Permit {
             true if self.has(permission) => Ok(()),
             true => Err(Problem::forbidden("A deployed node reaches only production's tables.")
                 .fix("Name tables without a schema, so that each environment uses its own.")),
+            false if self.script.is_some() && self.has(Permission::Develop) && !self.has(permission) => {
+                Err(Problem::forbidden("A script in development reaches only development's tables.")
+                    .fix("Name tables without a schema, so that each environment uses its own."))
+            }
             false if self.is_barred(permission) => Err(Problem::forbidden(
                 "A node that runs in development changes only development's tables.",
             )

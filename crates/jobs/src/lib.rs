@@ -9,6 +9,7 @@ mod inspect;
 mod lineage;
 mod profile;
 mod rewrite;
+pub mod script;
 mod sources;
 mod sql;
 mod stream;
@@ -23,6 +24,7 @@ use headrace_api::{
 };
 use headrace_warehouse::sql::check_row_filter;
 pub use host::{Context, Host};
+pub use sync::TeamHost;
 use tokio_util::sync::CancellationToken;
 
 use self::stream::errands;
@@ -44,6 +46,7 @@ pub async fn run(
             }
             Ok(output)
         }
+        Work::SyncPart { lead } => sync::run_part(&context, lead).await.map(|()| Output::Queried),
         Work::CheckRules(order) => {
             context.session("").measure(*order).await.map(Output::RulesChecked)
         }
@@ -51,13 +54,14 @@ pub async fn run(
             database::run(&context, &work).await.map(|()| Output::DatabaseSynced)
         }
         Work::SurveyDatabase(work) => database::survey(&context, &work).await.map(Output::Survey),
-        Work::Sql { script, schema } => {
-            sql::run(&context, &script, &schema).await.map(|()| Output::Queried)
+        Work::Sql { script, schema, cluster } => {
+            sql::run(&context, &script, &schema, cluster).await.map(|()| Output::Queried)
         }
-        Work::SqlNode { script, schema, statements_done } => {
-            let ran = sql::run_node(&context, &script, &schema, statements_done);
+        Work::SqlNode { script, schema, statements_done, cluster } => {
+            let ran = sql::run_node(&context, &script, &schema, statements_done, cluster);
             ran.await.map(|()| Output::Queried)
         }
+        Work::Script(work) => script::run(&context, *work).await.map(|()| Output::Queried),
         Work::CheckSql { script, schema } => {
             context.session(&schema).check(&script).await.map(Output::Mistakes)
         }

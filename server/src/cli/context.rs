@@ -21,7 +21,7 @@ pub struct Options {
     #[arg(long, short, global = true, env = "HEADRACE_WORKSPACE")]
     workspace: Option<String>,
     /// dev or prod
-    #[arg(long, global = true, default_value_t)]
+    #[arg(long, global = true, env = "HEADRACE_ENV", default_value_t)]
     env: Env,
     /// How to print rows
     #[arg(long, global = true, value_enum, default_value_t)]

@@ -9,7 +9,8 @@ use std::{
 use clap::Args;
 use console::Term;
 use headrace_api::{
-    Problem, ProblemKind, Result, Secret, endpoint::MAX_BODY_BYTES, params::Params, words::size,
+    Problem, ProblemKind, Result, Secret, endpoint::MAX_BODY_BYTES, params::Params,
+    script::PARAMS_VARIABLE, words::size,
 };
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
@@ -73,6 +74,13 @@ pub struct Parameters {
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = pairs)]
     #[arg(allow_hyphen_values = true)]
     pairs: Vec<Params>,
+    /// Inside a script, its node's parameters
+    #[arg(long, hide = true, env = PARAMS_VARIABLE, value_parser = from_json)]
+    node_params: Option<Params>,
+}
+
+fn from_json(text: &str) -> serde_json::Result<Params> {
+    serde_json::from_str(text)
 }
 
 fn pairs(text: &str) -> Result<Params, &'static str> {
@@ -86,6 +94,6 @@ fn pairs(text: &str) -> Result<Params, &'static str> {
 
 impl From<Parameters> for Params {
     fn from(parameters: Parameters) -> Self {
-        parameters.pairs.into_iter().flatten().collect()
+        parameters.node_params.into_iter().chain(parameters.pairs).flatten().collect()
     }
 }

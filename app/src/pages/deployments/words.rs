@@ -16,7 +16,7 @@ use headrace_api::{
 use crate::ui::Tone;
 
 /// Each setting's label, in the order in which they are shown.
-const LABELS: [(&str, &str); 22] = [
+const LABELS: [(&str, &str); 24] = [
     ("kind", "Kind"),
     ("description", "Description"),
     ("owner", "Owner"),
@@ -25,11 +25,13 @@ const LABELS: [(&str, &str); 22] = [
     ("mode", "Mode"),
     ("effective", "In effect"),
     ("params", "Parameters"),
+    ("args", "Arguments"),
     ("rerun", "Rerun"),
     ("retries", "Retries"),
     ("retry_seconds", "Retry after"),
     ("timeout_minutes", "Timeout"),
     ("priority", "Priority"),
+    ("engine", "SQL engine"),
     ("catch_up", "Catches up"),
     ("warn_after_minutes", "Alert after"),
     ("deadline", "Deadline"),
@@ -59,6 +61,7 @@ pub fn value(field: &str, text: &str) -> String {
         "priority" => Some(number(DEFAULT_PRIORITY).to_string()),
         "catch_up" => Some(count(number(DEFAULT_CATCH_UP), "instance")),
         "effective" => Some(effective_words(serde_json::from_str(text).unwrap_or_default())),
+        "engine" if text.is_empty() => Some("The workspace's".into()),
         _ if text.is_empty() => Some("None".into()),
         "warn_after_minutes" => text.parse().ok().map(minutes),
         "params" => serde_json::from_str(text).ok().map(params_words),
@@ -77,6 +80,8 @@ fn kind_words(kind: NodeKind) -> &'static str {
         NodeKind::Sync => "Batch sync",
         NodeKind::DatabaseSync => "Database sync",
         NodeKind::Sql => "SQL",
+        NodeKind::Shell => "Shell",
+        NodeKind::Python => "Python",
     }
 }
 

@@ -147,6 +147,7 @@ fn NodeMenu(bench: Bench, node: String) -> impl IntoView {
     let open = match kind {
         Some(NodeKind::Sync | NodeKind::DatabaseSync) => Some((Glyph::Settings, "Configure")),
         Some(NodeKind::Sql) => Some((Glyph::Code, "Open SQL")),
+        Some(NodeKind::Shell | NodeKind::Python) => Some((Glyph::Code, "Open script")),
         Some(NodeKind::ZeroLoad) | None => None,
     };
     let open = open.map(|(icon, label)| {

@@ -103,7 +103,10 @@ impl Edit {
             Self::ConfigureDatabase { node, sync } => {
                 find(nodes, &node)?.task = Task::DatabaseSync { sync };
             }
-            Self::SetCode { node, code } => find(nodes, &node)?.task = Task::Sql { code },
+            Self::SetCode { node, code: new } => match &mut find(nodes, &node)?.task {
+                Task::Shell { code } | Task::Python { code } => *code = new,
+                task => *task = Task::Sql { code: new },
+            },
             Self::SetSettings { node, settings } => {
                 settings.check()?;
                 find(nodes, &node)?.settings = *settings;

@@ -29,7 +29,7 @@ const ON_CANVAS: &[(&str, &str)] = &[
     ("Add it to the selection", "Shift Space"),
     ("Select all", "Mod A"),
     ("Select none", "Esc"),
-    ("Open its SQL or its wizard", "Enter"),
+    ("Open its code or its wizard", "Enter"),
     ("Open its menu", "Shift F10"),
     ("Add a node after it", "N"),
     ("Connect it to another", "C"),

@@ -12,6 +12,7 @@ mod node_dialogs;
 mod notices;
 mod panels;
 mod properties;
+mod script;
 mod sql;
 mod tabs;
 mod toolbar;

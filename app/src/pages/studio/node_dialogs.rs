@@ -24,6 +24,8 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
             NodeKind::Sql => {
                 "Runs a script in the warehouse, after the nodes whose tables it reads."
             }
+            NodeKind::Shell => "Runs a Bash script on a worker that allows scripts.",
+            NodeKind::Python => "Runs a Python program on a worker that allows scripts.",
         })
     });
     let (after, position) = (RwSignal::new(sketch.after), sketch.at);
@@ -36,6 +38,8 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
             NodeKind::Sync => Task::Sync { job: Box::default() },
             NodeKind::DatabaseSync => Task::DatabaseSync { sync: Box::default() },
             NodeKind::Sql => Task::Sql { code: String::new() },
+            NodeKind::Shell => Task::Shell { code: String::new() },
+            NodeKind::Python => Task::Python { code: String::new() },
         };
         let node = Node { position, ..Node::new(&name, task, Vec::from_iter(after.get())) };
         let pins = position.map(|_| automatic_places(&bench.cards.read())).unwrap_or_default();
@@ -50,7 +54,9 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
     view! {
         <NameDialog title="Add node" action="Add" problem on_submit on_close>
             <Field label="Kind" help>
-                <Segmented label="Kind" value=kind options=kinds />
+                <div class="source-kinds">
+                    <Segmented label="Kind" value=kind options=kinds />
+                </div>
             </Field>
             <Field label="Runs after">
                 <Select value=after options=parents />

@@ -1,6 +1,6 @@
 //! The strip above the canvas: what is open, the run on show, and the switches of the panels.
 
-use headrace_api::{words::count, workflow::NodeKind};
+use headrace_api::words::count;
 use leptos::prelude::*;
 
 use super::{
@@ -13,7 +13,7 @@ use crate::{
     ui::{Glyph, Icon, IconButton, StateBadge},
 };
 
-/// Names the SQL node whose editor is in view.
+/// Names the node whose editor is in view.
 pub const SQL_PARAM: &str = "sql";
 
 #[component]
@@ -21,9 +21,7 @@ pub fn TabBar(bench: Bench) -> impl IntoView {
     let opened = remembered::<Vec<String>>(&format!("tabs/{}", bench.name.read_value()));
     let tabs = Memo::new(move |_| {
         let mut tabs = opened.get();
-        tabs.retain(|name| {
-            bench.draft.node(name).is_some_and(|it| it.task.kind() == NodeKind::Sql)
-        });
+        tabs.retain(|name| bench.draft.node(name).is_some_and(|it| it.task.kind().has_code()));
         tabs.extend(bench.coding.get().filter(|name| !tabs.contains(name)));
         tabs
     });

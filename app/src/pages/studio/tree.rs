@@ -147,7 +147,9 @@ fn leaf(name: String, leaf: Signal<Leaf>, url: UrlState) -> AnyView {
     let (own, differs) =
         (StoredValue::new(Some(name.clone())), Memo::new(move |_| leaf.read().differs));
     let open = move |_| match leaf.get().kind {
-        NodeKind::Sql => url.push([(SQL_PARAM, own.get_value())]),
+        NodeKind::Sql | NodeKind::Shell | NodeKind::Python => {
+            url.push([(SQL_PARAM, own.get_value())])
+        }
         NodeKind::Sync | NodeKind::DatabaseSync => {
             url.push([("configure", Some(Step::Source.to_string()))])
         }

@@ -24,7 +24,7 @@ use super::{
     notices::Notices,
     panels::{Divider, Panels, remembered},
     properties::Properties,
-    sql::SqlPane,
+    script::CodePane,
     tabs::{SQL_PARAM, TabBar},
     toolbar::Toolbar,
     unapplied::guarded_texts,
@@ -92,8 +92,8 @@ impl Bench {
         }
         let (links, run) = (follow_links(name, listed, workflows), follow_run(name, listed));
         let (node, sql) = (url.value::<String>("node"), url.value::<String>(SQL_PARAM));
-        let is_sql =
-            move |name: &String| draft.node(name).is_some_and(|it| it.task.kind() == NodeKind::Sql);
+        let has_code =
+            move |name: &String| draft.node(name).is_some_and(|it| it.task.kind().has_code());
         let pauses = use_load_if(move || {
             (workspace.env() == Env::Prod).then(|| ListPauses { workspace: workspace.name() })
         });
@@ -112,7 +112,7 @@ impl Bench {
             url,
             selected: Memo::new(move |_| node.get().filter(|name| draft.node(name).is_some())),
             group: RwSignal::default(),
-            coding: Memo::new(move |_| sql.get().filter(is_sql)),
+            coding: Memo::new(move |_| sql.get().filter(has_code)),
             run,
             bizdate: RwSignal::new(yesterday.to_string()),
             starting: RwSignal::new(false),
@@ -170,11 +170,11 @@ impl Bench {
         content.nodes.iter().filter_map(|node| names.get(&node.name).cloned()).collect()
     }
 
-    /// Opens a node's wizard or its SQL, or else its log.
+    /// Opens a node's wizard or its code, or else its log.
     pub fn open(self, node: String) {
         match untrack(|| self.draft.node(&node)).map(|node| node.task.kind()) {
             Some(NodeKind::Sync | NodeKind::DatabaseSync) => self.configure(node, Step::Source),
-            Some(NodeKind::Sql) => {
+            Some(NodeKind::Sql | NodeKind::Shell | NodeKind::Python) => {
                 self.url.push([("node", Some(node.clone())), (SQL_PARAM, Some(node))]);
             }
             Some(NodeKind::ZeroLoad) | None => self.show_log(node),
@@ -275,7 +275,7 @@ pub fn Workbench(
     // Keyed, so that one node's editor never inherits another's text or history.
     let editor = view! {
         <For each=move || bench.coding.get() key=String::clone let:node>
-            <SqlPane bench node />
+            <CodePane bench node />
         </For>
     };
     let side = bench.panels.properties;

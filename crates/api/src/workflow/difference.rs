@@ -71,7 +71,7 @@ impl Node {
         let parents: BTreeSet<_> = self.after.iter().map(String::as_str).collect();
         let code = match &self.task {
             Task::ZeroLoad => String::new(),
-            Task::Sql { code } => code.clone(),
+            Task::Sql { code } | Task::Shell { code } | Task::Python { code } => code.clone(),
             Task::DatabaseSync { sync } => sync.to_json(),
             Task::Sync { job } => {
                 let column = |it: &SourceColumn| format!("{} {}", it.name, it.source_type);

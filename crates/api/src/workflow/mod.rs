@@ -37,6 +37,20 @@ keywords! {
         Sync = "sync",
         DatabaseSync = "database-sync",
         Sql = "sql",
+        Shell = "shell",
+        Python = "python",
+    }
+}
+
+impl NodeKind {
+    /// Whether it runs a user's own program, which only some workers allow.
+    pub fn is_script(self) -> bool {
+        matches!(self, Self::Shell | Self::Python)
+    }
+
+    /// Whether what it does is written as text, in an editor.
+    pub fn has_code(self) -> bool {
+        self == Self::Sql || self.is_script()
     }
 }
 
@@ -57,6 +71,14 @@ pub enum Task {
     Sql {
         code: String,
     },
+    /// A Bash script, for a worker that allows scripts.
+    Shell {
+        code: String,
+    },
+    /// A Python program, for such a worker.
+    Python {
+        code: String,
+    },
 }
 
 impl Task {
@@ -66,14 +88,13 @@ impl Task {
             Self::Sync { .. } => NodeKind::Sync,
             Self::DatabaseSync { .. } => NodeKind::DatabaseSync,
             Self::Sql { .. } => NodeKind::Sql,
+            Self::Shell { .. } => NodeKind::Shell,
+            Self::Python { .. } => NodeKind::Python,
         }
     }
 
     pub fn sync_job(&self) -> Option<&SyncJob> {
-        match self {
-            Self::ZeroLoad | Self::DatabaseSync { .. } | Self::Sql { .. } => None,
-            Self::Sync { job } => Some(job),
-        }
+        if let Self::Sync { job } = self { Some(job) } else { None }
     }
 
     pub fn database_sync(&self) -> Option<&DatabaseSync> {

@@ -7,6 +7,7 @@ use crate::{
     Problem, Result,
     params::{MAX_PARAMS, Params},
     schedule::{Effective, Schedule, TimeOfDay},
+    script::MAX_ARGS,
     words::keywords,
 };
 
@@ -65,6 +66,9 @@ pub struct NodeSettings {
     /// Expressions by name, such as `$[yyyymmdd-1]`. They add to the workflow's.
     #[serde(skip_serializing_if = "is_default")]
     pub params: Params,
+    /// A shell or Python node's arguments, in which `${name}` stands for a parameter's value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
     /// Without one it follows its parents in the workflow, else the workflow's, else other parents.
     #[serde(skip_serializing_if = "is_default")]
     pub schedule: Option<Schedule>,
@@ -86,6 +90,12 @@ pub struct NodeSettings {
     /// From 1, the default, to 8, which gets a slot first. Ancestors inherit it.
     #[serde(skip_serializing_if = "is_default")]
     pub priority: Option<u32>,
+    /// The resource group that it runs in: `default` unless set.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group: Option<String>,
+    /// Where a SQL node's queries run: `embedded` or a cluster's name. The workspace's unless set.
+    #[serde(skip_serializing_if = "is_default")]
+    pub engine: Option<String>,
     /// How many overdue instances may wait: 1,000 unless set. Older ones are skipped.
     #[serde(skip_serializing_if = "is_default")]
     pub catch_up: Option<u32>,
@@ -145,6 +155,7 @@ impl NodeSettings {
         }
         for (field, length, most) in [
             ("params", self.params.len(), MAX_PARAMS),
+            ("args", self.args.len(), MAX_ARGS),
             ("inputs", self.inputs.len(), MAX_NAMES),
             ("outputs", self.outputs.len(), MAX_NAMES),
             ("exclude_inputs", self.exclude_inputs.len(), MAX_NAMES),

@@ -25,11 +25,14 @@ pub(crate) struct Event<'a> {
     detail: String,
     /// A job, and a table that it reads. Each such pair has one event.
     read: Option<(Uuid, Uuid)>,
+    /// The script that acts for the user.
+    script: Option<&'a str>,
 }
 
 impl<'a> Event<'a> {
     pub(crate) fn by(user: &'a str, action: &'static str, object: &'a str) -> Self {
-        Self { user, workspace: None, env: None, action, object, detail: String::new(), read: None }
+        let (workspace, env, detail, read, script) = Default::default();
+        Self { user, workspace, env, action, object, detail, read, script }
     }
 
     /// Puts it in this workspace's trail.
@@ -48,6 +51,10 @@ impl<'a> Event<'a> {
     pub(crate) async fn record(self, db: &mut Db) -> Result<()> {
         let ((workspace, workspace_name), (job, table)) =
             (self.workspace.unzip(), self.read.unzip());
+        let detail = match self.script {
+            Some(script) => format!("{} (by the {script})", self.detail).trim_start().into(),
+            None => self.detail,
+        };
         sql!(
             "INSERT INTO audit (id, happened_at, user_name, workspace_id, workspace_name, env,
                action, object, detail, job_id, table_id)
@@ -61,7 +68,7 @@ impl<'a> Event<'a> {
             self.env,
             self.action,
             self.object,
-            self.detail,
+            detail,
             job,
             table,
         )
@@ -79,6 +86,7 @@ impl Actor {
 
 impl Permit {
     pub(crate) fn did<'a>(&'a self, action: &'static str, object: &'a str) -> Event<'a> {
-        self.actor.did(action, object).within(&self.workspace)
+        let script = self.script.as_ref().map(|origin| origin.label.as_str());
+        Event { script, ..self.actor.did(action, object).within(&self.workspace) }
     }
 }

@@ -30,8 +30,12 @@ impl Read {
     }
 
     fn detail(&self, permit: &Permit, how: &str) -> String {
+        let how = match &permit.script {
+            Some(script) => format!("{how}, by the {}", script.label),
+            None => how.into(),
+        };
         match self.workspace == permit.workspace.id {
-            true => how.into(),
+            true => how,
             false => format!("{how}, from the workspace {}", permit.workspace.name),
         }
     }
@@ -81,7 +85,7 @@ impl TableRead {
         table: &Entry,
         scope: &Scope,
     ) -> Result<Option<Self>> {
-        let is_internal = job.user.is_none() && job.workspace == scope.id;
+        let is_internal = job.user.is_none() && job.script.is_none() && job.workspace == scope.id;
         let how = match job.attempt {
             Some(attempt) => {
                 let node = |row: &Row| {

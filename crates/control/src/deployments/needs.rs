@@ -10,6 +10,7 @@ use headrace_api::{
     Env, Problem, ProblemKind, Result,
     database_sync::DatabaseSync,
     job::Place,
+    group,
     params::Params,
     sync::{Reader, Target},
     words::either,
@@ -49,6 +50,12 @@ pub(super) async fn in_catalog(
     for (node, Study { creates, defines, .. }) in others.chain(review.nodes()) {
         creates.iter().chain(defines).for_each(|name| makers.entry(name).or_default().push(node));
     }
+    // A script's code can't be read, so it is taken to make what it declares.
+    for node in review.nodes().map(|(node, _)| node).filter(|&it| graph.node(it).kind.is_script()) {
+        let outputs = graph.node(node).outputs.iter();
+        outputs.for_each(|port| makers.entry(&port.name).or_default().push(node));
+    }
+    findings.extend(crate::scripts::review::unmasked(db, review).await?);
     let (mut tables, mut functions) = (Needs::new(), Needs::new());
     let copied = database_sync::copied_tables(db, review.scope).await?;
     for (node, study) in review.nodes() {
@@ -163,12 +170,16 @@ pub(super) async fn of_syncs(
         }
         let from = setting.place_to_read(db, &reader).await;
         let to = setting.place_to_write(db, &job.writer.target).await;
+        // A worker has folders of its own, which only its jobs find out.
+        let is_on_server = group::chosen(node.settings.group.as_deref()) == group::DEFAULT_GROUP;
         let from = from.and_then(|place| match &job.reader {
-            Reader::File(file) => check_folders(&place, &file.paths, "read"),
+            Reader::File(file) if is_on_server => check_folders(&place, &file.paths, "read"),
             _ => Ok(()),
         });
         let to = to.and_then(|place| match &job.writer.target {
-            Target::File(file) => check_folders(&place, slice::from_ref(&file.path), "write"),
+            Target::File(file) if is_on_server => {
+                check_folders(&place, slice::from_ref(&file.path), "write")
+            }
             _ => Ok(()),
         });
         for problem in [from, to].into_iter().filter_map(Result::err) {

@@ -99,7 +99,7 @@ impl Standing {
                 "Your grant on `{name}` needs a column that this version of it lacks."
             )),
             _ if !is_own => Problem::forbidden(format!("You hold no grant on `{name}`.")),
-            Some(problem) if table.env == Env::Dev => return problem,
+            Some(problem) if table.env == Env::Dev || permit.script.is_some() => return problem,
             Some(problem) if !self.restricted => problem,
             _ => Problem::forbidden(format!("`{name}` is restricted, and needs a grant.")),
         };

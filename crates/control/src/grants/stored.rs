@@ -32,7 +32,9 @@ const HELD: &str = "(g.expires_at IS NULL OR g.expires_at > $4) AND (
 
 fn held(statement: Statement, permit: &Permit) -> Statement {
     let nodes_of = permit.is_workspace().then_some(permit.workspace.id);
-    statement.bind(&permit.actor.id).bind(&permit.actor.admin).bind(&nodes_of).bind(&now())
+    // What a person is granted is not for the scripts that they run.
+    let user = if permit.script.is_some() { Uuid::nil() } else { permit.actor.id };
+    statement.bind(&user).bind(&permit.actor.admin).bind(&nodes_of).bind(&now())
 }
 
 #[derive(Debug, Clone)]

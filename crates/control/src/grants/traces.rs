@@ -63,7 +63,8 @@ pub(crate) async fn sees_rows_of_job(
     env: Env,
     job: Uuid,
 ) -> Result<bool> {
-    if !permit.has(ReadData.permission(env)) {
+    // A script would print them into a log that doesn't know their tables.
+    if !permit.has(ReadData.permission(env)) || permit.script.is_some() {
         return Ok(false);
     }
     for (id, _) in in_doubt(db, permit, job).await? {

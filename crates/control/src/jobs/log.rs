@@ -1,5 +1,7 @@
 //! A job's log.
 
+use std::collections::HashMap;
+
 use headrace_api::{
     Result, Uuid,
     job::LogEntry,
@@ -9,7 +11,7 @@ use headrace_api::{
 };
 
 use super::Job;
-use crate::store::{Db, now};
+use crate::store::{Db, Inserts, Row, Statement, now};
 
 pub(crate) async fn append(db: &mut Db, job: Uuid, entry: &LogEntry) -> Result<()> {
     let line =
@@ -31,9 +33,37 @@ pub(crate) async fn append(db: &mut Db, job: Uuid, entry: &LogEntry) -> Result<(
     .map(drop)
 }
 
-/// Writes how an attempt has ended: any cause, and the closing summary.
-pub(super) async fn conclude(db: &mut Db, job: &Job) -> Result<()> {
-    let Some(attempt) = job.attempt else { return Ok(()) };
+/// Writes how those of the jobs that are attempts have ended.
+pub(super) async fn conclude(db: &mut Db, jobs: &[&Job]) -> Result<()> {
+    const LOGS: &str = "SELECT jobs.id, log_lines, node_kind
+        FROM jobs CROSS JOIN instances WHERE instances.id = instance_id AND jobs.id";
+    const COUNT: &str = "UPDATE jobs
+        SET log_lines = (SELECT COALESCE(MAX(line), 0) FROM job_log WHERE job_id = jobs.id) WHERE id";
+    let attempts = jobs.iter().filter(|job| job.attempt.is_some());
+    let attempts: HashMap<_, _> = attempts.map(|&job| (job.id, job)).collect();
+    let ids: Vec<_> = attempts.keys().copied().collect();
+    let mut lines = Inserts::new("job_log (job_id, line, logged_at, level, message, row_data)");
+    let read = |row: &Row| {
+        Ok((row.get::<Uuid>("id")?, row.get::<u64>("log_lines")?, row.get("node_kind")?))
+    };
+    for logs in Statement::among(LOGS, &ids) {
+        for (id, last, kind) in logs.all(db, read).await? {
+            for (line, entry) in (last + 1..).zip(conclusion(attempts[&id], kind)) {
+                let LogEntry { level, message, row_data } = entry;
+                let row = lines.row().bind(&id).bind(&line).bind(&now());
+                row.bind(&level).bind(&message).bind(&row_data);
+            }
+        }
+    }
+    lines.run(db, "").await?;
+    for statement in Statement::among(COUNT, &ids) {
+        statement.run(db).await?;
+    }
+    Ok(())
+}
+
+/// Any cause, and the closing summary.
+fn conclusion(job: &Job, kind: NodeKind) -> impl Iterator<Item = LogEntry> + use<> {
     let cause = match &job.problem {
         Some(problem) => Some(LogEntry {
             level: Level::Error,
@@ -42,15 +72,14 @@ pub(super) async fn conclude(db: &mut Db, job: &Job) -> Result<()> {
         }),
         None => (job.state == State::Stopped).then(|| LogEntry::warn("Stopped on request.")),
     };
-    let kind = sql!("SELECT node_kind FROM instances WHERE id = $1", attempt.instance);
-    let summary = match kind.value(db).await? {
-        Some(NodeKind::Sql) => script_summary(job),
+    let summary = match kind {
+        NodeKind::Sql => script_summary(job),
+        NodeKind::Shell | NodeKind::Python => elapsed_millis(job).map(|millis| {
+            LogEntry::info(format!("Script {} after {}.", job.state, duration(millis)))
+        }),
         _ => sync_summary(job),
     };
-    for entry in cause.iter().chain(&summary) {
-        append(db, job.id, entry).await?;
-    }
-    Ok(())
+    cause.into_iter().chain(summary)
 }
 
 fn elapsed_millis(job: &Job) -> Option<u64> {

@@ -78,7 +78,7 @@ impl Workflow<'_> {
             let (params, workflow) = (params(&node), Some(self.name.into()));
             let carrier = Carrier { kind: CarrierKind::Node, name: node.name, workflow };
             match node.task {
-                Task::ZeroLoad => {}
+                Task::ZeroLoad | Task::Shell { .. } | Task::Python { .. } => {}
                 Task::DatabaseSync { sync } => subjects.extend(self.copies(&carrier, &sync)?),
                 task => subjects.push(self.node(carrier, task, study, &params)?),
             }
@@ -107,7 +107,7 @@ impl Workflow<'_> {
                 writes.extend(Dataset::written_by(&job.writer.target).map(Place::of));
                 job.expand(params).ok().map(|job| Traced::Sync(Box::new(job)))
             }
-            Task::ZeroLoad | Task::DatabaseSync { .. } => None,
+            _ => None,
         };
         let code = code.filter(|_| study.problem.is_none());
         Ok(Subject { reads, writes, ..Subject::new(carrier, code)? })

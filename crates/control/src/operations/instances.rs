@@ -179,6 +179,7 @@ impl Source {
 fn code(task: Task, params: &Params) -> Option<String> {
     match task {
         Task::ZeroLoad => None,
+        Task::Shell { code } | Task::Python { code } => Some(code),
         Task::Sql { code } => Some(expand_sql(&code, params, Dialect::Warehouse).unwrap_or(code)),
         Task::DatabaseSync { sync } => Some(sync.clone().expand(params).unwrap_or(*sync).to_json()),
         Task::Sync { job } => Some(script::render(&job.clone().expand(params).unwrap_or(*job))),

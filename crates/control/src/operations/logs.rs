@@ -11,7 +11,7 @@ use super::{
     runs,
     waiting::plight,
 };
-use crate::{Control, access::Permit, grants, store::Db};
+use crate::{Control, access::Permit, grants, scripts, store::Db};
 
 /// An instance, with what decides which log is its own.
 pub(crate) struct Logged {
@@ -66,24 +66,25 @@ pub async fn get(control: Control, permit: Permit, request: GetLog) -> Result<Ve
     let Some(job) = job else {
         return Ok(instance.only_line().filter(|line| line.number > after).into_iter().collect());
     };
-    let may_read_rows = grants::sees_rows_of_job(db, &permit, env, job).await?;
-    sql!(
+    let lines = sql!(
         "SELECT * FROM job_log WHERE job_id = $1 AND line > $2 ORDER BY line LIMIT {LOG_PAGE_SIZE}",
         job,
         after
     )
     .all(db, |row| {
-        let row_data: Option<String> = row.get("row_data")?;
         Ok(LogLine {
             number: row.get("line")?,
             at: row.get("logged_at")?,
             level: row.get("level")?,
             message: row.get("message")?,
-            row_data_withheld: row_data.is_some() && !may_read_rows,
-            row_data: row_data.filter(|_| may_read_rows),
+            row_data_withheld: false,
+            row_data: row.get("row_data")?,
         })
     })
-    .await
+    .await?;
+    // Decided after the lines were read, so that it knows of every table that they may be of.
+    let may_read_rows = grants::sees_rows_of_job(db, &permit, env, job).await?;
+    scripts::output::shown(db, job, lines, may_read_rows).await
 }
 
 impl Logged {

@@ -33,11 +33,14 @@ pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Res
         return Err(Problem::invalid("A time limit is at least 1 second.").field("time_limit"));
     }
     let script = Script::new(&permit.workspace, sql, params)?;
-    let work = Work::Sql { script: script.expanded()?, schema: permit.workspace.schema(env) };
+    let (expanded, schema) = (script.expanded()?, permit.workspace.schema(env));
     let mut db = control.store.write_unsynced().await?;
+    let cluster = crate::engines::of_workspace(&control, &mut db, permit.workspace.id).await?;
+    let work = Work::Sql { script: expanded, schema, cluster };
+    let (owner, owner_id) = owner_of(&permit);
     let open = sql!(
-        "SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND user_id = $1 AND lane = $2",
-        permit.actor.id,
+        "SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND lane = $2 AND {owner} = $1",
+        owner_id,
         lane::QUERY
     );
     if open.count(&mut db).await? >= MAX_OPEN_QUERIES {
@@ -51,7 +54,10 @@ pub async fn start(control: Control, permit: Permit, request: StartQuery) -> Res
         jobs::shorten_time_limit(&mut db, id, seconds.into()).await?;
     }
     reads::note_query(&mut db, &permit, env, id, &script.typed).await?;
-    history::record(&mut db, &permit, env, id, &script, !unlisted).await?;
+    if permit.user_id().is_some() {
+        let listed = !unlisted && permit.script.is_none();
+        history::record(&mut db, &permit, env, id, &script, listed).await?;
+    }
     db.commit().await?;
     Ok(Query { id, state: State::Waiting, results: Vec::new(), problem: None })
 }
@@ -71,7 +77,17 @@ pub async fn check(control: Control, permit: Permit, request: CheckSql) -> Resul
 }
 
 pub async fn get(control: Control, permit: Permit, request: GetQuery) -> Result<Query> {
-    describe(&mut *control.store.read().await?, &permit, request.env, request.query).await
+    let GetQuery { env, query, .. } = request;
+    let query = describe(&mut *control.store.read().await?, &permit, env, query).await?;
+    handed_over(&control, &permit, query).await
+}
+
+/// An error may quote a value.
+async fn handed_over(control: &Control, permit: &Permit, query: Query) -> Result<Query> {
+    if query.problem.as_ref().is_some_and(|problem| problem.row_data.is_some()) {
+        crate::scripts::output::note_values(control, permit, query.id).await?;
+    }
+    Ok(query)
 }
 
 pub async fn stop(control: Control, permit: Permit, request: StopQuery) -> Result<Query> {
@@ -80,7 +96,7 @@ pub async fn stop(control: Control, permit: Permit, request: StopQuery) -> Resul
     jobs::close(&mut db, &mut job, Ending::Stopped).await?;
     let query = describe(&mut db, &permit, request.env, request.query).await?;
     db.commit().await?;
-    Ok(query)
+    handed_over(&control, &permit, query).await
 }
 
 /// A result may arrive twice: with a commit, and in a report.
@@ -106,15 +122,21 @@ pub(crate) async fn store_results(
     Ok(())
 }
 
+/// The column of `jobs` that says whose a query is, and its value for the permit's own.
+fn owner_of(permit: &Permit) -> (&'static str, Uuid) {
+    permit.script_job().map_or(("user_id", permit.actor.id), |script| ("script_id", script))
+}
+
 async fn find(db: &mut Db, permit: &Permit, env: Env, id: Uuid) -> Result<Job> {
+    let (owner, owner_id) = owner_of(permit);
     sql!(
         "SELECT * FROM jobs
-         WHERE id = $1 AND lane = $2 AND workspace_id = $3 AND env = $4 AND user_id = $5",
+         WHERE id = $1 AND lane = $2 AND workspace_id = $3 AND env = $4 AND {owner} = $5",
         id,
         lane::QUERY,
         permit.workspace.id,
         env,
-        permit.actor.id,
+        owner_id,
     )
     .first(db, Job::from_row)
     .await?

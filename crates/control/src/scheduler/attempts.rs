@@ -4,6 +4,7 @@ use headrace_api::{
     Problem, Result, Uuid,
     job::{LogEntry, Work},
     params::{Dialect, Params, expand_sql},
+    script::Language,
     words::duration,
     workflow::{Node, NodeKind, Task, settings::DEFAULT_TIMEOUT_MINUTES},
 };
@@ -15,7 +16,7 @@ use crate::{
     access::Permit,
     database_sync,
     jobs::{Attempt, Job, log},
-    queries,
+    queries, scripts,
     store::Db,
     sync::Setting,
 };
@@ -31,12 +32,13 @@ pub(crate) async fn work_of_attempt(
     let no_work = || Problem::internal("a job has no work");
     let attempt = job.attempt.ok_or_else(no_work)?;
     let found = sql!(
-        "SELECT params, node FROM instances JOIN node_specs ON node_specs.id = spec_id
-         WHERE instances.id = $1",
-        attempt.instance
+        "SELECT params, node, (SELECT sql_engine FROM workspaces WHERE id = $2) AS engine
+         FROM instances JOIN node_specs ON node_specs.id = spec_id WHERE instances.id = $1",
+        attempt.instance,
+        permit.workspace.id,
     );
-    let found = found.first(db, |row| Ok((row.json("params")?, row.json("node")?))).await?;
-    let (params, node): (Params, Node) = found.ok_or_else(no_work)?;
+    let found = found.first(db, |row| Ok((row.json("params")?, row.json("node")?, row.get("engine")?)));
+    let (params, node, usual_engine): (Params, Node, String) = found.await?.ok_or_else(no_work)?;
     let work = match node.task {
         Task::ZeroLoad => return Err(no_work()),
         Task::Sync { job: sync } => {
@@ -48,11 +50,22 @@ pub(crate) async fn work_of_attempt(
             let work = database_sync::prepare(control, db, scope, job.env, *sync, &params).await?;
             Work::SyncDatabase(Box::new(work))
         }
+        Task::Shell { code } => {
+            let script = (Language::Shell, code);
+            scripts::work(db, permit, job, script, &node.settings.args, params).await?
+        }
+        Task::Python { code } => {
+            let script = (Language::Python, code);
+            scripts::work(db, permit, job, script, &node.settings.args, params).await?
+        }
         Task::Sql { code } => {
             let script = expand_sql(&code, &params, Dialect::Warehouse)?;
             queries::check_size(&script)?;
             let statements_done = take_over(db, job.id, attempt).await?;
-            Work::SqlNode { script, schema: permit.workspace.schema(job.env), statements_done }
+            let engine = node.settings.engine.as_ref().unwrap_or(&usual_engine);
+            let cluster = headrace_api::engine::cluster(&control.settings.clusters, engine)?.cloned();
+            let schema = permit.workspace.schema(job.env);
+            Work::SqlNode { script, schema, statements_done, cluster }
         }
     };
     let minutes = node.settings.timeout_minutes.unwrap_or(DEFAULT_TIMEOUT_MINUTES);
@@ -79,37 +92,42 @@ async fn take_over(db: &mut Db, job: Uuid, attempt: Attempt) -> Result<u32> {
         .map(|_| done)
 }
 
-pub(crate) async fn attempt_started(db: &mut Db, instance: Uuid) -> Result<()> {
+pub(crate) async fn attempts_started(db: &mut Db, instances: Vec<Uuid>) -> Result<()> {
+    if instances.is_empty() {
+        return Ok(());
+    }
     let mut slice = Slice::new();
-    slice.load_ids(db, vec![instance]).await?;
-    slice.board.attempt_started(instance);
-    if slice.board.get(instance).attempts > 1 {
-        crate::quality::supersede_attempts(db, instance).await?;
+    slice.load_ids(db, instances.clone()).await?;
+    for instance in instances {
+        slice.board.attempt_started(instance);
+        if slice.board.get(instance).attempts > 1 {
+            crate::quality::supersede_attempts(db, instance).await?;
+        }
     }
     slice.save(db).await
 }
 
-/// Moves an instance on, and all that waits for it, in the transaction that has closed its job.
-pub(crate) async fn attempt_ended(
-    db: &mut Db,
-    job: &Job,
-    instance: Uuid,
-    outcome: Outcome,
-) -> Result<()> {
+/// Moves instances on, and all that waits for them, in the transaction that has closed their jobs.
+pub(crate) async fn attempts_ended(db: &mut Db, ended: Vec<(Uuid, Job, Outcome)>) -> Result<()> {
+    if ended.is_empty() {
+        return Ok(());
+    }
     let mut slice = Slice::new();
-    slice.load_ids(db, vec![instance]).await?;
-    slice.end_attempt(db, instance, job, outcome).await?;
-    let after = slice.board.get(instance);
-    if let Status::Waiting(Wait::Retry(_)) = after.status {
-        let wait = duration(u64::from(after.terms.retry_seconds) * 1000);
-        let next = match outcome {
-            Outcome::Interrupted => "It goes on in a new attempt.".into(),
-            _ => format!(
-                "Retry {} of {} follows in {wait}.",
-                after.retries_used, after.terms.retries
-            ),
-        };
-        log::append(db, job.id, &LogEntry::info(next)).await?;
+    slice.load_ids(db, ended.iter().map(|(instance, ..)| *instance).collect()).await?;
+    for (instance, job, outcome) in ended {
+        slice.end_attempt(db, instance, &job, outcome).await?;
+        let after = slice.board.get(instance);
+        if let Status::Waiting(Wait::Retry(_)) = after.status {
+            let wait = duration(u64::from(after.terms.retry_seconds) * 1000);
+            let next = match outcome {
+                Outcome::Interrupted => "It goes on in a new attempt.".into(),
+                _ => format!(
+                    "Retry {} of {} follows in {wait}.",
+                    after.retries_used, after.terms.retries
+                ),
+            };
+            log::append(db, job.id, &LogEntry::info(next)).await?;
+        }
     }
     slice.save(db).await
 }

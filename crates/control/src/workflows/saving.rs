@@ -198,11 +198,20 @@ pub(super) fn check(
 
 fn check_node(Node { task, settings, .. }: &Node) -> Result<()> {
     settings.check()?;
+    if settings.engine.is_some() && !matches!(task, Task::Sql { .. }) {
+        let problem = Problem::invalid("Only a SQL node has an `engine`.");
+        return Err(problem.fix("Leave it out.").field("engine"));
+    }
     check_description(&settings.description)?;
+    if !settings.args.is_empty() && !task.kind().is_script() {
+        return Err(Problem::invalid("Only a shell or Python node has `args`.").field("args"));
+    }
     match task {
         Task::ZeroLoad => Ok(()),
         Task::DatabaseSync { sync } => queries::check_size(&sync.to_json()),
-        Task::Sql { code } => queries::check_size(code),
+        Task::Sql { code } | Task::Shell { code } | Task::Python { code } => {
+            queries::check_size(code)
+        }
         Task::Sync { job } => job.reader.check_no_secret().map_err(|it| it.within("reader")),
     }
 }

@@ -17,7 +17,7 @@ use headrace_schedule::params::{Moment, resolve, value_of};
 use serde::{Deserialize, Serialize};
 
 use super::fingerprints::fingerprint;
-use crate::{Control, queries::Script};
+use crate::{Control, queries::Script, scripts};
 
 type Names = BTreeSet<String>;
 
@@ -78,13 +78,19 @@ pub(super) fn study(
     });
     let of_shared = fingerprint(&(&definition.settings.params, env!("CARGO_PKG_VERSION")));
     let of_node = |Node { name, task, settings, .. }: &Node| {
-        let fingerprint = fingerprint(&(task, &settings.params, &of_shared));
+        let fingerprint = match task.kind().is_script() {
+            true => fingerprint(&(task, &settings.params, &of_shared, &settings.args)),
+            false => fingerprint(&(task, &settings.params, &of_shared)),
+        };
         let study = known.get(&fingerprint).map(|&study| study.clone()).unwrap_or_else(|| {
             let [first, second] = [0, 1].map(|time| {
                 let params = with_values(shared[time].clone(), &settings.params, &moments[time]);
                 match task {
                     Task::ZeroLoad => Usage::default(),
                     Task::Sql { code } => of_script(control, workspace, code, params),
+                    Task::Shell { code } | Task::Python { code } => {
+                        scripts::review::usage(code, settings, &params)
+                    }
                     Task::DatabaseSync { sync } => of_database(workspace, sync, &params),
                     Task::Sync { job } => of_sync(workspace, job, &params),
                 }

@@ -201,8 +201,11 @@ fn waiting_sentence(node: &Instance) -> Option<String> {
     Some(format!("{}: {}", node.name, node.waiting.as_ref()?))
 }
 
-fn progress(Instance { name, progress, .. }: &Instance, elapsed: Duration) -> String {
+fn progress(Instance { name, kind, progress, .. }: &Instance, elapsed: Duration) -> String {
     let millis = elapsed.as_millis() as u64;
+    if kind.is_script() {
+        return format!("{name}: running for {}", duration(millis));
+    }
     let (rows, bytes) = (count(progress.rows_read, "row"), size(progress.bytes_read));
     let parts = [
         progress.share_done().map(|share| format!("{:.0}%", (share * 100.0).min(99.0))),

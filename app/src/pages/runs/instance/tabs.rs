@@ -75,6 +75,10 @@ fn Code(detail: Memo<InstanceDetail>) -> impl IntoView {
         }
     };
     let text = move || code.get().unwrap_or_default();
+    let title = move || match detail.read().instance.kind.is_script() {
+        true => "Code",
+        false => "Code, with the parameters filled in",
+    };
     view! {
         <div class="instance-tab">
             <h3>"Parameters"</h3>
@@ -83,7 +87,7 @@ fn Code(detail: Memo<InstanceDetail>) -> impl IntoView {
             </dl>
             <Show when=move || code.read().is_some()>
                 <div class="row">
-                    <h3 class="spacer">"Code, with the parameters filled in"</h3>
+                    <h3 class="spacer">{title}</h3>
                     <CopyButton text=Signal::derive(text) label="Copy the code" />
                 </div>
                 <pre class="instance-code" tabindex="0">

@@ -1,16 +1,16 @@
 //! A node's name, its owner and what it does.
 
-use headrace_api::{sync::SyncJob, workflow::Task, workspace::ListMembers};
+use headrace_api::{sync::SyncJob, workflow::{NodeKind, Task}, workspace::ListMembers};
 use leptos::prelude::*;
 
-use super::node::NodeForm;
+use super::{engine::EngineField, node::NodeForm};
 use crate::{
     client::use_load,
     pages::{
         studio::wizard::{JobSummary, summary_lines},
         sync::database_facts,
     },
-    ui::{Field, Form, Select, TextArea, TextInput},
+    ui::{GroupField, Field, Form, Select, TextArea, TextInput},
 };
 
 /// How much of a script the panel shows.
@@ -19,6 +19,8 @@ const FIRST_LINES: usize = 6;
 #[component]
 pub fn General(form: NodeForm) -> impl IntoView {
     let task = Memo::new(move |_| form.node.read().task.clone());
+    let is_sql = form.node.read_untracked().task.kind() == NodeKind::Sql;
+    let runs = task.read_untracked().kind() != NodeKind::ZeroLoad;
     let note = |text: &'static str| view! { <p class="muted">{text}</p> }.into_any();
     let outline = move || match task.get() {
         Task::ZeroLoad => note("It succeeds at once, and gives the workflow one place to start."),
@@ -31,7 +33,10 @@ pub fn General(form: NodeForm) -> impl IntoView {
         }
         Task::DatabaseSync { sync } => summary_lines(database_facts(&sync)),
         Task::Sql { code } if code.trim().is_empty() => note("It has no SQL yet."),
-        Task::Sql { code } => {
+        Task::Shell { code } | Task::Python { code } if code.trim().is_empty() => {
+            note("It has no code yet.")
+        }
+        Task::Sql { code } | Task::Shell { code } | Task::Python { code } => {
             let mut lines = code.trim().lines();
             let mut start: Vec<_> = lines.by_ref().take(FIRST_LINES).collect();
             start.extend(lines.next().map(|_| "…"));
@@ -43,6 +48,8 @@ pub fn General(form: NodeForm) -> impl IntoView {
             <NameField form />
             <Owner form />
         </div>
+        {runs.then(|| view! { <GroupField value=form.group() /> })}
+        {is_sql.then(|| view! { <EngineField form /> })}
         <Field label="Description">
             <TextArea
                 value=form.bind(|it| &mut it.description)

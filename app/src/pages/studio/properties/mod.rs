@@ -1,8 +1,10 @@
 //! The panel beside the canvas: the selected node's properties, or else the workflow's.
 
+mod arguments;
 mod checked;
 mod conduct;
 mod dependencies;
+mod engine;
 mod findings;
 mod general;
 mod node;

@@ -9,6 +9,7 @@ use headrace_api::{
 use leptos::prelude::*;
 
 use super::{
+    arguments::Arguments,
     conduct::Conduct,
     dependencies::Dependencies,
     findings::Findings,
@@ -73,6 +74,10 @@ impl NodeForm {
         Bound::new(move || value.get(), move |new| self.change(|settings| *part(settings) = new))
     }
 
+    pub fn group(self) -> Bound<Option<String>> {
+        self.bind(|it| &mut it.group)
+    }
+
     /// Its own, or else the one that it follows.
     pub(super) fn schedule(self) -> Option<Schedule> {
         let followed = || self.links.read().as_ref()?.schedule.clone();
@@ -88,6 +93,9 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
         NodeKind::ZeroLoad => None,
         NodeKind::Sync | NodeKind::DatabaseSync => Some((Glyph::Settings, "Configure")),
         NodeKind::Sql => Some((Glyph::Code, if bench.editable { "Edit SQL" } else { "View SQL" })),
+        NodeKind::Shell | NodeKind::Python => {
+            Some((Glyph::Code, if bench.editable { "Edit script" } else { "View script" }))
+        }
     };
     let is_open = move || bench.coding.read().as_ref() == Some(&*name.read_value());
     let opener = opener.map(|(icon, label)| {
@@ -121,6 +129,7 @@ pub fn NodeProperties(bench: Bench, name: String) -> impl IntoView {
             <Conduct form />
         </Section>
         <Section bench title="Parameters" summary=declared>
+            {kind.is_script().then(|| view! { <Arguments form /> })}
             <Parameters scope=Scope::of_node(form) />
         </Section>
         <Section bench title="Dependencies" summary=neighbours>

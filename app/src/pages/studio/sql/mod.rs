@@ -113,10 +113,12 @@ pub fn SqlPane(bench: Bench, node: String) -> impl IntoView {
 }
 
 /// The node's code in an editor. Either follows the other.
-fn use_code(form: NodeForm) -> CodeText {
+pub(super) fn use_code(form: NodeForm) -> CodeText {
     // The editor knows one kind of line end, and opening a node must not change it.
     let kept = Memo::new(move |_| match &form.node.read().task {
-        Task::Sql { code } => code.replace("\r\n", "\n").replace('\r', "\n"),
+        Task::Sql { code } | Task::Shell { code } | Task::Python { code } => {
+            code.replace("\r\n", "\n").replace('\r', "\n")
+        }
         Task::ZeroLoad | Task::Sync { .. } | Task::DatabaseSync { .. } => String::new(),
     });
     let code = CodeText::new(kept.get_untracked());

@@ -169,7 +169,7 @@ fn order(sides: Three<&Listing>) -> Vec<&String> {
 fn code(task: &Task) -> String {
     match task {
         Task::ZeroLoad => String::new(),
-        Task::Sql { code } => code.clone(),
+        Task::Sql { code } | Task::Shell { code } | Task::Python { code } => code.clone(),
         Task::DatabaseSync { sync } => sync.to_json(),
         Task::Sync { job } => format!("{:#}", json(job)),
     }

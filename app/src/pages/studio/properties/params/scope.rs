@@ -5,7 +5,7 @@ use headrace_api::{
     params::{BIZDATE, MAX_PARAMS, Params},
     query::parameters_in,
     schedule::{ResolveParams, ResolvedParams, Schedule},
-    workflow::Task,
+    workflow::{Node, Task},
 };
 use leptos::prelude::*;
 
@@ -39,7 +39,7 @@ impl Scope {
             bench,
             form.bind(|it| &mut it.params),
             Memo::new(move |_| bench.draft.content.read().settings.params.clone()),
-            Memo::new(move |_| names_used(&form.node.read().task)),
+            Memo::new(move |_| names_used(&form.node.read())),
             Signal::derive(move || form.schedule()),
         )
     }
@@ -132,12 +132,14 @@ impl Scope {
     }
 }
 
-fn names_used(task: &Task) -> Vec<String> {
-    let text = match task {
+fn names_used(node: &Node) -> Vec<String> {
+    let text = match &node.task {
         Task::ZeroLoad => "",
         Task::Sync { job } => &serde_json::to_string(job).unwrap_or_default(),
         Task::DatabaseSync { sync } => &sync.to_json(),
         Task::Sql { code } => code,
+        // In their code, `${name}` may be the script's own variable.
+        Task::Shell { .. } | Task::Python { .. } => &node.settings.args.join("\n"),
     };
     let mut names = Vec::<String>::new();
     for (name, _) in parameters_in(text) {

@@ -107,7 +107,15 @@ impl<'a> File<'a> {
                 let job = sync_job(&code).map_err(at(start))?;
                 Task::Sync { job: Box::new(SyncJob { source_columns, ..job }) }
             }
-            (NodeKind::Sync | NodeKind::DatabaseSync | NodeKind::Sql, None, _) => {
+            (
+                NodeKind::Sync
+                | NodeKind::DatabaseSync
+                | NodeKind::Sql
+                | NodeKind::Shell
+                | NodeKind::Python,
+                None,
+                _,
+            ) => {
                 return refuse(name.span().start, "`code` or `code_file` is missing.");
             }
             (_, _, Some(columns)) => {
@@ -118,6 +126,8 @@ impl<'a> File<'a> {
                 Task::DatabaseSync { sync: Box::new(sync) }
             }
             (NodeKind::Sql, Some((_, code)), None) => Task::Sql { code },
+            (NodeKind::Shell, Some((_, code)), None) => Task::Shell { code },
+            (NodeKind::Python, Some((_, code)), None) => Task::Python { code },
             (NodeKind::ZeroLoad, Some((start, code)), None) if !code.trim().is_empty() => {
                 return refuse(start, "A zero-load node runs no code.");
             }
@@ -130,8 +140,8 @@ impl<'a> File<'a> {
     /// a login.
     fn code_in(&self, name: &str) -> Result<String> {
         let ending = Path::new(name).extension().unwrap_or_default().to_ascii_lowercase();
-        if ending != "sql" && ending != "json" {
-            return Err(Problem::invalid("A `code_file` ends in .sql or .json."));
+        if !["sql", "json", "sh", "py"].iter().any(|known| ending == *known) {
+            return Err(Problem::invalid("A `code_file` ends in .sh, .py, .sql or .json."));
         }
         with_plain_line_ends(&self.path.with_file_name("").join(name))
     }

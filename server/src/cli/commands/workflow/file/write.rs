@@ -28,7 +28,9 @@ fn node(node: &Node) -> String {
     text.extend(node.position.map(|at| line("position", &json!([at.x, at.y]))));
     match &node.task {
         Task::ZeroLoad => {}
-        Task::Sql { code } => text += &line("code", &code.as_str().into()),
+        Task::Sql { code } | Task::Shell { code } | Task::Python { code } => {
+            text += &line("code", &code.as_str().into());
+        }
         Task::DatabaseSync { sync } => text += &line("code", &(sync.to_json() + "\n").into()),
         Task::Sync { job } => {
             text += &line("code", &(script::render(job) + "\n").into());
