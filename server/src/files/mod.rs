@@ -92,10 +92,7 @@ impl Files {
     }
 
     fn shelf(&self, area: Area) -> Shelf {
-        match self.depot.store() {
-            Some(store) => Shelf::remote(store.clone(), &prefix_of(area)),
-            None => Shelf::local(&self.depot, self.depot.root.join(folder_of(area))),
-        }
+        shelf_in(&self.depot, area)
     }
 
     fn shelf_of(&self, file: &JobFile) -> Shelf {
@@ -117,6 +114,13 @@ impl Files {
             None => refuse(&cause.kind())
                 .fix("Have its operator check the free space in the data directory."),
         }
+    }
+}
+
+pub fn shelf_in(depot: &Depot, area: Area) -> Shelf {
+    match depot.store() {
+        Some(store) => Shelf::remote(store.clone(), &prefix_of(area)),
+        None => Shelf::local(depot, depot.root.join(folder_of(area))),
     }
 }
 

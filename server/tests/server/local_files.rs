@@ -34,10 +34,8 @@ async fn the_command_line_uploads_the_files_that_a_job_names_and_none_stays_behi
     cli.ok(&["sync", "run", "job.json", "-p", "-Dbizdate=20270131"]).await;
     assert_eq!(shop.partition("1").await, orders(0..70_000));
 
-    let storage = shop.server.storage();
-    let is_upload = |file: &std::path::PathBuf| file.to_string_lossy().contains("upload");
-    eventually("the uploads are gone", async || !files_under(&storage.root).iter().any(is_upload))
-        .await;
+    let left = || ["files", "uploads"].map(|it| files_under(&shop.server.storage().root.join(it)));
+    eventually("the uploads are gone", async || left().concat().is_empty()).await;
     let refusal = cli.fails(&["sync", "run", "job.json", "-p", "bizdate=20270201"]).await;
     assert_mentions(refusal, &["20270201*.csv", "--server-files"]);
     assert_eq!(shop.partition("1").await.len(), 70_000);

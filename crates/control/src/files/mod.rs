@@ -5,7 +5,7 @@ pub(crate) mod confinement;
 mod expiry;
 mod handing;
 
-pub(crate) use expiry::expire;
+pub(crate) use expiry::{expire, remove_spent_uploads};
 pub(crate) use handing::hand_out;
 use headrace_api::{
     Result,

@@ -28,7 +28,10 @@ use headrace_warehouse::depot::{
 };
 
 use super::travels::{sql_node, start_in, sync_of_upload};
-use crate::support::{Shop, shop, worker::{Simulated, group_token}};
+use crate::support::{
+    Shop, shop,
+    worker::{Simulated, group_token},
+};
 
 /// The holder of a job's lease.
 struct Holder {

@@ -18,12 +18,14 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Shop, User, assert_mentions, daily_workflow, files_under, job, orders, orders_csv, shop,
-    sync_node, worker::{Worker, group_token},
+    sync_node,
+    worker::{Worker, group_token},
 };
 
 /// Loads the partition of `orders` from a file that is sent along.
 pub async fn sync_of_upload(admin: &User, group: &str, dt: &str, content: &str) -> RunSync {
-    let mut job = job("txtfile", json!({"path": "a.csv"}), "orders", &format!("dt={dt}"));
+    let mut job =
+        job("txtfile", json!({"path": "a.csv", "column": ["*"]}), "orders", &format!("dt={dt}"));
     job["setting"] = json!({"errorLimit": {"record": 1}});
     let file = Attachment { name: "a.csv".into(), upload: admin.upload(Dev, content).await };
     RunSync { files: Some(vec![file]), group: Some(group.into()), ..admin.sync_request(Dev, &job) }
@@ -83,10 +85,29 @@ pub async fn a_workers_jobs_have_all_their_files(Shop { server, admin, .. }: &Sh
     expected.sort();
     assert_eq!(admin.rows(Dev, "SELECT id, note FROM orders WHERE dt = 'copy'").await, expected);
 
+    // A merge reads its target, and its rule a table that the job does not name.
+    admin.create_table("CREATE TABLE latest (id BIGINT, note STRING)").await;
+    let fill = "INSERT INTO latest VALUES (7, 'kept'), (1000, 'old');
+        CREATE TABLE ids AS SELECT id FROM orders WHERE dt = 'copy'";
+    admin.query(Dev, fill).await.unwrap();
+    let rule = json!([{"name": "known", "kind": "reference", "columns": ["id"], "table": "ids",
+        "table_columns": ["id"]}]);
+    admin.call(crate::quality::saving("latest", rule)).await;
+    let reader = json!({"table": "orders", "partition": ["dt=saved"], "column": ["id", "note"]});
+    let mut merge = job("odps", reader, "latest", "");
+    merge["steps"][1]["parameter"] =
+        json!({"table": "latest", "writeMode": "merge", "key": ["id"], "column": ["*"]});
+    let request = RunSync { group: Some("east".into()), ..admin.sync_request(Dev, &merge) };
+    admin.ends_as(&admin.call(request).await, State::Succeeded).await;
+    let merged = [orders(1000..1003), vec!["7|kept".into()]].concat();
+    assert_eq!(admin.rows(Dev, "SELECT * FROM latest").await, merged);
+
     let request = sync_of_upload(admin, "east", "failed", "1x,one\n2x,two\n").await;
     let run = admin.ends_as(&admin.call(request).await, State::Failed).await;
     assert_mentions(admin.cli.ok(&["run", "dirty", &run.summary.id.to_string()]).await, &["2x"]);
-    let left = files_under(&worker.work_folder()).into_iter().filter(|it| it.metadata().unwrap().len() > 0);
+    let left = files_under(&worker.work_folder())
+        .into_iter()
+        .filter(|it| it.metadata().unwrap().len() > 0);
     assert_eq!(Vec::from_iter(left), Vec::<PathBuf>::new());
 }
 
