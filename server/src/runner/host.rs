@@ -1,6 +1,6 @@
 //! A running job's line to the server.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use async_trait::async_trait;
 use headrace_api::{
@@ -26,7 +26,7 @@ use headrace_jobs::{DatabaseHost, Host, TeamHost};
 use headrace_warehouse::{depot::object_store::ObjectStore, sql::Catalog};
 use tokio_util::sync::CancellationToken;
 
-use super::{files::JobFiles, line::Line};
+use super::{files::JobFiles, line::Line, lock};
 
 pub struct ServerHost {
     pub line: Line,
@@ -40,7 +40,13 @@ pub struct ServerHost {
 
 impl ServerHost {
     pub fn new(line: Line, stop: CancellationToken) -> Self {
-        Self { line, files: OnceLock::new(), stop, unsent: Mutex::default(), since_change: Mutex::default() }
+        Self {
+            line,
+            files: OnceLock::new(),
+            stop,
+            unsent: Mutex::default(),
+            since_change: Mutex::default(),
+        }
     }
 
     /// The counts so far, and all else that has happened since the last report.
@@ -53,10 +59,6 @@ impl ServerHost {
     fn unsent(&self) -> MutexGuard<'_, Report> {
         lock(&self.unsent)
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
@@ -150,7 +152,8 @@ impl DatabaseHost for ServerHost {
 impl Catalog for ServerHost {
     async fn folder_keys(&self, table: Uuid) -> Result<Option<headrace_api::job::FolderKeys>> {
         // They can't be renewed on their way, so they are to last as long as any may.
-        let request = headrace_api::job::GetFolderKeys { table, to_write: false, seconds: Some(3600) };
+        let request =
+            headrace_api::job::GetFolderKeys { table, to_write: false, seconds: Some(3600) };
         Ok(self.line.call(&request).await?.keys)
     }
 

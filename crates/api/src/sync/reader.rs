@@ -7,6 +7,7 @@ use super::{DatePattern, FileReader, missing};
 use crate::{
     Problem, Result,
     connector::ConnectorReader,
+    job::TableName,
     params::{Dialect, Params, expand_sql, expand_text},
     shards::{self, ShardSet},
     source::SourceKind,
@@ -110,6 +111,14 @@ pub struct WarehouseReader {
     pub columns: Vec<String>,
     /// A SQL condition, without `WHERE`.
     pub filter: String,
+}
+
+impl WarehouseReader {
+    /// The table that it reads in a job's environment.
+    pub fn name_in(&self, schema: &str) -> TableName {
+        let table = self.table.trim().trim_matches('`').to_lowercase();
+        TableName { schema: schema.into(), table }
+    }
 }
 
 keywords! {

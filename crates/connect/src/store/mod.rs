@@ -8,13 +8,17 @@ pub mod http;
 mod local;
 mod pattern;
 mod s3;
+mod sent;
 mod source;
 pub mod web;
 
 use headrace_api::{Problem, Result, job::Place, source::Connection, sync::FileTarget};
-pub use local::local_files;
+pub use local::{confine_folders, local_files};
 
-pub use self::found::FoundFiles;
+pub use self::{
+    found::FoundFiles,
+    sent::{OpenUpload, open_uploads},
+};
 
 use self::{
     destination::{FileDestination, Shelf},

@@ -118,7 +118,7 @@ async fn uploads_are_read_in_order_under_their_names() {
     let disk = Disk::new();
     let stored = [("z.csv", "1"), ("a.csv", "2")].map(|(name, id)| {
         disk.put(id, format!("{id}\n"));
-        StoredFile { name: name.into(), path: disk.path(id).into() }
+        StoredFile { name: name.into(), path: disk.path(id).into(), ..StoredFile::default() }
     });
     let source = headrace_connect::open(&Place::Uploads(stored.into()), control()).unwrap();
 

@@ -17,6 +17,7 @@ use crate::{
     Control,
     access::{Permit, Scope},
     audit::reads::TableRead,
+    files::confinement,
     grants::{self, schemas},
     jobs::{
         self, Lease, lane,
@@ -68,9 +69,11 @@ async fn take(
         return Ok(None);
     }
     let mut db = control.store.write_unsynced().await?;
-    let permit = lease.permit(&mut db).await?;
+    let job = lease.running_job(&mut db).await?;
+    let permit = job.permit(&mut db).await?;
     let env = reach(&permit, &name.schema, WriteData)?;
     let table = super::find(&mut db, &permit.workspace, env, &name.table).await?;
+    confinement::check_opening(&mut db, &job, name, table.id, intent).await?;
     table.require_rows()?;
     table.require_changeable()?;
     if intent == Intent::Modify {
@@ -99,6 +102,7 @@ async fn open(control: &Control, lease: Lease, name: &TableName, intent: Intent)
         Some(id) => (super::write_target(&mut db, own, id).await?, own.clone()),
         None => schemas::find(&mut db, &permit, name).await?,
     };
+    confinement::check_opening(&mut db, &job, name, entry.id, intent).await?;
     let sight = grants::sight(&mut db, &permit, &entry).await?;
     if intent != Intent::Read {
         grants::require_unabridged(&sight, &entry)?;
@@ -165,8 +169,15 @@ pub async fn describe_table(
 }
 
 /// A table that the job has had described, and goes on reading even if it is dropped meanwhile.
-async fn described(db: &mut Db, lease: Lease, id: Uuid) -> Result<(Permit, Entry)> {
-    let permit = lease.permit(db).await?;
+async fn described(
+    control: &Control,
+    db: &mut Db,
+    lease: Lease,
+    id: Uuid,
+) -> Result<(Permit, Entry)> {
+    let job = lease.running_job(db).await?;
+    confinement::check_opened(control, db, &job, id).await?;
+    let permit = job.permit(db).await?;
     let table = Entry::load(db, id).await?.ok_or_else(|| Problem::not_found("table", id))?;
     grants::require_some(db, &permit, &table).await?;
     Ok((permit, table))
@@ -179,7 +190,7 @@ pub async fn list_files(
 ) -> Result<Vec<DataFile>> {
     let ListTableFiles { table, version, levels } = request;
     let db = &mut *control.store.read().await?;
-    let (_, table) = described(db, lease, table).await?;
+    let (_, table) = described(&control, db, lease, table).await?;
     if table.captured.is_some() && !table.has_delta_log() {
         return Err(not_plain(&table));
     }
@@ -199,7 +210,7 @@ pub async fn list_partitions(
     request: ListTablePartitions,
 ) -> Result<Vec<Partition>> {
     let db = &mut *control.store.read().await?;
-    let (permit, table) = described(db, lease, request.table).await?;
+    let (permit, table) = described(&control, db, lease, request.table).await?;
     grants::require_partitions(db, &permit, &table).await?;
     super::partitions::describe(db, &table).await
 }
@@ -210,7 +221,7 @@ pub async fn reserve_table(
     request: ReserveTable,
 ) -> Result<TableRef> {
     let mut db = control.store.write().await?;
-    let permit = lease.permit(&mut db).await?;
+    let permit = confinement::permit_of_sql(&mut db, lease).await?;
     let (scope, env) = (&permit.workspace, reach(&permit, &request.schema, WriteData)?);
     let definition = commit::identified(&mut db, scope, env, request.definition, None).await?;
     let table = definitions::reserve(&mut db, &permit, env, &definition).await?;
@@ -245,7 +256,10 @@ fn may_define_a_view(change: &CatalogChange) -> bool {
 pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Result<Applied> {
     let ApplyChange { changes: wanted, mut results } = request;
     let mut db = control.store.write().await?;
-    let permit = lease.permit(&mut db).await?;
+    if let Some(reply) = lease.earlier_reply(&mut db).await? {
+        return Ok(reply);
+    }
+    let permit = confinement::permit_of_sql(&mut db, lease).await?;
     let openings = control.openings.write(&mut db, lease.job).await?;
     let dependencies = match wanted.iter().any(may_define_a_view) {
         true => Some(Dependencies::note(&control, &mut db, &permit.workspace).await?),
@@ -281,6 +295,7 @@ pub async fn apply(control: Control, lease: Lease, request: ApplyChange) -> Resu
         }
         queries::store_results(&mut db, lease.job, &results).await?;
     }
+    lease.keep_reply(&mut db, &Applied { changed }).await?;
     db.commit().await?;
     openings.committed();
     for table in tables {

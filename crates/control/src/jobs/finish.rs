@@ -123,7 +123,7 @@ async fn end_all(control: &Control, batch: &[Return]) -> Result<()> {
     lease::forget_calls(&mut db, &ids).await?;
     db.commit().await?;
     ids.into_iter().for_each(|job| control.openings.forget(job));
-    // Uploads and results can be large. Upkeep removes the folders if this doesn't.
+    // Results and spilled data can be large. Upkeep removes the folders if this doesn't.
     let folders: Vec<_> =
         spent.into_iter().map(|job| control.settings.storage.scratch(job)).collect();
     if !folders.is_empty() {

@@ -12,6 +12,7 @@ mod holding;
 pub mod manual;
 mod orders;
 pub mod publishing;
+mod reach;
 pub mod reading;
 mod record;
 pub mod rules;
@@ -21,4 +22,5 @@ mod viewer;
 
 pub(crate) use gate::{admit, give_up};
 pub(crate) use holding::{HOLDING, expire, is_holding, supersede_attempts};
+pub(crate) use reach::reads_other_tables;
 pub(crate) use stored::{follow_columns, follow_name, in_force, referring};

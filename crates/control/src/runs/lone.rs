@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub async fn run_sync(control: Control, permit: Permit, request: RunSync) -> Result<Run> {
-    let RunSync { env, script, params: given, files, accept_source_changes, .. } = request;
+    let RunSync { env, script, params: given, files, accept_source_changes, group, .. } = request;
     let mut params = permit.workspace.with_defaults(given.clone());
     let Script { job, inline_sources, secret_params, notes } = script::parse(&script, &params)?;
     check_given(&given, &script)?;
@@ -39,11 +39,11 @@ pub async fn run_sync(control: Control, permit: Permit, request: RunSync) -> Res
     let target = target.unwrap_or(work.job.writer.target.object());
     let (title, name) = (format!("Sync to {target}"), node_name(target));
     let task = Task::Sync { job: Box::new(job) };
-    let node = Node::new(name, task, Vec::new());
+    let mut node = Node::new(name, task, Vec::new());
+    node.settings.group = group;
     let (run, job) = scheduler::start_lone(&mut db, &permit, env, &title, &node, params).await?;
-    if let (Place::Uploads(files), true) = (&mut work.from, has_files) {
-        let folder = control.settings.storage.scratch(job);
-        *files = uploads::hand_over(std::mem::take(files), folder).await?;
+    if let (Place::Uploads(files), true) = (&work.from, has_files) {
+        uploads::hand_over(&mut db, files, run).await?;
     }
     for note in notes {
         log::append(&mut db, job, &LogEntry::info(note)).await?;

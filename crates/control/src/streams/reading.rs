@@ -18,7 +18,7 @@ use super::{
     tables,
     waiting::{self, has_stopped},
 };
-use crate::{Control, grants, jobs::Lease, store::now};
+use crate::{Control, files::confinement, grants, jobs::Lease, store::now};
 
 /// How long a query waits for the stream to pass a time that has come.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -46,6 +46,7 @@ pub async fn read(control: Control, lease: Lease, request: ReadCapture) -> Resul
             let table =
                 sql!("SELECT id FROM tables WHERE capture_id = $1 AND facet = $2", id, facet);
             let table = table.value(&mut db).await?.unwrap_or(capture.state);
+            confinement::check_opened(&control, &mut db, &job, table).await?;
             let table = seen.insert(tables::load(&mut db, table).await?);
             grants::sight(&mut db, &permit, table).await?;
         }

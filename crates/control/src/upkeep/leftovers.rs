@@ -1,24 +1,18 @@
 //! Removing from disk what the metadata has let go of.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::{BTreeMap, HashSet};
 
 use chrono::TimeDelta;
-use headrace_api::{Result, Uuid, job::Storage, sync::dirty::DIRTY_ROWS_KEPT_DAYS};
+use headrace_api::{Result, Uuid, job::Storage};
 
-use super::disk::{names_in, remove, remove_if_older};
-use crate::{Control, identity::sessions, quality::HOLDING, queries, store::now, uploads};
+use crate::{warehouse::on_files, Control, identity::sessions, quality::HOLDING, queries, store::now};
 
 const KEEP_RESULTS: TimeDelta = TimeDelta::hours(24);
-const KEEP_UPLOADS: Duration = Duration::from_secs(24 * 60 * 60);
 /// How many discarded files are removed in one go.
 const BATCH: usize = 2000;
-/// The unfinished jobs that may have files. A node that is still queued has none.
-const KEEPING_FILES: &str = "SELECT id FROM jobs
-    WHERE state = 'running' OR (state = 'waiting' AND sealed_work IS NOT NULL)";
 
 /// Removes staged files that no job will publish, and discarded files and tables.
 pub(super) async fn remove_abandoned(control: &Control) -> Result<()> {
-    let storage = &control.settings.storage;
     let mut db = control.store.read().await?;
     let abandoned = sql!(
         "SELECT staging.* FROM staging LEFT JOIN jobs ON jobs.id = job_id
@@ -36,7 +30,7 @@ pub(super) async fn remove_abandoned(control: &Control) -> Result<()> {
         remove_staged(control, job, table).await?;
     }
     for table in tables {
-        remove(&storage.table(table)).await?;
+        on_files(control, move |files| files.remove_table(table)).await?;
         let mut db = control.store.write().await?;
         sql!("DELETE FROM discarded_tables WHERE table_id = $1", table).run(&mut db).await?;
         db.commit().await?;
@@ -44,8 +38,12 @@ pub(super) async fn remove_abandoned(control: &Control) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
+    let mut by_table = BTreeMap::<Uuid, Vec<String>>::new();
     for (table, name) in &files {
-        remove(&storage.table(*table).join(name)).await?;
+        by_table.entry(*table).or_default().push(name.clone());
+    }
+    for (table, names) in by_table {
+        on_files(control, move |files| files.remove(table, &names)).await?;
     }
     let mut db = control.store.write().await?;
     for (table, name) in files {
@@ -57,7 +55,7 @@ pub(super) async fn remove_abandoned(control: &Control) -> Result<()> {
 }
 
 async fn remove_staged(control: &Control, job: Uuid, table: Uuid) -> Result<()> {
-    let (folder, prefix) = (control.settings.storage.table(table), Storage::file_prefix(job));
+    let prefix = Storage::file_prefix(job);
     // A script may have published some statements before it failed.
     let published = sql!(
         "SELECT name FROM files WHERE table_id = $1 AND name LIKE $2
@@ -67,11 +65,11 @@ async fn remove_staged(control: &Control, job: Uuid, table: Uuid) -> Result<()> 
     );
     let published: Vec<String> = published.column(&mut *control.store.read().await?).await?;
     let published: HashSet<String> = published.into_iter().collect();
-    for name in names_in(&folder).await? {
-        if name.starts_with(&prefix) && !published.contains(&name) {
-            remove(&folder.join(name)).await?;
-        }
-    }
+    on_files(control, move |files| {
+        let staged = files.list(table, &prefix)?.into_iter().map(|(name, _)| name);
+        files.remove(table, &Vec::from_iter(staged.filter(|name| !published.contains(name))))
+    })
+    .await?;
     let mut db = control.store.write().await?;
     sql!("DELETE FROM staging WHERE job_id = $1 AND table_id = $2", job, table)
         .run(&mut db)
@@ -81,43 +79,12 @@ async fn remove_staged(control: &Control, job: Uuid, table: Uuid) -> Result<()> 
 
 /// Forgets expired sessions, results and uploads.
 pub(super) async fn expire(control: &Control) -> Result<()> {
-    let storage = &control.settings.storage;
-    // Listed first. Whatever made an entry has committed its row, if any, once the lock is ours.
-    let mut listings = Vec::new();
-    for folder in [storage.all_scratch(), storage.all_dirty_rows(), uploads::saved(storage)] {
-        listings.push((names_in(&folder).await?, folder));
-    }
     let mut db = control.store.write().await?;
     sessions::forget_expired(&mut db).await?;
     queries::expire(&mut db).await?;
     sql!("DELETE FROM jobs WHERE run_id IS NULL AND finished_at < $1", now() - KEEP_RESULTS)
         .run(&mut db)
         .await?;
-    let wanted: [Vec<String>; 3] = [
-        sql!("SELECT id FROM jobs WHERE run_id IS NULL UNION ALL {KEEPING_FILES}")
-            .column(&mut db)
-            .await?,
-        sql!(
-            "SELECT id FROM jobs WHERE rows_dirty > 0 AND finished_at > $1 UNION ALL {KEEPING_FILES}",
-            now() - TimeDelta::days(DIRTY_ROWS_KEPT_DAYS.into())
-        )
-        .column(&mut db)
-        .await?,
-        sql!("SELECT id FROM saved_files").column(&mut db).await?,
-    ];
     db.commit().await?;
-    for ((names, folder), wanted) in listings.into_iter().zip(wanted) {
-        let wanted: HashSet<String> = wanted.into_iter().collect();
-        for name in names {
-            let id = name.split('.').next().unwrap_or_default();
-            if id.parse::<Uuid>().is_ok() && !wanted.contains(id) {
-                remove(&folder.join(name)).await?;
-            }
-        }
-    }
-    let incoming = uploads::incoming(storage);
-    for name in names_in(&incoming).await? {
-        remove_if_older(&incoming.join(name), KEEP_UPLOADS).await?;
-    }
-    Ok(())
+    crate::files::expire(control).await
 }

@@ -14,7 +14,7 @@ use std::sync::{
 use arrow::array::{Array, ArrayRef};
 use headrace_api::{
     Problem, ProblemKind, Result,
-    job::{LogEntry, OpenSource, Place, TableName, TableRef},
+    job::{LogEntry, OpenSource, Place, TableRef},
     source::Connection,
     sync::{Channel, Reader},
 };
@@ -48,12 +48,13 @@ pub async fn open(
             (Box::new(stream::Stream { readers, zone: context.timezone }), None)
         }
         (Reader::Warehouse(reader), Place::Warehouse { schema }) => {
-            let name =
-                TableName { schema, table: reader.table.trim().trim_matches('`').to_lowercase() };
-            let table = warehouse::Table::open(context, name, exported).await;
+            let table = warehouse::Table::open(context, reader.name_in(&schema), exported).await;
             let table = table.map_err(|it| it.field("table"))?;
             let read = (table.snapshot.table.clone(), table.snapshot.version);
             (Box::new(table), Some(read))
+        }
+        (_, Place::Uploads(files)) if let Some(open) = context.host.uploads() => {
+            (headrace_connect::open_uploads(files, open, control.clone()), None)
         }
         (_, place) => (headrace_connect::open(&place, control.clone())?, None),
     };

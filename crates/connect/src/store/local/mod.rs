@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use headrace_api::{Problem, Result, job::StoredFile, problem::OrInternal, sync::FileReader};
 use tokio::task::spawn_blocking;
 
-pub use self::fence::Folders;
+pub use self::fence::{Folders, confine_folders};
 use self::object::LocalFile;
 use super::source::{Found, Store, gone};
 use crate::file::Object;
@@ -31,7 +31,7 @@ impl Store for Uploads {
     }
 
     async fn find(&self, _: &FileReader) -> Result<Vec<Arc<dyn Object>>> {
-        let open = |StoredFile { name, path }| {
+        let open = |StoredFile { name, path, .. }| {
             let facts = fs::metadata(&path).map_err(|error| {
                 Problem::unavailable(format!("The upload `{name}` can't be read: {error}."))
                     .fix("Upload it again.")
