@@ -3,14 +3,25 @@
 #![recursion_limit = "256"]
 
 mod alerts;
+mod backup;
+mod bucket;
+mod ballista;
 mod cli;
+mod cluster;
+mod config;
 mod console;
 mod data_dir;
+mod files;
 mod http;
+mod lifecycle;
+mod logging;
+mod metrics;
+mod reach;
 mod runner;
 mod sample;
 mod serve;
 mod sign_on;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -34,25 +45,35 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Start the server and its console
-    Serve(serve::Options),
+    Serve(Box<serve::Options>),
+    /// Run a resource group's jobs for a server
+    Worker(Box<worker::Options>),
     #[command(flatten)]
     Client(Box<cli::Command>),
+    /// Copy an installation, while it runs, into a folder
+    Backup(backup::take::Options),
+    /// Make a new installation from a backup
+    Restore(backup::restore::Options),
+    /// Move a stopped installation's metadata to PostgreSQL, its tables to a bucket, or both
+    Move(backup::relocate::Options),
+    /// Start a part of a Ballista cluster, which runs SQL on several machines
+    #[command(subcommand)]
+    Ballista(ballista::Command),
     /// Let a locked-out admin back in, working directly on the data directory
     Recover(data_dir::Recover),
-    /// Run jobs for the server that started this process
+    /// Run jobs for the server or worker that started this process
     #[command(hide = true)]
     Runner,
+    /// Run a script for the runner that started this process
+    #[command(hide = true, name = headrace_jobs::script::COMMAND)]
+    Script { folder: Option<std::path::PathBuf> },
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
+    match config::parse::<Arguments>().and_then(|arguments| run(arguments.command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
-            eprintln!("error: {problem}");
-            problem
-                .row_data
-                .iter()
-                .for_each(|values| eprintln!("  value: {}", values.escape_debug()));
+            logging::fatal(&problem);
             ExitCode::FAILURE
         }
     }
@@ -68,10 +89,19 @@ fn run(command: Command) -> Result<()> {
         .or_internal()?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Serve(options) => serve::run(options).await,
+            Command::Serve(options) => serve::run(*options).await,
+            Command::Worker(options) => worker::run(*options).await,
             Command::Client(command) => cli::run(*command).await,
+            Command::Backup(options) => backup::take::run(options).await,
+            Command::Restore(options) => backup::restore::run(options).await,
+            Command::Move(options) => backup::relocate::run(options).await,
+            Command::Ballista(command) => command.run().await,
             Command::Recover(options) => options.run().await,
-            Command::Runner => runner::process::run().await,
+            Command::Script { folder } => headrace_jobs::script::stage(folder),
+            Command::Runner => {
+                logging::start_in_runner();
+                runner::process::run().await
+            }
         }
     });
     // A blocked thread, such as one reading standard input, must not hold up the exit.

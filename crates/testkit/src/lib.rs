@@ -17,7 +17,7 @@ mod sshd;
 
 use std::time::{Duration, Instant};
 
-pub use certificate::{UNRELATED_CA, test_ca};
+pub use certificate::{UNRELATED_CA, self_signed, test_ca};
 pub use http::{HttpMock, Reply, Request};
 pub use listener::{Gate, Listener};
 pub use mongo::{TestMongo, mongo_secondary};

@@ -4,15 +4,18 @@ use std::{collections::HashMap, net::IpAddr, sync::Arc};
 
 use axum::http::{HeaderMap, HeaderName, header};
 use headrace_api::{
-    Endpoint, Problem, Result, Secret, Uuid,
+    Endpoint, Problem, Result, Secret,
     access::{Access, Permission},
     account::LogIn,
     endpoint::{CSRF_HEADER, Declaration, Method},
+    worker::CALL_HEADER,
 };
 use headrace_control::{
     access::{Actor, Admin, Permit, signed_out},
     identity::tokens,
     jobs::Lease,
+    workers::{GroupPass, WorkerPass},
+    scripts::rights,
 };
 use tokio_util::sync::CancellationToken;
 use tower_sessions::Session;
@@ -26,8 +29,8 @@ pub struct Call {
     pub server: Arc<Server>,
     pub session: Session,
     pub address: IpAddr,
-    /// Cancelled once the client no longer waits for the response to begin.
-    pub(super) hung_up: CancellationToken,
+    /// Cancelled once the client no longer waits for the response to begin, or the server closes.
+    pub hung_up: CancellationToken,
     pub(super) headers: HeaderMap,
     pub(super) path: HashMap<String, String>,
 }
@@ -38,7 +41,8 @@ pub enum Grant {
     User(Actor),
     Admin(Admin),
     Member(Permit),
-    Runner(Uuid),
+    GroupToken(GroupPass),
+    Worker(WorkerPass),
     Lease(Lease),
 }
 
@@ -46,6 +50,13 @@ impl Call {
     pub(super) async fn authorize(&self, endpoint: &Declaration) -> Result<Grant> {
         let control = &self.server.control;
         let path = |name| self.path.get(name).map_or("", String::as_str);
+        if let Some(token) = self.bearer().filter(rights::is_token) {
+            let named = |name: &str| self.path.get(name).map(String::as_str);
+            let (workspace, env, run) = (path("workspace"), named("env"), named("run"));
+            let request = rights::Request { endpoint: endpoint.name, workspace, env, run };
+            return rights::authorize(control, &token, request).await.map(Grant::Member);
+        }
+        let token = || self.bearer().ok_or_else(signed_out);
         let grant = match endpoint.access {
             Access::Anyone => Grant::Nothing,
             Access::SignedIn => Grant::User(self.actor().await?),
@@ -61,12 +72,13 @@ impl Call {
                     .await?;
                 Grant::Member(member.for_activity(activity, path("env").parse()?)?)
             }
-            Access::Runner => Grant::Runner(
-                self.server.runners.recognise(&self.bearer().ok_or_else(signed_out)?)?,
-            ),
-            Access::Lease => Grant::Lease(
-                Lease::authenticate(control, &self.bearer().ok_or_else(signed_out)?).await?,
-            ),
+            Access::GroupToken => Grant::GroupToken(GroupPass::authenticate(control, &token()?).await?),
+            Access::Worker => Grant::Worker(WorkerPass::authenticate(control, &token()?).await?),
+            Access::Lease => {
+                let call = self.header(HeaderName::from_static(CALL_HEADER));
+                let lease = Lease::authenticate(control, &token()?).await?;
+                Grant::Lease(lease.for_call(call.and_then(|call| call.parse().ok())))
+            }
         };
         // Another site can send neither a token nor a password that it doesn't have.
         let relies_on_cookie = match grant {
@@ -88,8 +100,7 @@ impl Call {
     }
 
     pub(super) fn bearer(&self) -> Option<Secret> {
-        let (scheme, token) = self.header(header::AUTHORIZATION)?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
+        bearer(&self.headers)
     }
 
     pub(super) fn header(&self, name: HeaderName) -> Option<&str> {
@@ -104,7 +115,8 @@ impl Call {
         ) {
             (Some(site), _) => site == "same-origin",
             (None, Some(origin)) => {
-                origin.split_once("://").map(|(_, host)| host) == self.header(header::HOST)
+                origin == self.server.control.settings.public_url
+                    || origin.split_once("://").map(|(_, host)| host) == self.header(header::HOST)
             }
             (None, None) => true,
         };
@@ -115,6 +127,11 @@ impl Call {
             "Use an API token, or send the header `{CSRF_HEADER}` from the console's own origin."
         )))
     }
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<Secret> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().into())
 }
 
 /// What a handler takes as its proof of access.
@@ -133,12 +150,6 @@ macro_rules! callers {
     )+};
 }
 
-/// A runner that asks for work.
-pub struct RunnerCall {
-    pub runner: Uuid,
-    pub server: Arc<Server>,
-}
-
 callers! {
     Call: Grant::Nothing, call => call;
     Actor: Grant::User(actor), _ => actor;
@@ -146,6 +157,9 @@ callers! {
     Admin: Grant::Admin(admin), _ => admin;
     Permit: Grant::Member(permit), _ => permit;
     (Permit, Call): Grant::Member(permit), call => (permit, call);
-    RunnerCall: Grant::Runner(runner), call => RunnerCall { runner, server: call.server };
+    GroupPass: Grant::GroupToken(pass), _ => pass;
+    WorkerPass: Grant::Worker(pass), _ => pass;
+    (WorkerPass, Call): Grant::Worker(pass), call => (pass, call);
     Lease: Grant::Lease(lease), _ => lease;
+    (Lease, Call): Grant::Lease(lease), call => (lease, call);
 }

@@ -125,8 +125,8 @@ impl Routes {
             Method::Put => MethodFilter::PUT,
             Method::Delete => MethodFilter::DELETE,
         };
-        let handler = move |State(server), session, request| {
-            let hung_up = CancellationToken::new();
+        let handler = move |State(server): State<Arc<Server>>, session, request| {
+            let hung_up = server.lifecycle.closing();
             let waiting = hung_up.clone().drop_guard();
             // On a task of its own, so that a client that hangs up never cuts a change short.
             let task = respond(endpoint, handler.clone(), server, session, request, hung_up);
@@ -216,7 +216,7 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
 }
 
 /// The response now and after each change. Access is checked again each time, so a stream ends
-/// with its session, token or role.
+/// with its session, token or role. It also ends when the server closes, after a last response.
 fn watch(
     endpoint: Declaration,
     service: Service<String>,
@@ -227,8 +227,9 @@ fn watch(
     tokio::spawn(async move {
         let mut commits = call.server.control.store.commits();
         let (mut last, mut pace) = (String::new(), Pace::new());
+        let closing = call.server.lifecycle.closing();
         loop {
-            let started = Instant::now();
+            let (started, is_last) = (Instant::now(), closing.is_cancelled());
             let answer = async {
                 service(
                     call.authorize(&endpoint).await?,
@@ -250,8 +251,12 @@ fn watch(
                     return;
                 }
             }
+            if is_last {
+                return;
+            }
             pace.rest_after(started).await;
             tokio::select! {
+                () = closing.cancelled() => {}
                 () = sender.closed() => return,
                 _ = commits.changed() => {}
                 () = tokio::time::sleep(LONGEST_LULL) => {}

@@ -3,8 +3,10 @@
 mod audit;
 mod caller;
 mod dispatch;
+mod job_files;
 mod openapi;
 mod pace;
+mod proxy;
 mod results;
 mod routes;
 pub mod session;
@@ -18,13 +20,26 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{any, get},
 };
-pub use caller::{Call, RunnerCall};
+pub use caller::{bearer, Call};
 use headrace_api::{Problem, ProblemKind};
+use ipnet::IpNet;
 use tower_http::set_header::SetResponseHeaderLayer;
 
-use crate::{console, sample, serve::Server};
+use crate::{console, lifecycle, metrics, sample, serve::Server};
 
-pub fn router(server: Arc<Server>) -> Router {
+#[derive(clap::Args)]
+#[group(id = "http")]
+pub struct Options {
+    /// A proxy whose X-Forwarded-For is believed, such as 127.0.0.1 or 10.0.0.0/8. Repeat it for more
+    #[arg(long, env = "HEADRACE_TRUSTED_PROXY", value_name = "ADDR", value_delimiter = ',')]
+    #[arg(value_parser = proxy::network)]
+    trusted_proxy: Vec<IpNet>,
+    /// A bearer token that opens /metrics, and nothing else
+    #[arg(long, env = "HEADRACE_METRICS_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    metrics_token: Option<String>,
+}
+
+pub fn router(server: Arc<Server>, options: Options) -> Router {
     let header =
         |name, value| SetResponseHeaderLayer::if_not_present(name, HeaderValue::from_static(value));
     let document = openapi::document();
@@ -35,10 +50,14 @@ pub fn router(server: Arc<Server>) -> Router {
         .with_state(server.clone());
     let api = session::add_to(api, server.control.clone())
         .layer(header(header::CACHE_CONTROL, "no-store"));
-    console::router(api.clone())
+    let app = console::router(api.clone())
         .merge(api)
         .merge(sample::files())
         .route("/healthz", get("ok\n"))
+        .route("/readyz", get(lifecycle::readiness).with_state(server.clone()));
+    let token = options.metrics_token.filter(|token| !token.is_empty()).map(Into::into);
+    let app = metrics::add_to(app, server.control.clone(), token);
+    proxy::add_to(app, options.trusted_proxy)
         .layer(header(
             header::CONTENT_SECURITY_POLICY,
             "default-src 'none'; frame-ancestors 'none'",
@@ -52,7 +71,7 @@ fn no_such_endpoint() -> Problem {
 }
 
 /// The one place where a failure becomes a response.
-fn reply_with(problem: Problem) -> Response {
+pub fn reply_with(problem: Problem) -> Response {
     let status = StatusCode::from_u16(problem.kind.http_status())
         .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     (status, Json(for_caller(problem))).into_response()

@@ -12,7 +12,7 @@ use headrace_client::Client;
 use headrace_testkit::eventually;
 use tempfile::TempDir;
 
-use super::{Cli, User, command::PROGRAM, password_of, postgres::Database};
+use super::{Cli, User, bucket::TestBucket, command::PROGRAM, password_of, postgres::Database, required_variable};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Store {
@@ -24,6 +24,10 @@ pub enum Store {
 #[derive(Default)]
 pub struct Launch {
     pub store: Store,
+    /// Keeps the warehouse on MinIO.
+    pub on_bucket: bool,
+    /// Keeps it in the data directory, even when all other tests run on MinIO.
+    pub on_disk: bool,
     /// Starts without an admin.
     pub needs_setup: bool,
     pub arguments: Vec<String>,
@@ -38,6 +42,7 @@ pub struct Server {
     launch: Launch,
     process: Option<Child>,
     postgres: Option<Database>,
+    bucket: Option<TestBucket>,
     folder: TempDir,
 }
 
@@ -46,16 +51,32 @@ impl Server {
         Self::launch(Launch { store, ..Launch::default() }).await
     }
 
-    pub async fn launch(launch: Launch) -> Self {
+    /// For a test that handles the data directory's files.
+    pub async fn on_disk(store: Store) -> Self {
+        Self::launch(Launch { store, on_disk: true, ..Launch::default() }).await
+    }
+
+    pub async fn launch(mut launch: Launch) -> Self {
+        let has_own = launch.on_disk || launch.arguments.iter().any(|word| word == "--warehouse");
+        launch.on_bucket |= TestBucket::is_for_all() && !has_own;
+        let mut server = Self::unstarted(launch).await;
+        server.start_again().await;
+        server
+    }
+
+    /// Its database and its bucket are empty, and it has no data directory yet.
+    pub async fn unstarted(launch: Launch) -> Self {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let postgres = match launch.store {
             Store::Sqlite => None,
             Store::Postgres => Some(Database::create().await),
         };
+        let bucket = match launch.on_bucket {
+            true => Some(TestBucket::create().await),
+            false => None,
+        };
         let folder = tempfile::tempdir().unwrap();
-        let mut server = Self { url: String::new(), launch, process: None, postgres, folder };
-        server.start_again().await;
-        server
+        Self { url: String::new(), launch, process: None, postgres, bucket, folder }
     }
 
     /// Starts on the same data and a new port.
@@ -66,13 +87,17 @@ impl Server {
         command.args(self.data_arguments()).args(&self.launch.arguments);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HEADRACE_TEST_CLOCK", self.clock_file());
+        command.args(self.bucket.iter().flat_map(TestBucket::arguments));
+        command.envs(self.bucket.iter().flat_map(TestBucket::variables));
         command.envs(self.launch.variables.clone());
         if !self.launch.needs_setup {
             command.env("HEADRACE_ADMIN_PASSWORD", password_of("admin"));
         }
         let log = File::create(self.folder().join("server.log")).unwrap();
         self.process = Some(command.stdin(Stdio::null()).stderr(log).spawn().unwrap());
-        self.url = self.printed_after("Headrace is ready at ").await;
+        let ready = self.printed_after("Headrace is ready at ").await;
+        // A log in JSON goes on after it.
+        self.url = ready.split('"').next().unwrap().into();
     }
 
     /// Waits for a line of the log that holds `marker`, and gives the rest of it.
@@ -89,6 +114,21 @@ impl Server {
         found.unwrap()
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    /// Asks it to stop, as a service manager does.
+    pub fn terminate(&self) {
+        super::signal(self.process_id(), "TERM");
+    }
+
+    pub async fn ended(&mut self) -> std::process::ExitStatus {
+        let process = self.process.as_mut().unwrap();
+        eventually("the server has ended", async || process.try_wait().unwrap().is_some()).await;
+        process.wait().unwrap()
+    }
+
     /// Ends the server as `kill -9` does.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
@@ -96,7 +136,7 @@ impl Server {
         }
     }
 
-    fn clock_file(&self) -> PathBuf {
+    pub fn clock_file(&self) -> PathBuf {
         self.folder().join("clock")
     }
 
@@ -115,10 +155,7 @@ impl Server {
 
     /// The process ids of the server's children.
     pub fn runners(&self) -> Vec<u32> {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.process.as_ref().unwrap().id()));
-        let children = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("children"));
-        let ids: String = threads.unwrap().flatten().flat_map(children).collect();
-        ids.split_whitespace().map(|id| id.parse().unwrap()).collect()
+        children_of(self.process.as_ref().unwrap().id())
     }
 
     pub fn log(&self) -> String {
@@ -143,11 +180,60 @@ impl Server {
         arguments
     }
 
+    pub fn has_bucket(&self) -> bool {
+        self.bucket.is_some()
+    }
+
+    /// Runs a command that works directly on its installation, and gives what that says.
+    pub async fn offline(&self, words: &[&str], code: i32) -> String {
+        let mut place = self.data_arguments();
+        place.extend(self.bucket.iter().flat_map(TestBucket::arguments));
+        let keys = self.bucket.iter().flat_map(TestBucket::variables);
+        let cli = keys.fold(self.cli(), |cli, (name, value)| cli.variable(name, value));
+        let words = Vec::from_iter(words.iter().copied().chain(place.iter().map(String::as_str)));
+        cli.run(&words, code).await.stderr
+    }
+
+    pub fn bucket(&self) -> &TestBucket {
+        self.bucket.as_ref().expect("its warehouse is in a bucket")
+    }
+
+    /// A table's folder, to read. From a bucket it is a copy of this moment.
+    pub fn table_folder(&self, table: Uuid) -> PathBuf {
+        let Some(bucket) = &self.bucket else { return self.storage().table(table) };
+        let copy = self.folder().join("copies").join(table.to_string());
+        bucket.copy_table(table, &copy);
+        copy
+    }
+
+    /// Python, about to run a script whose first argument is a table's folder, wherever that is.
+    pub fn python_on(&self, table: Uuid, script: &str) -> tokio::process::Command {
+        let mut python = tokio::process::Command::new(required_variable("HEADRACE_TEST_PYTHON"));
+        python.args(["-X", "utf8", "-c", script]);
+        match &self.bucket {
+            None => python.arg(self.storage().table(table)),
+            Some(bucket) => python
+                .arg(format!("{}/{table}", bucket.place().url()))
+                .env_clear()
+                .envs(bucket.variables())
+                .envs([("AWS_ALLOW_HTTP", "true"), ("AWS_EC2_METADATA_DISABLED", "true")]),
+        };
+        python
+    }
+
     /// The Parquet files in a table's folder, whether published or not.
     pub fn data_files(&self, table: Uuid) -> Vec<PathBuf> {
-        let mut files = files_under(&self.storage().table(table));
+        let mut files = files_under(&self.table_folder(table));
         files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
         files
+    }
+
+    /// How many jobs' dirty rows are kept.
+    pub async fn dirty_row_files(&self) -> usize {
+        match &self.bucket {
+            None => files_under(&self.storage().all_dirty_rows()).len(),
+            Some(it) => it.keys().await.iter().filter(|key| key.starts_with("_dirty/")).count(),
+        }
     }
 
     /// All that the installation has stored or logged, as text.
@@ -185,6 +271,13 @@ impl Drop for Server {
             eprintln!("The server's log:\n{}", self.log());
         }
     }
+}
+
+pub(super) fn children_of(process: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task"));
+    let children = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("children"));
+    let ids: String = threads.unwrap().flatten().flat_map(children).collect();
+    ids.split_whitespace().map(|id| id.parse().unwrap()).collect()
 }
 
 /// At any depth, sorted.

@@ -2,6 +2,7 @@
 
 pub mod feeding;
 pub(super) mod precheck;
+pub(crate) mod restored;
 mod sharing;
 
 use headrace_api::{

@@ -92,12 +92,13 @@ impl Candidate<'_> {
                 from: selection.from.clone(),
                 masking: Default::default(),
                 is_remasked: false,
+                restored_at: None,
             })
         };
         let tables: Vec<_> = self.tables.iter().filter_map(delivered).collect();
         self.refuse_loop(&source, &target, delivery, &tables)?;
         let work = Work::PrecheckDelivery { target, delivery: delivery.clone().into(), tables };
-        match jobs::ask(control, permit, env, &work).await? {
+        match jobs::ask_in(control, permit, env, definition.group.as_deref(), &work).await? {
             Output::Precheck(precheck) => Ok(precheck.checks),
             _ => Err(wrong_answer()),
         }
