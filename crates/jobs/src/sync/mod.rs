@@ -11,6 +11,7 @@ mod lineage;
 mod mapping;
 mod pace;
 mod pairing;
+mod past_limit;
 mod preview;
 mod read;
 mod rows;

@@ -8,12 +8,13 @@ use headrace_api::{
     run::{Level, Progress},
     source::SourceColumn,
     sync::{DirtyLimit, Step, SyncJob, dirty::MAX_DIRTY_BYTES},
-    words::{count, grouped, size},
+    words::{count, size},
 };
 use headrace_connect::Extent;
 
 use super::{
     dirty::{Describer, Dirt, DirtyFile},
+    past_limit::{past_count, past_share},
     rows::Rows,
     spread::{Member, Relay},
 };
@@ -202,11 +203,7 @@ impl Tally {
         let Progress { rows_read: read, rows_dirty: dirty, .. } = state.counts;
         match (self.limit, &state.first_dirty) {
             (DirtyLimit::Share(most), Some(first)) if dirty as f64 / read as f64 > most => {
-                let percent = (most * 1e8).round() / 1e6;
-                let (dirty, read) = (grouped(dirty), count(read, "row"));
-                let head =
-                    format!("Dirty: {dirty} of {read}, and the limit is {percent}%. The first:");
-                Err(past_limit(&head, first.clone()))
+                Err(past_share(most, dirty, read, first.clone()))
             }
             _ => state.failure.clone().map_or(Ok(()), Err),
         }
@@ -262,23 +259,4 @@ impl Tally {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn past_count(most: u64, last: Problem) -> Problem {
-    if most > 0 {
-        return past_limit(&format!("More than {} dirty. The last:", rows_are(most)), last);
-    }
-    let allow = "To set such rows aside instead, raise the dirty-row limit (in JSON `errorLimit`).";
-    let fix = last.fix.as_ref().map_or(allow.into(), |fix| format!("{fix} {allow}"));
-    last.fix(fix)
-}
-
-fn rows_are(rows: u64) -> String {
-    format!("{} {}", count(rows, "row"), if rows == 1 { "is" } else { "are" })
-}
-
-fn past_limit(head: &str, example: Problem) -> Problem {
-    Problem { message: format!("{head} {}", example.message), ..example }
-        .fix("Look at the run's dirty rows and correct their cause, or raise the dirty-row limit.")
-        .field("channel.dirty_limit")
 }

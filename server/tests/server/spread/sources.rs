@@ -72,6 +72,15 @@ async fn databases_are_shared_evenly_and_read_in_one_snapshot() {
         assert_mentions(log, &["runs on one worker", "few rows"]);
         assert_eq!(admin.rows(Dev, SUMS).await, source.rows(SUMS).await);
 
+        // The lead merges the part's files with its own.
+        source.execute("UPDATE t SET v = -1 WHERE id % 1000 = 7").await;
+        load["setting"] = json!({});
+        load["steps"][1]["parameter"] =
+            json!({"table": "t", "column": ["*"], "writeMode": "merge"});
+        assert_mentions(plant.sync(&load, Succeeded).await.1, &["Spread over", "0 added"]);
+        let changed = "SELECT * FROM t WHERE v <> 0";
+        assert_eq!(admin.rows(Dev, changed).await, source.rows(changed).await);
+
         let connection = json!([{"datasource": plugin, "table": ["s_[0-2]"]}]);
         let shards = job(plugin, json!({"connection": connection, "column": ["*"]}), "t", "");
         assert_eq!(shares(&plant.sync(&shards, Succeeded).await.1), [900, 900]);
@@ -86,8 +95,8 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
     let (plant, bucket) = tokio::join!(Plant::open(launch), TestS3::start());
     let (admin, fixture) = (plant.admin(), &plant.shop);
     admin.add_source(Dev, "lake", &bucket.url("")).await;
-    // Each has 100 good rows and 1,000 long dirty ones, which take several letters.
-    let bad = format!("none,{}\n", "字".repeat(100)).repeat(1000);
+    // Each has 100 good rows and 50 long dirty ones, which take several letters.
+    let bad = format!("none,{}\n", "字".repeat(600)).repeat(50);
     for file in 1..=4 {
         let good = orders_csv(1000 + file * 100..1100 + file * 100);
         bucket.put(&format!("in/{file}.csv"), good + &bad).await;
@@ -98,13 +107,13 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
         job["setting"] = json!({"errorLimit": limit});
         job
     };
-    let (run, _) = plant.sync(&limited(json!({"record": 3999})), Failed).await;
-    assert_mentions(problem_of(&run), &["More than 3,999 rows are dirty"]);
-    let (run, _) = plant.sync(&limited(json!({"percentage": 0.9})), Failed).await;
-    assert_mentions(problem_of(&run), &["4,000 of 4,400 rows"]);
+    let (run, _) = plant.sync(&limited(json!({"record": 199})), Failed).await;
+    assert_mentions(problem_of(&run), &["More than 199 rows are dirty"]);
+    let (run, _) = plant.sync(&limited(json!({"percentage": 0.3})), Failed).await;
+    assert_mentions(problem_of(&run), &["200 of 600 rows"]);
     assert_eq!(admin.table(Dev, "orders").await.rows, 0);
-    let (run, log) = plant.sync(&limited(json!({"record": 4000})), Succeeded).await;
-    assert_eq!(shares(&log), [2200, 2200]);
+    let (run, log) = plant.sync(&limited(json!({"record": 200})), Succeeded).await;
+    assert_eq!(shares(&log), [150, 150]);
     assert_eq!(fixture.partition("1").await, orders(1100..1500));
     let (mut next, mut positions) = (Some(0), std::collections::BTreeSet::new());
     while let Some(from) = next {
@@ -113,7 +122,18 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
         positions.extend(page.rows.into_iter().map(|row| row.position));
         next = page.next;
     }
-    assert_eq!((positions.len(), run.nodes[0].progress.rows_dirty), (4000, 4000));
+    assert_eq!((positions.len(), run.nodes[0].progress.rows_dirty), (200, 200));
+
+    for id in 1..=5 {
+        bucket
+            .put(&format!("in/{id}.jsonl"), format!(r#"{{"id": {id}, "note": "order {id}"}}"#))
+            .await;
+    }
+    let reader = json!({"datasource": "lake", "object": ["in/*.jsonl"], "fileFormat": "jsonl",
+        "column": ["*"]});
+    let (_, log) = plant.sync(&job("s3", reader, "orders", "dt=2"), Succeeded).await;
+    assert_eq!(shares(&log).iter().min(), Some(&2));
+    assert_eq!(fixture.partition("2").await, orders(1..6));
 
     // One worker reads `a.csv` and the other `b.csv`.
     admin.create_table("CREATE TABLE t (id BIGINT, note STRING)").await;

@@ -77,6 +77,7 @@ fn obstacle(SyncWork { job, from, .. }: &SyncWork) -> Option<&'static str> {
         Reader::File(it) if picks_files && it.store == Store::Http => {
             "Every worker would have to fetch all the files, to tell which are new."
         }
+        Reader::Mysql(it) | Reader::Postgres(it) if it.has_query() => "A query can't be divided.",
         Reader::File(_) | Reader::Mysql(_) | Reader::Postgres(_) if is_shared => return None,
         _ => "Workers share only MySQL, PostgreSQL, and files on S3 or over HTTP.",
     })
