@@ -17,7 +17,7 @@ test("a shell node is written, given arguments, and run on a worker", async ({
   await addNode(page, "greet", "Shell");
   await field(await section(page, "Parameters"), "Arguments").pressSequentially("two words\nb");
   await card(page, "greet").dblclick();
-  const editor = page.getByRole("textbox", { name: "Script" });
+  const editor = page.getByRole("textbox", { name: "Script", exact: true });
   await editor.fill('if true; then echo "<b>$1</b> in $HEADRACE_ENV, of $#"; fi');
   await expect(editor.locator(".sql-keyword").first()).toHaveText("if");
   await expectSaved(page);

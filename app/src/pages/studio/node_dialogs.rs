@@ -54,7 +54,7 @@ pub fn AddNodeDialog(bench: Bench, sketch: Sketch, on_close: Callback<()>) -> im
     view! {
         <NameDialog title="Add node" action="Add" problem on_submit on_close>
             <Field label="Kind" help>
-                <div class="source-kinds">
+                <div class="node-kinds">
                     <Segmented label="Kind" value=kind options=kinds />
                 </div>
             </Field>
