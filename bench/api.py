@@ -24,6 +24,7 @@ class Api:
         self.connection.connect()
         self.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.watcher = HTTPConnection(self.connection.host, self.connection.port)
+        self.last_result: Json = None
         self.headers = {
             "Authorization": f"Bearer {client.environment['HEADRACE_TOKEN']}",
             "Content-Type": "application/json",
@@ -40,7 +41,7 @@ class Api:
         query = self.watch(path, lambda it: it["state"] not in ["waiting", "running"])
         if query["state"] != "succeeded":
             raise SystemExit(f"This query failed: {query['problem']}\n{sql}")
-        result = query["results"][-1]
+        result = self.last_result = query["results"][-1]
         rows: list[Row] = []
         for page in range(result["pages"]):
             rows += self.call("GET", f"{path}/rows?statement={result['statement']}&page={page}")[

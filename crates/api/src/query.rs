@@ -88,6 +88,9 @@ pub struct StatementResult {
     /// What a statement that returns no table did, such as "Created `shop_dev.orders`."
     pub message: Option<String>,
     pub elapsed_ms: u64,
+    /// Where a statement that was meant for a cluster ran, and if not there, why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_note: Option<String>,
 }
 
 impl StatementResult {

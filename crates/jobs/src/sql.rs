@@ -2,6 +2,7 @@
 
 use headrace_api::{
     Result,
+    engine::Cluster,
     job::{CatalogChange, Committer, LogEntry, TableWrite},
     query::StatementResult,
     words::{count, duration},
@@ -10,8 +11,14 @@ use headrace_warehouse::sql::Session;
 
 use crate::Context;
 
-pub(crate) async fn run(context: &Context, script: &str, schema: &str) -> Result<()> {
-    context.session(schema).run(script, |result| context.host.statement_done(result)).await
+pub(crate) async fn run(
+    context: &Context,
+    script: &str,
+    schema: &str,
+    cluster: Option<Cluster>,
+) -> Result<()> {
+    let done = |result| context.host.statement_done(result);
+    context.session(schema).run(script, 0, cluster, done).await
 }
 
 /// Runs a node's script from where earlier attempts have left it, with a log line for each statement.
@@ -20,12 +27,13 @@ pub(crate) async fn run_node(
     script: &str,
     schema: &str,
     done: u32,
+    cluster: Option<Cluster>,
 ) -> Result<()> {
     let log = |message| context.host.log(LogEntry::info(message));
     if done > 0 {
         log(format!("Going on after statement {done}, which an earlier attempt has committed."));
     }
-    context.session(schema).resume(script, done, |result| log(account(&result, script))).await
+    context.session(schema).run(script, done, cluster, |result| log(account(&result, script))).await
 }
 
 fn account(result: &StatementResult, script: &str) -> String {
@@ -35,7 +43,8 @@ fn account(result: &StatementResult, script: &str) -> String {
         None => format!("Returned {}.", count(result.rows, "row")),
     };
     let elapsed = duration(result.elapsed_ms);
-    format!("Statement {}, line {line}: {sql}\n  {effect} ({elapsed})", statement + 1)
+    let place = result.engine_note.as_ref().map_or(String::new(), |note| format!("\n  {note}"));
+    format!("Statement {}, line {line}: {sql}\n  {effect} ({elapsed}){place}", statement + 1)
 }
 
 /// More people read logs than data, and a partition that the script doesn't spell out is named by

@@ -16,7 +16,7 @@ use headrace_api::{
 use crate::ui::Tone;
 
 /// Each setting's label, in the order in which they are shown.
-const LABELS: [(&str, &str); 24] = [
+const LABELS: [(&str, &str); 25] = [
     ("kind", "Kind"),
     ("description", "Description"),
     ("owner", "Owner"),
@@ -31,6 +31,7 @@ const LABELS: [(&str, &str); 24] = [
     ("retry_seconds", "Retry after"),
     ("timeout_minutes", "Timeout"),
     ("priority", "Priority"),
+    ("group", "Resource group"),
     ("engine", "SQL engine"),
     ("catch_up", "Catches up"),
     ("warn_after_minutes", "Alert after"),
@@ -61,6 +62,7 @@ pub fn value(field: &str, text: &str) -> String {
         "priority" => Some(number(DEFAULT_PRIORITY).to_string()),
         "catch_up" => Some(count(number(DEFAULT_CATCH_UP), "instance")),
         "effective" => Some(effective_words(serde_json::from_str(text).unwrap_or_default())),
+        "group" => Some(headrace_api::group::chosen(Some(text))),
         "engine" if text.is_empty() => Some("The workspace's".into()),
         _ if text.is_empty() => Some("None".into()),
         "warn_after_minutes" => text.parse().ok().map(minutes),

@@ -81,6 +81,13 @@ fn Statement(
     file_name: Signal<String>,
 ) -> impl IntoView {
     let (line, sql) = (result.line, result.sql.clone());
+    let place = result.engine_note.clone().map(|text| view! {
+        <footer>
+            <p class="result-message">
+                <Prose text />
+            </p>
+        </footer>
+    });
     let body = if result.columns.is_empty() {
         view! {
             <footer>
@@ -119,6 +126,7 @@ fn Statement(
                 <span>{format!("Line {line}")}</span>
             </header>
             {body}
+            {place}
         </section>
     }
 }

@@ -7,6 +7,7 @@ use headrace_api::{
 };
 use leptos::prelude::*;
 
+use super::engine::EngineCard;
 use crate::{
     client::{use_action, use_load},
     pages::workspaces::TimezoneField,
@@ -26,6 +27,7 @@ pub fn GeneralPage() -> impl IntoView {
                 <GeneralForm />
             </div>
         </Card>
+        <EngineCard />
         <section class="card">
             <header>
                 <div>

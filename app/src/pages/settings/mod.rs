@@ -1,6 +1,7 @@
 //! A workspace's settings.
 
 mod alerts;
+mod engine;
 mod general;
 mod members;
 mod roles;

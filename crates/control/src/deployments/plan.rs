@@ -96,6 +96,7 @@ pub(super) async fn make(
     if !matches!(target, Target::Offline) {
         let review = Review { scope, graph: after, workflow, studies: &studies };
         findings = review.findings(db, Env::ALL).await?;
+        findings.extend(review.unknown_engines(&control.settings.clusters));
         if review.nodes().any(|(node, _)| after.unproduced(node).next().is_some()) {
             let drafts = workflows::graph(control, db, scope, Env::Dev).await?;
             findings.extend(shift.undeployed_parents(&drafts));

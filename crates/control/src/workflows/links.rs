@@ -21,7 +21,9 @@ pub async fn get(control: Control, permit: Permit, request: GetLinks) -> Result<
     let studies = &stored::studies(db, id, version).await?;
     let review = Review { scope, graph, workflow: &workflow, studies };
     let nodes = review.nodes().map(|(node, _)| links(graph, node)).collect();
-    Ok(Links { nodes, findings: review.findings(db, envs).await? })
+    let mut findings = review.findings(db, envs).await?;
+    findings.extend(review.unknown_engines(&control.settings.clusters));
+    Ok(Links { nodes, findings })
 }
 
 fn links(graph: &Graph, node: usize) -> NodeLinks {

@@ -2,6 +2,7 @@
 
 mod captures;
 mod catalog;
+mod cluster;
 
 use std::{
     collections::BTreeMap,
@@ -14,6 +15,7 @@ use headrace_api::{
 };
 use headrace_jobs::Host;
 use headrace_testkit::logic::Answer;
+use headrace_warehouse::depot::Depot;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -37,22 +39,24 @@ pub struct Catalog {
 
 pub struct Warehouse {
     _folder: TempDir,
-    pub storage: Storage,
+    pub storage: Depot,
     pub catalog: Arc<Catalog>,
     pub memory_limit: u64,
     pub stop: CancellationToken,
+    pub cluster: Option<headrace_api::engine::Cluster>,
 }
 
 impl Warehouse {
     pub fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("data 50% 東京 ").tempdir().unwrap();
-        let storage = Storage { root: folder.path().into() };
+        let storage = Depot::local(Storage { root: folder.path().into() });
         Self {
             _folder: folder,
             storage,
             catalog: Arc::default(),
             memory_limit: 256 << 20,
             stop: CancellationToken::new(),
+            cluster: None,
         }
     }
 
@@ -68,7 +72,8 @@ impl Warehouse {
             job,
             lease: "lease".into(),
             work,
-            storage: self.storage.clone(),
+            storage: (*self.storage).clone(),
+            shares_disk: true,
             timezone: "Asia/Shanghai".into(),
             memory_limit: self.memory_limit,
         };
@@ -87,13 +92,14 @@ impl Warehouse {
     pub fn sql(&self, script: &str) -> Result<Answer> {
         let job = Uuid::now_v7();
         self.catalog.results.lock().unwrap().clear();
-        self.run(job, Work::Sql { script: script.into(), schema: SCHEMA.into() })?;
+        let cluster = self.cluster.clone();
+        self.run(job, Work::Sql { script: script.into(), schema: SCHEMA.into(), cluster })?;
         let results = self.catalog.results.lock().unwrap();
         let result = results.last().unwrap().clone();
         let read = |page| {
             let zone = chrono_tz::Asia::Shanghai;
-            headrace_warehouse::results::page(&self.storage, job, result.statement, page, zone)
-                .unwrap()
+            let rows = std::fs::File::open(self.storage.result_rows(job, result.statement));
+            headrace_warehouse::results::page(Box::new(rows.unwrap()), page, zone).unwrap()
         };
         Ok(Answer { pages: (0..result.pages).map(read).collect(), result })
     }

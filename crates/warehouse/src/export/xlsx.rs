@@ -185,6 +185,7 @@ mod tests {
             masked: false,
         };
         let result = StatementResult {
+            engine_note: None,
             statement: 0,
             sql: String::new(),
             line: 1,

@@ -6,7 +6,7 @@ use headrace_api::{
     capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, Intent,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, FolderKeys, Intent,
         LevelFilter, ReportChecks, TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
@@ -46,6 +46,14 @@ pub trait Catalog: Send + Sync {
     }
     async fn report_checks(&self, _report: ReportChecks) -> Result<()> {
         Err(Problem::internal("a job reported on checks that nobody had planned"))
+    }
+    /// Expiring keys by which a cluster's executors read one folder. Absent if the store issues none.
+    async fn folder_keys(&self, _table: Uuid) -> Result<Option<FolderKeys>> {
+        Ok(None)
+    }
+    /// Puts a statement's result pages where its readers find them, before they are announced.
+    async fn keep_rows(&self, _statement: u32) -> Result<()> {
+        Ok(())
     }
     /// Commits changes, whose files are already synced to disk, with their statement's result.
     async fn apply(&self, changes: Vec<CatalogChange>, result: StatementResult) -> Result<Applied>;

@@ -4,9 +4,10 @@ use std::{error::Error, io, iter};
 
 use arrow::error::ArrowError;
 use datafusion::{common::SchemaError, error::DataFusionError};
-use headrace_api::{Problem, ProblemKind, Result, problem::Position, words::grouped};
+use headrace_api::{Problem, ProblemKind, Result, Uuid, problem::Position, words::grouped};
+use parquet::errors::ParquetError;
 
-use crate::text::shortened;
+use crate::{depot::store_failed, text::shortened};
 
 /// Wraps a problem so that it comes out of the engine as it went in.
 pub(super) fn carry(problem: Problem) -> DataFusionError {
@@ -91,6 +92,16 @@ pub(super) fn problem(error: &DataFusionError) -> Problem {
     }
 }
 
+/// The problem, if the query would meet it wherever it ran.
+pub(super) fn of_the_query(error: &DataFusionError) -> Option<Problem> {
+    let is_carried = causes(error).any(|cause| cause.is::<Problem>());
+    Some(problem(error)).filter(|problem| is_carried || *problem == several_rows())
+}
+
+pub(super) fn is_out_of_memory(error: &DataFusionError) -> bool {
+    matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
+}
+
 pub(super) fn several_rows() -> Problem {
     Problem::invalid("A subquery that stands for one value gives more than one row.")
         .fix("Filter it further, aggregate it, or test with IN.")
@@ -101,10 +112,30 @@ fn causes(error: &DataFusionError) -> impl Iterator<Item = &(dyn Error + 'static
 }
 
 fn file_fault(error: &DataFusionError) -> Problem {
+    if let Some(cause) = causes(error).find_map(store_fault) {
+        return store_failed("read a table's file", cause);
+    }
     let io = causes(error).find_map(|cause| cause.downcast_ref::<io::Error>());
     let cause = io.map_or("damaged or missing".into(), |io| io.kind().to_string());
     Problem::internal(format!("a file in the data directory can't be used ({cause})."))
         .fix("Check the directory's free space, and that nothing else changes its files.")
+}
+
+fn store_fault(error: &(dyn Error + 'static)) -> Option<String> {
+    let Some(ParquetError::General(text)) = error.downcast_ref() else {
+        return error.downcast_ref().filter(|it| is_remote(it)).map(ToString::to_string);
+    };
+    // Of a footer's failure the engine keeps only the words. In a store, a key is `<table>/<name>`.
+    let (key, cause) = text.strip_prefix("Failed to fetch metadata for file ")?.split_once(": ")?;
+    key.rsplit_once('/')?.0.parse::<Uuid>().is_ok().then(|| cause.into())
+}
+
+/// The engine reads the data directory as an object store too.
+fn is_remote(error: &object_store::Error) -> bool {
+    match error {
+        object_store::Error::Generic { store, .. } => *store != "LocalFileSystem",
+        other => !other.source().is_some_and(|cause| cause.is::<io::Error>()),
+    }
 }
 
 fn wrong_name(error: &SchemaError) -> Problem {

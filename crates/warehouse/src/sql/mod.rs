@@ -4,6 +4,7 @@
 //! `typing` and `functions`.
 
 mod catalog;
+pub mod cluster;
 mod diff;
 mod errors;
 mod functions;

@@ -1,9 +1,10 @@
 //! What a script's `SET` statements have switched.
 
 use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
 
 /// The default is MaxCompute's, except that its cost guards are off and positions are understood.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Modes {
     pub odps2: bool,
     pub decimal_odps2: bool,
@@ -21,7 +22,8 @@ pub(super) struct Modes {
     pub order_needs_limit: bool,
     pub group_by_position: bool,
     pub order_by_position: bool,
-    /// In place of the workspace's.
+    /// In place of the workspace's. A binder has its own.
+    #[serde(skip)]
     pub zone: Option<Tz>,
 }
 
@@ -49,5 +51,19 @@ impl Modes {
     /// Whether a bad value or a division by zero gives NULL.
     pub fn lenient(&self) -> bool {
         self.hive || !self.strict
+    }
+}
+
+/// A time zone in JSON.
+pub(super) mod zone_name {
+    use chrono_tz::Tz;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(zone: &Tz, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(zone.name())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Tz, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }

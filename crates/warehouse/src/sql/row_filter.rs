@@ -1,6 +1,6 @@
 //! A grant's condition on rows. It is compiled apart from the query, so no setting changes it.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{ops::ControlFlow, sync::Arc, time::SystemTime};
 
 use arrow::{
     array::{ArrayRef, AsArray, BooleanArray},
@@ -13,11 +13,12 @@ use datafusion::sql::sqlparser::{
     tokenizer::Location,
 };
 use headrace_api::{
-    Problem, Result,
+    Problem, Result, Timestamp,
     job::{FilterPart, Sight},
     problem::OrInternal,
     table::{Column, TableDefinition},
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
     Compiler, Expression, Input,
@@ -30,6 +31,17 @@ pub(super) struct RowFilter {
     condition: Expression,
     /// The columns that it reads, in the order in which it takes them.
     pub columns: Vec<(String, DataType)>,
+    pub text: FilterText,
+}
+
+/// What a filter is compiled from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct FilterText {
+    sql: String,
+    #[serde(with = "super::modes::zone_name")]
+    zone: Tz,
+    now: Timestamp,
+    table: TableDefinition,
 }
 
 fn inputs(table: &TableDefinition) -> Vec<Input> {
@@ -51,11 +63,16 @@ impl RowFilter {
     pub fn of(sight: &Sight, table: &TableDefinition) -> Result<Option<Arc<Self>>> {
         let Some(sql) = &sight.row_filter else { return Ok(None) };
         let zone = sight.timezone.as_deref().map_or(Ok(Tz::UTC), str::parse).or_internal()?;
-        let inputs = inputs(table);
-        let condition = Compiler::new(zone).condition(sql, &inputs).map_err(broken)?;
+        let (sql, now, table) = (sql.clone(), SystemTime::now().into(), table.clone());
+        Self::compile(FilterText { sql, zone, now, table }).map(Some)
+    }
+
+    pub fn compile(text: FilterText) -> Result<Arc<Self>> {
+        let (inputs, compiler) = (inputs(&text.table), Compiler::as_of(text.zone, text.now));
+        let condition = compiler.condition(&text.sql, &inputs).map_err(broken)?;
         let column = |&index: &usize| (inputs[index].name.clone(), arrow_type(&inputs[index].kind));
         let columns = condition.inputs.iter().map(column).collect();
-        Ok(Some(Arc::new(Self { condition, columns })))
+        Ok(Arc::new(Self { condition, columns, text }))
     }
 
     /// Takes an array for each of its columns.

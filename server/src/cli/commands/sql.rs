@@ -138,7 +138,8 @@ impl<'a> Ran<'a> {
         let stop = StopQuery { workspace: workspace.clone(), env, query };
         let mut reported = 0;
         let report = async |query: &Query| {
-            query.results.iter().skip(reported).filter_map(|it| it.message.as_ref()).for_each(note);
+            let results = query.results.iter().skip(reported);
+            results.flat_map(|it| it.message.iter().chain(&it.engine_note)).for_each(note);
             reported = query.results.len();
             Ok(query.state.is_final())
         };

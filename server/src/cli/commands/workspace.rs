@@ -1,6 +1,7 @@
 use clap::{ArgGroup, Subcommand};
 use headrace_api::{
     Problem, Result,
+    engine::{GetEngines, SetEngine},
     workspace::{
         CreateSampleWorkspace, CreateWorkspace, DeleteWorkspace, GetWorkspace, ListWorkspaces,
         UpdateWorkspace,
@@ -41,6 +42,11 @@ pub enum Command {
         /// For how long runs and their logs are kept after they end
         #[arg(long, value_name = "DAYS", group = "settings")]
         keep_runs_days: Option<u32>,
+    },
+    /// Show where the workspace's SQL runs, or choose it
+    Engine {
+        /// `embedded`, or one of the server's Ballista clusters
+        engine: Option<String>,
     },
     /// Delete a workspace with all its data, for good
     Delete {
@@ -95,6 +101,17 @@ impl Command {
                     })
                     .await?;
                 note(format!("Updated the workspace `{}`.", it.name));
+            }
+            Self::Engine { engine: Some(engine) } => {
+                let workspace = context.workspace().await?;
+                let chosen = context.call(SetEngine { workspace, engine }).await?.chosen;
+                note(format!("The workspace's SQL now runs on the engine `{chosen}`."));
+            }
+            Self::Engine { engine: None } => {
+                let it = context.call(GetEngines { workspace: context.workspace().await? }).await?;
+                context.format.list(&it.available, |name| {
+                    [Cell::text("engine", name), Cell::flag("chosen", *name == it.chosen)]
+                })?;
             }
             Self::Delete { name, yes } => {
                 context.call(DeleteWorkspace { workspace: name.clone(), confirm: yes }).await?;

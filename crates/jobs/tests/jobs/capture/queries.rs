@@ -63,6 +63,21 @@ fn as_of_and_the_merge_query_leave_out_a_change_at_that_very_time() {
 }
 
 #[test]
+fn a_cluster_reads_just_the_rows_that_count() {
+    let warehouse = Warehouse::on_cluster(2);
+    items(&warehouse, "item");
+    let past = format!("item TIMESTAMP AS OF {}", quoted(1021 * SECOND));
+    for (table, expected) in [
+        ("item", ["1 | 12", "4 | 5"]),
+        (&past, ["1 | 12", "3 | 5"]),
+        ("item_history WHERE valid_to IS NULL", ["1 | 12", "4 | 5"]),
+    ] {
+        assert_eq!(warehouse.lines(&format!("SELECT id, price FROM {table} ORDER BY 1")), expected);
+        assert_eq!(warehouse.engine_notes(), ["Ran on the cluster `test`."]);
+    }
+}
+
+#[test]
 fn the_log_and_the_base_show_the_columns_of_today() {
     let warehouse = Warehouse::new();
     let mut table = items(&warehouse, "item");

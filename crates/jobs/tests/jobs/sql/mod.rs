@@ -1,6 +1,7 @@
 //! SQL scripts and table rewrites.
 
 mod aggregates;
+mod cluster;
 mod joins;
 mod limits;
 mod logic;

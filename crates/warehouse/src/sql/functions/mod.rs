@@ -17,12 +17,12 @@ mod url;
 
 use std::{ops::RangeInclusive, vec};
 
-pub(super) use aggregate::Over;
+pub(super) use aggregate::{Adapted, Over, Rows, aggregate_origin};
 use datafusion::{common::ScalarValue, logical_expr::Expr};
 use headrace_api::{Problem, Result, table::ColumnType, words::count};
 pub use help::built_in_functions;
 
-use super::typing::{Binder, Typed};
+use super::typing::{Binder, Step, Typed};
 use crate::text::shortened;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,6 +112,8 @@ impl Function {
     }
 
     pub fn bind(&self, binder: Binder, args: Vec<Typed>, over: Option<Over>) -> Result<Expr> {
+        let step = Step::Function { name: self.name.into(), rows: over.as_ref().map(Rows::of) };
+        let _noted = binder.note(step, &args);
         (self.bind)(Call { name: self.name, binder, args: args.into_iter(), over })
     }
 }

@@ -96,6 +96,10 @@ impl ExtensionPlanner for BuildSidePlanner {
     }
 }
 
+pub(in crate::sql) fn is_build_side(step: &dyn ExecutionPlan) -> bool {
+    step.is::<BuildSideExec>()
+}
+
 #[derive(Debug, Clone)]
 struct BuildSideExec {
     input: Arc<dyn ExecutionPlan>,

@@ -10,13 +10,13 @@ use datafusion::{
 
 use super::{build_side::BuildSide, estimate::Estimate, key_set::KeySet};
 
-pub(super) fn mark_build_side(plan: LogicalPlan) -> Result<LogicalPlan> {
+/// `shares_keys` tells that both sides are read in one process.
+pub(super) fn mark_build_side(plan: LogicalPlan, shares_keys: bool) -> Result<LogicalPlan> {
     let LogicalPlan::Join(mut join) = plan else { return Ok(plan) };
     let (built, probed) = (Estimate::of(&join.left), Estimate::of(&join.right));
     let mut keys = Vec::new();
-    for (own, other) in
-        join.on.iter().filter(|_| drops_lone_right_rows(&join)).cloned().collect::<Vec<_>>()
-    {
+    let may_thin = shares_keys && drops_lone_right_rows(&join);
+    for (own, other) in if may_thin { join.on.clone() } else { Vec::new() } {
         let schema = join.right.schema();
         // Keys that the other side seems to have all of are not worth gathering.
         let narrows = built.values(&own, join.left.schema()).distinct

@@ -16,7 +16,7 @@ mod sides;
 
 use std::sync::Arc;
 
-pub(super) use build_side::BuildSidePlanner;
+pub(super) use build_side::{BuildSidePlanner, is_build_side};
 pub(super) use cheap_tests::join_cheap_tests;
 use datafusion::{
     common::tree_node::{Transformed, TreeNodeRecursion},
@@ -59,7 +59,8 @@ pub(super) async fn optimize(state: &SessionState, plan: LogicalPlan) -> Result<
     if is_thrifty {
         return Ok(plan);
     }
-    let marked = |plan| key_filter::mark_build_side(plan).map(Transformed::yes);
+    let shares_keys = state.config_options().optimizer.enable_dynamic_filter_pushdown;
+    let marked = |plan| key_filter::mark_build_side(plan, shares_keys).map(Transformed::yes);
     Ok(plan.transform_down_with_subqueries(marked)?.data)
 }
 

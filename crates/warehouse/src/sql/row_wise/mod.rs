@@ -90,9 +90,14 @@ impl Expression {
 
 impl Compiler {
     pub fn new(zone: Tz) -> Self {
+        Self::as_of(zone, SystemTime::now().into())
+    }
+
+    /// One for which the current time is `now`.
+    pub(super) fn as_of(zone: Tz, now: headrace_api::Timestamp) -> Self {
         let at = Position { line: 1, column: 1 };
         let modes = Modes { loose_dates: true, ..Modes::default() };
-        Self { binder: Binder { zone, modes, now: SystemTime::now().into(), at } }
+        Self { binder: Binder { zone, modes, now, at } }
     }
 
     pub fn value(&self, sql: &str, columns: &[Input]) -> Result<Expression> {

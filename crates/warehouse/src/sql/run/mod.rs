@@ -21,14 +21,15 @@ use chrono_tz::Tz;
 use datafusion::{logical_expr::LogicalPlan, sql::sqlparser::ast::Query};
 use headrace_api::{
     Problem, ProblemKind, Result, Uuid,
-    job::{CatalogChange, Committer, Storage},
+    engine::Cluster,
+    job::{CatalogChange, Committer},
     problem::Position,
     query::{ResultColumn, StatementResult},
 };
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::{
-    engine::{Engine, Sink},
+    engine::{Engine, Sink, physical_plan, thrifty},
     statements::without_rows,
 };
 use self::{
@@ -44,13 +45,14 @@ use super::{
     syntax::{self, Action, Statement},
     typing::Binder,
 };
+use crate::depot::Depot;
 
 const MAX_MISTAKES: usize = 100;
 
 /// What a script runs in.
 pub struct Session<'a> {
     pub job: Uuid,
-    pub storage: &'a Storage,
+    pub storage: &'a Depot,
     /// Where bare table names belong.
     pub schema: &'a str,
     pub timezone: Tz,
@@ -64,22 +66,27 @@ impl Session<'_> {
     /// Reads the whole script, then runs it up to the first statement that fails.
     ///
     /// Each statement commits by itself, and goes to `done` once its result pages are written.
-    pub async fn run(&self, script: &str, done: impl FnMut(StatementResult)) -> Result<()> {
-        self.resume(script, 0, done).await
-    }
-
-    /// Runs a script whose first statements have taken effect. Of those, it repeats only the ones
-    /// that define something for the rest, and fails if they could now define something else.
-    pub async fn resume(
+    ///
+    /// Of the first statements, which have taken effect before, it repeats only the ones that define
+    /// something for the rest, and fails if they could now define something else.
+    pub async fn run(
         &self,
         script: &str,
         statements_done: u32,
+        cluster: Option<Cluster>,
         mut done: impl FnMut(StatementResult),
     ) -> Result<()> {
         let statements = resume::remaining(script, syntax::parse_script(script)?, statements_done)?;
         let mut script = Script::new(self, Purpose::Run)?;
+        if let Some(cluster) = cluster {
+            script.engine.send_to(cluster, self);
+        }
         for (index, statement) in statements {
-            done(script.statement(index, statement).await?);
+            let result = script.statement(index, statement).await?;
+            if result.pages > 0 {
+                self.catalog.keep_rows(result.statement).await?;
+            }
+            done(result);
         }
         Ok(())
     }
@@ -148,6 +155,9 @@ impl<'a> Script<'a> {
         let session = self.session;
         if session.stop.is_cancelled() {
             return Err(Problem::cancelled());
+        }
+        if let Some(cluster) = &self.engine.cluster {
+            cluster.notes().clear();
         }
         let (mut purpose, mut catalog) = (self.purpose, session.catalog.clone());
         if let Action::Explain(explained) = action {
@@ -247,7 +257,19 @@ impl Run<'_> {
     fn result(&self, Outcome { columns, rows, pages, message }: Outcome) -> StatementResult {
         let (statement, sql, line) = (self.index, self.sql.clone(), self.line);
         let elapsed_ms = self.started.elapsed().as_millis() as u64;
-        StatementResult { statement, sql, line, columns, rows, pages, message, elapsed_ms }
+        let notes = self.engine.cluster.as_ref().map(|cluster| cluster.notes().join(" "));
+        let engine_note = notes.filter(|notes| !notes.is_empty());
+        StatementResult {
+            statement,
+            sql,
+            line,
+            columns,
+            rows,
+            pages,
+            message,
+            elapsed_ms,
+            engine_note,
+        }
     }
 
     /// Commits changes, of which `message` tells. Gives nothing if they left things as they were.

@@ -137,8 +137,9 @@ impl Captured {
             let files =
                 pieces.iter().map(|it| it.file(levels.len())).collect::<EngineResult<_>>()?;
             let rows = pieces.iter().map(|piece| piece.part.count()).sum();
+            let store = pieces[0].part.file.shelf.store_url();
             mapped(
-                parquet_scan(session, schema.build(), files, rows, None, limit)?,
+                parquet_scan(session, store, schema.build(), files, rows, None, limit)?,
                 origins,
                 &wanted,
             )
@@ -206,7 +207,7 @@ impl Piece {
         let stored = &self.part.file;
         let values = stored.data.partition.iter().take(levels).map(|it| it.as_str().into());
         let file =
-            located(&stored.path, stored.data.bytes)?.with_partition_values(values.collect());
+            located(&stored.shelf, &stored.data)?.with_partition_values(values.collect());
         Ok(match self.access.clone() {
             Some(access) => file.with_extension(access),
             None => file,

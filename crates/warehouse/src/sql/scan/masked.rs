@@ -34,13 +34,7 @@ pub(in crate::sql) fn masked(
     }
     let shown = |column: Column| {
         let Some(&method) = masks.get(&column.name) else { return Ok(Expr::Column(column)) };
-        let function = ScalarUDF::new_from_impl(MaskFunction {
-            name: format!("mask[{method}]"),
-            mask: Mask::new(method, key)?,
-            key: key.cloned(),
-            signature: Signature::any(1, Volatility::Immutable),
-        });
-        let value = function.call(vec![Expr::Column(column.clone())]);
+        let value = MaskFunction::function(method, key)?.call(vec![Expr::Column(column.clone())]);
         Ok(value.alias_qualified(column.relation, column.name))
     };
     let columns = plan.schema().columns().into_iter().map(shown).collect::<Result<Vec<_>>>()?;
@@ -82,12 +76,25 @@ pub(in crate::sql) fn is_mask(expr: &Expr) -> bool {
 }
 
 /// It is not among the functions that SQL can name, and a plan shows only its method.
-struct MaskFunction {
+pub(in crate::sql) struct MaskFunction {
     name: String,
+    pub method: MaskMethod,
     mask: Mask,
     /// Tells two functions of one method apart.
-    key: Option<Secret>,
+    pub key: Option<Secret>,
     signature: Signature,
+}
+
+impl MaskFunction {
+    pub fn function(method: MaskMethod, key: Option<&Secret>) -> Result<ScalarUDF> {
+        Ok(ScalarUDF::new_from_impl(Self {
+            name: format!("mask[{method}]"),
+            method,
+            mask: Mask::new(method, key)?,
+            key: key.cloned(),
+            signature: Signature::any(1, Volatility::Immutable),
+        }))
+    }
 }
 
 impl ScalarUDFImpl for MaskFunction {

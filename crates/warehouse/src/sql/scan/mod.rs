@@ -1,6 +1,7 @@
 //! A table as the engine reads it: the catalog's file list over the stock Parquet scan.
 
 mod captured;
+mod granted;
 mod listing;
 mod masked;
 mod sifted;
@@ -9,7 +10,6 @@ mod summary;
 use std::{
     collections::HashMap,
     fmt,
-    path::{self, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -35,25 +35,25 @@ use datafusion::{
     logical_expr::{
         Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
     },
-    object_store::{ObjectMeta, path::Path},
+    object_store::ObjectMeta,
     physical_plan::{ExecutionPlan, empty::EmptyExec},
 };
 use headrace_api::{
     capture::Facet,
-    job::{CaptureFiles, DataFile, Storage, TableName, TableRef, TableSnapshot, TableState},
+    job::{CaptureFiles, DataFile, TableName, TableRef, TableSnapshot, TableState},
     table::Column,
 };
 use parquet::arrow::RowNumber;
 
-pub(super) use self::masked::{is_mask, masked, masked_outputs};
+pub(super) use self::{granted::Granted, sifted::Sieve};
+pub(super) use self::masked::{MaskFunction, is_mask, masked, masked_outputs};
 pub(super) use self::summary::Summary;
 use self::{
     captured::Captured,
     listing::{Listing, Source},
-    sifted::Sieve,
 };
 use super::{Catalog, errors::Planned, row_filter::RowFilter};
-use crate::{
+use crate::{depot::{Depot, Shelf, TAIL_BYTES}, 
     capture::Workbench,
     types::{arrow_type, file_schema},
 };
@@ -72,7 +72,7 @@ pub(super) struct Table {
     source: Source,
     /// By the filters that they were made for.
     listings: Mutex<HashMap<Vec<Expr>, Arc<Listing>>>,
-    folder: PathBuf,
+    shelf: Shelf,
     schema: TableSchema,
     /// Reads the rows in place of the listed files, which then serve estimates and pruning.
     captured: Option<Captured>,
@@ -80,19 +80,19 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(storage: &Storage, catalog: &Arc<dyn Catalog>, state: TableState) -> Self {
+    pub fn new(storage: &Depot, catalog: &Arc<dyn Catalog>, state: TableState) -> Self {
         let TableState { table, version, .. } = state;
         let source = Source::Catalog { catalog: catalog.clone(), table: table.id, version };
         Self::with(storage, table, version, source, false)
     }
 
     /// Just the snapshot's files.
-    pub fn pinned(storage: &Storage, snapshot: TableSnapshot) -> Self {
+    pub fn pinned(storage: &Depot, snapshot: TableSnapshot) -> Self {
         Self::with(storage, snapshot.table, snapshot.version, Source::Known(snapshot.files), false)
     }
 
     /// Just the snapshot's files, with [`FILE_COLUMN`] and [`ROW_COLUMN`] as the last columns.
-    pub fn numbered(storage: &Storage, mut snapshot: TableSnapshot) -> Self {
+    pub fn numbered(storage: &Depot, mut snapshot: TableSnapshot) -> Self {
         for (index, file) in snapshot.files.iter_mut().enumerate() {
             file.partition.push(index.to_string());
         }
@@ -123,7 +123,7 @@ impl Table {
     }
 
     fn with(
-        storage: &Storage,
+        storage: &Depot,
         table: TableRef,
         version: u64,
         source: Source,
@@ -139,8 +139,8 @@ impl Table {
             .with_table_partition_cols(Vec::from_iter(levels))
             .with_virtual_columns(Vec::from_iter(row))
             .build();
-        let (folder, listings) = (storage.table(table.id), Mutex::default());
-        Self { table, version, source, listings, folder, schema, captured: None, row_filter: None }
+        let (shelf, listings) = (storage.shelf(table.id), Mutex::default());
+        Self { table, version, source, listings, shelf, schema, captured: None, row_filter: None }
     }
 
     /// Just the rows that pass a grant's filter.
@@ -189,7 +189,7 @@ impl Table {
         let file = |(index, file): (usize, &DataFile)| {
             let values = listing.levels.iter().map(|it| ScalarValue::try_from_array(it, index));
             let values = values.collect::<Result<_>>()?;
-            Ok(located(&self.folder.join(&file.name), file.bytes)?.with_partition_values(values))
+            Ok(located(&self.shelf, file)?.with_partition_values(values))
         };
         listing.files.iter().enumerate().map(file).collect()
     }
@@ -268,12 +268,14 @@ impl Table {
             return Ok(Arc::new(EmptyExec::new(wanted)));
         }
         let (files, rows) = (self.files(&listing)?, listing.summary.rows as usize);
-        parquet_scan(session, self.schema.clone(), files, rows, projection.cloned(), limit)
+        let (store, schema) = (self.shelf.store_url(), self.schema.clone());
+        parquet_scan(session, store, schema, files, rows, projection.cloned(), limit)
     }
 }
 
 fn parquet_scan(
     session: &dyn Session,
+    store: ObjectStoreUrl,
     schema: TableSchema,
     files: Vec<PartitionedFile>,
     rows: usize,
@@ -283,9 +285,13 @@ fn parquet_scan(
     // An exact number of rows is what answers `count(*)` without opening a file.
     let statistics =
         Statistics::new_unknown(schema.table_schema()).with_num_rows(Precision::Exact(rows));
-    let source = Arc::new(ParquetSource::new(schema));
+    let mut source = ParquetSource::new(schema);
+    if store != ObjectStoreUrl::local_filesystem() {
+        // One request for a footer, not two.
+        source = source.with_metadata_size_hint(TAIL_BYTES as usize);
+    }
     let groups = FileGroup::new(files).split_files(session.config().target_partitions());
-    let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
+    let config = FileScanConfigBuilder::new(store, Arc::new(source))
         .with_file_groups(groups)
         .with_statistics(statistics)
         .with_projection_indices(projection)?
@@ -293,12 +299,12 @@ fn parquet_scan(
     Ok(DataSourceExec::from_data_source(config.build()))
 }
 
-fn located(file: &path::Path, bytes: u64) -> Result<PartitionedFile> {
+fn located(shelf: &Shelf, file: &DataFile) -> Result<PartitionedFile> {
     Ok(PartitionedFile::new_from_meta(ObjectMeta {
-        location: Path::from_absolute_path(file)?,
+        location: shelf.location(&file.name)?,
         // Files never change.
         last_modified: DateTime::UNIX_EPOCH,
-        size: bytes,
+        size: file.bytes,
         e_tag: None,
         version: None,
     }))

@@ -48,13 +48,13 @@ pub(super) fn is_harmless(condition: &Expr) -> Result<bool> {
 
 /// How a scan gives some columns of the rows that pass a filter.
 #[derive(Clone)]
-pub(super) struct Sieve {
-    filter: Arc<RowFilter>,
+pub(in crate::sql) struct Sieve {
+    pub filter: Arc<RowFilter>,
     /// The table's columns that have to be read, in order.
     pub read: Vec<usize>,
     /// These two are positions among those.
-    tested: Vec<usize>,
-    given: Vec<usize>,
+    pub tested: Vec<usize>,
+    pub given: Vec<usize>,
 }
 
 impl Sieve {
@@ -74,6 +74,11 @@ impl Sieve {
         };
         let (tested, given) = (among_read(&tested), among_read(&wanted));
         Ok(Self { filter: filter.clone(), read, tested, given })
+    }
+
+    /// The sieve that a plan's step applies.
+    pub fn of(step: &dyn ExecutionPlan) -> Option<&Self> {
+        step.downcast_ref::<SieveExec>().map(|step| &step.sieve)
     }
 
     /// `input` gives the columns of `read`.

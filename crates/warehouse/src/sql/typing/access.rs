@@ -12,7 +12,7 @@ use headrace_api::{
 };
 
 use super::{
-    Binder, Traits, Typed,
+    Binder, Step, Traits, Typed,
     casts::{Bad, Detail},
     rules::needed,
 };
@@ -20,6 +20,7 @@ use crate::text::shortened;
 
 impl Binder {
     pub fn field(&self, value: Typed, name: &str) -> Result<Typed> {
+        let _noted = self.note(Step::Field(name.into()), [&value]);
         let fields = match &value.kind {
             None => return Ok(value),
             Some(ColumnType::Struct(fields)) => fields,
@@ -59,6 +60,7 @@ impl Binder {
     /// An ARRAY's element, counted from 0, or a MAP's value. One that isn't there is NULL.
     pub fn element(&self, value: Typed, key: Typed) -> Result<Typed> {
         type Pick = fn(&[ArrayRef]) -> Result<ArrayRef>;
+        let _noted = self.note(Step::Element, [&value, &key]);
         let (key, kind, pick): (_, _, Pick) = match &value.kind {
             None => return Ok(value),
             Some(ColumnType::Array(kind)) => {

@@ -23,15 +23,17 @@ use headrace_api::{
 };
 
 use super::{
-    Binder, Traits, Typed,
+    Binder, Step, Traits, Typed,
     decimal::{Calculation, Digits, Shortcut},
     pairwise::{Fault, pairwise},
+    recipe::Sign,
     rules::is_integer,
 };
 use crate::{convert, types::arrow_type};
 
 impl Binder {
     pub fn arithmetic(&self, left: Typed, op: Operator, right: Typed) -> Result<Expr> {
+        let _noted = self.note(Step::Arithmetic(Sign::of(op)), [&left, &right]);
         let narrow = self.narrow_result(&left, op, &right);
         let digits = Digits::of_operand(&left).zip(Digits::of_operand(&right));
         let is_small = |side: &Typed| side.kind.as_ref().is_some_and(|kind| kind.fits_in(&Int));
@@ -61,6 +63,7 @@ impl Binder {
 
     /// `+x` or `-x`.
     pub fn signed(&self, op: Operator, value: Typed) -> Result<Expr> {
+        let _noted = self.note(Step::Signed(Sign::of(op)), [&value]);
         let zero = Typed::new(lit(0_i8), TinyInt);
         match value.kind.clone() {
             // Its digits stay as they are, where a difference would gain one.

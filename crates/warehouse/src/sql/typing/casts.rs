@@ -21,7 +21,9 @@ use headrace_api::{
     },
 };
 
-use super::{Binder, Traits, Typed, rules};
+use serde::{Deserialize, Serialize};
+
+use super::{Binder, Step, Traits, Typed, rules};
 use crate::{
     convert::{self, Misfit, Sifted},
     sql::errors::Planned,
@@ -30,15 +32,15 @@ use crate::{
 };
 
 /// Whether a conversion may drop decimals or the time of day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Detail {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::sql) enum Detail {
     Keep,
     MayGo,
 }
 
 /// What becomes of a value that doesn't convert.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Bad {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::sql) enum Bad {
     Fails,
     IsNull,
 }
@@ -70,6 +72,7 @@ impl Binder {
     /// `CAST`, which goes further with text than a conversion that nobody asked for.
     pub fn written_cast(&self, value: Typed, to: ColumnType) -> Result<Expr> {
         if let Some(most) = to.max_chars() {
+            let _noted = self.note(Step::WrittenCast(to), [&value]);
             let text = vec![self.cast(value, String)?];
             return Ok(self.sure_kernel(format!("cut<{most}>"), text, String, move |arrays| {
                 Ok(map_texts(&arrays[0], |text| {
@@ -95,6 +98,7 @@ impl Binder {
         detail: Detail,
         bad: Bad,
     ) -> Result<Expr> {
+        let _noted = self.note(Step::Convert { column: column.clone(), detail, bad }, [&value]);
         let to = column.column_type.clone();
         check_convertible(&value, &column)?;
         if self.modes.trim_zeros && to.is_text() && matches!(value.kind, Some(Decimal { .. })) {

@@ -6,14 +6,15 @@ use headrace_api::{
     Problem, Result,
     table::ColumnType::{Date, DateTime, Timestamp},
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Binder, Typed,
+    Binder, Step, Typed,
     rules::{is_time, needed},
 };
 use crate::types::arrow_type;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(in crate::sql) enum Interval {
     Months(i64),
     Micros(i64),
@@ -43,6 +44,7 @@ impl Interval {
 impl Binder {
     /// Months go by the calendar. A DATE stays one unless it moves by part of a day.
     pub fn shifted(&self, time: Typed, by: Interval) -> Result<Expr> {
+        let _noted = self.note(Step::Shifted(by), [&time]);
         let kind = match (&time.kind, by) {
             (Some(Date), Interval::Micros(count)) if count % Interval::DAY != 0 => DateTime,
             (Some(kind), _) if is_time(kind) => kind.clone(),

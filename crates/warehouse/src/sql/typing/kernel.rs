@@ -16,7 +16,7 @@ use datafusion::{
 };
 use headrace_api::{Problem, ProblemKind, Result, problem::Position, table::ColumnType};
 
-use super::Binder;
+use super::{Binder, Origin, Step, recipe::Noted};
 use crate::{
     sql::errors::{carry, near},
     types::{arrow_type, column_type},
@@ -50,6 +50,7 @@ struct Kernel {
     untyped: Vec<usize>,
     at: Position,
     body: Box<Body>,
+    origin: Option<Origin>,
 }
 
 impl Binder {
@@ -90,6 +91,7 @@ impl Binder {
 
 /// The same values in their type's [`arrow_type`].
 pub(super) fn relaid(expr: Expr, kind: &ColumnType) -> Expr {
+    let _noted = Noted::new(None, Step::Relaid(kind.clone()), vec![(&expr).into()]);
     let traits = Traits { is_sure: true, ..Traits::default() };
     let body = Box::new(|arrays: &[ArrayRef]| Ok(arrays[0].clone()));
     Kernel::new("relaid".into(), kind, traits, Position { line: 1, column: 1 }, body)
@@ -107,6 +109,15 @@ pub(in crate::sql) fn can_fail(expr: &Expr) -> bool {
         Ok(call.func.inner().downcast_ref::<Kernel>().is_some_and(|it| !it.traits.is_sure))
     };
     expr.exists(is_risky).unwrap_or(true)
+}
+
+pub(in crate::sql) fn kernel_origin(function: &ScalarUDF) -> Option<&Origin> {
+    function.inner().downcast_ref::<Kernel>()?.origin.as_ref()
+}
+
+/// Whether what it gives for a row may depend on the rows that it has seen before.
+pub(in crate::sql) fn is_stateful(function: &ScalarUDF) -> bool {
+    function.inner().downcast_ref::<Kernel>().is_some_and(|kernel| kernel.traits.is_random)
 }
 
 /// BETWEEN, DECODE and others repeat an operand, so nesting them multiplies an expression's size.
@@ -142,7 +153,8 @@ impl Kernel {
         let volatility =
             if traits.is_random { Volatility::Volatile } else { Volatility::Immutable };
         let (result, signature) = (arrow_type(result), Signature::variadic_any(volatility));
-        Self { name, result, traits, signature, fingerprint: None, untyped: Vec::new(), at, body }
+        let (untyped, origin) = (Vec::new(), Origin::next());
+        Self { name, result, traits, signature, fingerprint: None, untyped, at, body, origin }
     }
 
     /// A call on constants that fails is left to fail when it is reached, which in a CASE may be

@@ -1,6 +1,6 @@
 //! Lambdas, whose bodies are planned like any expression and run over a batch of elements.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc, vec};
 
 use arrow::{
     array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_empty_array},
@@ -22,6 +22,7 @@ use headrace_api::{Problem, Result, table::ColumnType, words::count};
 use super::{
     Typed,
     kernel::{fingerprint, laid_out},
+    recipe::note_answer,
 };
 use crate::{
     sql::{
@@ -36,7 +37,19 @@ const COPIED_BYTES: usize = 32 << 20;
 const BATCH_ROWS: usize = 8192;
 
 /// A lambda whose parameters have no types yet.
-pub(in crate::sql) struct Lambda<'a> {
+pub(in crate::sql) enum Lambda<'a> {
+    Written(WrittenLambda<'a>),
+    /// Gives in turn what the lambdas of its call gave in the process that planned them.
+    Recalled(&'a RefCell<vec::IntoIter<Answer>>),
+}
+
+#[derive(Clone)]
+pub(in crate::sql) enum Answer {
+    Kind(Option<ColumnType>),
+    Body(Body),
+}
+
+pub(in crate::sql) struct WrittenLambda<'a> {
     pub parameters: Vec<String>,
     /// The columns around it.
     pub outer: &'a DFSchema,
@@ -47,6 +60,7 @@ pub(in crate::sql) struct Lambda<'a> {
 type Plan<'a> = dyn Fn(&DFSchema) -> Result<Typed> + 'a;
 
 /// A lambda that is ready to run.
+#[derive(Clone)]
 pub(in crate::sql) struct Body {
     pub kind: ColumnType,
     /// The columns that it reads besides its parameters.
@@ -54,18 +68,47 @@ pub(in crate::sql) struct Body {
     pub is_random: bool,
     /// Tells it from other lambdas.
     pub fingerprint: u64,
-    schema: SchemaRef,
-    physical: Arc<dyn PhysicalExpr>,
+    pub schema: SchemaRef,
+    pub physical: Arc<dyn PhysicalExpr>,
 }
 
 impl Lambda<'_> {
     /// The type that it gives for parameters of these.
     pub fn kind(&self, kinds: &[&ColumnType]) -> Result<Option<ColumnType>> {
-        Ok((self.plan)(&self.schema(kinds)?)?.kind)
+        match self.answer(|it| Ok(Answer::Kind((it.plan)(&it.schema(kinds)?)?.kind)))? {
+            Answer::Kind(kind) => Ok(kind),
+            Answer::Body(_) => Err(forgotten()),
+        }
     }
 
     /// Plans it for parameters of these types. `finish` converts what the body gives.
     pub fn body(
+        &self,
+        kinds: &[&ColumnType],
+        finish: impl FnOnce(Typed) -> Result<Expr>,
+    ) -> Result<Body> {
+        match self.answer(|it| it.body(kinds, finish).map(Answer::Body))? {
+            Answer::Body(body) => Ok(body),
+            Answer::Kind(_) => Err(forgotten()),
+        }
+    }
+
+    fn answer(&self, plan: impl FnOnce(&WrittenLambda) -> Result<Answer>) -> Result<Answer> {
+        let answer = match self {
+            Self::Written(lambda) => plan(lambda)?,
+            Self::Recalled(answers) => answers.borrow_mut().next().ok_or_else(forgotten)?,
+        };
+        note_answer(answer.clone());
+        Ok(answer)
+    }
+}
+
+fn forgotten() -> Problem {
+    Problem::internal("a lambda's recipe is damaged")
+}
+
+impl WrittenLambda<'_> {
+    fn body(
         &self,
         kinds: &[&ColumnType],
         finish: impl FnOnce(Typed) -> Result<Expr>,

@@ -12,6 +12,8 @@ mod lambda;
 mod operators;
 mod pairwise;
 mod per_row;
+mod recipe;
+mod replay;
 mod rules;
 
 use arrow::datatypes::DataType;
@@ -23,9 +25,12 @@ use datafusion::{
 };
 use headrace_api::{Result, problem::Position, table::ColumnType};
 pub(super) use interval::Interval;
-pub(super) use kernel::{Traits, can_fail, check_size};
-pub(super) use lambda::{Body, Lambda, executable};
+pub(super) use kernel::{Traits, can_fail, check_size, is_stateful, kernel_origin};
+pub(super) use lambda::{Answer, Body, Lambda, WrittenLambda, executable};
 pub(super) use per_row::{Output, Row};
+pub(super) use recipe::{Operand, Origin, Step};
+pub(super) use replay::replay;
+use serde::{Deserialize, Serialize};
 
 use super::{errors::Planned, modes::Modes};
 use crate::types::{arrow_type, column_type};
@@ -69,8 +74,9 @@ pub(super) fn kind_of(data_type: &DataType) -> Result<Option<ColumnType>> {
 }
 
 /// Builds the expressions for one place in a statement.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Binder {
+    #[serde(with = "super::modes::zone_name")]
     pub zone: Tz,
     pub modes: Modes,
     /// When the statement began.

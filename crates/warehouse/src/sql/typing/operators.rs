@@ -16,7 +16,7 @@ use headrace_api::{
     table::ColumnType::{self, BigInt, Boolean},
 };
 
-use super::{Binder, Typed, check_size};
+use super::{Binder, Operand, Step, Typed, check_size};
 
 impl Binder {
     pub fn binary(&self, left: Typed, op: Operator, right: Typed) -> Result<Expr> {
@@ -45,6 +45,8 @@ impl Binder {
 
     pub fn between(&self, value: Typed, low: Typed, high: Typed) -> Result<Expr> {
         if value.expr.is_volatile() {
+            let random = Operand { is_random: true, ..(&value).into() };
+            let _noted = self.note(Step::Between, [random, (&low).into(), (&high).into()]);
             // Both bounds must meet the same random value.
             let args = self.comparable(vec![value, low, high])?;
             return Ok(self.sure_kernel("between", args, Boolean, |arrays| {

@@ -16,7 +16,7 @@ use headrace_api::{
     },
 };
 
-use super::{Binder, Typed, casts::Detail, decimal::Digits};
+use super::{Binder, Step, Typed, casts::Detail, decimal::Digits};
 
 type Rule = fn(&ColumnType, &ColumnType) -> Option<ColumnType>;
 
@@ -221,7 +221,8 @@ impl Binder {
 
     /// Brings text for a number beyond every BIGINT down to one that a DECIMAL holds, and that
     /// compares with them all in the same way.
-    fn within_reach(&self, text: Typed) -> Typed {
+    pub(super) fn within_reach(&self, text: Typed) -> Typed {
+        let _noted = self.note(Step::WithinReach, [&text]);
         let near = self.sure_kernel("within_reach", vec![text.expr], String, |arrays| {
             let texts = arrays[0].as_string::<i32>();
             let stand_in = |text: &str| {

@@ -27,7 +27,7 @@ use super::{
 };
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Adapted(pub Arc<AggregateUDF>);
+pub(in crate::sql) struct Adapted(pub Arc<AggregateUDF>);
 
 impl Adapted {
     /// The function without DISTINCT, from which to make accumulators later.

@@ -13,6 +13,7 @@ mod window;
 
 use std::sync::Arc;
 
+pub(in crate::sql) use adapted::Adapted;
 use arrow::{
     array::{Array, ArrayRef, AsArray, BinaryArray},
     buffer::NullBuffer,
@@ -40,7 +41,8 @@ use headrace_api::{
     problem::OrInternal,
     table::ColumnType::{self, BigInt, Binary, Decimal, Double},
 };
-pub(in crate::sql) use over::Over;
+pub(in crate::sql) use over::{Over, Rows};
+pub(in crate::sql) use own::aggregate_origin;
 pub(super) use window::WINDOWS;
 
 use self::{

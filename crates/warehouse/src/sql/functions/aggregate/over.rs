@@ -4,10 +4,15 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use datafusion::logical_expr::{
-    AggregateUDF, Case, Expr, WindowFunctionDefinition,
-    expr::{AggregateFunction, AggregateFunctionParams, WindowFunction, WindowFunctionParams},
+    AggregateUDF, Case, Expr, WindowFrame, WindowFunctionDefinition,
+    expr::{
+        AggregateFunction, AggregateFunctionParams, NullTreatment, WindowFunction,
+        WindowFunctionParams,
+    },
+    ident,
 };
 use headrace_api::{Problem, Result};
+use serde::{Deserialize, Serialize};
 
 use super::{Call, adapted::Adapted};
 use crate::sql::typing::{Typed, can_fail};
@@ -16,6 +21,48 @@ use crate::sql::typing::{Typed, can_fail};
 pub(in crate::sql) enum Over {
     Group(AggregateFunctionParams),
     Window(Box<WindowFunctionParams>),
+}
+
+/// What a function's binding takes into account of those clauses.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(in crate::sql) struct Rows {
+    is_window: bool,
+    distinct: bool,
+    skips_nulls: bool,
+    /// Whether each key of WITHIN GROUP ascends, and whether its NULLs come first.
+    order: Vec<(bool, bool)>,
+}
+
+impl Rows {
+    pub fn of(over: &Over) -> Self {
+        let (is_window, distinct, nulls, order) = match over {
+            Over::Group(it) => (false, it.distinct, it.null_treatment, &it.order_by[..]),
+            Over::Window(it) => (true, it.distinct, it.null_treatment, &[][..]),
+        };
+        let order = order.iter().map(|key| (key.asc, key.nulls_first)).collect();
+        Self { is_window, distinct, skips_nulls: nulls == Some(NullTreatment::IgnoreNulls), order }
+    }
+
+    pub fn stand_in(self) -> Over {
+        let Self { is_window, distinct, skips_nulls, order } = self;
+        let (args, filter) = (Vec::new(), None);
+        let null_treatment = skips_nulls.then_some(NullTreatment::IgnoreNulls);
+        let order_by = order.into_iter().map(|(up, nulls)| ident("key").sort(up, nulls)).collect();
+        if !is_window {
+            let params =
+                AggregateFunctionParams { args, distinct, filter, order_by, null_treatment };
+            return Over::Group(params);
+        }
+        Over::Window(Box::new(WindowFunctionParams {
+            args,
+            partition_by: Vec::new(),
+            order_by,
+            window_frame: WindowFrame::new(None),
+            filter,
+            null_treatment,
+            distinct,
+        }))
+    }
 }
 
 impl Call {

@@ -22,7 +22,7 @@ use super::{
     gather::{self, Frame, Gathering, Piles},
     total::{self, Total},
 };
-use crate::types::arrow_type;
+use crate::{sql::typing::Origin, types::arrow_type};
 
 pub(super) static ANY: LazyLock<Signature> =
     LazyLock::new(|| Signature::variadic_any(Volatility::Immutable));
@@ -34,7 +34,12 @@ pub(super) enum Method {
 
 /// Two with the same name and result type count as the same function.
 pub(super) fn own(name: String, result: &ColumnType, method: Method) -> Arc<AggregateUDF> {
-    Arc::new(AggregateUDF::new_from_impl(Own { name, result: arrow_type(result), method }))
+    let own = Own { name, result: arrow_type(result), method, origin: Origin::next() };
+    Arc::new(AggregateUDF::new_from_impl(own))
+}
+
+pub(in crate::sql) fn aggregate_origin(function: &AggregateUDF) -> Option<&Origin> {
+    function.inner().downcast_ref::<Own>()?.origin.as_ref()
 }
 
 pub(super) fn state_fields(name: &str, types: &[DataType]) -> Vec<FieldRef> {
@@ -47,6 +52,7 @@ struct Own {
     name: String,
     result: DataType,
     method: Method,
+    origin: Option<Origin>,
 }
 
 impl AggregateUDFImpl for Own {

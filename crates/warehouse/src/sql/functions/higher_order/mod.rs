@@ -10,7 +10,7 @@ use headrace_api::{Problem, Result, table::ColumnType};
 use super::{Call, Function, function};
 use crate::{
     nested::{self, Spans},
-    sql::typing::{Binder, Body, Lambda, Traits, Typed},
+    sql::typing::{Binder, Body, Lambda, Step, Traits, Typed},
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -37,6 +37,8 @@ pub(in crate::sql) fn bind(
     values: Vec<Typed>,
     lambdas: &[Lambda],
 ) -> Result<Expr> {
+    let step = Step::WithLambdas { name: name.into(), lambdas: lambdas.len() };
+    let _noted = binder.note(step, &values);
     let call = Higher { name, binder };
     match (name, values.as_slice(), lambdas) {
         ("transform", [array], [lambda]) => call.transform(array, lambda),

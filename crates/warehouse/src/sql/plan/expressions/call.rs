@@ -20,7 +20,7 @@ use crate::sql::{
     errors::Planned,
     functions::{Over, higher_order},
     syntax::unsupported,
-    typing::{Lambda, Typed},
+    typing::{Lambda, Typed, WrittenLambda},
 };
 
 /// ARRAY_REDUCE plans its lambda twice, so the work doubles with each level.
@@ -90,7 +90,7 @@ impl<'a> Node<'a> {
         }
         let binder = self.binder;
         let plan = Box::new(move |schema: &DFSchema| bind(ast::Expr::clone(&body), binder, schema));
-        Ok(Lambda { parameters, outer: self.schema, plan })
+        Ok(Lambda::Written(WrittenLambda { parameters, outer: self.schema, plan }))
     }
 
     fn window(

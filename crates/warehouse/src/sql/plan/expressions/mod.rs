@@ -13,6 +13,7 @@ use datafusion::{
 };
 use headrace_api::{Problem, Result, problem::Position};
 
+pub(in crate::sql) use self::operators::escaped;
 use crate::sql::{
     errors::near,
     syntax::{position, unsupported},

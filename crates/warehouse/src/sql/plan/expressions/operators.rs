@@ -10,7 +10,7 @@ use super::{Node, literals};
 use crate::sql::{
     functions,
     syntax::unsupported,
-    typing::{Row, Typed},
+    typing::{Binder, Row, Step, Typed},
 };
 
 impl Node<'_> {
@@ -76,8 +76,7 @@ impl Node<'_> {
         if let Some(escape) = escape {
             let escape = escape.into_string().and_then(|text| text.parse::<char>().ok());
             let escape = escape.ok_or_else(|| Problem::invalid("ESCAPE takes one character."))?;
-            let translate = move |row: &Row| Ok(Some(with_backslashes(row.text(0), escape)));
-            pattern = self.binder.per_row(&format!("escape<{escape}>"), vec![pattern], translate);
+            pattern = escaped(self.binder, pattern, escape);
         }
         Ok(Expr::Like(Like::new(negated, Box::new(text), Box::new(pattern), None, false)))
     }
@@ -129,6 +128,12 @@ fn operator(op: &BinaryOperator) -> Result<Operator> {
         Arrow => return Err(unsupported("`->` after a value").fix("Use GET_JSON_OBJECT.")),
         _ => return Err(unsupported(format!("The operator `{op}`"))),
     })
+}
+
+pub(in crate::sql) fn escaped(binder: Binder, pattern: Expr, escape: char) -> Expr {
+    let _noted = binder.note(Step::Escape(escape), [&pattern]);
+    let translate = move |row: &Row| Ok(Some(with_backslashes(row.text(0), escape)));
+    binder.per_row(&format!("escape<{escape}>"), vec![pattern], translate)
 }
 
 /// The same pattern for the engine, which knows only the backslash as an escape.

@@ -79,11 +79,17 @@ pub(in crate::sql) fn unfenced(mut expr: &Expr) -> &Expr {
 }
 
 fn fenced(expr: Expr, volatility: Volatility) -> Expr {
-    ScalarUDF::new_from_impl(Fence(Signature::any(1, volatility))).call(vec![expr])
+    Fence::function(volatility).call(vec![expr])
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Fence(Signature);
+pub(in crate::sql) struct Fence(Signature);
+
+impl Fence {
+    pub fn function(volatility: Volatility) -> ScalarUDF {
+        ScalarUDF::new_from_impl(Self(Signature::any(1, volatility)))
+    }
+}
 
 impl ScalarUDFImpl for Fence {
     fn name(&self) -> &str {

@@ -2,22 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::{
-    array::{Array, ArrayRef, AsArray, Int32Array, ListArray, ListBuilder, StringBuilder},
-    buffer::{NullBuffer, OffsetBuffer},
-    datatypes::{Field, Int64Type},
-};
+use arrow::{array::ListArray, datatypes::Int64Type};
 use datafusion::{
     common::ScalarValue,
     logical_expr::{Case, Expr, ident, lit},
     sql::sqlparser::ast::{self, Function},
 };
-use headrace_api::{Problem, Result, problem::OrInternal, table::ColumnType};
+use headrace_api::{Problem, Result, table::ColumnType};
 
 use super::{
     Planner,
     bind::{Clause, call_name},
     near_node,
+    parts::{Part, path},
     relation::Named,
 };
 use crate::{
@@ -127,18 +124,6 @@ impl Call<'_, '_> {
             _ => Err(misused(usage)),
         }
     }
-
-    /// A list of `element` for each row, from the array of `value`.
-    fn lists(
-        &self,
-        name: &str,
-        value: &Expr,
-        element: &ColumnType,
-        make: fn(&ArrayRef) -> ArrayRef,
-    ) -> Expr {
-        let kind = ColumnType::array(element.clone());
-        self.planner.binder.kernel(name, vec![value.clone()], kind, move |args| Ok(make(&args[0])))
-    }
 }
 
 fn misused(usage: &str) -> Problem {
@@ -157,19 +142,25 @@ fn elements(mut call: Call, with_positions: bool) -> Result<Yield> {
     let name = if with_positions { "posexplode" } else { "explode" };
     let usage = format!("`{name}` takes one ARRAY or MAP");
     let (value, kind) = call.only(&usage)?;
+    let binder = call.planner.binder;
+    let list = |part: Part, value: &Expr, element: &ColumnType| {
+        part.of(binder, value.clone(), ColumnType::array(element.clone()))
+    };
     let mut lists = match &kind {
         ColumnType::Array(_) => vec![(if with_positions { "val" } else { "col" }, value.clone())],
-        ColumnType::Map(key, item) => vec![
-            ("key", call.lists("keys", &value, key, |maps| entries(maps, 0))),
-            ("value", call.lists("values", &value, item, |maps| entries(maps, 1))),
-        ],
+        ColumnType::Map(key, item) => {
+            vec![
+                ("key", list(Part::Keys, &value, key)),
+                ("value", list(Part::Values, &value, item)),
+            ]
+        }
         _ => {
             let problem = misused(&format!("{usage}, not a {kind}"));
             return Err(problem.fix("Cut text into an ARRAY with SPLIT."));
         }
     };
     if with_positions {
-        lists.insert(0, ("pos", call.lists("positions", &lists[0].1, &ColumnType::Int, positions)));
+        lists.insert(0, ("pos", list(Part::Positions, &lists[0].1, &ColumnType::Int)));
     }
     let mut made = Yield::default();
     for (name, list) in lists {
@@ -179,23 +170,6 @@ fn elements(mut call: Call, with_positions: bool) -> Result<Yield> {
     Ok(made)
 }
 
-fn list(offsets: OffsetBuffer<i32>, values: ArrayRef, nulls: Option<&NullBuffer>) -> ArrayRef {
-    let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
-    Arc::new(ListArray::new(field, offsets, values, nulls.cloned()))
-}
-
-/// The keys of each map for 0, and its values for 1.
-fn entries(maps: &ArrayRef, side: usize) -> ArrayRef {
-    let maps = maps.as_map();
-    list(maps.offsets().clone(), Arc::clone(maps.entries().column(side)), maps.nulls())
-}
-
-fn positions(lists: &ArrayRef) -> ArrayRef {
-    let lengths = || lists.as_list::<i32>().offsets().lengths();
-    let values = Int32Array::from_iter_values(lengths().flat_map(|length| 0..length as i32));
-    list(OffsetBuffer::from_lengths(lengths()), Arc::new(values), lists.nulls())
-}
-
 fn inline(mut call: Call) -> Result<Yield> {
     const USAGE: &str = "`inline` takes one ARRAY of STRUCT";
     let (value, ColumnType::Array(element)) = call.only(USAGE)? else { return Err(misused(USAGE)) };
@@ -203,11 +177,7 @@ fn inline(mut call: Call) -> Result<Yield> {
     let mut made = Yield::default();
     let element = made.walk(call.planner, value);
     for (index, field) in fields.iter().enumerate() {
-        let (name, args) = (format!("field<{index}>"), vec![element.clone()]);
-        let value = call.planner.binder.kernel(name, args, field.kind.clone(), move |args| {
-            let absent = arrow::compute::is_null(&args[0]).or_internal()?;
-            arrow::compute::nullif(args[0].as_struct().column(index), &absent).or_internal()
-        });
+        let value = Part::Field(index).of(call.planner.binder, element.clone(), field.kind.clone());
         made.columns.push(Named::new(&field.name, value));
     }
     Ok(made)
@@ -239,17 +209,11 @@ fn json_tuple(mut call: Call) -> Result<Yield> {
         let key = call.text(key)?;
         let path = match key.as_literal().and_then(|key| key.try_as_str().flatten()) {
             Some(key) => lit(path(key)),
-            None => {
-                call.planner.binder.per_row("path", vec![key], |row| Ok(Some(path(row.text(0)))))
-            }
+            None => Part::Path.of(call.planner.binder, key, ColumnType::String),
         };
         values.push(get.bind(call.planner.binder, vec![text(json.clone()), text(path)], None)?);
     }
     Ok(Yield::default().numbered(values, "c"))
-}
-
-fn path(key: &str) -> String {
-    format!("${}{key}", if key.starts_with('[') { "" } else { "." })
 }
 
 fn trans_array(mut call: Call) -> Result<Yield> {
@@ -265,23 +229,9 @@ fn trans_array(mut call: Call) -> Result<Yield> {
     let mut values: Vec<_> = call.typed(keys)?.into_iter().map(|key| key.expr).collect();
     let mut made = Yield::default();
     for text in lists {
-        let (text, separator) = (call.text(text)?, separator.clone());
-        let (name, kind) = (format!("parts<{separator}>"), ColumnType::array(ColumnType::String));
-        let split = move |args: &[ArrayRef]| Ok(parts(&args[0], &separator));
-        let list = call.planner.binder.kernel(name, vec![text], kind, split);
+        let (text, kind) = (call.text(text)?, ColumnType::array(ColumnType::String));
+        let list = Part::Split(separator.clone()).of(call.planner.binder, text, kind);
         values.push(made.walk(call.planner, list));
     }
     Ok(made.numbered(values, "col"))
-}
-
-/// NULL has one part, which is NULL, so that its row stays.
-fn parts(texts: &ArrayRef, separator: &str) -> ArrayRef {
-    let mut lists = ListBuilder::new(StringBuilder::new());
-    for text in texts.as_string::<i32>() {
-        match text {
-            Some(text) => lists.append_value(text.split(separator).map(Some)),
-            None => lists.append_value([None::<&str>]),
-        }
-    }
-    Arc::new(lists.finish())
 }

@@ -17,6 +17,7 @@ mod lateral;
 mod names;
 mod nodes;
 mod padding;
+mod parts;
 mod pivot;
 mod query;
 mod reads;
@@ -40,11 +41,13 @@ use tokio_util::sync::CancellationToken;
 
 pub(in crate::sql) use self::{
     bind::{arguments, call_name},
-    fences::unfenced,
+    fences::{Fence, unfenced},
     names::Withheld,
-    padding::physical_rules,
+    padding::{PaddedExec, physical_rules},
+    parts::Part,
     reads::{Read, Reading, reads},
     relation::result_name,
+    subqueries::one_row,
 };
 use self::{
     guards::Costs,

@@ -91,13 +91,13 @@ fn pads_constants(node: &dyn ExecutionPlan) -> bool {
 
 /// Hands on its input's rows, and claims nothing about their values or order.
 #[derive(Debug)]
-struct PaddedExec {
+pub(in crate::sql) struct PaddedExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
 impl PaddedExec {
-    fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let unknown = EquivalenceProperties::new(input.schema());
         let properties = PlanProperties::clone(input.properties()).with_eq_properties(unknown);
         Arc::new(Self { input, properties: Arc::new(properties) })

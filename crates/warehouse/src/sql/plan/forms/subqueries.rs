@@ -30,7 +30,7 @@ use super::{
 use crate::sql::{
     errors::{Planned, several_rows},
     syntax::unsupported,
-    typing::Typed,
+    typing::{Binder, Step, Typed},
 };
 
 /// The query around a subquery.
@@ -104,23 +104,7 @@ impl Planner<'_> {
             plan = self.group(plan, groups, selected.links.iter_mut().chain([&mut value]))?;
         }
         let groups = Groups::default().with_keys_of(&selected.links)?;
-        let rows =
-            self.binder.kernel(
-                "one_row",
-                vec![count_rows()],
-                ColumnType::Boolean,
-                |rows| match rows[0]
-                    .as_primitive::<Int64Type>()
-                    .iter()
-                    .flatten()
-                    .any(|rows| rows > 1)
-                {
-                    true => Err(several_rows()),
-                    false => Ok(Arc::new(
-                        arrow::compute::is_not_null(&rows[0]).map_err(Problem::internal)?,
-                    )),
-                },
-            );
+        let rows = one_row(self.binder, count_rows());
         let mut value = only_if(rows, first_value(value, Vec::new()), None);
         let plan = self.group(plan, groups, selected.links.iter_mut().chain([&mut value]))?;
         self.call(Subquery { plan, links: selected.links, question: Question::Value(value) }, outer)
@@ -298,4 +282,15 @@ pub(super) fn inner_key(link: &Expr) -> Result<Option<&Expr>> {
         "A subquery that aggregates or gives one value can refer to the outer query only with `=`.",
     )
     .fix("Write it as a join, or use a window function."))
+}
+
+/// Whether a count is of one row. More are an error.
+pub(in crate::sql) fn one_row(binder: Binder, count: Expr) -> Expr {
+    let _noted = binder.note(Step::OneRow, [&count]);
+    binder.kernel("one_row", vec![count], ColumnType::Boolean, |rows| {
+        if rows[0].as_primitive::<Int64Type>().iter().flatten().any(|rows| rows > 1) {
+            return Err(several_rows());
+        }
+        Ok(Arc::new(arrow::compute::is_not_null(&rows[0]).map_err(Problem::internal)?))
+    })
 }

@@ -7,18 +7,18 @@ use std::{fs, sync::Arc};
 use arrow::array::RecordBatch;
 use datafusion::{
     config::ConfigNonZeroUsize,
-    error::{DataFusionError, Result as EngineResult},
+    error::Result as EngineResult,
     execution::{
         SendableRecordBatchStream, SessionState, SessionStateBuilder,
         runtime_env::RuntimeEnvBuilder,
     },
     logical_expr::LogicalPlan,
-    physical_plan::{execute_stream, stream::RecordBatchReceiverStreamBuilder},
+    physical_plan::{ExecutionPlan, execute_stream, stream::RecordBatchReceiverStreamBuilder},
     physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner},
     prelude::SessionConfig,
 };
 use futures::StreamExt;
-use headrace_api::{Problem, Result, problem::OrInternal};
+use headrace_api::{Problem, Result, engine::Cluster, problem::OrInternal};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -27,7 +27,8 @@ use super::Session;
 use crate::{
     disk,
     sql::{
-        errors::{Planned, Ran},
+        cluster::{Link, Started},
+        errors::{Planned, Ran, carry, is_out_of_memory},
         optimize::{BuildSidePlanner, join_cheap_tests, optimize},
         plan::forms::physical_rules,
     },
@@ -45,6 +46,8 @@ pub(in crate::sql) trait Sink: Send + 'static {
 pub(in crate::sql) struct Engine {
     state: Arc<SessionState>,
     memory_limit: u64,
+    /// Where plans run, as far as they can.
+    pub cluster: Option<Arc<Link>>,
 }
 
 impl Engine {
@@ -68,11 +71,19 @@ impl Engine {
         options.execution.sort_spill_reservation_bytes = limit / 256;
         options.optimizer.join_reordering = false;
         options.optimizer.hash_join_single_partition_threshold_rows = SHARED_BUILD_ROWS;
+        let runtime = runtime.build_arc().planned()?;
+        session.storage.register(&runtime);
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_physical_optimizer_rules(physical_rules())
-            .with_runtime_env(runtime.build_arc().planned()?);
-        Ok(Self { state: Arc::new(state.build()), memory_limit: session.memory_limit })
+            .with_runtime_env(runtime);
+        let state = Arc::new(state.build());
+        Ok(Self { state, memory_limit: session.memory_limit, cluster: None })
+    }
+
+    pub fn send_to(&mut self, cluster: Cluster, session: &Session) {
+        let link = Link::new(cluster, &self.state, session.catalog.clone(), session.storage);
+        self.cluster = Some(Arc::new(link));
     }
 
     /// The plan as it would run, in words.
@@ -101,13 +112,15 @@ impl Engine {
     /// Computes on a task of its own, so that a long step can't keep the caller from a stop.
     fn start(&self, plan: LogicalPlan) -> SendableRecordBatchStream {
         let mut relay = RecordBatchReceiverStreamBuilder::new(plan.schema().inner().clone(), 2);
-        let (sender, state) = (relay.tx(), self.state.clone());
+        let (sender, state, cluster) = (relay.tx(), self.state.clone(), self.cluster.clone());
         relay.spawn(async move {
-            let (mut next, mut batches) = match first_batch(&state, plan.clone()).await {
-                Err(error) if is_out_of_memory(&error) => {
-                    first_batch(&thrifty(&state), plan).await?
-                }
-                outcome => outcome?,
+            let sent = match cluster {
+                Some(cluster) => cluster.start(&plan).await.map_err(carry)?,
+                None => None,
+            };
+            let (mut next, mut batches) = match sent {
+                Some(started) => started,
+                None => embedded(&state, plan).await?,
             };
             while let Some(batch) = next
                 && sender.send(Ok(batch)).await.is_ok()
@@ -120,22 +133,29 @@ impl Engine {
     }
 }
 
-async fn first_batch(
+async fn embedded(state: &SessionState, plan: LogicalPlan) -> EngineResult<Started> {
+    match first_batch(state, plan.clone()).await {
+        Err(error) if is_out_of_memory(&error) => first_batch(&thrifty(state), plan).await,
+        outcome => outcome,
+    }
+}
+
+pub(in crate::sql) async fn physical_plan(
     state: &SessionState,
     plan: LogicalPlan,
-) -> EngineResult<(Option<RecordBatch>, SendableRecordBatchStream)> {
+) -> EngineResult<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(BuildSidePlanner)]);
-    let plan = planner.create_physical_plan(&optimize(state, plan).await?, state).await?;
+    planner.create_physical_plan(&optimize(state, plan).await?, state).await
+}
+
+async fn first_batch(state: &SessionState, plan: LogicalPlan) -> EngineResult<Started> {
+    let plan = physical_plan(state, plan).await?;
     let mut batches = execute_stream(join_cheap_tests(plan)?, state.task_ctx())?;
     Ok((batches.next().await.transpose()?, batches))
 }
 
-fn is_out_of_memory(error: &DataFusionError) -> bool {
-    matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
-}
-
 /// Slower settings that need less memory: joins sort their inputs, which unlike hashing can spill.
-fn thrifty(state: &SessionState) -> SessionState {
+pub(in crate::sql) fn thrifty(state: &SessionState) -> SessionState {
     let mut state = state.clone();
     let options = state.config_mut().options_mut();
     options.optimizer.prefer_hash_join = false;

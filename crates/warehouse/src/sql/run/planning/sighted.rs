@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use datafusion::{
     common::Column,
-    logical_expr::{ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, Volatility, create_udf},
+    logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder},
 };
 use headrace_api::{
     Result,
@@ -14,10 +13,10 @@ use headrace_api::{
 
 use super::Opened;
 use crate::sql::{
-    errors::{Planned, carry},
+    errors::Planned,
     plan::forms::{Source, Withheld},
     row_filter::RowFilter,
-    scan::masked,
+    scan::{Granted, masked},
 };
 
 impl Opened<'_> {
@@ -48,26 +47,16 @@ impl Opened<'_> {
 /// Filters rows that are computed from a scan, and so can't be filtered inside it.
 pub(super) fn filtered(rows: LogicalPlan, filter: Option<Arc<RowFilter>>) -> Result<LogicalPlan> {
     let Some(filter) = filter else { return Ok(rows) };
-    let (mut values, mut kinds) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
     for (name, _) in &filter.columns {
         let field = rows.schema().qualified_field_with_unqualified_name(name).planned()?;
-        kinds.push(field.1.data_type().clone());
         values.push(Expr::Column(Column::from(field)));
     }
     // A function without arguments is not told how many rows there are.
-    let (any, field) = rows.schema().qualified_field(0);
-    kinds.push(field.data_type().clone());
-    values.push(Expr::Column(Column::from((any, field))));
-    let passes = move |values: &[ColumnarValue]| {
-        let arrays = ColumnarValue::values_to_arrays(values)?;
-        let passes = filter.passes(&arrays, arrays[0].len()).map_err(carry)?;
-        Ok(ColumnarValue::Array(Arc::new(passes)))
-    };
-    let granted =
-        create_udf("granted", kinds, DataType::Boolean, Volatility::Volatile, Arc::new(passes));
+    values.push(Expr::Column(Column::from(rows.schema().qualified_field(0))));
     // The engine moves no filter below a limit, so the query's own see only these rows.
     LogicalPlanBuilder::from(rows)
-        .filter(granted.call(values))
+        .filter(Granted::function(filter).call(values))
         .and_then(|rows| rows.limit(0, Some(i64::MAX as usize)))
         .and_then(LogicalPlanBuilder::build)
         .planned()
