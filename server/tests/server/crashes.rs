@@ -154,7 +154,7 @@ async fn a_statement_shows_as_done_from_the_moment_that_its_rows_do() {
 
 #[tokio::test]
 async fn metadata_is_refused_with_another_data_directory() {
-    let server = Server::start(Store::Postgres).await;
+    let server = Server::on_disk(Store::Postgres).await;
     let url = server.data_arguments().pop().unwrap();
     let serve = ["serve", "--listen", "127.0.0.1:0", "--data", "other", "--database-url", &url];
     assert_mentions(server.cli().fails(&serve).await, &["another data directory"]);
@@ -218,7 +218,7 @@ pub async fn traced_server(trace: &Path) -> Server {
     let strace = ["strace", "-D", "-f", "--seccomp-bpf", "-xy", "-s", "1000", "-e", calls, "-o"];
     let mut wrapper = strace.map(String::from).to_vec();
     wrapper.push(trace.display().to_string());
-    Server::launch(Launch { wrapper, ..Launch::default() }).await
+    Server::launch(Launch { wrapper, on_disk: true, ..Launch::default() }).await
 }
 
 #[tokio::test]

@@ -111,7 +111,7 @@ async fn python_follows_overwrites_appends_and_new_definitions() {
 
 #[tokio::test]
 async fn a_log_entry_that_a_crash_left_unwritten_is_completed_at_the_next_start() {
-    let mut fixture = Shop::open(Store::Sqlite).await;
+    let mut fixture = Shop::on(Server::on_disk(Store::Sqlite).await).await;
     let folder = fixture.server.storage().table(fixture.orders);
     let (log, aside) = (folder.join("_delta_log"), folder.join("aside"));
     // A file in the folder's place lets the catalog commit, and keeps the entry from being written.

@@ -8,17 +8,23 @@ use std::{
 use async_trait::async_trait;
 use headrace_api::{Problem, Result, job::Bucket};
 use object_store::{
-    ClientOptions, ObjectStore,
+    BackoffConfig, ClientOptions, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AwsCredentialProvider},
     client::{
-        HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService,
-        SpawnedReqwestConnector,
+        HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
+        HttpService, SpawnedReqwestConnector,
     },
     prefix::PrefixStore,
 };
 
 /// For one attempt at one request, of which several share a line that may be slow.
 const REQUEST_TIME: Duration = Duration::from_secs(90);
+/// Ten such pauses outlast a store that is away for a few seconds.
+const PAUSES: BackoffConfig = BackoffConfig {
+    init_backoff: Duration::from_millis(300),
+    max_backoff: Duration::from_secs(2),
+    base: 3.0,
+};
 const MAX_REASON_CHARS: usize = 300;
 
 /// A store whose keys start inside the warehouse. It asks nobody but `keys` for credentials.
@@ -27,6 +33,7 @@ pub fn connect(bucket: &Bucket, keys: AwsCredentialProvider) -> Result<Arc<dyn O
         .with_bucket_name(&bucket.name)
         .with_region(&bucket.region)
         .with_credentials(keys)
+        .with_retry(RetryConfig { backoff: PAUSES, ..RetryConfig::default() })
         .with_http_connector(Shared);
     let builder = match &bucket.endpoint {
         Some(endpoint) => builder.with_endpoint(endpoint),
@@ -63,13 +70,22 @@ struct Discreet(HttpClient);
 #[async_trait]
 impl HttpService for Discreet {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let reply = self.0.execute(request).await?;
+        let reply = self.0.execute(request).await.map_err(repeatable)?;
         if reply.status().is_success() {
             return Ok(reply);
         }
         let (head, body) = reply.into_parts();
         let reason = reason(&String::from_utf8_lossy(&body.bytes().await?));
         Ok(HttpResponse::from_parts(head, reason.into()))
+    }
+}
+
+/// Every request of ours can be made twice. The client would not repeat a removal or a conditional
+/// write that met a connection which the store was closing, as it does after a refusal.
+fn repeatable(error: HttpError) -> HttpError {
+    match error.kind() {
+        HttpErrorKind::Connect | HttpErrorKind::Request => error,
+        _ => HttpError::new(HttpErrorKind::Request, error),
     }
 }
 

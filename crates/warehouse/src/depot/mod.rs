@@ -89,6 +89,8 @@ impl Deref for Depot {
 }
 
 pub(crate) fn store_failed(action: &str, cause: impl Display) -> Problem {
+    let cause = cause.to_string();
+    let cause = cause.trim_end_matches('.');
     Problem::interrupted(format!("Can't {action} in the warehouse's store: {cause}."))
         .fix("Check that the store can be reached, and that nothing else changes its files.")
 }

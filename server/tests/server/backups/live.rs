@@ -24,7 +24,7 @@ async fn restored(backup: &str, store: Store, on_bucket: bool) -> Server {
 #[tokio::test]
 async fn a_restored_backup_passes_the_tutorial_and_resumes_its_streams() {
     let (server, mysql, postgres, target) = tokio::join!(
-        Server::start(Store::Sqlite),
+        Server::on_disk(Store::Sqlite),
         Source::start(Engine::Mysql),
         Source::start(Engine::Postgres),
         Source::start(Engine::Postgres),

@@ -6,5 +6,5 @@ mod places;
 use crate::support::{Launch, Server, Store};
 
 async fn empty(store: Store, on_bucket: bool) -> Server {
-    Server::unstarted(Launch { store, on_bucket, ..Launch::default() }).await
+    Server::unstarted(Launch { store, on_bucket, on_disk: !on_bucket, ..Launch::default() }).await
 }

@@ -8,6 +8,7 @@ use headrace_api::{
     Env::Dev, history::Operation, run::State, table::GetTable, workspace::DeleteWorkspace,
 };
 use headrace_testkit::eventually;
+use headrace_warehouse::depot::Shelf;
 use serde_json::json;
 
 use crate::{
@@ -80,6 +81,14 @@ async fn every_kind_of_write_and_read_works_there_and_upkeep_leaves_nothing_behi
     let files = admin.table(Dev, "copy").await.files + 1;
     eventually("vacuum has run", async || server.data_files(id).len() as u64 == files).await;
     assert_eq!(admin.rows(Dev, "SELECT id, remark FROM copy").await, rows);
+
+    let lost = server
+        .data_files(id)
+        .into_iter()
+        .filter_map(|file| Some(file.file_name()?.to_str()?.into()));
+    Shelf::remote(bucket.store(), &id.to_string()).remove(&Vec::from_iter(lost)).unwrap();
+    let unread = admin.query(Dev, "SELECT * FROM copy").await.unwrap_err();
+    assert_mentions(unread, &["Can't read a table's file in the warehouse's store", "not found"]);
     admin.cli.ok(&["stream", "delete", "live", "--yes"]).await;
     admin.call(DeleteWorkspace { workspace: shop(), confirm: true }).await;
     eventually("no table's file is left", async || {

@@ -22,7 +22,7 @@ use crate::{
 on_both_stores!(a_workflow_gains_its_outputs_and_its_runs_their_instances);
 
 async fn a_workflow_gains_its_outputs_and_its_runs_their_instances(store: Store) {
-    let mut server = Server::start(store).await;
+    let mut server = Server::on_disk(store).await;
     server.kill();
     let [user, workspace, workflow, run, failed, skipped] = [1, 2, 3, 4, 5, 6].map(Uuid::from_u128);
     let load = json!({"name": "load", "task": daily_workflow().nodes[0].task, "after": []});

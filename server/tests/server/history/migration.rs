@@ -30,7 +30,7 @@ pub async fn go_back(server: &Server, store: Store, rows: String) {
 }
 
 async fn tables_of_the_first_schema_keep_their_rows_and_gain_their_history(store: Store) {
-    let mut fixture = Shop::open(store).await;
+    let mut fixture = Shop::on(Server::on_disk(store).await).await;
     fixture.load("1", 0..3).await;
     fixture.load("1", 5..7).await;
     let Shop { server, orders: id, .. } = &mut fixture;

@@ -21,6 +21,7 @@ async fn shop_with(launch: Launch) -> Shop {
 async fn a_worker_reaches_a_local_warehouse_through_the_server() {
     let shop = shop_with(Launch { on_disk: true, ..Launch::default() }).await;
     travels::a_workers_jobs_have_all_their_files(&shop).await;
+    travels::a_workers_files_are_like_the_servers_own(&shop).await;
     leases::a_lease_opens_only_its_own(&shop, false).await;
 }
 

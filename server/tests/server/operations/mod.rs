@@ -24,7 +24,7 @@ use headrace_testkit::{Gate, Reply, eventually};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Shop, Store, User, assert_mentions, daily_workflow, file_job, files_under, shop, sync_node,
+    Shop, Store, User, assert_mentions, daily_workflow, file_job, shop, sync_node,
 };
 
 /// The business date of [`at`]'s day.

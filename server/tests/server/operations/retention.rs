@@ -13,8 +13,7 @@ async fn old_runs_expire_unless_they_are_needed(store: Store) {
     admin.call(DeleteWorkflow { workspace: shop(), workflow: "wide".into() }).await;
     fixture.files.file("/orders.csv", "12x,two\n");
     admin.sync(Dev, &file_job("/orders.csv", "1"), State::Failed).await;
-    let dirty_rows = fixture.server.storage().all_dirty_rows();
-    assert_eq!(files_under(&dirty_rows).len(), 1);
+    assert_eq!(fixture.server.dirty_row_files().await, 1);
     // Its second date is never to start, not even once the first is gone.
     admin.call(daily_workflow()).await;
     assert_eq!(backfill(admin, Dev, "daily", "20310112", BIZDATE).await, State::Failed);
@@ -52,7 +51,7 @@ async fn old_runs_expire_unless_they_are_needed(store: Store) {
             ["Blocked because `step` (01:00, business date 20310113) was frozen by admin."]
         );
     }
-    eventually("the dirty rows are gone", async || files_under(&dirty_rows).is_empty()).await;
+    eventually("the dirty rows are gone", async || fixture.server.dirty_row_files().await == 0).await;
     // SQLite leaves deleted rows in its free pages.
     if store == Store::Postgres {
         assert!(!fixture.server.everything_kept().await.contains("canary"));

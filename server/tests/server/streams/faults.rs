@@ -14,7 +14,7 @@ use super::support::{Engine, SOURCE, STREAM, Source, Streaming, definition};
 use crate::{
     crashes::{calls_in_order, is_sync, traced_server},
     delta::read_with_python,
-    support::{assert_mentions, shop},
+    support::{Server, Store, assert_mentions, shop},
 };
 
 const TABLE: &str = "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (0)";
@@ -31,7 +31,11 @@ async fn slot_is_free(source: &Source) {
 
 #[tokio::test]
 async fn a_commit_counts_once_whoever_dies_after_it() {
-    let mut it = Streaming::start(Engine::Mysql, TABLE, &["t"]).await;
+    let (server, source) =
+        tokio::join!(Server::on_disk(Store::Sqlite), Source::start(Engine::Mysql));
+    let mut it = Streaming::on(server, source, TABLE).await;
+    it.create(definition(&["t"])).await;
+    it.wait().await;
     it.source.execute("INSERT INTO t VALUES (1)").await;
     it.until_table("t", |table| table.rows == 2).await;
     it.kill_runners().await;

@@ -131,6 +131,9 @@ async fn an_idle_stream_makes_no_version_and_a_retention_moves_the_start_of_hist
     assert_eq!(ids_by_python(server, base, &[]).await, ["1,3"]);
     assert!(snapshot[0].exists(), "a query may still be reading it");
     server.move_clock(TimeDelta::hours(27));
-    eventually("the first snapshot is gone", async || !snapshot[0].exists()).await;
+    eventually("the first snapshot is gone", async || {
+        !server.data_files(base).contains(&snapshot[0])
+    })
+    .await;
     streaming.assert_same(&["t"]).await;
 }

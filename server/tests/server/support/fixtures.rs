@@ -72,7 +72,8 @@ impl Shop {
         let run = self.admin.call(self.admin.sync_request(Env::Dev, &job)).await;
         gate.reached().await;
         // In a bucket, a file shows only once it is whole.
-        let is_staged = || self.server.has_bucket() || self.server.data_files(self.orders).len() > before;
+        let is_staged =
+            || self.server.has_bucket() || self.server.data_files(self.orders).len() > before;
         eventually("a file is staged", async || is_staged()).await;
         (run, gate)
     }

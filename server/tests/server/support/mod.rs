@@ -1,15 +1,20 @@
 //! What the tests share. Everything here panics rather than return an error, unless it says so.
 
+mod balancer;
 mod browser;
+pub mod bucket;
 mod command;
 mod fixtures;
 mod postgres;
 mod server;
 mod user;
+pub mod worker;
 
+pub use balancer::Balancer;
 pub use browser::Browser;
-pub use command::{Cli, signal};
+pub use command::{Cli, PROGRAM, signal};
 pub use fixtures::*;
+pub use postgres::Database;
 pub use server::{Launch, Server, Store, files_under};
 pub use user::{User, password_of};
 

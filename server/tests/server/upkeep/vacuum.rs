@@ -11,7 +11,7 @@ use headrace_testkit::eventually;
 use super::{held::Held, ids_by_python, joined, restart};
 use crate::{
     history::{past::pass_days, undo},
-    support::{STALLED_IDS, Shop, Store, orders},
+    support::{STALLED_IDS, Server, Shop, Store, orders},
 };
 
 on_both_stores!(restored_files_stay_while_replaced_ones_and_dropped_tables_go);
@@ -63,7 +63,7 @@ async fn a_reader_and_an_uncommitted_write_outlast_a_vacuum() {
 
 #[tokio::test]
 async fn a_file_that_nothing_knows_of_goes_once_it_is_old() {
-    let mut fixture = Shop::open(Store::Sqlite).await;
+    let mut fixture = Shop::on(Server::on_disk(Store::Sqlite).await).await;
     fixture.load("1", 0..2).await;
     let Shop { server, orders: id, .. } = &mut fixture;
     server.kill();
