@@ -143,8 +143,10 @@ pub enum Access {
     Member(Permission),
     /// A member of the path's `{workspace}` who may do this in the path's `{env}`.
     ByEnv(Activity),
-    /// A runner that the server started.
-    Runner,
+    /// The holder of one of a resource group's tokens.
+    GroupToken,
+    /// A worker that has joined its group.
+    Worker,
     /// The holder of a running job's lease.
     Lease,
 }

@@ -105,8 +105,8 @@ fn audience(access: Access) -> String {
             };
             format!("{}; {}", roles(Env::Dev), roles(Env::Prod))
         }
-        Access::Runner | Access::Lease => {
-            "only the server's own runners; this is not a stable interface".into()
+        Access::GroupToken | Access::Worker | Access::Lease => {
+            "only workers and runners of the server's version; this is not a stable interface".into()
         }
     }
 }

@@ -8,10 +8,11 @@ mod host;
 mod line;
 pub mod pool;
 pub mod process;
+mod reserve;
 pub mod scripts;
 mod team;
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::{Mutex, MutexGuard, PoisonError}, time::Duration};
 
 use headrace_connect::outbound::Rules;
 use headrace_jobs::script::Sandbox;
@@ -47,4 +48,8 @@ pub struct WorkerSetup {
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     pub scripts: Option<Sandbox>,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,10 +3,9 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    io,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use headrace_api::{
@@ -17,20 +16,19 @@ use headrace_api::{
 use headrace_client::Failure;
 use headrace_control::{Control, jobs::lease, workers};
 use tokio::{
-    sync::{Notify, watch},
+    sync::watch,
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    Setup,
-    child::{self, Runner},
+    Setup, child,
     desk::{Desk, Post},
     line::{Outage, PAUSE},
+    lock,
+    reserve::Reserve,
 };
 
-/// An idle runner is let go after this, unless it is the last.
-const SPARE_FOR: Duration = Duration::from_secs(30);
 /// A runner whose lease is gone may be about to say that it has finished.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -40,20 +38,12 @@ pub struct Pool(Arc<Shared>);
 struct Shared {
     desk: Desk,
     post: Mutex<Option<Post>>,
-    setup: Setup,
-    scratch: PathBuf,
-    /// Each with when it became so, the latest last.
-    idle: Mutex<Vec<(Runner, Instant)>>,
-    one_taken: Notify,
+    reserve: Reserve,
     /// For each job, what kills its runner.
     in_hand: watch::Sender<HashMap<Uuid, CancellationToken>>,
     draining: CancellationToken,
     /// Kills every runner, and none is then reported as lost.
     leaving: CancellationToken,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Pool {
@@ -70,10 +60,7 @@ impl Pool {
         Self(Arc::new(Shared {
             desk,
             post: Mutex::new(post),
-            setup,
-            scratch,
-            idle: Mutex::default(),
-            one_taken: Notify::new(),
+            reserve: Reserve::new(setup, scratch),
             in_hand: watch::Sender::default(),
             draining: CancellationToken::new(),
             leaving: CancellationToken::new(),
@@ -95,7 +82,7 @@ impl Pool {
     pub async fn work(&self) -> Result<()> {
         tokio::select! {
             refused = self.keep_claiming() => refused,
-            () = self.keep_one_ready() => Ok(()),
+            () = self.0.reserve.keep_one_ready() => Ok(()),
         }
     }
 
@@ -156,48 +143,6 @@ impl Pool {
         lock(&self.0.post).clone()
     }
 
-    async fn keep_one_ready(&self) {
-        loop {
-            for runner in self.take_spares() {
-                runner.end().await;
-            }
-            if lock(&self.0.idle).is_empty() && !self.0.draining.is_cancelled() {
-                match Runner::start(&self.0.setup, &self.0.scratch).await {
-                    // One that has worked is warmer, and is taken before it.
-                    Ok(runner) => lock(&self.0.idle).insert(0, (runner, Instant::now())),
-                    Err(cause) => tracing::error!("A runner could not be started: {cause}"),
-                }
-            }
-            timeout(Duration::from_secs(1), self.0.one_taken.notified()).await.ok();
-        }
-    }
-
-    /// The idle runners that have died, or have long not been needed.
-    fn take_spares(&self) -> Vec<Runner> {
-        let mut idle = lock(&self.0.idle);
-        let mut left = idle.len();
-        let is_spare = |(runner, since): &mut (Runner, Instant)| {
-            let is_spare = !runner.is_alive() || (left > 1 && since.elapsed() > SPARE_FOR);
-            left -= usize::from(is_spare);
-            is_spare
-        };
-        idle.extract_if(.., is_spare).map(|(runner, _)| runner).collect()
-    }
-
-    async fn take_runner(&self) -> io::Result<Runner> {
-        loop {
-            let next = lock(&self.0.idle).pop();
-            self.0.one_taken.notify_one();
-            let Some((mut runner, _)) = next else {
-                return Runner::start(&self.0.setup, &self.0.scratch).await;
-            };
-            if runner.is_alive() {
-                return Ok(runner);
-            }
-            runner.end().await;
-        }
-    }
-
     fn start(&self, post: &Post, assignment: Assignment) {
         // The store has lost its claim in a crash. It fails once its first runner has noticed.
         if self.0.in_hand.borrow().contains_key(&assignment.job) {
@@ -213,7 +158,7 @@ impl Pool {
         if let Err(cause) = self.run(assignment, &kill).await {
             let loss = ReportLoss { job, cause };
             // Failing that, the job ends when its lease runs out.
-            let reported = timeout(self.0.setup.lease, async {
+            let reported = timeout(self.0.reserve.setup.lease, async {
                 while let Err(Failure::Unanswered(_)) =
                     post.call(workers::report_loss, loss.clone()).await
                 {
@@ -227,11 +172,11 @@ impl Pool {
 
     /// An error says that the runner is gone, and continues "The job's process".
     async fn run(&self, assignment: Assignment, kill: &CancellationToken) -> Result<(), String> {
-        let runner = self.take_runner().await;
+        let runner = self.0.reserve.take().await;
         let mut runner = runner.map_err(|cause| format!("could not be started: {cause}"))?;
         let cause = match kill.run_until_cancelled(runner.work_on(assignment)).await {
             Some(Ok(None)) => {
-                lock(&self.0.idle).push((runner, Instant::now()));
+                self.0.reserve.put_back(runner);
                 return Ok(());
             }
             Some(Ok(Some(status))) => format!("ended unexpectedly ({status})"),
@@ -281,10 +226,7 @@ impl Pool {
         self.0.draining.cancel();
         self.0.leaving.cancel();
         self.0.in_hand.subscribe().wait_for(HashMap::is_empty).await.ok();
-        let idle = std::mem::take(&mut *lock(&self.0.idle));
-        for (runner, _) in idle {
-            runner.end().await;
-        }
+        self.0.reserve.end_all().await;
         if let Some(post) = self.present_post() {
             // Failing that, the server notices the silence.
             timeout(LAST_WORDS * 2, post.call(workers::leave, LeaveGroup {})).await.ok();

@@ -69,15 +69,16 @@ pub async fn run(options: Options) -> Result<()> {
     let token_file = options.token_file.as_ref().and_then(|file| file.canonicalize().ok());
     let mut closed = vec![(folder.parent(), "the work folder")];
     closed.extend(token_file.as_deref().map(|file| (file, "the token's file")));
+    let config = options.logging.config.real_path();
+    closed.extend(config.as_deref().map(|file| (file, "the config file")));
     let reach::Folders { readable, writable } = options.reach.folders(&closed)?;
     options.reach.enforce(sample::files_at(&url))?;
     let private = closed.iter().map(|(path, _)| path.to_path_buf());
-    let config = options.logging.config.config.iter().filter_map(|file| file.canonicalize().ok());
     let scripts = options.scripts.sandbox(Sandbox {
         url: url.clone(),
         readable: readable.clone(),
         writable: writable.clone(),
-        private: private.chain(config).collect(),
+        private: private.collect(),
         ..Sandbox::default()
     })?;
 

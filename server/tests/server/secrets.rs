@@ -27,13 +27,13 @@ async fn a_saved_secret_is_not_sent_to_a_new_address() {
     let (moved_database, _) = from_url(&database.url_through(&proxy)).unwrap();
     for (name, connection) in [("database", moved_database), ("signed", listener.connection())] {
         let (workspace, env, source) = (shop(), Dev, Some(name.into()));
-        let test = TestConnection { workspace, env, connection, credentials: None, source };
+        let test = TestConnection { workspace, env, connection, credentials: None, source, group: None };
         assert_mentions(admin.refused(Invalid, test.clone()).await, &["again"]);
         let TestConnection { workspace, connection, credentials, .. } = test;
         let (source, confirm) = (name.into(), true);
         let save = UpdateConnection { workspace, env, source, connection, credentials, confirm };
         admin.refused(Invalid, save).await;
-        admin.call(TestSource { workspace: shop(), env, source: name.into() }).await;
+        admin.call(TestSource { workspace: shop(), env, source: name.into(), group: None }).await;
     }
     assert_eq!((proxy.connections(), listener.requests().len()), (0, 0));
 
@@ -46,7 +46,7 @@ async fn a_saved_secret_is_not_sent_to_a_new_address() {
         confirm: true,
     };
     admin.call(move_without_secrets).await;
-    admin.call(TestSource { workspace: shop(), env: Dev, source: "signed".into() }).await;
+    admin.call(TestSource { workspace: shop(), env: Dev, source: "signed".into(), group: None }).await;
     let received = listener.requests();
     assert!(!received.is_empty() && !format!("{received:?}").contains("canary"), "{received:?}");
 }
@@ -70,7 +70,7 @@ async fn a_source_never_borrows_the_servers_own_credentials() {
         assert!(!format!("{request:?}").contains("canary"), "{request:?}");
     }
     fixture.admin.add_source(Dev, "database", &database.connection().to_string()).await;
-    let test = TestSource { workspace: shop(), env: Dev, source: "database".into() };
+    let test = TestSource { workspace: shop(), env: Dev, source: "database".into(), group: None };
     let refusal =
         fixture.admin.call(test).await.pop().unwrap().problem.expect("no password, no entry");
     assert_mentions(refusal, &["password"]);
@@ -80,7 +80,7 @@ async fn a_source_never_borrows_the_servers_own_credentials() {
     for runner in runners {
         let variables = fs::read_to_string(format!("/proc/{runner}/environ")).unwrap();
         let names = variables.split('\0').filter_map(|it| Some(it.split_once('=')?.0));
-        assert_eq!(names.collect::<Vec<_>>(), ["MIMALLOC_PURGE_DELAY", "TMPDIR"]);
+        assert_eq!(names.collect::<Vec<_>>(), ["HEADRACE_LOG_FORMAT", "MIMALLOC_PURGE_DELAY", "TMPDIR"]);
     }
 }
 

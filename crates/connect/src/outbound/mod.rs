@@ -44,10 +44,15 @@ pub async fn resolve(host: &str, port: u16) -> Result<io::Result<Vec<SocketAddr>
     }
 }
 
+/// Whether it is among the files that the server serves itself, which are open whatever the rules.
+pub(crate) fn is_own_file(url: &Url) -> bool {
+    let rest = rules().own_files.as_deref().and_then(|own| url.as_str().strip_prefix(own));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// For a URL whose host is an address, which an HTTP client doesn't resolve.
 pub(crate) fn check_url(url: &Url, address: IpAddr, port: u16) -> Result<()> {
-    let rest = rules().own_files.as_deref().and_then(|own| url.as_str().strip_prefix(own));
-    if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+    if is_own_file(url) {
         return Ok(());
     }
     let checked = rules().check(SocketAddr::new(address, port));
@@ -62,6 +67,6 @@ fn denied(host: &str, port: u16, denial: Denial) -> Problem {
         Denial::NotAllowed => "its address and port are not among those allowed",
     };
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
-    Problem::unavailable(format!("The server's outbound rules deny {host}:{port}: {cause}."))
-        .fix("Use another address, or ask the server's operator for `--outbound-allow`.")
+    Problem::unavailable(format!("The outbound rules deny {host}:{port}: {cause}."))
+        .fix("Use another address, or ask whoever runs the server or worker for `--outbound-allow`.")
 }

@@ -26,7 +26,7 @@ use crate::{
 /// It uses no proxy and follows no redirect, so secrets go only where the caller sends them, and
 /// each hop meets the outbound rules. Inside is a client for each port, as a resolver isn't told it.
 #[derive(Debug, Clone, Default)]
-pub struct Client(Arc<Mutex<HashMap<u16, reqwest::Client>>>);
+pub struct Client(Arc<Mutex<HashMap<(u16, bool), reqwest::Client>>>);
 
 impl Client {
     pub fn get(&self, url: &Url) -> Result<RequestBuilder> {
@@ -45,20 +45,22 @@ impl Client {
             Some(Host::Ipv6(address)) => outbound::check_url(url, address.into(), port)?,
             Some(Host::Domain(_)) | None => {}
         }
-        let mut clients = self.0.lock().or_internal()?;
-        if let Some(client) = clients.get(&port) {
+        let (mut clients, is_own) = (self.0.lock().or_internal()?, outbound::is_own_file(url));
+        if let Some(client) = clients.get(&(port, is_own)) {
             return Ok(client.clone());
         }
-        let client = reqwest::Client::builder()
+        let builder = reqwest::Client::builder();
+        // A worker may know its server by a name.
+        let builder = if is_own { builder } else { builder.dns_resolver(Arc::new(Allowed { port })) };
+        let client = builder
             .no_proxy()
             .redirect(Policy::none())
-            .dns_resolver(Arc::new(Allowed { port }))
             .connect_timeout(CONNECT_TIMEOUT)
             .tcp_keepalive(KEEPALIVE)
             .user_agent(concat!("Headrace/", env!("CARGO_PKG_VERSION")))
             .build()
             .or_internal()?;
-        Ok(clients.entry(port).or_insert(client).clone())
+        Ok(clients.entry((port, is_own)).or_insert(client).clone())
     }
 }
 

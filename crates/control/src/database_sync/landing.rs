@@ -160,6 +160,9 @@ pub async fn open(control: Control, lease: Lease, request: OpenCopy) -> Result<O
     let OpenCopy { layout, partition, widening } = request;
     let name = &layout.definition.name;
     let mut db = control.store.write().await?;
+    if let Some(reply) = lease.earlier_reply(&mut db).await? {
+        return Ok(reply);
+    }
     let open = Open::find(&mut db, lease, name).await?.ok_or_else(|| not_open(name))?;
     let Copying { job, attempt, permit } = &open.copying;
     let scope = &permit.workspace;
@@ -190,8 +193,9 @@ pub async fn open(control: Control, lease: Lease, request: OpenCopy) -> Result<O
             let before = Some(&table.definition);
             let definition = commit::identified(&mut db, scope, job.env, grown, before).await?;
             let snapshot = Box::new(table.snapshot(&mut db, scope).await?);
-            db.commit().await?;
-            return Ok(Opening::Widen { snapshot, definition: Box::new(definition) });
+            let opening = Opening::Widen { snapshot, definition: Box::new(definition) };
+            lease.keep_reply(&mut db, &opening).await?;
+            return db.commit().await.map(|()| opening);
         }
         Some(_) => {
             table = open.alter(&mut db, &table, table.definition.clone(), grown, None).await?
@@ -208,12 +212,18 @@ pub async fn open(control: Control, lease: Lease, request: OpenCopy) -> Result<O
         },
         table: table.reference(scope),
     };
-    db.commit().await.map(|()| Opening::Ready(Box::new(target)))
+    let opening = Opening::Ready(Box::new(target));
+    lease.keep_reply(&mut db, &opening).await?;
+    db.commit().await.map(|()| opening)
 }
 
 pub async fn end(control: Control, lease: Lease, request: EndCopy) -> Result<Done> {
     let EndCopy { target, progress, outcome } = request;
     let mut db = control.store.write().await?;
+    if let Some(reply) = lease.earlier_reply(&mut db).await? {
+        return Ok(reply);
+    }
+    lease.keep_reply(&mut db, &Done {}).await?;
     let open = Open::find(&mut db, lease, &target).await?;
     let (open, write, columns) = match (open, outcome) {
         (Some(open), CopyOutcome::Staged { write, columns }) => (open, write, columns),

@@ -16,7 +16,7 @@ use crate::{
     access::Permit,
     catalog::cursors,
     files, groups, random_token, scheduler,
-    store::{Db, now},
+    store::{Db, Json, now},
     streams::supervision,
     vault::digest,
     workers::Member,
@@ -100,11 +100,11 @@ async fn assign(
         Work::Fold { into, .. } => note_staging(db, job.id, *into, Intent::Write).await?,
         _ => {}
     }
-    let shares_disk = files::hand_out(control, db, job, &mut work, worker.is_remote()).await?;
+    let handed = files::hand_out(control, job, &mut work, worker.is_remote())?;
     let (lease, now) = (random_token(), now());
     sql!(
         "UPDATE jobs SET state = $2, worker_id = $3, claim_number = $4, lease_digest = $5,
-           lease_expires_at = $6, started_at = $7,
+           lease_expires_at = $6, started_at = $7, confined = $9,
            time_limit = CASE WHEN time_limit IS NULL OR time_limit > $8 THEN $8 ELSE time_limit END
          WHERE id = $1",
         job.id,
@@ -115,6 +115,7 @@ async fn assign(
         now + lease::duration(),
         now,
         time_limit,
+        handed.confined.as_ref().map(Json),
     )
     .run(db)
     .await?;
@@ -123,7 +124,7 @@ async fn assign(
         lease,
         work,
         storage: control.settings.storage.clone(),
-        shares_disk,
+        shares_disk: handed.shares_disk,
         timezone: permit.workspace.timezone.name().into(),
         memory_limit: control.settings.job_memory,
     })

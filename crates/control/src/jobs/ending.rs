@@ -7,7 +7,7 @@ use super::{Job, UNFINISHED, lease, log};
 use crate::{
     audit::reads,
     scheduler,
-    store::{Db, Json, now},
+    store::{Db, Json, Statement, now},
     streams::supervision,
     usage::meter,
 };
@@ -67,9 +67,15 @@ pub(crate) async fn end(db: &mut Db, job: Uuid, ending: Ending) -> Result<()> {
 
 /// The same for several, in fewer statements.
 pub(super) async fn end_together(db: &mut Db, jobs: Vec<(Job, Ending)>) -> Result<()> {
-    let mut attempts = Vec::new();
+    let mut ended = Vec::new();
     for (mut job, ending) in jobs {
-        let Some(outcome) = close(db, &mut job, ending).await? else { continue };
+        if let Some(outcome) = mark(db, &mut job, ending).await? {
+            ended.push((job, outcome));
+        }
+    }
+    wind_up(db, &Vec::from_iter(ended.iter().map(|(job, _)| job))).await?;
+    let mut attempts = Vec::new();
+    for (job, outcome) in ended {
         match job.attempt {
             Some(attempt) => attempts.push((attempt.instance, job, outcome)),
             None if job.subscription.is_some() => supervision::job_ended(db, &job).await?,
@@ -104,6 +110,12 @@ pub(crate) async fn stop_all_of(db: &mut Db, user: Uuid, workspace: Option<Uuid>
 
 /// Ends a job unless it has ended, and then tells how. The caller sees to its instance.
 pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<Option<Outcome>> {
+    let Some(outcome) = mark(db, job, ending).await? else { return Ok(None) };
+    wind_up(db, &[job]).await.map(|()| Some(outcome))
+}
+
+/// Gives a job its final state, and stops the jobs that it has started.
+async fn mark(db: &mut Db, job: &mut Job, ending: Ending) -> Result<Option<Outcome>> {
     let Some((mut outcome, problem)) = ending.outcome(job) else { return Ok(None) };
     // A held batch waits for someone's decision, and a retry would take its place.
     if outcome == Outcome::Failed && crate::quality::is_holding(db, job.id).await? {
@@ -134,18 +146,25 @@ pub(crate) async fn close(db: &mut Db, job: &mut Job, ending: Ending) -> Result<
     if closed.run(db).await? == 0 {
         return Ok(None);
     }
-    // A part that was lost may have left files. The note has upkeep look for them.
     if job.has_parts {
         Box::pin(crate::sync::parts::dismiss(db, job.id)).await?;
-    } else if job.state == State::Succeeded {
-        sql!("DELETE FROM staging WHERE job_id = $1", job.id).run(db).await?;
     }
     if job.lane == super::lane::SCRIPT {
         Box::pin(crate::scripts::stop_started(db, job.id)).await?;
     }
-    log::conclude(db, job).await?;
-    meter::note_end(db, job).await?;
     crate::metrics::count_end(job);
     reads::note_refusal(db, job).await?;
     Ok(Some(outcome))
+}
+
+/// The rest of what an end takes, in as many statements for many jobs as for one.
+async fn wind_up(db: &mut Db, jobs: &[&Job]) -> Result<()> {
+    // A part that was lost may have left files. The note has upkeep look for them.
+    let tidy = jobs.iter().filter(|job| job.state == State::Succeeded && !job.has_parts);
+    let tidy: Vec<_> = tidy.map(|job| job.id).collect();
+    for statement in Statement::among("DELETE FROM staging WHERE job_id", &tidy) {
+        statement.run(db).await?;
+    }
+    log::conclude(db, jobs).await?;
+    meter::note_ends(db, jobs).await
 }

@@ -51,7 +51,7 @@ pub struct Lease {
 impl Lease {
     pub async fn authenticate(control: &Control, token: &Secret) -> Result<Self> {
         let held = sql!("SELECT id FROM jobs WHERE lease_digest = $1", digest(token.expose()));
-        let job = held.value(&mut *control.store.read().await?).await?;
+        let job = held.value(&mut *control.store.glance().await?).await?;
         job.map(|job| Self { job, call: None }).ok_or_else(|| {
             Problem::new(ProblemKind::SignedOut, "This needs the lease of a running job.")
         })
@@ -122,7 +122,7 @@ pub async fn report(control: Control, lease: Lease, request: ReportJob) -> Resul
     let has_log = !report.log.is_empty();
     if !has_log
         && report.results.is_empty()
-        && is_current(&mut *control.store.read().await?, lease.job, report.progress).await?
+        && is_current(&mut *control.store.glance().await?, lease.job, report.progress).await?
     {
         return Ok(Orders { stop: false });
     }

@@ -1,17 +1,23 @@
 //! The queue of work for runners.
 //!
-//! A job waits, runs under a lease, and ends once: [`close`] is the only way into a final state.
+//! A job waits, runs under a lease, and ends once: `ending` has the only way into a final state.
 
+pub(crate) mod assign;
 mod ending;
+mod finish;
 pub mod lease;
 mod limits;
 pub(crate) mod log;
+pub(crate) mod loss;
 pub(crate) mod opened;
-mod queue;
+mod publish;
+pub(crate) mod queue;
 
 use std::time::Duration;
 
 pub(crate) use ending::{Ending, close, end, stop_all_of};
+pub(crate) use finish::Returns;
+pub use finish::finish;
 use headrace_api::{
     Env, Problem, Result, Timestamp, Uuid,
     access::Activity,
@@ -49,17 +55,23 @@ pub(crate) mod lane {
     pub const CHECK: &str = "check";
     pub const EXPORT: &str = "export";
     pub const PROFILE: &str = "profile";
-    /// Its jobs come one at a time, and after all others.
+    /// Its jobs come one at a time.
     pub const UPKEEP: &str = "upkeep";
     /// The same, so that folds and compactions never wait for each other.
     pub const FOLD: &str = "fold";
-    /// Its jobs come first, need no slot and have no time limit.
+    /// Its jobs need no slot and have no time limit.
     pub const STREAM: &str = "stream";
+    /// The attempts of shell and Python nodes, which only workers that allow scripts take.
+    pub const SCRIPT: &str = "script";
+
+    pub const ALL: [&str; 11] =
+        [STREAM, QUERY, INSPECT, CHECK, EXPORT, PROFILE, REWRITE, SYNC, SCRIPT, UPKEEP, FOLD];
 }
 
 fn lane_of(work: &Work) -> &'static str {
     match work {
-        Work::Sync(_) | Work::SyncDatabase(_) | Work::SqlNode { .. } => lane::SYNC,
+        Work::Sync(_) | Work::SyncPart { .. } | Work::SyncDatabase(_) | Work::SqlNode { .. } => lane::SYNC,
+        Work::Script(_) => lane::SCRIPT,
         Work::Rewrite { .. } => lane::REWRITE,
         Work::Compact { .. } => lane::UPKEEP,
         Work::Fold { .. } => lane::FOLD,
@@ -100,7 +112,16 @@ pub(crate) struct Job {
     pub attempt: Option<Attempt>,
     /// For a stream's job.
     pub subscription: Option<Uuid>,
+    /// The job of the shell or Python node that has started it.
+    pub script: Option<Uuid>,
+    /// For a part of a distributed sync, the job that it reads for.
+    pub lead: Option<Uuid>,
+    pub has_parts: bool,
+    /// The worker or the server that has taken it.
+    pub worker: Option<Uuid>,
     pub sealed_work: Option<String>,
+    /// For a worker's job that runs no SQL.
+    pub confined: Option<crate::files::confinement::Confinement>,
     pub published: bool,
     /// It has leave to change another system, and has to be left to finish.
     pub committing: bool,
@@ -127,7 +148,12 @@ impl Job {
                 None => None,
             },
             subscription: row.get("subscription_id")?,
+            script: row.get("script_id")?,
+            lead: row.get("lead_id")?,
+            has_parts: row.get("has_parts")?,
+            worker: row.get("worker_id")?,
             sealed_work: row.get("sealed_work")?,
+            confined: row.optional_json("confined")?,
             published: row.get("published")?,
             committing: row.get("committing")?,
             progress: Progress {
@@ -147,16 +173,30 @@ impl Job {
 
     /// The rights that the job's user has now, or else the workspace's or upkeep's.
     pub(crate) async fn permit(&self, db: &mut Db) -> Result<Permit> {
-        match (self.user, self.attempt) {
-            (None, None) => Permit::for_upkeep(db, self.workspace).await,
-            (None, Some(_)) => Scope::load(db, self.workspace).await.map(Permit::for_workspace),
+        if let Some(script) = self.script.or((self.lane == lane::SCRIPT).then_some(self.id)) {
+            return crate::scripts::rights::permit(db, script).await;
+        }
+        match (self.user, self.is_for_node()) {
+            (None, false) => Permit::for_upkeep(db, self.workspace).await,
+            (None, true) => Scope::load(db, self.workspace).await.map(Permit::for_workspace),
             (Some(user), _) => {
                 let actor = Actor::load(db, user).await?;
                 let scope = Scope::load(db, self.workspace).await?;
-                let is_for_draft = self.attempt.is_some() && self.env == Env::Dev;
+                let is_for_draft = self.is_for_node() && self.env == Env::Dev;
                 Ok(Permit { is_for_draft, ..Permit::for_job(db, actor, scope).await? })
             }
         }
+    }
+
+    /// All that decides its [`permit`](Self::permit).
+    fn authority(&self) -> impl Eq + std::hash::Hash + use<> {
+        let script = self.script.or((self.lane == lane::SCRIPT).then_some(self.id));
+        (self.workspace, self.env, self.user, self.is_for_node(), script)
+    }
+
+    /// Whether it is an instance's attempt, or a part of one.
+    fn is_for_node(&self) -> bool {
+        self.attempt.is_some() || self.lead.is_some()
     }
 
     /// Whether it is past the point at which it could leave its target as it was.
@@ -177,21 +217,35 @@ pub(crate) async fn enqueue(
     env: Env,
     work: &Work,
 ) -> Result<Uuid> {
-    let id = Uuid::now_v7();
+    enqueue_in(control, db, permit, env, None, work).await
+}
+
+/// Queues a job in a resource group, which the workspace must be allowed to use.
+pub(crate) async fn enqueue_in(
+    control: &Control,
+    db: &mut Db,
+    permit: &Permit,
+    env: Env,
+    group: Option<&str>,
+    work: &Work,
+) -> Result<Uuid> {
+    let (id, group) = (Uuid::now_v7(), headrace_api::group::chosen(group));
+    crate::groups::require_usable(db, permit.workspace.id, &group).await?;
     sql!(
-        "INSERT INTO jobs (id, workspace_id, env, user_id, state, lane, sealed_work)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        "INSERT INTO jobs (id, workspace_id, env, user_id, state, lane, sealed_work, group_name)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
         id,
         permit.workspace.id,
         env,
-        permit.user_name().map(|_| permit.actor.id),
+        permit.user_id(),
         State::Waiting,
         lane_of(work),
         control.vault.seal(work)?,
+        group,
     )
     .run(db)
-    .await
-    .map(|_| id)
+    .await?;
+    crate::scripts::adopt(db, permit, id).await.map(|()| id)
 }
 
 /// Notes where a job may stage files, so that upkeep finds them if it never publishes them.
@@ -221,7 +275,18 @@ pub(crate) async fn ask(
     env: Env,
     work: &Work,
 ) -> Result<Output> {
-    ask_until(control, permit, env, work, std::future::pending()).await
+    ask_in(control, permit, env, None, work).await
+}
+
+/// The same, of a runner in a resource group.
+pub(crate) async fn ask_in(
+    control: &Control,
+    permit: &Permit,
+    env: Env,
+    group: Option<&str>,
+    work: &Work,
+) -> Result<Output> {
+    ask_until(control, permit, env, group, work, std::future::pending()).await
 }
 
 /// The same, but the job is stopped once nobody waits for its answer.
@@ -229,11 +294,12 @@ pub(crate) async fn ask_until(
     control: &Control,
     permit: &Permit,
     env: Env,
+    group: Option<&str>,
     work: &Work,
     given_up: impl Future<Output = ()>,
 ) -> Result<Output> {
     let mut db = control.store.write_unsynced().await?;
-    let job = enqueue(control, &mut db, permit, env, work).await?;
+    let job = enqueue_in(control, &mut db, permit, env, group, work).await?;
     db.commit().await?;
     // Other work has a time limit of its own.
     let patience = if lane_of(work) == lane::INSPECT { ANSWER_WITHIN } else { Duration::MAX };

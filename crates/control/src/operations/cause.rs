@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use headrace_api::{Result, Uuid, run::State};
+use headrace_api::{Result, Uuid, group::DEFAULT_GROUP, run::State};
 
 use super::{
     brief::{self, Brief, Reason},
@@ -11,7 +11,9 @@ use super::{
 };
 use crate::{
     access::Permit,
+    jobs::lane,
     store::{Db, Statement, now},
+    workers::{self, Member},
 };
 
 /// Each instance leads to at most one other.
@@ -52,7 +54,34 @@ pub(super) async fn explain(
     known.extend(outside.iter().map(|(id, brief)| (*id, brief)));
     let wording = Wording::new(now(), permit.workspace.timezone);
     let cause_of = |record: &Record| known.get(causes.get(&record.brief.reference.id)?).copied();
-    Ok(records.iter().map(|record| wording.sentence(record, cause_of(record))).collect())
+    let mut in_groups = match any(State::Waiting, Reason::Slot) {
+        true => waits_for_workers(db, among).await?,
+        false => HashMap::new(),
+    };
+    let sentence = |record: &Record| match cause_of(record) {
+        None if let Some(wait) = in_groups.remove(&record.brief.reference.id) => Some(wait),
+        cause => wording.sentence(record, cause),
+    };
+    Ok(records.iter().map(sentence).collect())
+}
+
+/// What each instance waits for that is queued where no server's own runner takes it.
+async fn waits_for_workers(db: &mut Db, among: Among) -> Result<HashMap<Uuid, String>> {
+    let ((column, id), members) = (among.key(), Member::all(db).await?);
+    let queued = sql!(
+        "SELECT i.id, jobs.group_name, lane FROM instances i CROSS JOIN jobs
+         WHERE i.{column} = $1 AND i.reason = 'slot' AND jobs.id = i.job_id
+           AND (jobs.group_name <> $2 OR lane = $3)",
+        id,
+        DEFAULT_GROUP,
+        lane::SCRIPT,
+    );
+    let waits = queued.all(db, |row| {
+        let (group, lane): (String, String) = (row.get("group_name")?, row.get("lane")?);
+        let for_slot = || format!("Waits for a free slot in the group `{group}`.");
+        Ok((row.get("id")?, workers::lack(&members, &group, &lane).unwrap_or_else(for_slot)))
+    });
+    waits.await.map(HashMap::from_iter)
 }
 
 /// Of the parents that each waits for, the one that is due last.

@@ -168,6 +168,9 @@ pub async fn report(control: Control, lease: Lease, request: ReportChecks) -> Re
     let ReportChecks { changes, committer, checks } = request;
     // The commit that follows syncs this too, and a held batch that a power cut loses has failed.
     let mut db = control.store.write_unsynced().await?;
+    if let Some(verdict) = lease.earlier_reply::<Result<Done>>(&mut db).await? {
+        return verdict;
+    }
     let job = lease.running_job(&mut db).await?;
     let (permit, mut records) = (job.permit(&mut db).await?, Vec::new());
     control.openings.write(&mut db, job.id).await?;
@@ -199,12 +202,14 @@ pub async fn report(control: Control, lease: Lease, request: ReportChecks) -> Re
     }
     if records.iter().flat_map(|record| &record.results).any(|found| found.result.blocks()) {
         let problem = holding::hold(&mut db, &permit, &job, records, changes, committer).await?;
+        lease.keep_reply(&mut db, &Err::<Done, _>(&problem)).await?;
         db.commit().await?;
         return Err(problem);
     }
     for record in &mut records {
         record.move_to(&mut db, CLEARED).await?;
     }
+    lease.keep_reply(&mut db, &Ok::<_, Problem>(Done {})).await?;
     db.commit().await.map(|()| Done {})
 }
 

@@ -22,7 +22,7 @@ mod views;
 
 pub use actions::act;
 pub(crate) use actions::{offers, stop_instances};
-pub(crate) use attempts::{attempt_ended, attempt_started, work_of_attempt};
+pub(crate) use attempts::{attempts_ended, attempts_started, work_of_attempt};
 pub use clock::{is_alive, keep_time};
 pub(crate) use creation::{Start, start, start_lone};
 pub use failures::rerun_failures;

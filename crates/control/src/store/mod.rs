@@ -3,6 +3,7 @@
 #[macro_use]
 mod statement;
 mod failure;
+mod outage;
 mod peers;
 mod value;
 mod version;
@@ -13,8 +14,8 @@ use std::{
     time::Duration,
 };
 
-use failure::problem;
 use headrace_api::{Problem, Result, Timestamp, Uuid, endpoint::path_segment};
+use outage::answer;
 pub(crate) use peers::fenced;
 use sqlx::{Any, AnyPool, AssertSqlSafe, Executor, Transaction, any::AnyPoolOptions};
 pub(crate) use statement::{Inserts, Row, Statement};
@@ -94,7 +95,9 @@ impl Store {
     async fn open(url: &str, dialect: &'static Dialect) -> Result<Self> {
         sqlx::any::install_default_drivers();
         let server = Uuid::now_v7();
-        let pool = AnyPoolOptions::new()
+        let pool = AnyPoolOptions::new();
+        let pool = if dialect.is_postgres { outage::dropping_lost(pool) } else { pool };
+        let pool = pool
             .max_connections(16)
             .acquire_timeout(Duration::from_secs(30))
             .after_connect(move |db, _| Box::pin(dialect.set_up(db, server)))
@@ -132,12 +135,12 @@ impl Store {
 
     /// A view of the store at one moment.
     pub(crate) async fn read(&self) -> Result<Transaction<'static, Any>> {
-        self.pool.begin_with(self.dialect.begin_read).await.map_err(problem)
+        answer(self.pool.begin_with(self.dialect.begin_read)).await
     }
 
     /// For a single statement, which needs no transaction to see one moment.
     pub(crate) async fn glance(&self) -> Result<sqlx::pool::PoolConnection<Any>> {
-        self.pool.acquire().await.map_err(problem)
+        answer(self.pool.acquire()).await
     }
 
     /// Starts the one write transaction. Dropping it undoes its changes.
@@ -153,7 +156,7 @@ impl Store {
 
     async fn begin(&self, statement: &'static str) -> Result<Write<'_>> {
         let turn = self.writer.lock().await;
-        let mut transaction = self.pool.begin_with(statement).await.map_err(problem)?;
+        let mut transaction = answer(self.pool.begin_with(statement)).await?;
         self.check_fence(&mut transaction).await?;
         Ok(Write { transaction, commits: &self.commits, _turn: turn })
     }
@@ -195,7 +198,7 @@ pub(crate) struct Write<'a> {
 impl Write<'_> {
     /// Returns once the changes are on disk, unless the write is unsynced.
     pub(crate) async fn commit(self) -> Result<()> {
-        let committed = self.transaction.commit().await.map_err(problem);
+        let committed = answer(self.transaction.commit()).await;
         // One whose answer is lost may have been made.
         self.commits.send_replace(());
         committed

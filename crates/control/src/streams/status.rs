@@ -2,6 +2,7 @@
 
 use headrace_api::{
     Env, Problem, Result,
+    group::DEFAULT_GROUP,
     stream::{
         DeliveryState, GetStream, ListStreams, Stream, StreamState, StreamStatus, StreamSummary,
         TablePhase, TableStatus,
@@ -9,7 +10,7 @@ use headrace_api::{
 };
 
 use super::{Capture, StoredStream, Subscribed, daily, deliveries, samples};
-use crate::{Control, access::Permit, jobs::as_seen_by, store::Db};
+use crate::{Control, access::Permit, jobs::{as_seen_by, lane}, store::Db, workers::{self, Member}};
 
 pub async fn list(
     control: Control,
@@ -142,6 +143,21 @@ pub(crate) async fn of(db: &mut Db, stream: &Subscribed) -> Result<StreamStatus>
         live_tables,
         stopped_tables,
         failing_deliveries: failing.len() as u64,
-        problem: stream.problem.clone(),
+        problem: lack_of_workers(db, stream).await?.or_else(|| stream.problem.clone()),
     })
+}
+
+/// A stream needs no slot, so one whose job stays queued has nobody to run it.
+async fn lack_of_workers(db: &mut Db, stream: &Subscribed) -> Result<Option<Problem>> {
+    if stream.connected || stream.paused || stream.stopped_by().is_some() {
+        return Ok(None);
+    }
+    let queued = sql!(
+        "SELECT group_name FROM jobs WHERE subscription_id = $1 AND state = 'waiting'
+           AND group_name <> $2",
+        stream.id,
+        DEFAULT_GROUP
+    );
+    let Some(group) = queued.value::<String>(db).await? else { return Ok(None) };
+    Ok(workers::lack(&Member::all(db).await?, &group, lane::STREAM).map(Problem::interrupted))
 }

@@ -1,5 +1,7 @@
 //! Counting what jobs use.
 
+use std::collections::HashMap;
+
 use chrono::TimeDelta;
 use headrace_api::{
     Env, Result, Timestamp, Uuid,
@@ -12,11 +14,24 @@ use crate::{
     Control,
     access::Scope,
     jobs::{Job, lane},
-    store::{Db, Row, now},
+    store::{Db, Row, Statement, now},
 };
 
 /// A job that runs for longer is counted as it goes, so that each day gets its share.
 const COUNT_EVERY: TimeDelta = TimeDelta::seconds(30);
+
+/// What picks the jobs by their id follows.
+const METERS: &str = "SELECT w.*, jobs.id AS job_id, jobs.env, lane, jobs.finished_at, i.node_kind,
+      COALESCE(metered_at, jobs.started_at) AS counted_until,
+      COALESCE(i.workflow_id, streams.id) AS owner_id,
+      COALESCE(workflows.name, streams.name) AS owner_name
+    FROM jobs JOIN workspaces w ON w.id = jobs.workspace_id
+    LEFT JOIN instances i ON i.id = COALESCE(jobs.instance_id,
+      (SELECT instance_id FROM jobs leading_job WHERE leading_job.id = jobs.lead_id))
+    LEFT JOIN workflows ON workflows.id = i.workflow_id
+    LEFT JOIN subscriptions s ON s.id = subscription_id
+    LEFT JOIN streams ON streams.id = s.stream_id
+    WHERE jobs.id";
 
 /// A job, and whom its use is put down to.
 pub(super) struct Meter {
@@ -36,21 +51,7 @@ pub(super) struct Meter {
 
 impl Meter {
     pub async fn of(db: &mut Db, job: Uuid) -> Result<Option<Self>> {
-        sql!(
-            "SELECT w.*, jobs.env, lane, jobs.finished_at, i.node_kind,
-               COALESCE(metered_at, jobs.started_at) AS counted_until,
-               COALESCE(i.workflow_id, streams.id) AS owner_id,
-               COALESCE(workflows.name, streams.name) AS owner_name
-             FROM jobs JOIN workspaces w ON w.id = jobs.workspace_id
-             LEFT JOIN instances i ON i.id = instance_id
-             LEFT JOIN workflows ON workflows.id = i.workflow_id
-             LEFT JOIN subscriptions s ON s.id = subscription_id
-             LEFT JOIN streams ON streams.id = s.stream_id
-             WHERE jobs.id = $1",
-            job
-        )
-        .first(db, Self::from_row)
-        .await
+        sql!("{METERS} = $1", job).first(db, Self::from_row).await
     }
 
     fn from_row(row: &Row) -> Result<Self> {
@@ -82,6 +83,15 @@ impl Meter {
     fn uncounted_ms(&self, until: Timestamp) -> u64 {
         let time = until - self.counted_until.unwrap_or(until);
         time.num_milliseconds().max(0).unsigned_abs()
+    }
+
+    fn at_end_of(&self, job: &Job) -> Amounts {
+        let Progress { rows_read, rows_written, bytes_read, .. } =
+            if self.is_sync { job.progress } else { Progress::default() };
+        let run_ms = self.uncounted_ms(job.finished_at.unwrap_or_else(now));
+        // A part of a distributed sync adds only its time to its lead's.
+        let jobs = job.lead.is_none().into();
+        Amounts { jobs, run_ms, rows_read, rows_written, bytes_read, bytes_written: 0 }
     }
 
     pub async fn add(&self, db: &mut Db, amounts: Amounts) -> Result<()> {
@@ -122,18 +132,23 @@ impl Meter {
     }
 }
 
-/// For a job that ends in this transaction.
-pub(crate) async fn note_end(db: &mut Db, job: &Job) -> Result<()> {
-    if job.started_at.is_none() {
-        return Ok(());
+/// For jobs that end in this transaction.
+pub(crate) async fn note_ends(db: &mut Db, jobs: &[&Job]) -> Result<()> {
+    let started = jobs.iter().filter(|job| job.started_at.is_some());
+    let started: HashMap<_, _> = started.map(|&job| (job.id, job)).collect();
+    let read = |row: &Row| Ok((row.get::<Uuid>("job_id")?, Meter::from_row(row)?));
+    let mut sums = HashMap::new();
+    for meters in Statement::among(METERS, &Vec::from_iter(started.keys())) {
+        for (id, meter) in meters.all(db, read).await?.into_iter().filter(|it| !it.1.is_check) {
+            let amounts = meter.at_end_of(started[&id]);
+            let account = (meter.scope.id, meter.env, meter.consumer());
+            sums.entry(account).or_insert((meter, Amounts::default())).1 += amounts;
+        }
     }
-    let Some(meter) = Meter::of(db, job.id).await?.filter(|it| !it.is_check) else { return Ok(()) };
-    let Progress { rows_read, rows_written, bytes_read, .. } =
-        if meter.is_sync { job.progress } else { Progress::default() };
-    let run_ms = meter.uncounted_ms(job.finished_at.unwrap_or_else(now));
-    let amounts =
-        Amounts { jobs: 1, run_ms, rows_read, rows_written, bytes_read, bytes_written: 0 };
-    meter.add(db, amounts).await
+    for (meter, amounts) in sums.into_values() {
+        meter.add(db, amounts).await?;
+    }
+    Ok(())
 }
 
 /// For files that a job adds to a table in this transaction, with so many new rows.
@@ -179,12 +194,13 @@ pub(crate) async fn count_running(control: &Control) -> Result<()> {
     db.commit().await
 }
 
-/// The jobs of an earlier server ran until they last renewed their `lease`, and not until now.
-pub(crate) async fn skip_downtime(db: &mut Db, lease: TimeDelta) -> Result<()> {
+/// A job that was lost ran until it last renewed its `lease`, and not until now.
+pub(crate) async fn skip_downtime(db: &mut Db, job: Uuid, lease: TimeDelta) -> Result<()> {
     sql!(
         "UPDATE jobs SET metered_at = COALESCE(metered_at, started_at) + ($1 - lease_expires_at)
-         WHERE state = 'running' AND lease_expires_at IS NOT NULL",
-        now() + lease
+         WHERE id = $2 AND state = 'running' AND lease_expires_at IS NOT NULL",
+        now() + lease,
+        job
     )
     .run(db)
     .await

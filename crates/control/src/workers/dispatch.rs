@@ -10,13 +10,13 @@ use std::{
 };
 
 use headrace_api::{
-    Problem, ProblemKind, Result, Uuid,
+    Problem, ProblemKind, Result, Timestamp, Uuid,
     job::Assignment,
     worker::{ClaimJobs, Claimed, MAX_MISSED_CLAIMS},
 };
 use tokio::{
     sync::{Notify, oneshot},
-    time::{Instant, MissedTickBehavior, interval},
+    time::{MissedTickBehavior, interval},
 };
 
 use super::{Member, WorkerPass, not_a_member};
@@ -49,7 +49,8 @@ impl Lobby {
 
 struct Waiter {
     claim: ClaimJobs,
-    until: Instant,
+    /// By the leases' clock, so that a frozen worker's claim is over before its jobs are retried.
+    since: Timestamp,
     reply: oneshot::Sender<Result<Claimed>>,
 }
 
@@ -63,8 +64,7 @@ pub async fn claim(control: Control, pass: WorkerPass, claim: ClaimJobs) -> Resu
         return Err(Problem::new(ProblemKind::TooLarge, message).field("missed"));
     }
     let (reply, answer) = oneshot::channel();
-    let until = Instant::now() + lease::period(4);
-    control.lobby.arrivals().push((pass.id, Waiter { claim, until, reply }));
+    control.lobby.arrivals().push((pass.id, Waiter { claim, since: now(), reply }));
     control.lobby.bell.notify_one();
     answer.await.unwrap_or_else(|_| Ok(Claimed::default()))
 }
@@ -190,10 +190,10 @@ impl Plan {
             of_workers.entry(worker).or_default().push(assignment);
         }
         let leased: HashSet<_> = self.held.iter().map(|job| (job.worker, job.id)).collect();
-        let now = Instant::now();
+        let (now, longest_wait) = (now(), lease::duration() / 4);
         let is_due = |worker: &Uuid, waiter: &mut Waiter| {
             of_workers.contains_key(worker)
-                || waiter.until <= now
+                || (now - waiter.since).abs() >= longest_wait
                 || !self.members.contains_key(worker)
         };
         let due: Vec<_> = waiters.extract_if(is_due).collect();

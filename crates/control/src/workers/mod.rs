@@ -46,7 +46,7 @@ impl WorkerPass {
         let found =
             sql!("SELECT id, protocol FROM workers WHERE key_digest = $1", digest(key.expose()));
         let read = |row: &Row| Ok((row.get("id")?, row.get::<String>("protocol")?));
-        let found = found.first(&mut *control.store.read().await?, read).await?;
+        let found = found.first(&mut *control.store.glance().await?, read).await?;
         let (id, spoken) = found.ok_or_else(not_a_member)?;
         if spoken == protocol() {
             return Ok(Self { id });

@@ -3,6 +3,7 @@
 use std::{
     io::ErrorKind,
     path::{Component, Path, PathBuf},
+    sync::OnceLock,
 };
 
 use headrace_api::{Problem, Result, words::either};
@@ -14,12 +15,27 @@ pub struct Folders {
     for_writing: bool,
 }
 
+/// A worker's folders. A job names its server's, which mean nothing there.
+static OWN: OnceLock<Own> = OnceLock::new();
+
+struct Own {
+    readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+}
+
+/// Has this process's jobs use these folders, whichever they name. Call it before the first job.
+pub fn confine_folders(readable: Vec<PathBuf>, writable: Vec<PathBuf>) -> Result<()> {
+    OWN.set(Own { readable, writable }).map_err(|_| Problem::internal("folders were set twice"))
+}
+
 impl Folders {
     pub fn for_reading(allowed: &[PathBuf]) -> Self {
+        let allowed = OWN.get().map_or(allowed, |own| &own.readable);
         Self { allowed: allowed.into(), for_writing: false }
     }
 
     pub fn for_writing(allowed: &[PathBuf]) -> Self {
+        let allowed = OWN.get().map_or(allowed, |own| &own.writable);
         Self { allowed: allowed.into(), for_writing: true }
     }
 
@@ -61,9 +77,10 @@ impl Folders {
                 ("read", "paths", "`headrace sync run` uploads the local files that a job names")
             }
         };
-        let operator = format!("an operator can start the server with `serve --allow-{verb} DIR`");
+        let (host, command) = if OWN.get().is_some() { ("worker", "worker") } else { ("server", "serve") };
+        let operator = format!("an operator can start the {host} with `{command} --allow-{verb} DIR`");
         let problem = if self.allowed.is_empty() {
-            Problem::forbidden(format!("This server lets jobs {verb} none of its folders."))
+            Problem::forbidden(format!("This {host} lets jobs {verb} none of its folders."))
                 .fix(format!("{instead}. Or {operator}."))
         } else {
             let allowed =
