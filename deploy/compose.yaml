@@ -1,4 +1,4 @@
-# UNTESTED: this file has never been run.
+# UNTESTED: `docker compose config` accepts this file, but it has never been run.
 #
 # One server with its metadata in PostgreSQL, and optionally a worker. Put ADMIN_PASSWORD and
 # POSTGRES_PASSWORD (letters and digits, as it goes into a URL) into deploy/.env, then:

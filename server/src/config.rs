@@ -18,7 +18,14 @@ const BESIDE_SERVER: [&str; 4] = ["backup", "restore", "move", "recover"];
 pub struct ConfigFile {
     /// A TOML file of options, such as `slots = 8`. Flags and variables win over it
     #[arg(long, env = VARIABLE, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    /// Without links. Jobs are kept from it, since it may hold passwords and says what they may do.
+    pub fn real_path(&self) -> Option<PathBuf> {
+        self.config.as_ref()?.canonicalize().ok()
+    }
 }
 
 /// Reads the command line, and the file that it names. Exits on wrong arguments, as clap does.

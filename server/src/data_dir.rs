@@ -21,7 +21,7 @@ use crate::{cli, config::ConfigFile, logging};
 pub const METADATA: &str = "headrace.db";
 pub const KEY: &str = "secret.key";
 pub const INSTALLATION: &str = "installation";
-const KEY_VARIABLE: &str = "HEADRACE_SECRET_KEY";
+pub const KEY_VARIABLE: &str = "HEADRACE_SECRET_KEY";
 const BACKUPS: &str = "backups";
 const LOCK: &str = "server.lock";
 

@@ -43,7 +43,10 @@ pub struct Options {
 impl Options {
     /// Call it once, before anything else.
     pub fn start(&self) {
-        let filter = self.log.as_ref().and_then(|filter| EnvFilter::try_new(filter).ok());
+        let (filter, mistake) = match self.log.as_ref().map(EnvFilter::try_new).transpose() {
+            Ok(filter) => (filter, None),
+            Err(mistake) => (None, Some(mistake)),
+        };
         let log = tracing_subscriber::fmt()
             .with_env_filter(filter.unwrap_or_else(|| USUAL_FILTER.into()))
             .with_writer(io::stderr);
@@ -53,6 +56,9 @@ impl Options {
                 log.json().flatten_event(true).with_span_list(false).init();
                 speak_json();
             }
+        }
+        if let Some(mistake) = mistake {
+            tracing::warn!("--log is ignored: {mistake}. Write it as in warn,headrace=debug.");
         }
     }
 }

@@ -82,8 +82,10 @@ pub async fn run(options: Options) -> Result<()> {
     })?;
     let local_url = local_url(listener.local_addr().or_internal()?);
     // The data directory has every workspace's rows, and the secrets' key.
-    let reach::Folders { readable, writable } =
-        options.reach.folders(&[(&storage.root, "the data directory")])?;
+    let mut closed = vec![(storage.root.as_path(), "the data directory")];
+    let config = options.logging.config.real_path();
+    closed.extend(config.as_deref().map(|file| (file, "the config file")));
+    let reach::Folders { readable, writable } = options.reach.folders(&closed)?;
     let bucket = options.bucket.open().await?;
     let depot = Depot::new(storage.clone(), bucket.as_ref().map(|it| it.store.clone()));
     let files = Arc::new(Files::open(depot.clone(), bucket.as_ref(), &options.keys).await?);

@@ -25,7 +25,7 @@ use super::{
 use crate::data_dir::KEY;
 
 pub const METADATA: &str = "metadata.db";
-const MANIFEST: &str = "manifest.json";
+pub const MANIFEST: &str = "manifest.json";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +38,8 @@ struct Manifest {
     key: Fingerprint,
     /// By their paths in the backup.
     files: BTreeMap<String, Fingerprint>,
+    #[serde(default)]
+    lost: Vec<String>,
 }
 
 /// A complete backup.
@@ -46,6 +48,8 @@ pub struct Backup {
     /// The moment of its metadata.
     pub taken_at: Timestamp,
     pub files: BTreeMap<Entry, Fingerprint>,
+    /// The paths that its metadata names, and that the installation itself had lost.
+    pub lost: Vec<String>,
 }
 
 impl Backup {
@@ -59,6 +63,7 @@ impl Backup {
             metadata: Fingerprint::of_file(&self.folder.join(METADATA)).map_err(unusable)?,
             key: Fingerprint::of_file(&self.folder.join(KEY)).map_err(unusable)?,
             files: self.files.iter().map(|(entry, it)| (entry.to_string(), it.clone())).collect(),
+            lost: self.lost.clone(),
         };
         let text = serde_json::to_string(&manifest).or_internal()?;
         read_or_create(&self.folder.join(MANIFEST), &text).map(drop).map_err(unusable)
@@ -68,14 +73,14 @@ impl Backup {
     pub fn open(folder: &Path) -> Result<Self> {
         let folder = folder.canonicalize().map_err(|cause| unusable(folder, &cause))?;
         let text = fs::read(folder.join(MANIFEST)).map_err(|cause| match cause.kind() {
-            ErrorKind::NotFound => Problem::invalid(format!(
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Problem::invalid(format!(
                 "{} is not a complete backup: it has no {MANIFEST}.",
                 folder.display()
             ))
             .fix("Name the folder of a backup that ended without an error."),
             _ => unusable(&folder, &cause),
         })?;
-        let Manifest { format, version, taken_at, metadata, key, files } =
+        let Manifest { format, version, taken_at, metadata, key, files, lost } =
             serde_json::from_slice(&text)
                 .map_err(|cause| damaged(format!("{MANIFEST} can't be read: {cause}")))?;
         if format > FORMAT {
@@ -93,7 +98,7 @@ impl Backup {
             }
         };
         let files = files.into_iter().map(check).collect::<Result<_>>()?;
-        Ok(Self { folder, taken_at, files })
+        Ok(Self { folder, taken_at, files, lost })
     }
 
     /// Reads all of every file.
@@ -107,6 +112,12 @@ impl Backup {
     /// Its files lie as they would in a data directory.
     pub fn depot(&self) -> Depot {
         Depot::local(Storage { root: self.folder.clone() })
+    }
+
+    pub fn tell_of_lost(&self) {
+        for path in &self.lost {
+            eprintln!("Not in the backup, since the installation had lost it: {path}");
+        }
     }
 
     /// Such as "the metadata as of 2027-01-04 16:00:00 UTC, and 2 files of 3 MB".

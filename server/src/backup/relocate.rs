@@ -52,6 +52,9 @@ pub async fn run(options: Options) -> Result<()> {
         Some(opened) if recorded == LOCAL => {
             // Only then does the lock show that its server has stopped.
             data.require_own(&source.installation().await?)?;
+            if target.is_none() {
+                data.back_up_before_upgrade().await?;
+            }
             Some(upload(&mut source, storage, opened).await?)
         }
         _ => return Err(bucket::elsewhere(&recorded, &warehouse)),
@@ -68,7 +71,6 @@ pub async fn run(options: Options) -> Result<()> {
         folder::rename(&file, &file.with_extension("db.moved"))?;
         eprintln!("The metadata is in PostgreSQL now. {METADATA}.moved is no longer needed.");
     } else {
-        data.back_up_before_upgrade().await?;
         source.settle(&arrival).await?;
         source.close().await?;
     }
@@ -89,8 +91,9 @@ async fn upload(metadata: &mut Metadata, own: Storage, bucket: Opened) -> Result
     let landing = Landing::new(own, Some(bucket), files.keys().cloned().collect()).await?;
     let copy = |entry: &Entry| match transfer::copy(&from, &landing.depot, entry, files[entry])? {
         Some(_) => Ok(()),
-        None => Err(has_lost(&BTreeSet::from([entry.clone()]))
-            .fix("Put it back, or take a backup with --skip-lost and restore that.")),
+        None => Err(has_lost(&BTreeSet::from([entry.clone()])).fix(
+            "Put it back, or take a backup with --skip-lost and restore that in the new place.",
+        )),
     };
     landing.fill(&metadata.installation().await?, copy).await?;
     Ok(landing)

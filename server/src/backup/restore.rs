@@ -7,7 +7,10 @@ use std::{
 
 use clap::Args;
 use headrace_api::{Problem, Result, job::Storage};
-use headrace_control::backup::{Arrival, Location, Metadata, Origin};
+use headrace_control::{
+    backup::{Arrival, Location, Metadata, Origin},
+    random_token,
+};
 use tokio::task::block_in_place;
 
 use super::{
@@ -15,10 +18,10 @@ use super::{
     entry::Entry,
     folder::{self, NewFolder, unusable},
     landing::Landing,
-    manifest::{self, Backup, has_changed},
+    manifest::{self, Backup, MANIFEST, has_changed},
     transfer,
 };
-use crate::data_dir::{DataDir, INSTALLATION, KEY, METADATA};
+use crate::data_dir::{DataDir, INSTALLATION, KEY, KEY_VARIABLE, METADATA};
 
 #[derive(Args)]
 pub struct Options {
@@ -36,6 +39,7 @@ pub async fn run(options: Options) -> Result<()> {
         return before_upgrade(&options.backup, &options.place.data).await;
     }
     let backup = block_in_place(|| Backup::open(&options.backup))?;
+    backup.tell_of_lost();
     if options.check {
         block_in_place(|| backup.verify())?;
         eprintln!("The backup is whole. It has {}.", backup.summary());
@@ -53,7 +57,7 @@ pub async fn run(options: Options) -> Result<()> {
 async fn restore(backup: &Backup, place: &Place) -> Result<()> {
     let mut saved = Metadata::open(&Location::Copy(backup.folder.join(manifest::METADATA))).await?;
     saved.migrations().await?;
-    let installation = saved.installation().await?;
+    let installation = random_token().expose().to_owned();
     let key = backup.folder.join(KEY);
     let key = fs::read_to_string(&key).map_err(|cause| unusable(&key, &cause))?;
     if place.data.path().canonicalize().is_ok_and(|data| data.starts_with(&backup.folder)) {
@@ -73,6 +77,11 @@ async fn restore(backup: &Backup, place: &Place) -> Result<()> {
     // With it, no server starts here until the metadata has come too.
     folder.put(INSTALLATION, &installation)?;
     folder.put(KEY, &key)?;
+    if place.data.secret_key()?.expose().trim() != key.trim() {
+        let message = format!("{KEY_VARIABLE} is not the key to the backup's secrets.");
+        return Err(Problem::conflict(message)
+            .fix(format!("Unset it, or set it to what {KEY} holds in the backup.")));
+    }
 
     let from = backup.depot();
     let copy = |entry: &Entry| {
@@ -80,7 +89,8 @@ async fn restore(backup: &Backup, place: &Place) -> Result<()> {
         if copied.as_ref() == backup.files.get(entry) { Ok(()) } else { Err(has_changed(entry)) }
     };
     landing.fill(&installation, copy).await?;
-    let arrival = Arrival { origin: Origin::Backup(backup.taken_at), warehouse: landing.address() };
+    let origin = Origin::Backup { taken_at: backup.taken_at, installation };
+    let arrival = Arrival { origin, warehouse: landing.address() };
     let load = async {
         saved.copy_to(&mut target, Some(&arrival)).await?;
         match place.data.postgres() {
@@ -98,6 +108,11 @@ async fn restore(backup: &Backup, place: &Place) -> Result<()> {
 
 /// Loads it as it is, for the earlier version to start on.
 async fn before_upgrade(file: &Path, data: &DataDir) -> Result<()> {
+    // By itself, a backup's metadata would pass for the original's.
+    if file.with_file_name(MANIFEST).exists() {
+        return Err(Problem::invalid(format!("{} is only a part of a backup.", file.display()))
+            .fix("Name the folder that it is in."));
+    }
     let Some(database) = data.postgres() else {
         return Err(Problem::invalid(format!("{} is not the folder of a backup.", file.display())).fix(
             "To go back on an upgrade, name an empty database with --database-url. With SQLite, \

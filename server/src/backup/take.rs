@@ -55,9 +55,8 @@ pub async fn run(options: Options) -> Result<()> {
     if recorded != named {
         return Err(bucket::elsewhere(&recorded, &named));
     }
-    let installation = live.installation().await?;
     if opened.is_none() {
-        data.require_own(&installation)?;
+        data.require_own(&live.installation().await?)?;
     }
     let depot = Depot::new(Storage { root: data.root()? }, opened.map(|opened| opened.store));
     let key = data.secret_key()?;
@@ -65,21 +64,30 @@ pub async fn run(options: Options) -> Result<()> {
 
     let folder = NewFolder::create(&options.folder)?;
     folder.put(KEY, key.expose())?;
-    // With it, a server that is started on the backup by mistake refuses.
-    folder.put(INSTALLATION, &installation)?;
-    let mut backup =
-        Backup { folder: folder.path.clone(), taken_at: Utc::now(), files: BTreeMap::new() };
+    // No metadata has this id, so a server that is started on the backup by mistake refuses.
+    folder.put(INSTALLATION, "a backup")?;
+    let mut backup = Backup {
+        folder: folder.path.clone(),
+        taken_at: Utc::now(),
+        files: BTreeMap::new(),
+        lost: Vec::new(),
+    };
     let lost = fill(&mut backup, &mut live, &depot).await?;
-    live.close().await?;
     if !lost.is_empty() && !options.skip_lost {
         return Err(has_lost(&lost).fix(
             "Put them back from an earlier backup, or add --skip-lost to copy all the rest.",
         ));
     }
+    backup.lost = lost.iter().map(Entry::to_string).collect();
     block_in_place(|| transfer::sync(&backup.depot(), backup.files.keys()))?;
     backup.seal()?;
     folder.keep();
-    lost.iter().for_each(|entry| eprintln!("Left out, since it is lost: {entry}"));
+    // A backup may well be wanted because the metadata's disk is full, or be read from a standby.
+    if let Err(problem) = live.note_backup(&backup.folder).await {
+        eprintln!("The audit trail could not be told of this backup. {problem}");
+    }
+    live.close().await.ok();
+    backup.tell_of_lost();
     eprintln!("{} has {}.", backup.folder.display(), backup.summary());
     eprintln!("It holds the key to all secrets, in {KEY}. Keep it as safe as the server.");
     Ok(())

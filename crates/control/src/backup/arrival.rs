@@ -3,7 +3,7 @@
 use headrace_api::{Result, Timestamp, problem::OrInternal};
 use sqlx::Connection;
 
-use super::Metadata;
+use super::{Metadata, metadata::OFFLINE};
 use crate::{
     audit::Event,
     jobs::loss,
@@ -13,8 +13,13 @@ use crate::{
 };
 
 pub enum Origin {
-    /// The original may have gone on after this moment.
-    Backup(Timestamp),
+    Backup {
+        /// The original may have gone on after this moment.
+        taken_at: Timestamp,
+        /// A new id. With the original's, a server could be started on this metadata and the
+        /// original's files, and would remove those that came after the backup.
+        installation: String,
+    },
     /// The original has stopped, and is used no more.
     Move,
 }
@@ -38,9 +43,10 @@ impl Arrival {
         queries::expire(db).await?;
         sql!("DELETE FROM jobs WHERE run_id IS NULL AND finished_at IS NOT NULL").run(db).await?;
         sql!("DELETE FROM uploads").run(db).await?;
-        let event = |action| Event::by("(offline)", action, &self.warehouse);
-        match self.origin {
-            Origin::Backup(taken_at) => {
+        let event = |action| Event::by(OFFLINE, action, &self.warehouse);
+        match &self.origin {
+            Origin::Backup { taken_at, installation } => {
+                sql!("UPDATE installation SET id = $1", installation).run(db).await?;
                 restored::note_restore(db).await?;
                 let detail = format!("From a backup of {}", taken_at.format("%F %T UTC"));
                 event("installation.restore").detail(detail).record(db).await

@@ -12,10 +12,14 @@ use sqlx::Connection;
 
 use crate::{
     Vault,
+    audit::Event,
     servers::key_check,
     store::{Db, MIGRATIONS, cannot_open, postgres_url, sqlite_url, too_new},
     warehouse::LOCAL,
 };
+
+/// Stands in the audit trail for whoever has run a command on the installation itself.
+pub(super) const OFFLINE: &str = "(offline)";
 
 #[derive(Clone)]
 pub enum Location {
@@ -99,6 +103,12 @@ impl Metadata {
         }
         Err(Problem::conflict("This is another secret key than the installation's.")
             .fix("Give this command the server's --data and HEADRACE_SECRET_KEY."))
+    }
+
+    /// Tells the audit trail that every row and secret has been copied to a folder.
+    pub async fn note_backup(&mut self, folder: &Path) -> Result<()> {
+        let folder = folder.to_string_lossy();
+        Event::by(OFFLINE, "installation.backup", &folder).record(&mut self.db).await
     }
 
     /// An earlier version's metadata lacks the column.

@@ -42,6 +42,10 @@ async fn every_kind_of_file_is_backed_up_restored_and_moved() {
     let lost = shop.server.offline(&["backup", name], 1).await;
     assert_mentions(lost, &[brief.file_name().unwrap().to_str().unwrap(), "--skip-lost"]);
     assert_eq!(files_under(&backup), [] as [&Path; 0]);
+    let partial = folder.path().join("partial").display().to_string();
+    shop.server.offline(&["backup", &partial, "--skip-lost"], 0).await;
+    let checked = shop.server.offline(&["restore", &partial, "--check"], 0).await;
+    assert_mentions(checked, &["had lost", brief.file_name().unwrap().to_str().unwrap()]);
 
     // A pipe in its place holds the backup, until the file has been deleted under it.
     assert!(Command::new("mkfifo").arg(&brief).status().unwrap().success());
@@ -63,9 +67,15 @@ async fn every_kind_of_file_is_backed_up_restored_and_moved() {
     // The restored installation is then moved, so what it has in the end has come both ways.
     let disk = empty(Store::Sqlite, false).await;
     disk.offline(&["restore", name], 0).await;
+    // With the restored metadata, the original would lose the files that came after the backup.
+    for journal in ["headrace.db-wal", "headrace.db-shm"] {
+        fs::remove_file(root.join(journal)).ok();
+    }
+    fs::copy(disk.storage().root.join("headrace.db"), root.join("headrace.db")).unwrap();
+    let serve = ["serve", "--listen", "127.0.0.1:0"];
+    assert_mentions(shop.server.offline(&serve, 1).await, &["another data directory"]);
     shop.server = empty(Store::Postgres, true).await;
     fs::rename(disk.storage().root, shop.server.storage().root).unwrap();
-    let serve = ["serve", "--listen", "127.0.0.1:0"];
     assert_mentions(shop.server.offline(&serve, 1).await, &["headrace move"]);
     shop.server.offline(&["move"], 0).await;
     fs::rename(shop.server.storage().root, disk.storage().root).unwrap();
@@ -90,7 +100,7 @@ async fn every_kind_of_file_is_backed_up_restored_and_moved() {
     let keys = shop.server.bucket().keys().await;
     assert_eq!(keys.iter().filter(|key| key.contains("_files/")).count(), 1, "{keys:?}");
     let trail = cli.ok(&["audit", "--all", "--user", "(offline)"]).await;
-    assert_mentions(trail, &["installation.restore", "installation.move"]);
+    assert_mentions(trail, &["installation.backup", "installation.restore", "installation.move"]);
 }
 
 /// Leaves the backup as it was.
@@ -107,6 +117,10 @@ async fn refuses_damage(server: &Server, backup: &Path) {
     }
     assert_eq!(files_under(&server.folder().join("new")), [] as [&Path; 0]);
     fs::write(&rows, whole).unwrap();
+    let other_key = cli.variable("HEADRACE_SECRET_KEY", format!("{}=", "A".repeat(43)));
+    assert_mentions(other_key.fails(&["restore", name, "--data", "new"]).await, &["not the key"]);
+    let part = format!("{name}/metadata.db");
+    assert_mentions(cli.fails(&["restore", &part]).await, &["only a part"]);
     let (manifest, aside) = (backup.join("manifest.json"), backup.join("aside"));
     fs::rename(&manifest, &aside).unwrap();
     assert_mentions(cli.fails(&["restore", name, "--check"]).await, &["not a complete backup"]);

@@ -115,16 +115,32 @@ async fn a_configured_server_is_watched_and_stops_without_cutting_work_short() {
 }
 
 #[tokio::test]
+async fn a_stop_is_delayed_until_a_second_signal() {
+    let arguments = vec!["--shutdown-delay=86400".into()];
+    let mut server = Server::launch(Launch { arguments, ..Launch::default() }).await;
+    let browser = Browser::signed_out(&server);
+    server.terminate();
+    eventually("it is not ready", async || browser.get("/readyz").await.status() == 503).await;
+    assert_eq!(browser.get("/healthz").await.status(), 200);
+    server.terminate();
+    assert!(server.ended().await.success());
+}
+
+#[tokio::test]
 async fn a_mistaken_config_file_is_refused_without_quoting_its_secrets() {
     let folder = tempfile::tempdir().unwrap();
     let cli = Cli::new(folder.path());
     let (serve, worker) = (["serve", "--listen", "none"], ["worker", "--server", "none"]);
+    let elsewhere = tempfile::tempdir().unwrap();
+    let open_folder = format!("data = '{}'\nallow-read = ['.']", elsewhere.path().display());
     for (command, text, code, expected) in [
         (serve, "slot = 4", 1, "Did you mean `slots`?"),
         (worker, "group = 'g'\ndatabase-url = 'hush'", 1, "not an option of `worker`"),
         (serve, "demo = 'hush'", 1, "true or false"),
         (serve, "slots = [1, 2]", 1, "a text or a number"),
         (serve, "slots = 1\ndatabase-url = postgres://u:hush@h/d", 1, "Line 2"),
+        (["serve", "--listen", "127.0.0.1:0"], open_folder.as_str(), 1, "overlaps the config file"),
+        (serve, "log = 'headrace=loud'", 1, "--log is ignored"),
         (serve, "slots = 0", 2, "With the options in mistaken.toml"),
         (serve, "log-format = 'json'", 1, r#""level":"ERROR","message":"Can't listen on none"#),
     ] {

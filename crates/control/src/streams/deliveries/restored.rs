@@ -8,12 +8,23 @@ use crate::store::Db;
 
 /// Notes how far each captured table has come in metadata that was just restored.
 pub(crate) async fn note_restore(db: &mut Db) -> Result<()> {
+    // An earlier restore's mark stays while a target has not been checked against it.
+    sql!(
+        "DELETE FROM restored_captures WHERE capture_id NOT IN (
+           SELECT captures.id FROM captures JOIN stream_deliveries delivery USING (subscription_id)
+           WHERE NOT EXISTS (SELECT 1 FROM realigned_targets checked
+             WHERE checked.capture_id = captures.id AND checked.target = delivery.target))"
+    )
+    .run(db)
+    .await?;
     sql!("DELETE FROM realigned_targets").run(db).await?;
-    sql!("DELETE FROM restored_captures").run(db).await?;
-    sql!("INSERT INTO restored_captures SELECT id, last_record FROM captures")
-        .run(db)
-        .await
-        .map(drop)
+    sql!(
+        "INSERT INTO restored_captures SELECT id, last_record FROM captures
+         WHERE id NOT IN (SELECT capture_id FROM restored_captures)"
+    )
+    .run(db)
+    .await
+    .map(drop)
 }
 
 /// The last record id in the backup, of each table that the target is yet to be checked for.
