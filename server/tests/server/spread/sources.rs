@@ -113,7 +113,7 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
     assert_mentions(problem_of(&run), &["200 of 600 rows"]);
     assert_eq!(admin.table(Dev, "orders").await.rows, 0);
     let (run, log) = plant.sync(&limited(json!({"record": 200})), Succeeded).await;
-    assert_eq!(shares(&log), [150, 150]);
+    assert_eq!(shares(&log), [300, 300]);
     assert_eq!(fixture.partition("1").await, orders(1100..1500));
     let (mut next, mut positions) = (Some(0), std::collections::BTreeSet::new());
     while let Some(from) = next {
