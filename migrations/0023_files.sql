@@ -13,5 +13,5 @@ CREATE TABLE uploads (
 CREATE INDEX uploads_by_sender ON uploads (workspace_id, env, user_id);
 CREATE INDEX taken_uploads ON uploads (run_id) WHERE run_id IS NOT NULL;
 
--- For a worker's job that runs no SQL: the names of the only tables that it may open.
+-- For a worker's job that runs no SQL: the only tables that it may ask for.
 ALTER TABLE jobs ADD COLUMN confined TEXT;

@@ -1,8 +1,9 @@
 //! A file that the server is being sent.
 
 use std::{
-    fs,
+    fs::{self, Permissions},
     io::{self, Write},
+    os::unix::fs::PermissionsExt,
     path::PathBuf,
 };
 
@@ -37,8 +38,13 @@ impl Files {
             folder = self.unfinished_uploads();
             fs::create_dir_all(&folder)?;
         }
-        // It begins like the file's name, so upkeep removes what a crash leaves of it.
-        let draft = NamedTempFile::with_prefix_in(format!("{}.", file.name()), folder)?;
+        // It is named like the file, so upkeep removes what a crash leaves of it.
+        let (start, mut draft) = (format!("{}.", file.name()), tempfile::Builder::new());
+        if let JobFile::Table { .. } = file {
+            // Other engines read it as they do the files of the server's own runners.
+            draft.suffix(".parquet").permissions(Permissions::from_mode(0o666));
+        }
+        let draft = draft.prefix(&start).tempfile_in(folder)?;
         let is_lasting = matches!(file, JobFile::Table { .. } | JobFile::DirtyRows(_));
         Ok(Arriving::Disk { draft, path, lasting: is_lasting.then(|| self.shelf_of(file)) })
     }

@@ -88,7 +88,9 @@ impl Issuer {
         if let Some(issued) = held {
             return Ok(self.for_job(&issued));
         }
-        let seconds = seconds.unwrap_or(0).clamp(USUAL_SECONDS, MOST_SECONDS);
+        // Keys that write can't be taken back from a dismissed worker, so they are the shortest.
+        let wanted = seconds.filter(|_| to.adds.is_none());
+        let seconds = wanted.unwrap_or(0).clamp(USUAL_SECONDS, MOST_SECONDS);
         let (policy, asked_at) =
             (self.policy(&to.table.to_string(), to.adds.as_deref()), Instant::now());
         let keys = self.sts.assume_role(&policy, seconds).await?;

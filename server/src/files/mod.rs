@@ -61,9 +61,7 @@ impl Files {
     /// The range starts inside the file, and may end past it.
     pub async fn read(&self, file: &JobFile, range: Option<Range<u64>>) -> Result<Outgoing> {
         self.try_read(file, range).await.map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => {
-                Problem::new(ProblemKind::NotFound, format!("The server has no file `{file}`."))
-            }
+            io::ErrorKind::NotFound => missing(file),
             _ => self.failed("read a file", cause),
         })
     }
@@ -114,6 +112,18 @@ impl Files {
             None => refuse(&cause.kind())
                 .fix("Have its operator check the free space in the data directory."),
         }
+    }
+}
+
+pub fn missing(file: &JobFile) -> Problem {
+    let gone = |message: &str| Problem::new(ProblemKind::NotFound, message);
+    match file {
+        JobFile::Rows { .. } | JobFile::Export { .. } => {
+            gone("The query's rows are no longer kept.").fix("Run it again.")
+        }
+        JobFile::Upload(_) => gone("An uploaded file was replaced or deleted while it was needed.")
+            .fix("Check that it is there, and run the job again."),
+        _ => gone(&format!("The server has no file `{file}`.")),
     }
 }
 

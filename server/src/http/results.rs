@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use headrace_api::{
-    Problem, ProblemKind, Result,
+    Result,
     job::JobFile,
     problem::OrInternal,
     query::{ExportFormat, ExportResult, GetResultPage},
@@ -15,16 +15,14 @@ use headrace_control::{Control, access::Permit, exports, files::with_kept};
 use headrace_warehouse::results;
 
 use super::Call;
-use crate::files::Outgoing;
+use crate::files::{Outgoing, missing};
 
 pub async fn page(control: Control, permit: Permit, request: GetResultPage) -> Result<String> {
     let zone = exports::admit_to_page(&control, &permit, &request).await?;
     let GetResultPage { query, statement, page, .. } = request;
     with_kept(&control, move |kept| {
-        let rows = kept.open(&JobFile::Rows { query, statement })?.ok_or_else(|| {
-            Problem::new(ProblemKind::NotFound, "The query's rows are no longer kept.")
-                .fix("Run it again.")
-        })?;
+        let file = JobFile::Rows { query, statement };
+        let rows = kept.open(&file)?.ok_or_else(|| missing(&file))?;
         serde_json::to_string(&results::page(rows, page, zone)?).or_internal()
     })
     .await

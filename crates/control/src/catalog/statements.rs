@@ -79,6 +79,8 @@ async fn take(
     if intent == Intent::Modify {
         crate::masks::check_rewrite(&mut db, &permit, &table).await?;
     }
+    // The note opens the table's files to the lease.
+    grants::require_unabridged(&grants::sight(&mut db, &permit, &table).await?, &table)?;
     jobs::note_staging(&mut db, lease.job, table.id, intent).await?;
     db.commit().await.map(|()| Some(table.id))
 }
@@ -104,11 +106,9 @@ async fn open(control: &Control, lease: Lease, name: &TableName, intent: Intent)
     };
     confinement::check_opening(&mut db, &job, name, entry.id, intent).await?;
     let sight = grants::sight(&mut db, &permit, &entry).await?;
-    if intent != Intent::Read {
-        grants::require_unabridged(&sight, &entry)?;
-    }
     // A statement that changes rows reads them too. A check of SQL reads none.
     if intent != Intent::Write && job.lane != lane::CHECK {
+        crate::masks::scripts::check_read(&mut db, &permit, &entry).await?;
         let audited = TableRead::of(&mut db, &job, &permit, &entry, &scope).await?;
         drop(db);
         let (table, own_env) = (entry.id, (scope.id == own.id).then_some(entry.env));

@@ -15,6 +15,7 @@ use super::claims::{Warehouse, origin_of};
 use crate::{
     Control,
     access::Permit,
+    files::confinement,
     jobs::{self, Attempt, Job, Lease, log},
     operations::logs,
     store::{Db, Inserts, Json, now},
@@ -55,7 +56,11 @@ fn terms(sync: &DatabaseSync, pick: &Pick) -> Result<String> {
 pub async fn enrol(control: Control, lease: Lease, request: EnrolCopies) -> Result<Agenda> {
     let EnrolCopies { sync, picks } = request;
     let mut db = control.store.write().await?;
+    if let Some(reply) = lease.earlier_reply(&mut db).await? {
+        return Ok(reply);
+    }
     let copying = Copying::load(&mut db, lease).await?;
+    confinement::check_copying(&copying.job, &sync)?;
     let Attempt { instance, number } = copying.attempt;
     let warehouse = Warehouse::load(&mut db, &copying.permit.workspace, copying.job.env).await?;
     let all_terms = picks.iter().map(|pick| terms(&sync, pick)).collect::<Result<Vec<_>>>()?;
@@ -96,6 +101,7 @@ pub async fn enrol(control: Control, lease: Lease, request: EnrolCopies) -> Resu
             .bind(&refusal.as_ref().map(|_| now()));
     }
     rows.run(&mut db, "").await?;
+    lease.keep_reply(&mut db, &agenda).await?;
     db.commit().await.map(|()| agenda)
 }
 

@@ -5,9 +5,11 @@
 
 use headrace_api::{
     Problem, Result, Uuid,
+    database_sync::DatabaseSync,
     job::{Intent, Place, TableName, Work},
     sync::Reader,
 };
+use serde::{Deserialize, Serialize};
 
 use super::admit;
 use crate::{
@@ -15,18 +17,44 @@ use crate::{
     access::Permit,
     jobs::{Job, Lease},
     quality,
-    store::{Db, Json},
+    store::Db,
 };
 
-pub(super) async fn confine(db: &mut Db, job: Uuid, work: &Work) -> Result<()> {
-    let names: Vec<TableName> = match work {
+/// What such a job may ask for, besides the tables that it has been given to write.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Confinement {
+    reads: Vec<TableName>,
+    /// For a whole-database sync, which learns its tables from the source.
+    copies: Option<Copies>,
+}
+
+/// The settings that decide which of the warehouse's tables a whole-database sync may take.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Copies {
+    source: String,
+    replaces_others: bool,
+}
+
+impl Copies {
+    fn of(sync: &DatabaseSync) -> Self {
+        Self { source: sync.source.clone(), replaces_others: sync.replace_existing }
+    }
+}
+
+/// Absent for work that runs SQL.
+pub(super) fn of(work: &Work) -> Option<Confinement> {
+    let copies = match work {
+        Work::SyncDatabase(work) => Some(Copies::of(&work.sync)),
+        _ => None,
+    };
+    let reads = match work {
         Work::Sql { .. }
         | Work::SqlNode { .. }
         | Work::CheckSql { .. }
         | Work::Trace(_)
         | Work::Profile { .. }
         | Work::Diff(_)
-        | Work::CheckRules(_) => return Ok(()),
+        | Work::CheckRules(_) => return None,
         Work::Sync(sync) | Work::PreviewSync(sync) => {
             let target = sync.table.iter().map(|table| TableName {
                 schema: table.schema.clone(),
@@ -37,7 +65,7 @@ pub(super) async fn confine(db: &mut Db, job: Uuid, work: &Work) -> Result<()> {
         Work::Preview { from, reader, .. } => Vec::from_iter(table_read(from, reader)),
         _ => Vec::new(),
     };
-    sql!("UPDATE jobs SET confined = $2 WHERE id = $1", job, Json(&names)).run(db).await.map(drop)
+    Some(Confinement { reads, copies })
 }
 
 fn table_read(from: &Place, reader: &Reader) -> Option<TableName> {
@@ -55,10 +83,10 @@ pub(crate) async fn check_opening(
     table: Uuid,
     intent: Intent,
 ) -> Result<()> {
-    let Some(names) = &job.confined else { return Ok(()) };
+    let Some(Confinement { reads, .. }) = &job.confined else { return Ok(()) };
     let is_allowed = admit::is_staging(db, job, table).await?
         || intent == Intent::Read
-            && (names.contains(name) || quality::reads_other_tables(db, job.id).await?);
+            && (reads.contains(name) || quality::reads_other_tables(db, job.id).await?);
     if is_allowed { Ok(()) } else { Err(admit::not_its_table()) }
 }
 
@@ -72,6 +100,16 @@ pub(crate) async fn check_opened(
     match job.confined {
         Some(_) => admit::require_reading(control, db, job, table).await,
         None => Ok(()),
+    }
+}
+
+/// Before a job names the tables of a database that it will copy.
+pub(crate) fn check_copying(job: &Job, sync: &DatabaseSync) -> Result<()> {
+    match &job.confined {
+        Some(Confinement { copies, .. }) if *copies != Some(Copies::of(sync)) => {
+            Err(Problem::forbidden("That whole-database sync is not this job's."))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -7,27 +7,30 @@ use headrace_api::{
     job::{Place, StoredFile, Work},
 };
 
-use super::confinement;
-use crate::{Control, jobs::Job, store::Db};
+use super::confinement::{self, Confinement};
+use crate::{Control, jobs::Job};
 
-/// Tells whether the runner finds every file in the server's data directory.
-pub(crate) async fn hand_out(
+pub(crate) struct Handed {
+    /// Whether the runner finds every file in the server's data directory.
+    pub shares_disk: bool,
+    /// To be stored with the lease.
+    pub confined: Option<Confinement>,
+}
+
+pub(crate) fn hand_out(
     control: &Control,
-    db: &mut Db,
     job: &Job,
     work: &mut Work,
     is_on_worker: bool,
-) -> Result<bool> {
-    if is_on_worker {
-        confinement::confine(db, job.id, work).await?;
-    } else if control.settings.bucket.is_none() {
-        return Ok(true);
+) -> Result<Handed> {
+    if !is_on_worker && control.settings.bucket.is_none() {
+        return Ok(Handed { shares_disk: true, confined: None });
     }
     for file in uploads_of(work) {
         file.ticket = control.vault.seal(&(job.id, file.id))?.into();
         file.path = PathBuf::new();
     }
-    Ok(false)
+    Ok(Handed { shares_disk: false, confined: confinement::of(work).filter(|_| is_on_worker) })
 }
 
 /// Whether the ticket was handed out with this job for this upload.

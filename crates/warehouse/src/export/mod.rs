@@ -41,6 +41,8 @@ struct Piece {
 impl Export {
     /// The file gets its name, `Storage::export`, only once it is whole. This blocks.
     pub fn write(&self, format: ExportFormat) -> Result<()> {
+        // A query that ran on a worker and gave no rows has left no folder.
+        std::fs::create_dir_all(self.folder()).map_err(write_failed)?;
         let mut unfinished = NamedTempFile::new_in(self.folder()).map_err(write_failed)?;
         let file = unfinished.as_file_mut();
         match format {

@@ -88,8 +88,8 @@ impl JobFiles {
         let (dirty_rows, mut export) = (JobFile::DirtyRows(assignment.job), None);
         if let Work::Export { query, result, format } = &assignment.work {
             let (query, statement) = (*query, result.statement);
-            fs::create_dir_all(self.own.scratch(query)).map_err(disk_failed)?;
             if result.rows > 0 {
+                fs::create_dir_all(self.own.scratch(query)).map_err(disk_failed)?;
                 self.fetch(JobFile::Rows { query, statement }).await?;
             }
             export = Some(JobFile::Export { query, statement, format: *format });

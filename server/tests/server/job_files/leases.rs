@@ -9,11 +9,12 @@ use headrace_api::{
     Problem,
     ProblemKind::{self, Cancelled, Forbidden, Invalid, NotFound, SignedOut},
     Result, Secret, Uuid,
+    database_sync::DatabaseSync,
     history::Operation,
     job::{
-        ApplyChange, Assignment, CatalogChange, DataFile, FinishJob, GetFolderKeys, Intent,
-        JobFile, ListTableFiles, OpenTable, Outcome, Place, ReadJobFile, RemoveJobFile, Replace,
-        TableName, TableWrite, Work, WriteJobFile,
+        ApplyChange, Assignment, CatalogChange, DataFile, EnrolCopies, FinishJob, GetFolderKeys,
+        Intent, JobFile, ListTableFiles, OpenTable, Outcome, Place, ReadJobFile, RemoveJobFile,
+        Replace, TableName, TableWrite, Work, WriteJobFile,
     },
     query::ExportFormat,
     run::StopRun,
@@ -154,6 +155,9 @@ pub async fn a_lease_opens_only_its_own(fixture: &Shop, has_keys: bool) {
     }
     let listing = ListTableFiles { table: wages, version: 1, levels: Vec::new() };
     assert_eq!(sync.call(listing).await.err(), Some(Forbidden));
+    let takeover = DatabaseSync { replace_existing: true, ..DatabaseSync::default() };
+    let enrolment = EnrolCopies { sync: takeover, picks: Vec::new() };
+    assert_eq!(sync.call(enrolment).await.err(), Some(Forbidden));
     let name = open("wages", Intent::Read).name;
     let changes = vec![CatalogChange::DropTable { name, view: false, if_exists: false }];
     assert_eq!(
@@ -207,9 +211,10 @@ pub async fn a_lease_opens_only_its_own(fixture: &Shop, has_keys: bool) {
         assert!(bucket.list(None).next().await.unwrap().is_err());
     }
     if server.has_bucket() {
-        let access =
-            sync.call(GetFolderKeys { table: orders, to_write: true, seconds: None }).await;
-        let told = serde_json::to_string(&(&assignment, access.unwrap())).unwrap();
+        let for_an_hour = GetFolderKeys { table: orders, to_write: true, seconds: Some(3600) };
+        let access = sync.call(for_an_hour).await.unwrap();
+        assert!(access.keys.iter().all(|keys| keys.seconds_left <= 15 * 60));
+        let told = serde_json::to_string(&(&assignment, access)).unwrap();
         assert!(!told.contains(server.bucket().s3.credentials().password.expose()));
     }
 

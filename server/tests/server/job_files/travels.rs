@@ -1,12 +1,12 @@
 //! Jobs whose runners share no files with the server.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
 use chrono::TimeDelta;
 use futures::TryStreamExt;
 use headrace_api::{
     Env::Dev,
-    ProblemKind,
+    ProblemKind, Uuid,
     query::{ExportFormat, ExportResult},
     run::{Run, RunSync, RunWorkflow, State},
     upload::{Attachment, SaveFile},
@@ -111,6 +111,25 @@ pub async fn a_workers_jobs_have_all_their_files(Shop { server, admin, .. }: &Sh
     assert_eq!(Vec::from_iter(left), Vec::<PathBuf>::new());
 }
 
+pub async fn a_workers_files_are_like_the_servers_own(Shop { server, admin, orders, .. }: &Shop) {
+    let files = files_under(&server.storage().table(*orders));
+    let permissions = |file: &PathBuf| file.metadata().unwrap().permissions();
+    assert!(files.iter().any(|file| file.extension().is_some_and(|it| it == "parquet")));
+    assert!(files.iter().all(|file| permissions(file) == permissions(&files[0])), "{files:?}");
+
+    // A worker hands in nothing for a result without rows, and the server may get to export it.
+    let query = admin.query(Dev, "SELECT id FROM orders WHERE id < 0").await.unwrap().id;
+    fs::remove_dir_all(server.storage().scratch(query)).unwrap();
+    assert_eq!(exported(admin, query).await.trim_end(), "id");
+}
+
+async fn exported(admin: &User, query: Uuid) -> String {
+    let format = ExportFormat::PlainCsv;
+    let request = ExportResult { workspace: shop(), env: Dev, query, statement: 0, format };
+    let file = admin.client.download_bytes(&request).await.unwrap().try_concat().await.unwrap();
+    String::from_utf8(file).unwrap()
+}
+
 pub async fn results_and_uploads_live_in_the_bucket_until_they_expire(fixture: &mut Shop) {
     let admin = &fixture.admin;
     let saved = save(admin, "saved.csv", &orders_csv(0..25_000)).await;
@@ -124,11 +143,9 @@ pub async fn results_and_uploads_live_in_the_bucket_until_they_expire(fixture: &
     assert_eq!(admin.rows(Dev, sql).await, orders(0..25_000));
     let none = "SELECT id, note FROM orders WHERE dt = 'none'";
     for (sql, ids) in [(sql, 0..25_000), (none, 0..0)] {
-        let (query, format) = (admin.query(Dev, sql).await.unwrap().id, ExportFormat::PlainCsv);
-        let request = ExportResult { workspace: shop(), env: Dev, query, statement: 0, format };
-        let file = admin.client.download_bytes(&request).await.unwrap().try_concat().await.unwrap();
+        let file = exported(admin, admin.query(Dev, sql).await.unwrap().id).await;
         let expected = format!("id,note\n{}", orders_csv(ids));
-        assert!(String::from_utf8(file).unwrap().lines().eq(expected.lines()), "{sql}");
+        assert!(file.lines().eq(expected.lines()), "{sql}");
     }
 
     let server = &mut fixture.server;
