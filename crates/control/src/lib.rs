@@ -10,6 +10,7 @@ pub mod access;
 pub mod alerts;
 pub mod audit;
 pub mod backfills;
+pub mod backup;
 pub mod catalog;
 pub mod database_sync;
 mod dependents;
@@ -17,12 +18,16 @@ pub mod deployments;
 pub mod diff;
 pub mod explore;
 pub mod exports;
+pub mod engines;
+pub mod files;
 pub mod grants;
+pub mod groups;
 pub mod identity;
 pub mod jobs;
 pub mod lineage;
 pub mod masks;
 pub mod members;
+pub mod metrics;
 pub mod operations;
 pub mod previews;
 pub mod quality;
@@ -31,6 +36,8 @@ pub mod roles;
 pub mod runs;
 pub mod saved_queries;
 pub mod scheduler;
+pub mod scripts;
+pub mod servers;
 pub mod sign_on;
 pub mod sources;
 pub mod streams;
@@ -39,14 +46,16 @@ pub mod upkeep;
 pub mod uploads;
 pub mod usage;
 mod vault;
+pub mod warehouse;
+pub mod workers;
 pub mod workflows;
 pub mod workspaces;
 
 use std::{ops::Deref, path::PathBuf, sync::Arc};
 
 use headrace_api::{
-    Result, Uuid,
-    job::{Storage, TableCommit},
+    Result,
+    job::{Bucket, Storage},
     quality::Rule,
     table::TableDefinition,
     workflow::Usage,
@@ -54,23 +63,21 @@ use headrace_api::{
 pub use store::Store;
 pub use vault::{Vault, random_token, read_or_create, same_secret};
 
-/// Writes a commit's Delta log entry and syncs it to disk. Writing one again changes nothing.
-pub type WriteLogEntry = fn(&Storage, &TableCommit) -> Result<()>;
-
 pub struct Settings {
     pub storage: Storage,
     /// Where people reach the console, without a slash at the end.
     pub public_url: String,
-    pub write_log_entry: WriteLogEntry,
-    /// Sums up a Delta log in a checkpoint, from a commit that adds all the files of its version.
-    pub write_checkpoint: WriteLogEntry,
-    /// Removes from a table's Delta log what only the versions before the given one need.
-    pub trim_log: fn(&Storage, Uuid, u64) -> Result<()>,
+    /// Absent if the warehouse is in the data directory.
+    pub bucket: Option<Bucket>,
+    pub tables: Arc<dyn warehouse::TableFiles>,
+    pub kept: Arc<dyn files::KeptFiles>,
     /// Tells what a script reads and writes, given the schema that its bare names mean.
     pub sql_usage: fn(&str, &str) -> Usage,
     /// Finds the mistakes in a quality rule that show without reading a row.
     pub check_rule: fn(&Rule, &TableDefinition, chrono_tz::Tz) -> Result<()>,
     pub connectors: sources::Connectors,
+    /// The Ballista clusters that workspaces and nodes may choose.
+    pub clusters: Vec<headrace_api::engine::Cluster>,
     /// How many seconds a query may run.
     pub query_time_limit: u64,
     /// How many syncs run at once. As many queries may run beside them.
@@ -91,10 +98,12 @@ pub struct Shared {
     pub store: Store,
     pub settings: Settings,
     vault: Vault,
-    throttle: identity::Throttle,
+    lead: servers::Lead,
     graphs: workflows::Graphs,
     traces: lineage::Traces,
     openings: jobs::opened::Openings,
+    lobby: workers::Lobby,
+    returns: jobs::Returns,
 }
 
 impl Control {
@@ -103,10 +112,12 @@ impl Control {
             store,
             settings,
             vault,
-            throttle: identity::Throttle::default(),
+            lead: servers::Lead::default(),
             graphs: workflows::Graphs::default(),
             traces: lineage::Traces::default(),
             openings: jobs::opened::Openings::default(),
+            lobby: workers::Lobby::default(),
+            returns: jobs::Returns::default(),
         }))
     }
 }

@@ -7,18 +7,21 @@ use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
     job::{
-        Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, Storage, StreamCommit, StreamOrders,
+        Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, StreamCommit, StreamOrders,
     },
     problem::OrInternal,
     query::StatementResult,
     run::Progress,
     stream::Selection,
 };
-use headrace_connect::Source;
-use headrace_warehouse::sql::Catalog;
+use headrace_connect::{OpenUpload, Source};
+use headrace_warehouse::{
+    depot::{Depot, object_store::ObjectStore},
+    sql::Catalog,
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::DatabaseHost;
+use crate::{DatabaseHost, TeamHost};
 
 /// A job's line to the server, which checks each catalog call against the rights of the job's user.
 #[async_trait]
@@ -33,8 +36,23 @@ pub trait Host: Catalog {
     /// Asks for leave to change another system. If it is given, the job is no longer stopped.
     async fn begin_commit(&self) -> Result<()>;
 
+    /// Absent if uploads are at their paths.
+    fn uploads(&self) -> Option<OpenUpload> {
+        None
+    }
+
+    /// Where the tables' files are. Absent if they are in the assignment's data directory.
+    fn table_store(&self) -> Option<Arc<dyn ObjectStore>> {
+        None
+    }
+
     /// Absent if it can't commit a database's tables one by one.
     fn for_databases(self: Arc<Self>) -> Option<Arc<dyn DatabaseHost>> {
+        None
+    }
+
+    /// Absent if it can't spread a sync over several workers.
+    fn for_teams(self: Arc<Self>) -> Option<Arc<dyn TeamHost>> {
         None
     }
 
@@ -55,7 +73,7 @@ pub trait Host: Catalog {
 #[derive(Clone)]
 pub struct Context {
     pub job: Uuid,
-    pub storage: Storage,
+    pub storage: Depot,
     pub timezone: Tz,
     pub memory_limit: u64,
     pub host: Arc<dyn Host>,
@@ -74,7 +92,7 @@ impl Context {
     ) -> Result<Self> {
         Ok(Self {
             job: assignment.job,
-            storage: assignment.storage.clone(),
+            storage: Depot::new(assignment.storage.clone(), host.table_store()),
             timezone: assignment.timezone.parse().or_internal()?,
             memory_limit: assignment.memory_limit,
             host,

@@ -1,18 +1,22 @@
 //! What the server and its runners say to each other.
 //!
-//! A runner claims a job and holds a lease on it, which each report renews. The lease is its
+//! A runner is given a job and holds a lease on it, which each report renews. The lease is its
 //! token for everything else, and a job whose lease has ended can publish nothing.
 
+mod bucket;
 pub(crate) mod capture;
 pub(crate) mod catalog;
 pub(crate) mod database;
 pub(crate) mod delivery;
+pub(crate) mod files;
 mod place;
 pub(crate) mod quality;
 mod sight;
 mod storage;
 pub(crate) mod stream;
+pub(crate) mod team;
 
+pub use bucket::Bucket;
 pub use capture::{
     CaptureFiles, CaptureMoment, CaptureReading, Checkpoint, Folded, LogFile, ReadCapture,
 };
@@ -26,6 +30,10 @@ pub use database::{
     Opening, ReportCopies, Survey, SurveyedTable, Widening,
 };
 pub use delivery::{DeliveredTable, DeliveryNews, Feed, ReadChanges, ReadFeed, ReportDelivery};
+pub use files::{
+    FILE_BYTES_HEADER, FolderAccess, FolderKeys, GetFolderKeys, JobFile, ReadJobFile,
+    RemoveJobFile, Seekable, WriteJobFile,
+};
 pub use place::{OpenSource, Place, StoredFile};
 pub use quality::{
     CheckFindings, CheckOrder, CheckPlan, CheckedPart, Committer, EarlierDay, PlanChecks,
@@ -40,11 +48,15 @@ pub use stream::{
     AwaitStreamOrders, Bookmark, CommitStream, EnrolTables, StreamCommit, StreamOrders, StreamWork,
     Subscription, TableOrders, TableStep, TableUpdate, VerifyOrder,
 };
+pub use team::{
+    AwaitLetters, Correspondent, Letter, MAX_LETTER_BYTES, Mail, Posted, Recruit, RecruitParts,
+    Recruits, SendLetter,
+};
 use utoipa::ToSchema;
 
 use crate::{
     Done, Problem, Secret, Uuid,
-    access::Access::{Lease, Runner},
+    access::Access::Lease,
     cursor::StoredCursor,
     diff::{DataDiff, DiffWork},
     explore::TableProfile,
@@ -79,6 +91,10 @@ pub struct SyncWork {
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Sync(Box<SyncWork>),
+    /// Reads a share of a distributed sync, as the job that leads it says.
+    SyncPart {
+        lead: Uuid,
+    },
     SyncDatabase(Box<DatabaseWork>),
     /// Lists and describes the tables that such a sync picks, and reads no rows.
     SurveyDatabase(Box<DatabaseWork>),
@@ -86,6 +102,9 @@ pub enum Work {
     Sql {
         script: String,
         schema: String,
+        /// Where its plans run, unless in the job's own process.
+        #[serde(default)]
+        cluster: Option<crate::engine::Cluster>,
     },
     /// Such a script, which logs its statements and keeps no results.
     SqlNode {
@@ -93,8 +112,12 @@ pub enum Work {
         schema: String,
         /// How many of its statements earlier attempts have done.
         statements_done: u32,
+        #[serde(default)]
+        cluster: Option<crate::engine::Cluster>,
     },
-    /// Plans such a script, and runs nothing.
+    /// A shell or Python node.
+    Script(Box<crate::script::ScriptWork>),
+    /// Plans a SQL script, and runs nothing.
     CheckSql {
         script: String,
         schema: String,
@@ -186,6 +209,8 @@ pub struct Assignment {
     pub lease: Secret,
     pub work: Work,
     pub storage: Storage,
+    /// Whether all its files are in `storage`. Otherwise it reaches them as [`JobFile`]s.
+    pub shares_disk: bool,
     /// The workspace's, as an IANA name.
     pub timezone: String,
     /// What the engine may hold in memory, in bytes.
@@ -265,21 +290,11 @@ pub struct Report {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Claim {
-    /// Absent if no job came up in time.
-    pub assignment: Option<Assignment>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Orders {
     pub stop: bool,
 }
 
 endpoints! {
-    /// Waits a while for a job, and takes it.
-    Post "/runner/claim" for Runner;
-    ClaimJob {} -> Claim;
-
     /// Records progress and renews the lease.
     Post "/runner/report" for Lease;
     ReportJob { report: Report } -> Orders;
