@@ -2,15 +2,17 @@
 
 use std::process;
 
-use futures::StreamExt;
-use headrace_api::{Endpoint, Problem, Result, problem::OrInternal};
+use headrace_api::{Endpoint, Result, problem::OrInternal};
 use headrace_client::Client;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
 };
 
-use super::output::note;
+use super::{
+    outage::{States, insist},
+    output::note,
+};
 
 /// What shells report for a command that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
@@ -47,14 +49,11 @@ impl Follower {
         stop: impl Endpoint,
         mut has_ended: impl AsyncFnMut(&W::Response) -> Result<bool>,
     ) -> Result<W::Response> {
-        let mut states = client.watch(&watch).await?;
+        let mut states = States::of(client, watch);
         loop {
             tokio::select! {
                 state = states.next() => {
-                    let state = state.ok_or_else(|| {
-                        Problem::unavailable("The server closed the connection before the end.")
-                            .fix("Look the outcome up once the server is back.")
-                    })??;
+                    let state = state?;
                     if has_ended(&state).await? {
                         return Ok(state);
                     }
@@ -62,7 +61,7 @@ impl Follower {
                 _ = &mut self.interrupted, if !self.interrupted.is_terminated() => {
                     note("Stopping. Press Ctrl-C again to leave without waiting.");
                     // It may have ended meanwhile, which the next state will tell.
-                    if let Err(problem) = client.call(&stop).await {
+                    if let Err(problem) = insist(client, &stop).await {
                         note(problem.to_string());
                     }
                 }

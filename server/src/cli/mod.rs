@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod follow;
 mod input;
+mod outage;
 mod output;
 mod rows;
 mod saved;
@@ -35,6 +36,10 @@ pub enum Command {
     SignOn(Group<commands::sign_on::Command>),
     /// List the rules on which addresses the server connects to
     Outbound(Options),
+    /// Manage resource groups, and see their workers and queues
+    Group(Group<commands::group::Command>),
+    /// List the servers of the installation
+    Server(Group<commands::server::Command>),
     /// Manage workspaces
     Workspace(Group<workspace::Command>),
     /// Manage a workspace's members and their roles
@@ -114,6 +119,8 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Token(it) => it.command.run(Context::new(it.options)?).await,
         Command::SignOn(it) => it.command.run(Context::new(it.options)?).await,
         Command::Outbound(it) => commands::sign_on::list_outbound_rules(Context::new(it)?).await,
+        Command::Group(it) => it.command.run(Context::new(it.options)?).await,
+        Command::Server(it) => it.command.run(Context::new(it.options)?).await,
         Command::Workspace(it) => it.command.run(Context::new(it.options)?).await,
         Command::Member(it) => it.command.run(Context::new(it.options)?).await,
         Command::Role(it) => it.command.run(Context::new(it.options)?).await,

@@ -6,6 +6,7 @@ use headrace_api::{
     Secret,
     access::Role,
     group::{DeleteGroup, GetGroup, ListUsableGroups, UpdateGroup},
+    instance::GetInstance,
     run::{RunSync, State},
     source::TestSource,
     stream::{StreamDefinition, StreamState},
@@ -40,10 +41,8 @@ async fn tests_previews_and_nodes_run_in_the_group_that_they_choose() {
     let (cli, job) = (&admin.cli, file_job("/orders.csv", "20270101"));
     files.file("/orders.csv", orders_csv(0..3));
     cli.write_file("job.json", job.to_string());
-    cli.write_file(
-        "flow.toml",
-        "name = 'flow'\n[[node]]\nname = 'one'\nkind = 'sql'\ncode = 'SELECT 1'\ngroup = 'east'\n",
-    );
+    let flow = "name = 'flow'\n[[node]]\nname = 'one'\nkind = 'sql'\ncode = 'SELECT 1'\n";
+    cli.write_file("flow.toml", format!("{flow}group = 'east'\n"));
     cli.ok(&["workflow", "apply", "flow.toml"]).await;
 
     // A new group is nobody's.
@@ -75,7 +74,7 @@ async fn tests_previews_and_nodes_run_in_the_group_that_they_choose() {
         assert_mentions(cli.fails(&[&command[..], &["--group", "EAST"]].concat()).await, &[DENIED]);
     }
     assert_mentions(cli.fails(&["sync", "run", "job.json", "--group", "east"]).await, &[DENIED]);
-    cli.ok(&["workflow", "run", "flow"]).await;
+    let nodes = cli.json(&["workflow", "run", "flow"]).await;
     cli.ok(&["workflow", "deploy", "flow"]).await;
     let row = json!({
         "group": "east", "workers": 1, "slots": 3, "running": 0, "queued": 0, "for": "shop"
@@ -95,6 +94,17 @@ async fn tests_previews_and_nodes_run_in_the_group_that_they_choose() {
     let _worker = Worker::start(&server.url, "east", &token, &[]).await;
     admin.ends_as(&run, State::Succeeded).await;
     assert_eq!(store.partition("20270101").await, orders(0..3));
+
+    // A node that was removed reruns as it was, but doesn't wait for a group that has gone.
+    cli.write_file("flow.toml", flow.replace("'one'", "'two'"));
+    cli.ok(&["workflow", "apply", "flow.toml"]).await;
+    cli.ok(&["workflow", "deploy", "flow"]).await;
+    cli.ok(&["group", "delete", "east"]).await;
+    let instance = nodes[0]["instance"].as_str().unwrap();
+    cli.ok(&["instance", "rerun", instance]).await;
+    let rerun = GetInstance { workspace: shop(), env: Dev, instance: instance.parse().unwrap() };
+    let rerun = admin.watch_until(rerun, |it| it.instance.state == State::Failed).await;
+    assert_mentions(rerun.instance.problem.unwrap(), &["`east` has been deleted"]);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Resource groups: the sets of workers that nodes and streams choose from.
 
+mod stranded;
 pub mod tokens;
 mod usable;
 pub mod views;
@@ -10,6 +11,7 @@ use headrace_api::{
     names,
     words::count,
 };
+pub(crate) use stranded::fail_stranded;
 pub(crate) use usable::{Usable, require_usable};
 
 use crate::{

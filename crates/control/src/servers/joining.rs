@@ -72,6 +72,9 @@ pub async fn join(control: &Control, introduction: Introduction) -> Result<Membe
     db.commit().await?;
     control.lead.set(is_alone);
     let mut tasks = JoinSet::new();
+    if control.store.is_postgres() {
+        tasks.spawn(pulse::keep_listening(control.clone()));
+    }
     if is_shared {
         tasks.spawn(pulse::keep_in_touch(control.clone(), introduction, started_at));
     }

@@ -70,10 +70,14 @@ pub(super) async fn keep_in_touch(
     };
     tokio::select! {
         refusal = keep_mending => refusal,
-        _ = async { tokio::join!(keep_beating(&control, &found), control.store.follow_commits()) } => {
-            Problem::internal("the server's pulse has stopped")
-        }
+        () = keep_beating(&control, &found) => Problem::internal("the server's pulse has stopped"),
     }
+}
+
+/// Hears of other servers' commits, and notices a database that has fallen silent. Never returns.
+pub(super) async fn keep_listening(control: Control) -> Problem {
+    control.store.follow_commits(interval() * SILENT_BEATS).await;
+    Problem::internal("the server has stopped listening to its database")
 }
 
 async fn keep_beating(control: &Control, found: &watch::Sender<Faults>) {

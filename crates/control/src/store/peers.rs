@@ -7,7 +7,7 @@ use headrace_api::{Problem, Result, Uuid};
 use sqlx::{Connection, postgres::PgListener};
 use tokio::time::{sleep, timeout};
 
-use super::{Db, Store, failure::problem};
+use super::{Db, Store, failure::problem, outage};
 
 /// Each write transaction notifies it, with the name of its session.
 const CHANNEL: &str = "headrace_commits";
@@ -15,7 +15,8 @@ const CHANNEL: &str = "headrace_commits";
 const SESSION: &str = "headrace ";
 const START_LOCK: i64 = 1_751_474_533;
 /// A connection that has been quiet for this long is asked whether it still works.
-const QUIET: Duration = Duration::from_secs(5);
+const QUIET: Duration = Duration::from_secs(1);
+const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 const BEFORE_RECONNECTING: Duration = Duration::from_millis(500);
 
 tokio::task_local! {
@@ -101,9 +102,19 @@ impl Store {
     }
 
     /// Has [`commits`](Self::commits) signal those of other processes too. Never returns.
-    pub(crate) async fn follow_commits(&self) {
+    ///
+    /// If the database gives no answer within `patience`, all that waits for one fails.
+    pub(crate) async fn follow_commits(&self, patience: Duration) {
         loop {
-            if let Err(cause) = self.listen().await {
+            let heard = match within(TIME_TO_CONNECT, self.subscribe()).await {
+                Ok(mut listener) => {
+                    let heard = self.listen(&mut listener, patience).await;
+                    outage::note_loss();
+                    heard
+                }
+                Err(cause) => Err(cause),
+            };
+            if let Err(cause) = heard {
                 tracing::debug!("Other servers' commits can't be heard: {cause}");
             }
             // Until it works again, waiters look for themselves at this pace.
@@ -112,18 +123,19 @@ impl Store {
         }
     }
 
+    async fn subscribe(&self) -> sqlx::Result<PgListener> {
+        let options = self.pool.connect_options();
+        let mut listener = PgListener::connect(options.database_url.as_str()).await?;
+        listener.eager_reconnect(false);
+        // Under this name it is ended with the others, and then holds back no notifications.
+        let name = sqlx::query("SELECT set_config('application_name', $1, false)");
+        name.bind(session_name(self.server)).execute(&mut listener).await?;
+        listener.listen(CHANNEL).await.map(|()| listener)
+    }
+
     /// Returns when the connection is lost.
-    async fn listen(&self) -> sqlx::Result<()> {
-        let (options, own) = (self.pool.connect_options(), session_name(self.server));
-        let subscribe = async {
-            let mut listener = PgListener::connect(options.database_url.as_str()).await?;
-            listener.eager_reconnect(false);
-            // Under this name it is ended with the others, and then holds back no notifications.
-            let name = sqlx::query("SELECT set_config('application_name', $1, false)");
-            name.bind(&own).execute(&mut listener).await?;
-            listener.listen(CHANNEL).await.map(|()| listener)
-        };
-        let mut listener = within(QUIET, subscribe).await?;
+    async fn listen(&self, listener: &mut PgListener, patience: Duration) -> sqlx::Result<()> {
+        let own = session_name(self.server);
         self.commits.send_replace(());
         loop {
             // Waiting for a message may be cancelled: what has arrived of it stays buffered.
@@ -133,7 +145,9 @@ impl Store {
                     Some(_) => self.commits.send_replace(()),
                     None => return Ok(()),
                 },
-                Err(_) => _ = within(QUIET, sqlx::query("SELECT 1").execute(&mut listener)).await?,
+                Err(_) => {
+                    within(patience, sqlx::query("SELECT 1").execute(&mut *listener)).await?;
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use sqlx::{
 
 use super::{
     Db,
-    failure::problem,
+    outage::answer,
     value::{Parameter, Stored},
 };
 
@@ -51,7 +51,7 @@ impl Statement {
 
     /// Tells how many rows it changed.
     pub(crate) async fn run(self, db: &mut Db) -> Result<u64> {
-        Ok(self.0.execute(db).await.map_err(problem)?.rows_affected())
+        Ok(answer(self.0.execute(db)).await?.rows_affected())
     }
 
     pub(crate) async fn all<T>(
@@ -59,7 +59,7 @@ impl Statement {
         db: &mut Db,
         read: impl Fn(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let rows = self.0.fetch_all(db).await.map_err(problem)?;
+        let rows = answer(self.0.fetch_all(db)).await?;
         rows.into_iter().map(|row| read(&Row(row))).collect()
     }
 

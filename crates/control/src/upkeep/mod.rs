@@ -68,6 +68,7 @@ async fn keep_installation_tidy(control: &Control) {
         every(5, "Widening daily tables", || streams::daily::widen_tables(control)),
         every(2, "A Delta checkpoint", || delta_log::checkpoint_all(control)),
         every(1, "Removing used uploads", || crate::files::remove_spent_uploads(control)),
+        every(2, "Failing the jobs of deleted groups", || crate::groups::fail_stranded(control)),
         every(2, "Lifecycle", || lifecycle::expire_all(control)),
         every(2, "Vacuum", || vacuum::discard_old(control)),
         every(10, "Counting run time", || meter::count_running(control)),

@@ -7,7 +7,7 @@ use headrace_api::{
     run::{GetLog, Instance, Level, LogLine, Run},
 };
 
-use crate::cli::{context::Context, output::harmless};
+use crate::cli::{context::Context, outage::insist, output::harmless};
 
 pub struct RunLog<'a> {
     context: &'a Context,
@@ -46,7 +46,7 @@ impl<'a> RunLog<'a> {
                 attempt: Some(node.attempts).filter(|&attempt| attempt > 0),
                 after: *read,
             };
-            let page = self.context.call(request).await?;
+            let page = insist(&self.context.client, &request).await?;
             *read = page.last().map_or(node.log_lines, |line| line.number);
             lines.extend(page);
         }

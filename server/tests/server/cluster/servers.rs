@@ -3,21 +3,24 @@
 use headrace_api::{
     Env::{Dev, Prod},
     ProblemKind::{SignedOut, Throttled},
-    Uuid,
+    Result, Uuid,
     account::{LogIn, SetUp},
     run::State::{Failed, Running, Succeeded},
-    server::ListServers,
-    workspace::{CreateWorkspace, ListWorkspaces},
+    server::{ListServers, STORE_UNREACHABLE},
+    stream::CreateStream,
+    workspace::{CreateWorkspace, ListWorkspaces, Workspace},
 };
 use headrace_testkit::{Gate, Reply, eventually};
 use sqlx::{Connection, PgConnection};
+use tokio::task::JoinHandle;
 
 use super::{KEY, Site, address_in, beside, lineup_is};
 use crate::{
     scheduler::{deploy, reaches, states_of_attempts, utc},
+    streams::support::{Engine, SOURCE, STREAM, Source, Streaming, definition},
     support::{
         Cli, Launch, Server, Shop, User, assert_mentions, file_job, orders, orders_csv,
-        password_of, signal, sync_node,
+        password_of, shop, signal, sync_node,
     },
 };
 
@@ -61,6 +64,11 @@ async fn servers_share_one_door_and_refuse_one_that_does_not_fit() {
         &["--warehouse"],
     );
     let mut database = PgConnection::connect(&site.database.url).await.unwrap();
+    let ahead = "CREATE FUNCTION clock_timestamp() RETURNS timestamptz RETURN now() + '1 hour';
+        DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET search_path = public, pg_catalog',
+          current_database()); END $$";
+    sqlx::raw_sql(ahead).execute(&mut database).await.unwrap();
+    assert_mentions(cli.fails(&third).await, &["clock is", "NTP"]);
     sqlx::query("UPDATE servers SET version = '0.0.1+1'").execute(&mut database).await.unwrap();
     assert_mentions(cli.fails(&third).await, &["version 0.0.1+1", "stop every server"]);
 
@@ -71,9 +79,14 @@ async fn servers_share_one_door_and_refuse_one_that_does_not_fit() {
 #[tokio::test]
 async fn jobs_land_once_through_a_frozen_server_and_an_outage_of_the_database() {
     let site = Site::create().await;
-    let first = Server::launch(site.launch()).await;
+    let (first, source) =
+        tokio::join!(Server::launch(site.launch()), Source::start(Engine::Postgres));
     first.set_clock(utc("2027-02-28T12:00:00"));
     let Shop { server: first, admin: on_first, files, .. } = Shop::on(first).await;
+    source.execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)").await;
+    on_first.add_source(Dev, SOURCE, &source.url()).await;
+    let (name, definition) = (STREAM.into(), definition(&["t"]));
+    on_first.call(CreateStream { workspace: shop(), env: Dev, name, definition }).await;
     let stall = |path| {
         let gate = Gate::default();
         files.reply(path, Reply::Stall(orders_csv(0..100).into_bytes(), 500, gate.clone()));
@@ -89,60 +102,75 @@ async fn jobs_land_once_through_a_frozen_server_and_an_outage_of_the_database() 
 
     let second = beside(&first, site.launch()).await;
     let admin = User::new(&second, "admin", on_first.token.clone());
-    let running = reaches(&admin, "load", "20270228", Running).await;
+    let streaming = Streaming { server: second, admin, source };
+    let Streaming { server: second, admin, source } = &streaming;
+    streaming.wait().await;
+    let running = reaches(admin, "load", "20270228", Running).await;
     assert_eq!(running.attempts.len(), 1, "a start ends no other server's job");
 
     let frozen = admin.call(ListServers {}).await[0].id;
-    freeze_with_the_write_lock(&site, &first, frozen, &on_first).await;
-    // The frozen server's runner gets all its rows, and waits to commit them.
+    let (mut holder, _) = hold_up_a_write(&site, frozen, &on_first).await;
+    signal(first.process_id(), "STOP");
+    sqlx::query("SELECT pg_advisory_unlock($1)").bind(LOCK).execute(&mut holder).await.unwrap();
+    eventually("it has the lock", async || is_in_line(&mut holder, frozen, true).await).await;
+    // The frozen server's runners get their rows, and wait to commit them.
     gate.release();
-    let landed = reaches(&admin, "load", "20270228", Succeeded).await;
+    source.execute("INSERT INTO t VALUES (2)").await;
+    let landed = reaches(admin, "load", "20270228", Succeeded).await;
     assert_eq!(states_of_attempts(&landed), [Failed, Succeeded]);
-    lineup_is(&admin, &[&second]).await;
+    lineup_is(admin, &[second]).await;
+    streaming.wait().await;
     signal(first.process_id(), "CONT");
-    lineup_is(&admin, &[&second, &first]).await;
+    lineup_is(admin, &[second, &first]).await;
     assert_eq!(admin.rows(Prod, "SELECT id, note FROM orders").await, orders(0..100));
 
     let gate = stall("/once.csv");
-    let run = admin.call(admin.sync_request(Dev, &file_job("/once.csv", "1"))).await;
+    let cli = admin.cli.stdin(file_job("/once.csv", "1").to_string());
+    let command = cli.spawn(&["sync", "run", "-", "--workspace", "shop"]).await;
     gate.reached().await;
-    let complaints = |server: &Server| server.log().matches("store can't be reached").count();
-    let before = [&first, &second].map(|server| (server, complaints(server)));
+    // The database goes without a word. That is noticed no sooner than a server's silence would be.
+    let (holder, write) = hold_up_a_write(&site, frozen, &on_first).await;
     site.link.set(Vec::new());
-    site.link.cut();
-    eventually("both have missed the database again and again", async || {
-        before.iter().all(|&(server, before)| complaints(server) > before + 40)
-    })
-    .await;
+    site.link.forsake();
+    holder.close().await.unwrap();
+    source.execute("INSERT INTO t VALUES (3)").await;
+    eventually("the write is given up", async || write.is_finished()).await;
+    assert_eq!(write.await.unwrap().unwrap_err().message, STORE_UNREACHABLE);
     site.link.set(vec![address_in(&site.database.url)]);
     gate.release();
-    on_first.ends_as(&run, Succeeded).await;
+    Cli::finish(command, 0).await;
+    streaming.wait().await;
+    assert_eq!(streaming.rows("SELECT id FROM t_history").await, ["1", "2", "3"]);
     assert_eq!(admin.rows(Dev, "SELECT id, note FROM orders").await, orders(0..100));
-    lineup_is(&on_first, &[&second, &first]).await;
+    lineup_is(&on_first, &[second, &first]).await;
 
     // Each hears of the other's commits again.
     let seen = on_first.watch_until(ListWorkspaces {}, |all| all.iter().any(|it| it.name == "new"));
     tokio::join!(seen, admin.create_workspace("new"));
 }
 
-/// Stops a server while it waits for the lock, and then lets it have it.
-async fn freeze_with_the_write_lock(site: &Site, server: &Server, id: Uuid, its_user: &User) {
-    let mut database = PgConnection::connect(&site.database.url).await.unwrap();
-    let is_in_line = async |database: &mut PgConnection, has_it: bool| {
-        let locks = sqlx::query_scalar(
-            "SELECT COUNT(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid)
-             WHERE locktype = 'advisory' AND application_name = $1 AND granted = $2",
-        );
-        locks.bind(format!("headrace {id}")).bind(has_it).fetch_one(database).await.unwrap()
-    };
-    sqlx::query("SELECT pg_advisory_lock($1)").bind(LOCK).execute(&mut database).await.unwrap();
+/// Takes the write lock, and returns once a request has a server waiting for it.
+async fn hold_up_a_write(
+    site: &Site,
+    server: Uuid,
+    its_user: &User,
+) -> (PgConnection, JoinHandle<Result<Workspace>>) {
+    let mut holder = PgConnection::connect(&site.database.url).await.unwrap();
+    sqlx::query("SELECT pg_advisory_lock($1)").bind(LOCK).execute(&mut holder).await.unwrap();
     let client = its_user.client.clone();
-    tokio::spawn(async move {
-        let (name, description) = ("held_up".into(), String::new());
+    let write = tokio::spawn(async move {
+        let (name, description) = (format!("w{}", rand::random::<u32>()), String::new());
         client.call(&CreateWorkspace { name, description, timezone: None }).await
     });
-    eventually("it waits for the lock", async || is_in_line(&mut database, false).await).await;
-    signal(server.process_id(), "STOP");
-    sqlx::query("SELECT pg_advisory_unlock($1)").bind(LOCK).execute(&mut database).await.unwrap();
-    eventually("it has the lock", async || is_in_line(&mut database, true).await).await;
+    eventually("it waits for the lock", async || is_in_line(&mut holder, server, false).await)
+        .await;
+    (holder, write)
+}
+
+async fn is_in_line(database: &mut PgConnection, server: Uuid, has_the_lock: bool) -> bool {
+    let locks = sqlx::query_scalar(
+        "SELECT COUNT(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid)
+         WHERE locktype = 'advisory' AND application_name = $1 AND granted = $2",
+    );
+    locks.bind(format!("headrace {server}")).bind(has_the_lock).fetch_one(database).await.unwrap()
 }

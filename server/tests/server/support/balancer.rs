@@ -18,19 +18,29 @@ pub struct Balancer {
 #[derive(Default)]
 struct Routes {
     backends: Vec<String>,
-    clients: Vec<TcpStream>,
+    /// Each client with its backend.
+    connections: Vec<(TcpStream, TcpStream)>,
+    /// How many of the first connections have been forsaken.
+    forsaken: usize,
 }
 
 impl Balancer {
     /// Backends are written as `host:port`.
     pub fn start(backends: Vec<String>) -> Self {
-        let routes = Arc::new(Mutex::new(Routes { backends, clients: Vec::new() }));
+        let routes = Arc::new(Mutex::new(Routes { backends, ..Routes::default() }));
         let shared = routes.clone();
         let listener = Listener::start(move |client| {
-            let backend = shared.lock().unwrap().connect(&client)?;
+            let (number, backend) = shared.lock().unwrap().connect(&client)?;
             thread::scope(|scope| {
-                scope.spawn(|| pass(&client, &backend));
-                pass(&backend, &client)
+                scope.spawn(|| {
+                    let _ = io::copy(&mut &client, &mut &backend);
+                    backend.shutdown(Shutdown::Both)
+                });
+                let _ = io::copy(&mut &backend, &mut &client);
+                match number < shared.lock().unwrap().forsaken {
+                    true => Ok(()),
+                    false => client.shutdown(Shutdown::Both),
+                }
             })
         });
         Self { listener, routes }
@@ -49,28 +59,26 @@ impl Balancer {
         self.routes.lock().unwrap().backends = backends;
     }
 
-    /// Breaks every open connection.
-    pub fn cut(&self) {
-        for client in self.routes.lock().unwrap().clients.drain(..) {
-            let _ = client.shutdown(Shutdown::Both);
+    /// Ends every open connection for its backend. Its client is never told.
+    pub fn forsake(&self) {
+        let mut routes = self.routes.lock().unwrap();
+        routes.forsaken = routes.connections.len();
+        for (_, backend) in &routes.connections {
+            let _ = backend.shutdown(Shutdown::Both);
         }
     }
 }
 
 impl Routes {
-    fn connect(&mut self, client: &TcpStream) -> io::Result<TcpStream> {
+    fn connect(&mut self, client: &TcpStream) -> io::Result<(usize, TcpStream)> {
         for _ in 0..self.backends.len() {
             self.backends.rotate_left(1);
             if let Ok(backend) = TcpStream::connect(&self.backends[0]) {
-                self.clients.push(client.try_clone()?);
-                return backend.set_nodelay(true).map(|()| backend);
+                backend.set_nodelay(true)?;
+                self.connections.push((client.try_clone()?, backend.try_clone()?));
+                return Ok((self.connections.len() - 1, backend));
             }
         }
         Err(io::ErrorKind::ConnectionRefused.into())
     }
-}
-
-fn pass(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
-    let _ = io::copy(&mut from, &mut to);
-    to.shutdown(Shutdown::Both)
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use clap::Args;
-use futures::TryStreamExt;
 use headrace_api::{
     Problem, ProblemKind, Result,
     query::ValueKind,
@@ -17,6 +16,7 @@ use headrace_api::{
 use super::{At, tables::List, wait::with_progress};
 use crate::cli::{
     context::Context,
+    outage::States,
     output::{note, result, write},
     rows::{Cell, Format, Printer, Row},
 };
@@ -70,8 +70,9 @@ impl Verify {
 }
 
 async fn await_outcomes(at: &At<'_>, ordered: &HashSet<String>) -> Result<Vec<Outcome>> {
-    let mut states = at.context.client.watch(&at.request()).await?;
-    while let Some(Stream { summary, tables, .. }) = states.try_next().await? {
+    let mut states = States::of(&at.context.client, at.request());
+    loop {
+        let Stream { summary, tables, .. } = states.next().await?;
         let meant = tables.into_iter().filter(|it| ordered.contains(&it.selection.target));
         let ended = meant.map(|it| Some((it.selection.target.clone(), outcome(it)?))).collect();
         let name = &at.stream;
@@ -86,8 +87,6 @@ async fn await_outcomes(at: &At<'_>, ordered: &HashSet<String>) -> Result<Vec<Ou
             (None, _) => {}
         }
     }
-    Err(Problem::unavailable("The server closed the connection before the end.")
-        .fix("Verify again once the server is back."))
 }
 
 /// Absent while it is under way.

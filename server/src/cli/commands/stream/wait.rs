@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use super::{At, status::progress};
 use crate::cli::{
     commands::runs::STATUS_EVERY,
+    outage::insist,
     output::{harmless, note},
 };
 
@@ -33,13 +34,12 @@ pub async fn run(at: &At<'_>, timeout: Option<u32>) -> Result<()> {
 async fn catch_up(at: &At<'_>) -> Result<()> {
     let ((workspace, stream), env) = (at.names(), at.context.env);
     let mut request = WaitForStream { workspace, env, stream, ticket: None, seconds: None };
-    loop {
-        let reply = at.context.client.call(&request).await?;
-        if reply.caught_up {
-            return Ok(());
-        }
+    let mut reply = at.context.client.call(&request).await?;
+    while !reply.caught_up {
         request.ticket = Some(reply.ticket);
+        reply = insist(&at.context.client, &request).await?;
     }
+    Ok(())
 }
 
 /// Progress is fetched beside the work, so that it never delays the end.
