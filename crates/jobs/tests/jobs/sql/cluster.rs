@@ -67,6 +67,9 @@ const SCRIPTS: &[&str] = &[
     "SELECT max(n) FROM t UNION ALL SELECT m FROM u UNION ALL SELECT count(*) FROM t JOIN u ON n = m
        UNION ALL SELECT 7 UNION ALL SELECT sum(n) FROM t GROUP BY s ORDER BY 1",
     "SELECT n FROM t UNION ALL SELECT m FROM u UNION ALL SELECT 0 ORDER BY 1 DESC LIMIT 4",
+    "SELECT count(DISTINCT x.n) FROM (SELECT n FROM t LIMIT 3) x CROSS JOIN t",
+    "SELECT count(DISTINCT id), count(*) FROM (SELECT uuid() AS id) x CROSS JOIN t",
+    "SELECT count(DISTINCT r) FROM (SELECT max(m) / 10 + rand() AS r FROM u) x JOIN t ON n > r",
     "SELECT count(DISTINCT r), round(sum(r), 9) FROM (SELECT rand(7) AS r FROM t) x",
     "SET odps.sql.timezone=America/New_York;
      SELECT n, from_unixtime(n * 864000), array_reduce(a, 0, (x, y) -> x + y * d, x -> x + n),

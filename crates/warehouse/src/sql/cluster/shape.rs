@@ -143,6 +143,7 @@ fn settled(step: Plan, keys: &Keys, is_last_stage: bool) -> Result<Plan> {
     if step.output_partitioning().partition_count() > 1 && draws_in_turn(&step)? {
         return Err(Setback::unfit("its tasks would each draw the same random numbers").sent());
     }
+    let step = with_one_left_side(step)?;
     let merge = step.downcast_ref::<SortPreservingMergeExec>();
     let gathers = merge.is_some() || step.is::<CoalescePartitionsExec>();
     let stays = is_last_stage && !gathers && !step.is::<RepartitionExec>();
@@ -181,6 +182,20 @@ fn settled(step: Plan, keys: &Keys, is_last_stage: bool) -> Result<Plan> {
         inputs[1] = Role::Side.above(inputs[1].clone());
     }
     replace_children_if_necessary(step, inputs)
+}
+
+/// Each task of a join without keys would compute its left side anew, and get other rows from a
+/// LIMIT, a RAND or a UUID. What lies below a gathering is a stage, and so is computed once.
+fn with_one_left_side(step: Plan) -> Result<Plan> {
+    let has_no_keys = step.is::<NestedLoopJoinExec>() || step.is::<CrossJoinExec>();
+    if !has_no_keys || step.output_partitioning().partition_count() < 2 {
+        return Ok(step);
+    }
+    let mut sides = children(&step);
+    if !sides[0].is::<CoalescePartitionsExec>() || sides[0].fetch().is_some() {
+        sides[0] = Arc::new(CoalescePartitionsExec::new(sides[0].clone()));
+    }
+    replace_children_if_necessary(step, sides)
 }
 
 /// Ballista broadcasts what lies below a gathering of partitions, if it finds one at the top.
