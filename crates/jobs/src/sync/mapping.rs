@@ -2,7 +2,7 @@
 
 use chrono_tz::Tz;
 use headrace_api::{
-    Result, Secret,
+    Result, Secret, Timestamp,
     job::LogEntry,
     source::SourceColumn,
     sync::{Reader, SyncJob},
@@ -47,12 +47,13 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// `key` is that of the job's mask steps.
+    /// `now` is the current time to the job's steps, and `key` that of its mask steps.
     pub fn new(
         job: &SyncJob,
         targets: Targets,
         source: &Shape,
         zone: Tz,
+        now: Timestamp,
         key: Option<&Secret>,
     ) -> Result<Self> {
         if source.columns.is_empty() {
@@ -76,7 +77,7 @@ impl Mapping {
         let proposed: Vec<_> = picks.iter().map(proposal).collect();
         let bound_for = if targets.has_types { &targets.slots } else { &proposed };
         let declared = Declared::new(&mut lanes, bound_for, zone)?;
-        let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone, key)?;
+        let steps = Steps::new(&job.steps, &mut lanes, bound_for, zone, now, key)?;
         let conversion = Conversion::new(&lanes, &targets, zone)?;
         let nulls_zero_dates = matches!(&job.reader, Reader::Mysql(it) if it.zero_dates_as_null);
         Ok(Self {

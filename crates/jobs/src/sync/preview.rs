@@ -4,6 +4,7 @@ use arrow::{
     array::{Array, AsArray},
     compute::concat,
 };
+use chrono::Utc;
 use headrace_api::{
     Problem, Result,
     job::{Place, SyncWork},
@@ -81,7 +82,7 @@ pub async fn preview_job(context: &Context, work: &SyncWork) -> Result<SyncPrevi
         proposed: &proposed,
     };
     let key = work.masking.step_key.as_ref();
-    let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone, key)?;
+    let mapping = Mapping::new(job, targets.unwrap_or_default(), &shape, zone, Utc::now(), key)?;
 
     let (mut rows, concealed) = (Vec::new(), &work.masking.concealed);
     for row in first_rows(&sample) {

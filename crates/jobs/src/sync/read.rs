@@ -2,9 +2,10 @@
 
 use std::{num::NonZero, sync::Arc, thread::available_parallelism};
 
+use chrono::Utc;
 use futures::future::join_all;
 use headrace_api::{
-    Problem, ProblemKind, Result,
+    Problem, ProblemKind, Result, Timestamp,
     job::{SyncWork, TableRef},
     lineage::Inflow,
     problem::OrInternal,
@@ -62,6 +63,8 @@ pub struct Scanned {
     table: Option<(TableRef, u64)>,
     stop: CancellationToken,
     member: Option<Member>,
+    /// The current time to the steps, which all members of a team have from their lead.
+    now: Timestamp,
 }
 
 impl Scanned {
@@ -93,13 +96,14 @@ impl Scanned {
         };
         let ((scan, advance), table) =
             sources::first_answer(context, &work.from, scan).await.map_err(in_reader)?;
+        let mut now = Utc::now();
         if let Some(team) = team {
             let columns = (scan.columns.clone(), scan.available.clone());
             team.agree(columns, "columns").await?;
             team.line.check_in().await?;
-            team.follow(async { Ok(()) }).await?;
+            now = team.follow(async { Ok(now) }).await?;
         }
-        Ok(Self { scan, advance, table, stop, member: member.cloned() })
+        Ok(Self { scan, advance, table, stop, member: member.cloned(), now })
     }
 }
 
@@ -113,7 +117,7 @@ impl Reading {
         context: &Context,
         work: &SyncWork,
         targets: Targets,
-        Scanned { scan, advance, table, stop, member }: Scanned,
+        Scanned { scan, advance, table, stop, member, now }: Scanned,
     ) -> Result<Self> {
         let (job, pace) = (&work.job, Pace::new(&work.job.channel));
         pace.share_among(member.as_ref().map_or(1, |member| member.team.size));
@@ -121,7 +125,7 @@ impl Reading {
         let (columns, available, head) = (&scan.columns, &scan.available, scan.head.as_ref());
         let shape = Shape { columns, available, head, proposed: &[] };
         let key = work.masking.step_key.as_ref();
-        let mapping = Mapping::new(job, targets, &shape, context.timezone, key)?;
+        let mapping = Mapping::new(job, targets, &shape, context.timezone, now, key)?;
         mapping.warnings.iter().for_each(|warning| context.host.log(warning.clone()));
         let target = work.table.as_ref().map(|table| table.id);
         Ok(Self {

@@ -139,7 +139,7 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
     admin.create_table("CREATE TABLE t (id BIGINT, note STRING)").await;
     let reader = json!({"datasource": "files", "fileName": ["/a.csv", "/b.csv"],
         "skipHeader": true, "column": ["*"]});
-    let overwrite = job("httpfile", reader, "t", "");
+    let overwrite = job("httpfile", reader.clone(), "t", "");
     let append = appending(overwrite.clone(), "note");
     let serve = |path, ids: &[u32]| {
         let rows = ids.iter().map(|id| format!("{id},2026-03-01T10:00:0{id}Z\n"));
@@ -157,6 +157,15 @@ async fn files_are_shared_under_one_dirty_row_limit_one_cursor_and_one_set_of_ru
         assert_mentions(plant.sync(&append, Succeeded).await.1, &[said]);
         assert_eq!(admin.rows(Dev, "SELECT id FROM t").await, expected);
     }
+    // The steps of all workers take one moment for the current time.
+    admin.create_table("CREATE TABLE stamped (id BIGINT, note STRING, loaded TIMESTAMP)").await;
+    let mut stamping = job("httpfile", reader, "stamped", "");
+    let stamp = json!({"name": "loaded", "expression": "current_timestamp()"});
+    stamping["transformer"] = json!([{"name": "compute", "parameter": stamp}]);
+    assert_mentions(plant.sync(&stamping, Succeeded).await.1, &["Spread over"]);
+    let stamps = "SELECT COUNT(*), COUNT(DISTINCT loaded) FROM stamped";
+    assert_eq!(admin.rows(Dev, stamps).await, ["4|1"]);
+
     admin.call(saving("t", json!([{"name": "key", "kind": "unique", "columns": ["id"]}]))).await;
     admin.call(committing("t")).await;
     let (run, log) = plant.sync(&overwrite, Failed).await;

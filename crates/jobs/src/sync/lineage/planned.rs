@@ -1,5 +1,6 @@
 //! What a sync would read and write, as far as that is known without asking its source.
 
+use chrono::Utc;
 use chrono_tz::Tz;
 use headrace_api::{
     Result,
@@ -57,7 +58,8 @@ impl<'a> Plan<'a> {
         let mut filled: Vec<_> = targets.slots.iter().flatten().map(|it| it.name.clone()).collect();
         let shape = Shape { columns: &columns, available: &available, head: None, proposed: &[] };
         // No row passes, so any key will do for a mask step.
-        let inflow = match Mapping::new(job, targets, &shape, self.zone, Some(&"none".into())) {
+        let (now, key) = (Utc::now(), "none".into());
+        let inflow = match Mapping::new(job, targets, &shape, self.zone, now, Some(&key)) {
             Ok(mapping) => {
                 if filled.is_empty() {
                     filled = mapping.lanes.iter().map(|lane| lane.name().into()).collect();

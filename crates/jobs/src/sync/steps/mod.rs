@@ -11,7 +11,7 @@ use std::{cell::LazyCell, sync::Arc};
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use chrono_tz::Tz;
 use headrace_api::{
-    Problem, Result,
+    Problem, Result, Timestamp,
     source::SourceColumn,
     sync::Step,
     table::{Column, ColumnType},
@@ -45,9 +45,10 @@ impl Steps {
         lanes: &mut Vec<Lane>,
         targets: &[Option<Column>],
         zone: Tz,
+        now: Timestamp,
         key: Option<&headrace_api::Secret>,
     ) -> Result<Self> {
-        let compiler = LazyCell::new(|| Compiler::new(zone));
+        let compiler = LazyCell::new(|| Compiler::as_of(zone, now));
         let mut actions = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             let at = Site { index, zone };

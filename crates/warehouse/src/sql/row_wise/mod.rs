@@ -94,7 +94,7 @@ impl Compiler {
     }
 
     /// One for which the current time is `now`.
-    pub(super) fn as_of(zone: Tz, now: headrace_api::Timestamp) -> Self {
+    pub fn as_of(zone: Tz, now: headrace_api::Timestamp) -> Self {
         let at = Position { line: 1, column: 1 };
         let modes = Modes { loose_dates: true, ..Modes::default() };
         Self { binder: Binder { zone, modes, now, at } }
