@@ -119,6 +119,7 @@ pub async fn run(options: Options) -> Result<()> {
     let setup_code = random_token();
     let address = listener.local_addr().or_internal()?.to_string();
     let mut membership = options.cluster.join(&control, address, setup_code.clone()).await?;
+    bucket::stamp(&control.store, bucket.as_ref()).await?;
     upkeep::recover(&control).await?;
     headrace_control::workflows::study_older_drafts(&control).await?;
     let server = Arc::new(Server {
@@ -146,6 +147,7 @@ pub async fn run(options: Options) -> Result<()> {
     let alerting = || crate::alerts::keep_alerting(&server.control);
     let outcome = tokio::select! {
         refusal = membership.refusal() => return Err(refusal),
+        refusal = bucket::keep_stamping(&server.control.store, bucket.as_ref()) => return Err(refusal),
         served = shutdown.serve(listener, app, &server) => served,
         () = server.runners.supervise() => Ok(()),
         () = headrace_control::scheduler::keep_time(&server.control) => Ok(()),
@@ -153,6 +155,7 @@ pub async fn run(options: Options) -> Result<()> {
         () = headrace_control::servers::while_leading(&server.control, alerting) => Ok(()),
     };
     cluster::leave(&server.control, membership).await;
+    bucket::stamp_at_stop(&server.control.store, bucket.as_ref()).await;
     outcome
 }
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::SystemTime};
 
+use chrono::Utc;
 use headrace_api::{
     Result, Uuid,
     job::{Bucket, TableCommit},
@@ -67,10 +68,16 @@ impl Store {
         db.commit().await.map(|()| recorded.unwrap_or_default())
     }
 
-    /// Records another warehouse, to which all the files have been copied.
-    pub async fn move_warehouse(&self, bucket: Option<&Bucket>) -> Result<()> {
+    /// Gives a new, higher stamp. Nothing if the one `found` in the bucket is ahead of ours.
+    pub async fn raise_stamp(&self, found: u64) -> Result<Option<u64>> {
         let mut db = self.write().await?;
-        sql!("UPDATE installation SET warehouse = $1", address(bucket)).run(&mut db).await?;
-        db.commit().await
+        let ours = sql!("SELECT stamp FROM installation").count(&mut db).await?;
+        if ours < found {
+            return Ok(None);
+        }
+        // By the clock, so that two copies don't count in step.
+        let next = Utc::now().timestamp_millis().unsigned_abs().max(ours + 1);
+        sql!("UPDATE installation SET stamp = $1", next).run(&mut db).await?;
+        db.commit().await.map(|()| Some(next))
     }
 }

@@ -3,6 +3,7 @@
 mod keys;
 mod ownership;
 mod probe;
+mod stamp;
 mod tables;
 
 use std::{env, sync::Arc};
@@ -17,6 +18,7 @@ use url::Url;
 
 pub use self::{
     ownership::{elsewhere, pair},
+    stamp::{keep_stamping, stamp, stamp_at_stop},
     tables::Tables,
 };
 

@@ -85,9 +85,14 @@ impl Opened {
     }
 
     async fn owner(&self) -> Result<Option<String>> {
-        let read = async { self.store.get(&MARK.into()).await?.bytes().await };
+        self.note(MARK).await
+    }
+
+    /// The text of a small file at the top of the warehouse, if it is there.
+    pub(super) async fn note(&self, name: &str) -> Result<Option<String>> {
+        let read = async { self.store.get(&name.into()).await?.bytes().await };
         match read.await {
-            Ok(id) => Ok(Some(String::from_utf8_lossy(&id).trim().into())),
+            Ok(text) => Ok(Some(String::from_utf8_lossy(&text).trim().into())),
             Err(Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.refusal("read a file")(error)),
         }

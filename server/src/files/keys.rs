@@ -93,7 +93,7 @@ impl Issuer {
         let seconds = wanted.unwrap_or(0).clamp(USUAL_SECONDS, MOST_SECONDS);
         let (policy, asked_at) =
             (self.policy(&to.table.to_string(), to.adds.as_deref()), Instant::now());
-        let keys = self.sts.assume_role(&policy, seconds).await?;
+        let keys = self.sts.insist(&policy, seconds).await?;
         let issued = Arc::new(Issued { keys, asked_at, seconds });
         if is_shared {
             let mut reading = self.reading();

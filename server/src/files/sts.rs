@@ -1,6 +1,9 @@
 //! Temporary credentials from a store's security token service.
 
-use std::{error::Error, time::Duration};
+use std::{
+    error::Error,
+    time::{Duration, Instant},
+};
 
 use axum::http::{Request, header::CONTENT_TYPE};
 use headrace_api::{Problem, Result, problem::OrInternal};
@@ -11,6 +14,9 @@ use headrace_warehouse::depot::object_store::{
 };
 
 const PATIENCE: Duration = Duration::from_secs(15);
+/// As long as a request for a file is repeated.
+const REPEAT_FOR: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(500);
 const MAX_REASON_CHARS: usize = 300;
 
 pub(super) struct Sts {
@@ -37,6 +43,19 @@ impl Sts {
     /// Such as `aws` or `aws-cn`, which is a part of every resource's name.
     pub fn partition(&self) -> &str {
         self.role.as_ref().and_then(|role| role.split(':').nth(1)).unwrap_or("aws")
+    }
+
+    /// [`assume_role`](Self::assume_role), riding out a short outage. A longer one interrupts the
+    /// job, which would take `Unavailable` for a server that is away and wait for minutes.
+    pub async fn insist(&self, policy: &str, seconds: u64) -> Result<AwsCredential> {
+        let began = Instant::now();
+        loop {
+            match self.assume_role(policy, seconds).await {
+                Ok(keys) => return Ok(keys),
+                Err(_) if began.elapsed() < REPEAT_FOR => tokio::time::sleep(PAUSE).await,
+                Err(problem) => return Err(Problem::interrupted(problem.message)),
+            }
+        }
     }
 
     /// Credentials with those of the role's rights that the policy gives too.

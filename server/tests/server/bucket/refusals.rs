@@ -29,6 +29,11 @@ fn careless_store() -> Listener {
 async fn a_store_that_is_unfit_or_not_this_installations_is_refused_with_the_reason() {
     let mut server = Server::launch(Launch { on_bucket: true, ..Launch::default() }).await;
     server.kill();
+    let mut copying = std::process::Command::new("cp");
+    copying.arg("-a").arg(server.storage().root).arg(server.folder().join("copy"));
+    assert!(copying.status().unwrap().success());
+    server.start_again().await;
+    server.kill();
     let (bucket, careless) = (server.bucket(), careless_store());
     let with_keys = |cli: Cli, (name, value)| cli.variable(name, value);
     let cli = bucket.variables().into_iter().fold(Cli::new(&server.folder()), with_keys);
@@ -40,11 +45,12 @@ async fn a_store_that_is_unfit_or_not_this_installations_is_refused_with_the_rea
     let endpoint = format!("http://127.0.0.1:{}", careless.port());
     let with_secret = "http://key:hush@127.0.0.1:1";
 
-    let cases: [(&str, &[&str], &[&str]); 6] = [
+    let cases: [(&str, &[&str], &[&str]); 7] = [
         ("a", &["--warehouse", &missing], &["NoSuchBucket", "Create the bucket"]),
         ("b", &["--warehouse", &own, "--s3-endpoint", &endpoint], &["ignores conditional writes"]),
         ("c", &["--warehouse", &own, "--s3-endpoint", with_secret], &["without keys"]),
         ("d", &["--warehouse", &own], &["belongs to another installation"]),
+        ("copy", &["--warehouse", &own], &["a later state of this metadata", "unused prefix"]),
         ("data", &["--warehouse", &beside], &[&format!("is in {own}, not in {beside}")]),
         ("data", &[], &["not in the data directory", &format!("--warehouse {own}")]),
     ];
@@ -56,10 +62,10 @@ async fn a_store_that_is_unfit_or_not_this_installations_is_refused_with_the_rea
     let wrong = cli.variable("AWS_SECRET_ACCESS_KEY", "not the secret");
     let message = refusal(&wrong, "e", &["--warehouse", &own]).await;
     assert_mentions(message, &["may not write a file", "SignatureDoesNotMatch"]);
-    assert_eq!(bucket.s3.list().await, [bucket.place().key("_installation")], "no trace is left");
+    let marks = ["_installation", "_last_used"].map(|name| bucket.place().key(name));
+    assert_eq!(bucket.s3.list().await, marks, "no trace is left");
 
     // The same name at another store, or an emptied bucket, has none of the tables.
-
     Shelf::remote(bucket.store(), "").remove_all().unwrap();
     assert_mentions(refusal(&cli, "data", &["--warehouse", &own]).await, &["lacks the file"]);
 }

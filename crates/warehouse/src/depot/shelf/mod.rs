@@ -1,26 +1,23 @@
 //! One folder of files, on a disk or in a store.
 
+mod contents;
+
 use std::{
     collections::BTreeSet,
     error::Error,
     fs::{self, File},
-    future::ready,
-    io::{self, ErrorKind::NotFound, Write},
+    io::{self, Write},
     path::PathBuf,
     sync::Arc,
-    time::SystemTime,
 };
 
 use bytes::Bytes;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use headrace_api::{Problem, Uuid, job::Storage};
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, path::Path};
 
-use super::{
-    NewFile, Remote, Stored, Syncs, store_failed, store_url,
-    waiting::{io, wait},
-};
+pub use self::contents::Listed;
+use super::{NewFile, Remote, Stored, Syncs, store_failed, store_url, wait};
 use crate::disk;
 
 /// Its calls block, unless they say otherwise. It need not exist until a file is put on it.
@@ -38,13 +35,6 @@ enum Place {
         remote: Remote,
         prefix: Path,
     },
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Listed {
-    pub name: String,
-    pub bytes: u64,
-    pub modified: SystemTime,
 }
 
 impl Shelf {
@@ -161,55 +151,6 @@ impl Shelf {
         }
     }
 
-    /// The files whose names begin with `start`, in no order.
-    pub fn list(&self, start: &str) -> io::Result<Vec<Listed>> {
-        match &self.0 {
-            Place::Disk { folder, .. } => list_folder(folder, start),
-            Place::Store { remote, prefix } => {
-                wait(list_keys(remote.store.clone(), prefix.clone(), start.into()))
-            }
-        }
-    }
-
-    /// Files that are gone already are passed over.
-    pub fn remove(&self, names: &[String]) -> io::Result<()> {
-        match &self.0 {
-            Place::Disk { folder, .. } => names
-                .iter()
-                .try_for_each(|name| unless_missing(fs::remove_file(folder.join(name))).map(drop)),
-            Place::Store { remote, prefix } => {
-                wait(delete(remote.store.clone(), keys(prefix, names)))
-            }
-        }
-    }
-
-    /// Removes a job's own unpublished files, without waiting for a store. One that stays behind
-    /// is in no table, and upkeep removes it.
-    pub fn discard(&self, names: impl IntoIterator<Item = String>) {
-        let names = Vec::from_iter(names);
-        match &self.0 {
-            _ if names.is_empty() => {}
-            Place::Disk { .. } => drop(self.remove(&names)),
-            Place::Store { remote, prefix } => {
-                io().spawn(delete(remote.store.clone(), keys(prefix, &names)));
-            }
-        }
-    }
-
-    /// Removes it with all that it holds, at any depth.
-    pub fn remove_all(&self) -> io::Result<()> {
-        match &self.0 {
-            Place::Disk { folder, .. } => unless_missing(fs::remove_dir_all(folder)).map(drop),
-            Place::Store { remote, prefix } => {
-                let (store, prefix) = (remote.store.clone(), prefix.clone());
-                wait(async move {
-                    let keys = store.list(Some(&prefix)).map_ok(|object| object.location).boxed();
-                    delete(store, keys).await
-                })
-            }
-        }
-    }
-
     /// Makes its new names survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
         Self::sync_all([self])
@@ -262,61 +203,4 @@ impl Shelf {
 
 fn key(prefix: &Path, name: &str) -> Path {
     prefix.clone().join(name)
-}
-
-type Keys = BoxStream<'static, object_store::Result<Path>>;
-
-fn keys(prefix: &Path, names: &[String]) -> Keys {
-    stream::iter(Vec::from_iter(names.iter().map(|name| Ok(key(prefix, name))))).boxed()
-}
-
-async fn delete(store: Arc<dyn ObjectStore>, keys: Keys) -> io::Result<()> {
-    let mut outcomes = store.delete_stream(keys);
-    while let Some(outcome) = outcomes.next().await {
-        unless_missing(outcome.map_err(io::Error::from))?;
-    }
-    Ok(())
-}
-
-fn list_folder(folder: &std::path::Path, start: &str) -> io::Result<Vec<Listed>> {
-    let mut files = Vec::new();
-    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
-        let entry = entry?;
-        if let Ok(name) = entry.file_name().into_string()
-            && name.starts_with(start)
-            && let Some(details) = unless_missing(entry.metadata())?
-            && !details.is_dir()
-        {
-            files.push(Listed { name, bytes: details.len(), modified: details.modified()? });
-        }
-    }
-    Ok(files)
-}
-
-async fn list_keys(
-    store: Arc<dyn ObjectStore>,
-    prefix: Path,
-    start: String,
-) -> io::Result<Vec<Listed>> {
-    let objects: Vec<ObjectMeta> = if start.is_empty() {
-        store.list_with_delimiter(Some(&prefix)).await?.objects
-    } else {
-        // Keys come in order, so the work does not grow with the table's other files.
-        let first = key(&prefix, &start);
-        let later = store.list_with_offset(Some(&prefix), &first);
-        let wanted = |it: &ObjectMeta| ready(Ok(it.location.as_ref().starts_with(first.as_ref())));
-        later.try_take_while(wanted).try_collect().await?
-    };
-    let listed = |object: ObjectMeta| {
-        let name = object.location.filename()?.into();
-        Some(Listed { name, bytes: object.size, modified: object.last_modified.into() })
-    };
-    Ok(objects.into_iter().filter_map(listed).collect())
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(cause) if cause.kind() == NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }
