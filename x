@@ -116,7 +116,13 @@ bench() {
       launch_minio
       await_servers
       ;;
-    queries | workflows | kafka | rest | policies | lineage) ;;
+    bucket)
+      launch_minio
+      start_mysql --innodb-buffer-pool-size=3G --skip-log-bin
+      start_postgres
+      ;;
+    dispatch) start_postgres -c fsync=on ;;
+    queries | workflows | kafka | rest | policies | lineage | ballista) ;;
     canvas)
       make_servers_dir
       HEADRACE_SPECS=bench HEADRACE_BIN=$CARGO_TARGET_DIR/release/headrace browser_tests "$@"
@@ -156,6 +162,9 @@ case $command in
     step "TPC-H's answers beside DuckDB's"
     "$test_python" -B bench/queries.py --binary "$CARGO_TARGET_DIR/debug/headrace" \
       --cases answers --scale 0.02
+    step "TPC-H's answers on Ballista"
+    "$test_python" -B bench/ballista.py --binary "$CARGO_TARGET_DIR/debug/headrace" \
+      --scale 0.01 --rounds 1
     step "Browser tests"
     browser_tests
     ;;
@@ -168,7 +177,7 @@ case $command in
     else
       # Each has servers of its own.
       for part in workflows canvas queries loads streams database_sync shards increments \
-        mongo kafka rest lakes quality policies lineage; do
+        mongo kafka rest lakes quality policies lineage dispatch bucket ballista; do
         (bench "$part")
       done
     fi

@@ -17,6 +17,7 @@ use crate::{
         catalog::{CatalogPage, NewTablePage, TablePage},
         deployments::{DeploymentPage, DeploymentsPage},
         files::{FilePage, FilesPage},
+        groups::GroupsPage,
         not_found::NotFoundPage,
         outbound::OutboundPage,
         overview::OverviewPage,
@@ -65,6 +66,7 @@ fn HomeRoutes() -> impl leptos_router::MatchNestedRoutes + Clone {
             <Route path=path!("") view=WorkspacesPage />
             <Route path=path!("account") view=AccountPage />
             <Route path=path!("admin/users") view=UsersPage />
+            <Route path=path!("admin/groups") view=GroupsPage />
             <Route path=path!("admin/sign-on") view=SignOnPage />
             <Route path=path!("admin/outbound") view=OutboundPage />
             <Route path=path!("admin/usage") view=InstallationUsagePage />

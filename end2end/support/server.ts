@@ -40,9 +40,9 @@ export class Server {
   }
 
   /** Starts the server. After `stop`, it comes back at the same address with the same data. */
-  async start(): Promise<void> {
+  async start(options: string[] = []): Promise<void> {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
-    const args = ["serve", "--data", this.dataDir, "--listen", listen];
+    const args = ["serve", "--data", this.dataDir, "--listen", listen, ...options];
     if (this.options.demo) args.push("--demo");
     const env = this.options.needsSetup ? {} : { HEADRACE_ADMIN_PASSWORD: ADMIN_PASSWORD };
     const earlier = this.log.length;

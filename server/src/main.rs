@@ -4,8 +4,8 @@
 
 mod alerts;
 mod backup;
-mod bucket;
 mod ballista;
+mod bucket;
 mod cli;
 mod cluster;
 mod config;

@@ -6,6 +6,7 @@ pub mod audit;
 pub mod catalog;
 pub mod deployments;
 pub mod files;
+pub mod groups;
 pub mod lineage;
 pub mod not_found;
 pub mod outbound;

@@ -9,10 +9,11 @@ use super::{
 };
 use crate::ui::Glyph;
 
-const SECTIONS: [(&str, Glyph, &str); 7] = [
+const SECTIONS: [(&str, Glyph, &str); 8] = [
     ("Workspaces", Glyph::Tidy, "/"),
     ("Account", Glyph::User, "/account"),
     ("Users", Glyph::Users, "/admin/users"),
+    ("Resource groups", Glyph::Monitor, "/admin/groups"),
     ("Single sign-on", Glyph::Key, "/admin/sign-on"),
     ("Outbound rules", Glyph::Globe, "/admin/outbound"),
     ("Usage", Glyph::Bars, "/admin/usage"),

@@ -16,9 +16,11 @@ pub mod cursor;
 pub mod database_sync;
 pub mod deploy;
 pub mod diff;
+pub mod engine;
 pub mod explore;
 pub mod function;
 pub mod grant;
+pub mod group;
 pub mod history;
 pub mod instance;
 pub mod job;
@@ -35,7 +37,9 @@ pub mod role;
 pub mod run;
 pub mod saved_query;
 pub mod schedule;
+pub mod script;
 pub mod secret;
+pub mod server;
 pub mod shards;
 pub mod sign_on;
 pub mod source;
@@ -47,6 +51,7 @@ pub mod upload;
 pub mod usage;
 pub mod user;
 pub mod words;
+pub mod worker;
 pub mod workflow;
 pub mod workspace;
 
@@ -69,7 +74,10 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         user::endpoints,
         sign_on::endpoints,
         outbound::endpoints,
+        server::endpoints,
         workspace::endpoints,
+        group::endpoints,
+        engine::endpoints,
         role::endpoints,
         grant::endpoints,
         table::endpoints,
@@ -103,10 +111,13 @@ pub fn endpoints() -> Vec<endpoint::Declaration> {
         saved_query::endpoints,
         audit::endpoints,
         usage::endpoints,
+        worker::endpoints,
         job::endpoints,
         job::catalog::endpoints,
+        job::files::endpoints,
         job::capture::endpoints,
         job::stream::endpoints,
+        job::team::endpoints,
         job::delivery::endpoints,
         job::database::endpoints,
     ]

@@ -51,6 +51,11 @@ pub fn check_stream(name: &str) -> Result<()> {
     check("stream", name, is_word(name, "-"), rule)
 }
 
+pub fn check_group(name: &str) -> Result<()> {
+    let rule = "Use letters, digits, _ and -, and start with a letter.";
+    check("resource group", name, is_word(name, "-"), rule)
+}
+
 pub fn check_node(name: &str) -> Result<()> {
     let fits = name.starts_with(|c: char| c.is_alphanumeric() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));

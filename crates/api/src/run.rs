@@ -211,6 +211,8 @@ endpoints! {
         /// Takes the source's columns as they are now, whatever they were when this job last ran.
         #[serde(default)]
         accept_source_changes: bool,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> Run;
 
     /// Lists runs, newest first, 50 at a time.

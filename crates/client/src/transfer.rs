@@ -45,7 +45,8 @@ impl Client {
         }
         let chunks = chunks(file.clone(), before.len())
             .inspect(move |chunk| chunk.iter().for_each(|chunk| sent(chunk.len() as u64)));
-        let upload = self.answer(with_file(self.request(request, JSON)?, before.len(), chunks)).await;
+        let upload =
+            self.answer(with_file(self.request(request, JSON)?, before.len(), chunks)).await;
         let after = file.metadata().map_err(unreadable)?;
         if (after.len(), after.modified().ok()) != (before.len(), before.modified().ok()) {
             return Err(Problem::conflict(format!("`{name}` changed while it was being sent."))

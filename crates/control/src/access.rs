@@ -172,9 +172,15 @@ impl Permit {
             true if self.has(permission) => Ok(()),
             true => Err(Problem::forbidden("A deployed node reaches only production's tables.")
                 .fix("Name tables without a schema, so that each environment uses its own.")),
-            false if self.script.is_some() && self.has(Permission::Develop) && !self.has(permission) => {
-                Err(Problem::forbidden("A script in development reaches only development's tables.")
-                    .fix("Name tables without a schema, so that each environment uses its own."))
+            false
+                if self.script.is_some()
+                    && self.has(Permission::Develop)
+                    && !self.has(permission) =>
+            {
+                Err(Problem::forbidden(
+                    "A script in development reaches only development's tables.",
+                )
+                .fix("Name tables without a schema, so that each environment uses its own."))
             }
             false if self.is_barred(permission) => Err(Problem::forbidden(
                 "A node that runs in development changes only development's tables.",

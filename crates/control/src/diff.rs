@@ -28,7 +28,7 @@ pub async fn compare(
     let work = work(&control, &permit, request).await?;
     let partition = label(&work.dev);
     let asked = Work::Diff(Box::new(work));
-    let answer = jobs::ask_until(&control, &permit, Env::Dev, &asked, given_up).await?;
+    let answer = jobs::ask_until(&control, &permit, Env::Dev, None, &asked, given_up).await?;
     let Output::Diff(diff) = answer else { return Err(wrong_answer()) };
     // A mistyped partition must not pass for one that is the same on both sides.
     if diff.dev.rows + diff.prod.rows == 0 && !partition.is_empty() {

@@ -8,7 +8,9 @@ use headrace_api::{
     words::count,
 };
 
-use crate::{Control, access::Permit, audit::reads, files, jobs, queries, sources::inspect::wrong_answer};
+use crate::{
+    Control, access::Permit, audit::reads, files, jobs, queries, sources::inspect::wrong_answer,
+};
 
 /// Checks that the page is there and is the caller's, and gives the zone to show it in.
 pub async fn admit_to_page(

@@ -17,6 +17,6 @@ pub(crate) async fn run(
     format: ExportFormat,
 ) -> Result<()> {
     let Context { storage, timezone: zone, stop, .. } = context.clone();
-    let export = Export { storage, query, result, zone, stop };
+    let export = Export { storage: (*storage).clone(), query, result, zone, stop };
     spawn_blocking(move || export.write(format)).await.or_internal()?
 }

@@ -6,9 +6,7 @@ use async_trait::async_trait;
 use chrono_tz::Tz;
 use headrace_api::{
     Result, Uuid,
-    job::{
-        Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, StreamCommit, StreamOrders,
-    },
+    job::{Assignment, CaptureFiles, DeliveryNews, Feed, LogEntry, StreamCommit, StreamOrders},
     problem::OrInternal,
     query::StatementResult,
     run::Progress,

@@ -14,8 +14,8 @@ use headrace_control::{
     access::{Actor, Admin, Permit, signed_out},
     identity::tokens,
     jobs::Lease,
-    workers::{GroupPass, WorkerPass},
     scripts::rights,
+    workers::{GroupPass, WorkerPass},
 };
 use tokio_util::sync::CancellationToken;
 use tower_sessions::Session;
@@ -72,7 +72,9 @@ impl Call {
                     .await?;
                 Grant::Member(member.for_activity(activity, path("env").parse()?)?)
             }
-            Access::GroupToken => Grant::GroupToken(GroupPass::authenticate(control, &token()?).await?),
+            Access::GroupToken => {
+                Grant::GroupToken(GroupPass::authenticate(control, &token()?).await?)
+            }
             Access::Worker => Grant::Worker(WorkerPass::authenticate(control, &token()?).await?),
             Access::Lease => {
                 let call = self.header(HeaderName::from_static(CALL_HEADER));

@@ -20,7 +20,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{any, get},
 };
-pub use caller::{bearer, Call};
+pub use caller::{Call, bearer};
 use headrace_api::{Problem, ProblemKind};
 use ipnet::IpNet;
 use tower_http::set_header::SetResponseHeaderLayer;

@@ -106,7 +106,8 @@ fn audience(access: Access) -> String {
             format!("{}; {}", roles(Env::Dev), roles(Env::Prod))
         }
         Access::GroupToken | Access::Worker | Access::Lease => {
-            "only workers and runners of the server's version; this is not a stable interface".into()
+            "only workers and runners of the server's version; this is not a stable interface"
+                .into()
         }
     }
 }

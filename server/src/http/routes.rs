@@ -16,16 +16,16 @@ use headrace_control::{
     access::{Actor, Admin, Permit},
     audit,
     catalog::{self, commit, statements},
-    database_sync, deployments, explore, grants,
+    database_sync, deployments, explore, grants, groups,
     identity::{passwords, tokens, users},
-    jobs::lease,
+    jobs::{self, lease},
     masks, members, operations, quality, queries, roles, runs, saved_queries,
     sources::{self, inspect},
-    streams, sync, uploads, workflows, workspaces,
+    streams, sync, uploads, workers, workflows, workspaces,
 };
 
 use super::{Call, dispatch::Routes, results, session, transfer};
-use crate::{runner::pool, sample, serve::Server};
+use crate::{runner::desk, sample, serve::Server};
 
 pub fn all() -> Router<Arc<Server>> {
     Routes::new()
@@ -41,7 +41,17 @@ pub fn all() -> Router<Arc<Server>> {
         .on(headrace_control::sign_on::mappings::add)
         .on(headrace_control::sign_on::mappings::remove)
         .on(list_outbound_rules)
+        .on(groups::views::list)
+        .on(groups::views::list_usable)
+        .on(groups::views::get)
+        .on(groups::create)
+        .on(groups::update)
+        .on(groups::delete)
+        .on(groups::tokens::list)
+        .on(groups::tokens::create)
+        .on(groups::tokens::revoke)
         .on(users::me)
+        .on(headrace_control::servers::list)
         .on(users::list)
         .on(users::create)
         .on(users::update)
@@ -56,6 +66,8 @@ pub fn all() -> Router<Arc<Server>> {
         .on(workspaces::create)
         .on(workspaces::get)
         .on(workspaces::update)
+        .on(headrace_control::engines::get)
+        .on(headrace_control::engines::set)
         .on(workspaces::list_dependents)
         .on(workspaces::delete)
         .on(sample::create_on_request)
@@ -192,6 +204,10 @@ pub fn all() -> Router<Arc<Server>> {
         .on(queries::start)
         .on(queries::get)
         .on_json(results::page)
+        .on(super::job_files::keys)
+        .on_file(super::job_files::read)
+        .on_file(super::job_files::write)
+        .on(super::job_files::remove)
         .on_file(results::export)
         .on(explore::search)
         .on(explore::profile)
@@ -244,10 +260,15 @@ pub fn all() -> Router<Arc<Server>> {
         .on(headrace_control::alerts::channels::delete)
         .on(crate::alerts::set_channel)
         .on(crate::alerts::test_channel)
-        .on(pool::claim)
+        .on(workers::fleet)
+        .on(workers::join)
+        .on(desk::claim)
+        .on(workers::report_loss)
+        .on(workers::drain)
+        .on(workers::leave)
         .on(lease::report)
         .on(lease::begin_commit)
-        .on(lease::finish)
+        .on(jobs::finish)
         .on(statements::list_schema)
         .on(statements::open_table)
         .on(statements::list_functions)
@@ -260,6 +281,9 @@ pub fn all() -> Router<Arc<Server>> {
         .on(database_sync::copies::report)
         .on(database_sync::landing::open)
         .on(database_sync::landing::end)
+        .on(sync::parts::recruit)
+        .on(sync::letters::send)
+        .on(sync::letters::receive)
         .on(streams::orders::await_orders)
         .on(streams::orders::enrol)
         .on(streams::commit::commit)

@@ -12,7 +12,11 @@ mod reserve;
 pub mod scripts;
 mod team;
 
-use std::{path::PathBuf, sync::{Mutex, MutexGuard, PoisonError}, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use headrace_connect::outbound::Rules;
 use headrace_jobs::script::Sandbox;

@@ -10,7 +10,7 @@ use headrace_jobs::script::Sandbox;
 #[group(id = "scripts")]
 pub struct Options {
     /// Run shell and Python nodes. Everyone who develops in a workspace of this group can then run
-    /// code on this machine
+    /// code on this machine, which --outbound-allow and --outbound-deny don't bind
     #[arg(long)]
     pub allow_scripts: bool,
     /// A folder of programs for scripts, such as a Python environment. Its `bin` comes first on

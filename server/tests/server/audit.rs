@@ -15,6 +15,7 @@ use headrace_api::{
     endpoint::Method,
     endpoints,
     function::PromoteFunction,
+    group::{CreateGroup, CreateGroupToken, DeleteGroup, RevokeGroupToken, UpdateGroup},
     history::RestoreTable,
     instance::SetPaused,
     params::Params,
@@ -116,7 +117,8 @@ async fn every_change_is_recorded_with_its_author(store: Store) {
 
     let mut changing = endpoints();
     changing.retain(|it| {
-        it.method != Method::Get && !matches!(it.access, Access::Runner | Access::Lease)
+        it.method != Method::Get
+            && !matches!(it.access, Access::GroupToken | Access::Worker | Access::Lease)
     });
     assert_eq!(trail.covered, changing.iter().map(|endpoint| endpoint.name).collect());
 }
@@ -129,6 +131,17 @@ async fn change_accounts(trail: &mut Trail<'_>, Shop { server, admin, .. }: &Sho
     let create = CreateUserToken { user: robot(), name: "nightly".into() };
     let token = trail.change(admin, create, "token.create nightly").await.token.id;
     trail.change(admin, RevokeUserToken { user: robot(), token }, "token.revoke nightly").await;
+    let (group, description) = (|| "east".to_owned(), String::new);
+    let create = CreateGroup { name: group(), description: description(), workspaces: None };
+    trail.change(admin, create, "group.create east").await;
+    let update = UpdateGroup { group: group(), description: description(), workspaces: None };
+    trail.change(admin, update, "group.update east").await;
+    let create = CreateGroupToken { group: group(), name: "rack".into() };
+    let token = trail.change(admin, create, "group.token.create east").await.token.id;
+    trail
+        .change(admin, RevokeGroupToken { group: group(), token }, "group.token.revoke east")
+        .await;
+    trail.change(admin, DeleteGroup { group: group() }, "group.delete east").await;
     let disable = UpdateUser { user: robot(), admin: None, disabled: Some(true) };
     trail.change(admin, disable, "user.disable robot").await;
 
@@ -172,10 +185,21 @@ async fn change_sources(trail: &mut Trail<'_>, Shop { files, .. }: &Shop, owner:
     };
     trail.change(owner, update, "source.update logs").await;
     let (connection, source) = (files.connection(), Some(logs()));
-    let test = TestConnection { workspace: shop(), env, connection, credentials: None, source };
+    let test = TestConnection {
+        workspace: shop(),
+        env,
+        connection,
+        credentials: None,
+        source,
+        group: None,
+    };
     trail.change(owner, test, "source.test logs").await;
     trail
-        .change(owner, TestSource { workspace: shop(), env, source: logs() }, "source.test logs")
+        .change(
+            owner,
+            TestSource { workspace: shop(), env, source: logs(), group: None },
+            "source.test logs",
+        )
         .await;
     let delete = |confirm| DeleteSource { workspace: shop(), source: logs(), confirm };
     owner.refused(ProblemKind::NeedsConfirmation, delete(false)).await;
@@ -419,6 +443,8 @@ async fn change_workspaces(trail: &mut Trail<'_>, owner: &User) {
         keep_runs_days: None,
     };
     trail.change(owner, update, "workspace.update depot").await;
+    let engine = headrace_api::engine::SetEngine { workspace: depot(), engine: "embedded".into() };
+    trail.change(owner, engine, "workspace.set-engine depot").await;
     let quota = headrace_api::usage::SetQuota { name: depot(), bytes: Some(1 << 30) };
     trail.change(trail.admin, quota, "workspace.set-quota depot").await;
     let add = AddMember { workspace: depot(), user: user(), roles: vec![Role::Viewer] };

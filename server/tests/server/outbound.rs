@@ -75,7 +75,9 @@ async fn shop_denying(ports: &[u16], more: &[&str]) -> Shop {
 /// Adds a data source, and gives what its test fails with.
 async fn failure_of(admin: &User, name: &str, url: &str, options: &[&str]) -> String {
     admin.cli.ok(&[&["source", "add", name, url], options].concat()).await;
-    let checks = admin.call(TestSource { workspace: shop(), env: Dev, source: name.into() }).await;
+    let checks = admin
+        .call(TestSource { workspace: shop(), env: Dev, source: name.into(), group: None })
+        .await;
     let problem = checks.into_iter().find_map(|check| check.problem);
     problem.unwrap_or_else(|| panic!("{url} passes its test")).to_string()
 }
@@ -90,12 +92,16 @@ async fn a_connection_test_is_no_probe() {
         connection: Connection::HttpFile(HttpConnection { base_url, user: String::new() }),
         credentials: Some(Credentials::default()),
         source: None,
+        group: None,
     };
 
     let viewer = admin.add_member(&server, Role::Viewer).await;
     viewer.refused(Forbidden, test(files.url())).await;
     viewer
-        .refused(Forbidden, TestSource { workspace: shop(), env: Dev, source: "files".into() })
+        .refused(
+            Forbidden,
+            TestSource { workspace: shop(), env: Dev, source: "files".into(), group: None },
+        )
         .await;
     assert!(files.requests().is_empty());
 

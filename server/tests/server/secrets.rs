@@ -27,7 +27,8 @@ async fn a_saved_secret_is_not_sent_to_a_new_address() {
     let (moved_database, _) = from_url(&database.url_through(&proxy)).unwrap();
     for (name, connection) in [("database", moved_database), ("signed", listener.connection())] {
         let (workspace, env, source) = (shop(), Dev, Some(name.into()));
-        let test = TestConnection { workspace, env, connection, credentials: None, source, group: None };
+        let test =
+            TestConnection { workspace, env, connection, credentials: None, source, group: None };
         assert_mentions(admin.refused(Invalid, test.clone()).await, &["again"]);
         let TestConnection { workspace, connection, credentials, .. } = test;
         let (source, confirm) = (name.into(), true);
@@ -46,7 +47,9 @@ async fn a_saved_secret_is_not_sent_to_a_new_address() {
         confirm: true,
     };
     admin.call(move_without_secrets).await;
-    admin.call(TestSource { workspace: shop(), env: Dev, source: "signed".into(), group: None }).await;
+    admin
+        .call(TestSource { workspace: shop(), env: Dev, source: "signed".into(), group: None })
+        .await;
     let received = listener.requests();
     assert!(!received.is_empty() && !format!("{received:?}").contains("canary"), "{received:?}");
 }
@@ -80,7 +83,10 @@ async fn a_source_never_borrows_the_servers_own_credentials() {
     for runner in runners {
         let variables = fs::read_to_string(format!("/proc/{runner}/environ")).unwrap();
         let names = variables.split('\0').filter_map(|it| Some(it.split_once('=')?.0));
-        assert_eq!(names.collect::<Vec<_>>(), ["HEADRACE_LOG_FORMAT", "MIMALLOC_PURGE_DELAY", "TMPDIR"]);
+        assert_eq!(
+            names.collect::<Vec<_>>(),
+            ["HEADRACE_LOG_FORMAT", "MIMALLOC_PURGE_DELAY", "TMPDIR"]
+        );
     }
 }
 

@@ -5,7 +5,7 @@ use headrace_api::{
     access::Permission::Manage,
     mask::{
         ChooseExport, ColumnMask, ExportChoice, ListMaskedExports, MaskedExport, OWN_CONNECTION,
-        SERVER_FOLDERS,
+        SCRIPTS, SERVER_FOLDERS,
     },
     source::ListSources,
 };
@@ -115,6 +115,7 @@ fn place(destination: &str) -> String {
     let name = match destination {
         SERVER_FOLDERS => "the server's folders",
         OWN_CONNECTION => "a job's own connection",
+        SCRIPTS => "shell and Python nodes",
         source => source,
     };
     name.into()
@@ -212,7 +213,7 @@ fn DestinationField(value: RwSignal<String>) -> impl IntoView {
     let sources = use_load(move || ListSources { workspace: workspace.name() });
     let options = Memo::new(move |_| {
         let names = sources.get().into_iter().flatten().map(|source| source.name);
-        let names = names.chain([SERVER_FOLDERS, OWN_CONNECTION].map(String::from));
+        let names = names.chain([SERVER_FOLDERS, OWN_CONNECTION, SCRIPTS].map(String::from));
         names.map(|name| (name.clone(), place(&name))).collect::<Vec<_>>()
     });
     view! {

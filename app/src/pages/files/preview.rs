@@ -33,6 +33,7 @@ pub(super) fn FilePreview(name: String) -> impl IntoView {
             reader: Reader::File(Box::new(reader)),
             propose: true,
             params: Default::default(),
+            group: None,
         })
     });
     // They stay on offer while another sheet is being read.

@@ -31,7 +31,10 @@ pub(super) fn GroupCard(group: Memo<Group>, task: RwSignal<Option<Task>>) -> imp
                 "Add workers"
             </Button>
             <Menu label=format!("Actions for {}", name.get_value())>
-                <MenuItem icon=Glyph::Edit on:click=move |_| task.set(Some(Task::Edit(group.get())))>
+                <MenuItem
+                    icon=Glyph::Edit
+                    on:click=move |_| task.set(Some(Task::Edit(group.get())))
+                >
                     "Edit"
                 </MenuItem>
                 <Show when=move || *name.read_value() != DEFAULT_GROUP>
@@ -121,7 +124,9 @@ fn worker_row(worker: Worker) -> AnyView {
                 <div class="row">
                     <span class="name truncate">{name}</span>
                     {is_server.then(|| view! { <Badge>"Server"</Badge> })}
-                    {worker.allows_scripts.then(|| view! { <Badge tone=Tone::Accent>"Scripts"</Badge> })}
+                    {worker
+                        .allows_scripts
+                        .then(|| view! { <Badge tone=Tone::Accent>"Scripts"</Badge> })}
                 </div>
             </td>
             <td>

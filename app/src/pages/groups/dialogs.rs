@@ -109,7 +109,8 @@ pub(super) fn JoinDialog(group: String, on_close: Callback<()>) -> impl IntoView
     let title = format!("Add workers to {group}");
     // A dialog opens only in the browser.
     let server = window().location().origin().unwrap_or_default();
-    let command = format!("headrace worker --server {server} --group {group} --token-file token.txt");
+    let command =
+        format!("headrace worker --server {server} \\\n  --group {group} --token-file token.txt");
     let group = StoredValue::new(group);
     let list = use_load(move || ListGroupTokens { group: group.get_value() });
     let create = Callback::new(move |name| CreateGroupToken { group: group.get_value(), name });
@@ -146,7 +147,12 @@ pub(super) fn DeleteDialog(
             action="Delete group"
             busy=delete.pending()
             problem=delete.problem()
-            on_confirm=move || delete.send(DeleteGroup { group: group.clone() })
+            on_confirm=move || {
+                delete
+                    .send(DeleteGroup {
+                        group: group.clone(),
+                    })
+            }
             on_close
         >
             "Its tokens end, and its workers are dismissed."

@@ -46,7 +46,10 @@ pub fn GroupsPage() -> impl IntoView {
         let card = move |first: Group| {
             let group = Memo::new(move |_| {
                 let all = all.read();
-                all.iter().find(|it| it.summary.name == first.summary.name).unwrap_or(&first).clone()
+                all.iter()
+                    .find(|it| it.summary.name == first.summary.name)
+                    .unwrap_or(&first)
+                    .clone()
             });
             view! { <GroupCard group task /> }
         };

@@ -81,12 +81,14 @@ fn Statement(
     file_name: Signal<String>,
 ) -> impl IntoView {
     let (line, sql) = (result.line, result.sql.clone());
-    let place = result.engine_note.clone().map(|text| view! {
-        <footer>
-            <p class="result-message">
-                <Prose text />
-            </p>
-        </footer>
+    let place = result.engine_note.clone().map(|text| {
+        view! {
+            <footer>
+                <p class="result-message">
+                    <Prose text />
+                </p>
+            </footer>
+        }
     });
     let body = if result.columns.is_empty() {
         view! {

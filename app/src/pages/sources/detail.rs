@@ -19,8 +19,8 @@ use super::{
 use crate::{
     client::{Loader, use_action, use_load},
     ui::{
-        Button, Card, Dependents, Empty, Glyph, Loaded, PageHeader, ProblemBox, RelativeTime,
-        settings_in_words, use_connectors, use_param, use_workspace,
+        Button, Card, Dependents, Empty, Glyph, GroupField, Loaded, PageHeader, ProblemBox,
+        RelativeTime, settings_in_words, use_connectors, use_param, use_workspace,
     },
 };
 
@@ -182,17 +182,19 @@ fn Facts(saved: SavedConnection, kind: Kind) -> impl IntoView {
 
 #[component]
 fn SavedTest(source: String, env: Env) -> impl IntoView {
-    let request = TestSource { workspace: use_workspace().name(), env, source };
+    let (workspace, group) = (use_workspace(), RwSignal::new(None));
     let checks = RwSignal::new(Vec::<Check>::new());
     let test = use_action::<TestSource>(move |found| checks.set(found));
     let start = move |_| {
         checks.set(Vec::new());
-        test.send(request.clone());
+        let (source, group) = (source.clone(), group.get());
+        test.send(TestSource { workspace: workspace.name(), env, source, group });
     };
     let problem = Signal::derive(move || {
         test.problem().get().or_else(|| checks.get().into_iter().find_map(|check| check.problem))
     });
     view! {
+        <GroupField value=group.into() label="Test from" />
         <div>
             <Button
                 icon=Glyph::Plug

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     client::use_action,
-    ui::{Button, Field, Fields, Glyph, TextInput, use_connectors, use_workspace},
+    ui::{Button, Field, Fields, Glyph, GroupField, TextInput, use_connectors, use_workspace},
 };
 
 /// A draft, and what is wrong with it.
@@ -53,7 +53,7 @@ pub(super) fn ConnectionEditor(
 ) -> impl IntoView {
     let (workspace, Editing { draft, problem }) = (use_workspace(), editing);
     let checks = RwSignal::new(Vec::new());
-    let tested = StoredValue::new(None);
+    let (tested, group) = (StoredValue::new(None), RwSignal::new(None));
     let test = use_action::<TestConnection>(move |found| {
         // The results say nothing about what has been typed since.
         if tested.get_value() == Some(draft.get()) {
@@ -85,6 +85,7 @@ pub(super) fn ConnectionEditor(
             connection,
             credentials,
             source,
+            group: group.get(),
         });
     };
     let kind = Memo::new(move |_| draft.read().kind.clone());
@@ -103,6 +104,7 @@ pub(super) fn ConnectionEditor(
             <Show when=move || kind.read().tunnels()>
                 <TunnelFields draft />
             </Show>
+            <GroupField value=group.into() label="Test from" />
             <div>
                 <Button icon=Glyph::Plug needs=Manage busy=test.pending() on:click=start_test>
                     "Test connection"

@@ -12,7 +12,10 @@ use super::{
 use crate::{
     editor::{CodeEditor, CodeText, Language},
     pages::sync::{DatabaseForm, DatabaseStep},
-    ui::{Badge, Bound, Button, Dialog, Fields, Glyph, ProblemBox, Segmented, StepButton, Variant},
+    ui::{
+        Badge, Bound, Button, Dialog, Fields, Glyph, ProblemBox, Segmented, StepButton, Variant,
+        provide_group,
+    },
 };
 
 #[component]
@@ -66,6 +69,7 @@ fn editor(node: NodeForm, sync: Bound<DatabaseSync>, close: Callback<()>) -> Any
     let params = Memo::new(move |_| scope.values());
     let in_review =
         move || step.get() == DatabaseStep::Review && !is_json.get() && scope.is_ready();
+    provide_group(node.group());
     let form = DatabaseForm::new(sync, params.into(), Signal::derive(in_review));
     let faulty = Memo::new(move |_| form.checked.read().as_ref().err().map(DatabaseStep::of));
     // Before Next is pressed, an empty field is no fault.

@@ -6,8 +6,8 @@ use leptos::prelude::*;
 use crate::{
     client::Loader,
     ui::{
-        Bound, Empty, Field, Glyph, LinkButton, Loaded, ProblemBox, Select, Variant,
-        use_connectors, use_workspace,
+        Bound, Empty, Field, Glyph, GroupField, LinkButton, Loaded, ProblemBox, Select, Variant,
+        use_connectors, use_group, use_workspace,
     },
 };
 
@@ -74,6 +74,7 @@ pub fn SourceField(
     };
     view! {
         <Loaded of=sources children=field />
+        <GroupField value=use_group() />
         <ProblemBox
             problem=Signal::derive(move || catalog.problem())
             on_retry=move || catalog.refetch()

@@ -102,6 +102,8 @@ endpoints! {
         /// Values for `${name}`, such as `bizdate`.
         #[serde(default)]
         params: Params,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> DatabasePlan;
 
     /// Starts a whole-database sync, unless its plan has refusals. A rerun of its instance copies
@@ -114,6 +116,8 @@ endpoints! {
         /// Values for `${name}`, such as `bizdate`.
         #[serde(default)]
         params: Params,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> Run;
 
     /// Lists the tables of a whole-database node, by name. Watch it to follow them.

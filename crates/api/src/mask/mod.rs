@@ -80,6 +80,8 @@ pub struct MaskedExport {
 pub const SERVER_FOLDERS: &str = "(folders)";
 /// That of an export by a job that has a connection written into it.
 pub const OWN_CONNECTION: &str = "(inline)";
+/// That of what deployed shell and Python nodes read.
+pub const SCRIPTS: &str = "(scripts)";
 
 endpoints! {
     /// Lists the masked columns of both environments, inherited ones too.

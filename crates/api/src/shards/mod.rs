@@ -213,5 +213,7 @@ endpoints! {
         /// The groups to look at. Without any, groups are proposed from the tables' names.
         #[serde(default)]
         groups: Vec<ShardGroup>,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> Vec<FoundGroup>;
 }

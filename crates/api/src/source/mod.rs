@@ -178,15 +178,29 @@ endpoints! {
         /// Leave out to use those saved for `source`, provided that the address stays.
         credentials: Option<Credentials>,
         source: Option<String>,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> Vec<Check>;
 
     /// Tests a saved connection. The checks end at the first that fails.
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/test" for ByEnv(WriteData);
-    TestSource { workspace: String, env: Env, source: String } -> Vec<Check>;
+    TestSource {
+        workspace: String,
+        env: Env,
+        source: String,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
+    } -> Vec<Check>;
 
     /// Asks a database for its tables and views, or a bucket for its first 1,000 files.
     Post "/workspaces/{workspace}/envs/{env}/sources/{source}/tables" for ByEnv(WriteData);
-    ListSourceTables { workspace: String, env: Env, source: String } -> Vec<String>;
+    ListSourceTables {
+        workspace: String,
+        env: Env,
+        source: String,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
+    } -> Vec<String>;
 
     /// Reads the first rows that a reader would, in all the source's columns.
     Post "/workspaces/{workspace}/envs/{env}/preview" for ByEnv(WriteData);
@@ -199,5 +213,7 @@ endpoints! {
         propose: bool,
         #[serde(default)]
         params: std::collections::BTreeMap<String, String>,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> Preview;
 }

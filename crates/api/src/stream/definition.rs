@@ -10,6 +10,7 @@ use crate::{
     Problem, Result,
     capture::{Facet, LogPartition},
     connector::FormValues,
+    group::{DEFAULT_GROUP, chosen},
     names,
     shards::{self, Matcher, ShardGroup, ShardSet},
     table::TableDefinition,
@@ -77,6 +78,9 @@ pub struct StreamDefinition {
     /// Where its changes go besides the warehouse.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deliveries: Vec<Delivery>,
+    /// The resource group that it runs in: `default` unless set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     /// A table keeps the one that it was created with.
     pub partition_by: LogPartition,
     /// Skips the first snapshot, so that a table holds only the rows that have changed since.
@@ -105,6 +109,7 @@ impl Default for StreamDefinition {
             patterns: Vec::new(),
             shards: Vec::new(),
             deliveries: Vec::new(),
+            group: None,
             partition_by: LogPartition::default(),
             changes_only: false,
             copy_readers: 4,
@@ -177,6 +182,7 @@ impl StreamDefinition {
         if self.source.is_empty() {
             return refuse("source", "The stream needs a data source.");
         }
+        self.group = Some(chosen(self.group.as_deref())).filter(|name| name != DEFAULT_GROUP);
         let choices = self.tables.len() + self.patterns.len() + self.shards.len();
         if !(1..=MAX_STREAM_TABLES).contains(&choices) {
             let most = grouped(MAX_STREAM_TABLES as u64);

@@ -101,6 +101,8 @@ endpoints! {
         #[serde(default)]
         #[schema(value_type = std::collections::BTreeMap<String, crate::connector::FormValue>)]
         settings: crate::connector::FormValues,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> SourceCatalog;
 
     /// Checks a definition against the source and the warehouse, and changes nothing.

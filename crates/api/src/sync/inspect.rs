@@ -61,6 +61,8 @@ endpoints! {
         /// data sources.
         #[serde(default)]
         inline_sources: Vec<crate::job::OpenSource>,
+        /// The resource group to do it from: `default` unless given.
+        group: Option<String>,
     } -> SyncPreview;
 
     /// Reads a script-mode or DataX job for use in a node. Connections that are written into it

@@ -12,7 +12,9 @@ pub mod script;
 mod step;
 mod writer;
 
-pub use channel::{Channel, DEFAULT_RETRIES, DirtyLimit, ExecuteMode, MAX_CONCURRENCY, MAX_RETRIES};
+pub use channel::{
+    Channel, DEFAULT_RETRIES, DirtyLimit, ExecuteMode, MAX_CONCURRENCY, MAX_RETRIES,
+};
 pub use date_pattern::{DatePattern, Moment};
 pub use drift::{Drift, Retyped};
 pub use file::{

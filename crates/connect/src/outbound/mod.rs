@@ -67,6 +67,7 @@ fn denied(host: &str, port: u16, denial: Denial) -> Problem {
         Denial::NotAllowed => "its address and port are not among those allowed",
     };
     let host = if host.contains(':') { format!("[{host}]") } else { host.into() };
-    Problem::unavailable(format!("The outbound rules deny {host}:{port}: {cause}."))
-        .fix("Use another address, or ask whoever runs the server or worker for `--outbound-allow`.")
+    Problem::unavailable(format!("The outbound rules deny {host}:{port}: {cause}.")).fix(
+        "Use another address, or ask whoever runs the server or worker for `--outbound-allow`.",
+    )
 }

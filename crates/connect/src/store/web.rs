@@ -51,7 +51,8 @@ impl Client {
         }
         let builder = reqwest::Client::builder();
         // A worker may know its server by a name.
-        let builder = if is_own { builder } else { builder.dns_resolver(Arc::new(Allowed { port })) };
+        let builder =
+            if is_own { builder } else { builder.dns_resolver(Arc::new(Allowed { port })) };
         let client = builder
             .no_proxy()
             .redirect(Policy::none())

@@ -38,7 +38,7 @@ impl Arrival {
             sql!("DELETE FROM {table}").run(db).await?;
         }
         // What they have staged stayed behind, so no runner that outlives the change may commit it.
-        loss::end_interrupted(db).await?;
+        loss::end_left_behind(db).await?;
         // Results and uploads are not brought along.
         queries::expire(db).await?;
         sql!("DELETE FROM jobs WHERE run_id IS NULL AND finished_at IS NOT NULL").run(db).await?;

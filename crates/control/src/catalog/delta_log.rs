@@ -46,7 +46,9 @@ async fn catch_up(control: &Control, ids: &[Uuid]) -> Result<()> {
             written.extend(writers.join_next().await.transpose().or_internal()?);
         }
         writers.spawn_blocking(move || {
-            missing.iter().try_for_each(|commit| control.settings.tables.write_log_entry(commit))?;
+            missing
+                .iter()
+                .try_for_each(|commit| control.settings.tables.write_log_entry(commit))?;
             Result::<_>::Ok((table.id, table.versions))
         });
     }

@@ -64,15 +64,17 @@ pub async fn plan(
     permit: Permit,
     request: PlanDatabaseSync,
 ) -> Result<DatabasePlan> {
-    plan_of(&control, &permit, request.env, &request.sync, request.params).await
+    let PlanDatabaseSync { env, sync, params, group, .. } = request;
+    plan_of(&control, &permit, env, group.as_deref(), &sync, params).await
 }
 
 pub async fn run(control: Control, permit: Permit, request: RunDatabaseSync) -> Result<Run> {
-    let RunDatabaseSync { env, sync, params, .. } = request;
+    let RunDatabaseSync { env, sync, params, group, .. } = request;
     // A sync that can't be set up leaves no run and no table behind.
-    refuse_all(&plan_of(&control, &permit, env, &sync, params.clone()).await?)?;
+    refuse_all(&plan_of(&control, &permit, env, group.as_deref(), &sync, params.clone()).await?)?;
     let title = format!("Sync of the database {}", sync.source.trim());
-    let node = Node::new("database", Task::DatabaseSync { sync: Box::new(sync) }, Vec::new());
+    let mut node = Node::new("database", Task::DatabaseSync { sync: Box::new(sync) }, Vec::new());
+    node.settings.group = group;
     let params = permit.workspace.with_defaults(params);
     let mut db = control.store.write().await?;
     let (run, _) = scheduler::start_lone(&mut db, &permit, env, &title, &node, params).await?;
@@ -99,6 +101,7 @@ async fn plan_of(
     control: &Control,
     permit: &Permit,
     env: Env,
+    group: Option<&str>,
     sync: &DatabaseSync,
     given: Params,
 ) -> Result<DatabasePlan> {
@@ -108,7 +111,8 @@ async fn plan_of(
     let work = prepare(control, &mut db, scope, env, sync.clone(), &params).await?;
     drop(db);
     let sync = work.sync.clone();
-    let survey = jobs::ask(control, permit, env, &Work::SurveyDatabase(Box::new(work))).await?;
+    let work = Work::SurveyDatabase(Box::new(work));
+    let survey = jobs::ask_in(control, permit, env, group, &work).await?;
     let Output::Survey(Survey { tables, unmatched }) = survey else {
         return Err(inspect::wrong_answer());
     };

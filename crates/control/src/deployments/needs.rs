@@ -9,8 +9,8 @@ use std::{
 use headrace_api::{
     Env, Problem, ProblemKind, Result,
     database_sync::DatabaseSync,
-    job::Place,
     group,
+    job::Place,
     params::Params,
     sync::{Reader, Target},
     words::either,

@@ -104,7 +104,7 @@ pub(super) async fn make(
         tables_to_compare = super::outputs::to_compare(db, &review, &changes, &affected).await?;
         tables_to_commit = needs::in_catalog(db, &review, &mut findings).await?;
         findings.extend(needs::of_syncs(control, db, permit, &new.nodes).await?);
-        findings.extend(crate::masks::syncs::undecided(db, scope, &new.nodes).await?);
+        findings.extend(crate::masks::exports::undecided(db, scope, &new.nodes).await?);
     }
     findings.extend(shift.abandoned_children());
     findings.extend(shift.crowded_days());

@@ -32,7 +32,8 @@ pub(super) struct Standing {
 }
 
 impl Permit {
-    /// Admins and deployed nodes are bound by no policy of their own workspace.
+    /// Admins and deployed nodes are bound by no policy of their own workspace, but for the masks
+    /// that hold for scripts.
     pub(crate) fn owns(&self, table: &Entry) -> bool {
         table.workspace == self.workspace.id
             && (self.has(Permission::Manage) || (self.is_workspace() && table.env == Env::Prod))
@@ -67,7 +68,7 @@ impl Standing {
         definition: &TableDefinition,
     ) -> Result<Sight> {
         if permit.owns(table) {
-            return Ok(Sight::default());
+            return owners_sight(db, permit, table, definition).await;
         }
         let by_role = permit.reads_by_role(table, self.restricted).then(Extent::default);
         let granted = self.grants.iter().map(|grant| &grant.extent);
@@ -76,7 +77,11 @@ impl Standing {
         if extents.is_empty() {
             return Err(self.refusal(permit, table));
         }
-        let Combined { mut hidden, clear, row_filter } = combined(&extents, definition);
+        let Combined { mut hidden, mut clear, row_filter } = combined(&extents, definition);
+        // A grant of clear values to a workspace's nodes is no leave to send them anywhere.
+        if permit.script.is_some() {
+            clear.clear();
+        }
         for column in bookkeeping(table, definition) {
             hidden.remove(&column.name);
         }
@@ -114,6 +119,19 @@ impl Standing {
     }
 }
 
+async fn owners_sight(
+    db: &mut Db,
+    permit: &Permit,
+    table: &Entry,
+    definition: &TableDefinition,
+) -> Result<Sight> {
+    let masks = match permit.script {
+        Some(_) => masks::scripts::holding(db, table, definition).await?,
+        None => Default::default(),
+    };
+    Ok(Sight { masks, ..Sight::default() })
+}
+
 /// The columns that a log or a history adds to the source's, which come with any grant.
 fn bookkeeping<'a>(table: &Entry, definition: &'a TableDefinition) -> Vec<&'a Column> {
     let columns = definition.columns.iter();
@@ -140,7 +158,7 @@ pub(crate) async fn sight_as(
     definition: &TableDefinition,
 ) -> Result<Sight> {
     if permit.owns(table) {
-        return Ok(Sight::default());
+        return owners_sight(db, permit, table, definition).await;
     }
     Standing::of(db, permit, table).await?.sight(db, permit, table, definition).await
 }

@@ -43,7 +43,11 @@ pub async fn create(control: Control, Admin(admin): Admin, request: CreateGroup)
     }
     define(&mut db, &name, &description, workspaces.as_deref()).await?;
     let group = views::one(&mut db, &name).await?;
-    admin.did("group.create", &name).detail(format!("for {}", group.users())).record(&mut db).await?;
+    admin
+        .did("group.create", &name)
+        .detail(format!("for {}", group.users()))
+        .record(&mut db)
+        .await?;
     db.commit().await.map(|()| group)
 }
 
@@ -59,7 +63,11 @@ pub async fn update(control: Control, Admin(admin): Admin, request: UpdateGroup)
     define(&mut db, &name, &description, workspaces.as_deref()).await?;
     supervision::regroup(&mut db, &name).await?;
     let group = views::one(&mut db, &name).await?;
-    admin.did("group.update", &name).detail(format!("for {}", group.users())).record(&mut db).await?;
+    admin
+        .did("group.update", &name)
+        .detail(format!("for {}", group.users()))
+        .record(&mut db)
+        .await?;
     db.commit().await.map(|()| group)
 }
 

@@ -79,7 +79,8 @@ pub async fn revoke(
 ) -> Result<Done> {
     let mut db = control.store.write().await?;
     let group = super::find(&mut db, &group).await?;
-    let name = sql!("SELECT name FROM group_tokens WHERE id = $1 AND group_name = $2", token, group);
+    let name =
+        sql!("SELECT name FROM group_tokens WHERE id = $1 AND group_name = $2", token, group);
     let name: Option<String> = name.value(&mut db).await?;
     let name = name.ok_or_else(|| Problem::not_found("token", token))?;
     end(&control, &mut db, token).await?;
@@ -88,7 +89,8 @@ pub async fn revoke(
 }
 
 pub(super) async fn end_all(control: &Control, db: &mut Db, group: &str) -> Result<()> {
-    for token in sql!("SELECT id FROM group_tokens WHERE group_name = $1", group).column(db).await? {
+    for token in sql!("SELECT id FROM group_tokens WHERE group_name = $1", group).column(db).await?
+    {
         end(control, db, token).await?;
     }
     Ok(())

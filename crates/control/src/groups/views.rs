@@ -64,7 +64,8 @@ async fn all(db: &mut Db) -> Result<Vec<Group>> {
         let own = users.iter().filter(|(group, _)| *group == name).map(|(_, it)| it.clone());
         let workspaces = (!row.get::<bool>("for_all")?).then(|| own.collect());
         let runs_scripts = active().any(|worker| worker.allows_scripts);
-        let summary = GroupSummary { name, description: row.get("description")?, load, runs_scripts };
+        let summary =
+            GroupSummary { name, description: row.get("description")?, load, runs_scripts };
         Ok(Group { summary, workspaces, workers })
     });
     groups.await

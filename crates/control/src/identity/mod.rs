@@ -5,4 +5,3 @@ pub mod sessions;
 mod throttle;
 pub mod tokens;
 pub mod users;
-

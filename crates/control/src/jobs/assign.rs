@@ -4,10 +4,11 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use headrace_api::{
-    Result, Uuid,
+    ProblemKind, Result, Uuid,
     access::Activity,
     job::{Assignment, Intent, Work},
     run::State,
+    server::STORE_UNREACHABLE,
 };
 
 use super::{Ending, Job, ending, lease, limits, note_staging};
@@ -38,6 +39,9 @@ pub(crate) async fn all(
 ) -> Result<Vec<(Uuid, Assignment)>> {
     let (mut assigned, mut started, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     let mut permits = HashMap::new();
+    if !awards.is_empty() {
+        sql!("SAVEPOINT awards").run(db).await?;
+    }
     for award in awards {
         let (job, worker) = (&award.job, award.worker);
         let permit = match permits.entry((job.authority(), &worker.group)) {
@@ -54,7 +58,18 @@ pub(crate) async fn all(
                 started.extend(attempt.map(|attempt| attempt.instance));
                 assigned.push((worker.id, assignment));
             }
-            Err(problem) => failed.push((award.job, Ending::Failed(problem))),
+            // That is no verdict on the job.
+            Err(problem) if problem.message == STORE_UNREACHABLE => return Err(problem),
+            Err(problem) => {
+                // PostgreSQL takes no statement after one that has failed, so this job would block
+                // the queues for good. The jobs before it are given out in the next round.
+                if problem.kind == ProblemKind::Internal {
+                    sql!("ROLLBACK TO SAVEPOINT awards").run(db).await?;
+                    assigned.clear();
+                    started.clear();
+                }
+                failed.push((award.job, Ending::Failed(problem)));
+            }
         }
     }
     scheduler::attempts_started(db, started).await?;
@@ -102,9 +117,10 @@ async fn assign(
     }
     let handed = files::hand_out(control, job, &mut work, worker.is_remote())?;
     let (lease, now) = (random_token(), now());
+    // A job that is given again gets no more time, or a worker that hears no reply would keep it.
     sql!(
         "UPDATE jobs SET state = $2, worker_id = $3, claim_number = $4, lease_digest = $5,
-           lease_expires_at = $6, started_at = $7, confined = $9,
+           lease_expires_at = COALESCE(lease_expires_at, $6), started_at = $7, confined = $9,
            time_limit = CASE WHEN time_limit IS NULL OR time_limit > $8 THEN $8 ELSE time_limit END
          WHERE id = $1",
         job.id,

@@ -81,7 +81,9 @@ impl Returns {
         for (one, reply) in batch.chunks(1).zip(replies) {
             // One job's fault is not to fail the others.
             let outcome = match &together {
-                Err(_) if batch.len() > 1 => end_all(control, one).await,
+                Err(problem) if batch.len() > 1 && problem.message != STORE_UNREACHABLE => {
+                    end_all(control, one).await
+                }
                 together => together.clone(),
             };
             reply.send(outcome).ok();

@@ -1,11 +1,11 @@
 //! Jobs whose runner, worker or server is gone. Each loses its lease, and so can commit no more.
 
-use headrace_api::{Problem, Result, Uuid};
+use headrace_api::{Problem, Result, Uuid, group::DEFAULT_GROUP};
 
 use super::{Ending, Job, UNFINISHED, end, lane, lease};
 use crate::{
     Control,
-    store::{Db, Row},
+    store::{Db, Row, Statement},
     usage::meter,
 };
 
@@ -104,7 +104,8 @@ pub(crate) async fn end_reserved_for(db: &mut Db, worker: Uuid) -> Result<()> {
 }
 
 /// For a server that has no other beside it, as it starts or stops. Ends every unfinished job but
-/// for those that workers have, and the nodes that are still queued.
+/// for those that workers have, the nodes that are still queued, and the single syncs that are
+/// queued for workers.
 pub(crate) async fn end_interrupted(db: &mut Db) -> Result<()> {
     const ON_NO_WORKER: &str = "NOT EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id)";
     sql!("DELETE FROM workers WHERE token_id IS NULL").run(db).await?;
@@ -117,9 +118,22 @@ pub(crate) async fn end_interrupted(db: &mut Db) -> Result<()> {
     lease::forget_calls(db, &leased).await?;
     let interrupted = sql!(
         "SELECT id FROM jobs
-         WHERE {UNFINISHED} AND (state = 'running' OR sealed_work IS NOT NULL) AND {ON_NO_WORKER}"
+         WHERE {UNFINISHED} AND {ON_NO_WORKER} AND (state = 'running'
+           OR sealed_work IS NOT NULL AND (instance_id IS NULL OR group_name = $1))",
+        DEFAULT_GROUP
     );
-    for job in interrupted.column(db).await? {
+    interrupt(db, interrupted).await
+}
+
+/// For a copy of an installation, which has no workers. Only the queued nodes stay.
+pub(crate) async fn end_left_behind(db: &mut Db) -> Result<()> {
+    end_interrupted(db).await?;
+    let queued = sql!("SELECT id FROM jobs WHERE state = 'waiting' AND sealed_work IS NOT NULL");
+    interrupt(db, queued).await
+}
+
+async fn interrupt(db: &mut Db, jobs: Statement) -> Result<()> {
+    for job in jobs.column(db).await? {
         end(db, job, Ending::Interrupted).await?;
     }
     Ok(())

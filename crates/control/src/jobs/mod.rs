@@ -70,7 +70,9 @@ pub(crate) mod lane {
 
 fn lane_of(work: &Work) -> &'static str {
     match work {
-        Work::Sync(_) | Work::SyncPart { .. } | Work::SyncDatabase(_) | Work::SqlNode { .. } => lane::SYNC,
+        Work::Sync(_) | Work::SyncPart { .. } | Work::SyncDatabase(_) | Work::SqlNode { .. } => {
+            lane::SYNC
+        }
         Work::Script(_) => lane::SCRIPT,
         Work::Rewrite { .. } => lane::REWRITE,
         Work::Compact { .. } => lane::UPKEEP,

@@ -6,13 +6,13 @@ use headrace_api::{
     Done, Env, Problem, Result,
     mask::{
         ChooseExport, ExportChoice, ListMaskedExports, MaskMethod, MaskedExport, OWN_CONNECTION,
-        SERVER_FOLDERS,
+        SCRIPTS, SERVER_FOLDERS,
     },
     stream::StreamDefinition,
-    workflow::Node,
+    workflow::{Finding, Node},
 };
 
-use super::{deliveries, listed, of_table, syncs};
+use super::{deliveries, listed, of_table, scripts, syncs};
 use crate::{
     Control,
     access::{Permit, Scope},
@@ -20,7 +20,7 @@ use crate::{
     sources,
     store::{Db, Row},
     streams::{self, Subscribed},
-    workflows::{self, stored},
+    workflows::{self, findings::blocking, stored},
 };
 
 /// A table's masked columns on their way to one destination.
@@ -107,6 +107,25 @@ impl Export {
     }
 }
 
+/// What a node would take out of production.
+async fn of_node(db: &mut Db, scope: &Scope, node: &Node) -> Result<Vec<Export>> {
+    match node.task.sync_job() {
+        Some(job) => syncs::export_of(db, scope, Env::Prod, job).await.map(Vec::from_iter),
+        None => scripts::exports_of(db, scope, node).await,
+    }
+}
+
+/// A finding for each export of a masked column that a node would make without a choice.
+pub(crate) async fn undecided(db: &mut Db, scope: &Scope, nodes: &[Node]) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for node in nodes {
+        for export in of_node(db, scope, node).await? {
+            findings.extend(export.require_choice().err().map(|it| blocking(&node.name, it)));
+        }
+    }
+    Ok(findings)
+}
+
 /// Exports by environment, table and destination, each with what makes it.
 #[derive(Default)]
 struct Found(BTreeMap<(Env, String, String), (Export, Vec<String>)>);
@@ -132,8 +151,7 @@ impl Found {
         nodes: &[Node],
     ) -> Result<()> {
         for node in nodes {
-            let Some(job) = node.task.sync_job() else { continue };
-            if let Some(export) = syncs::export_of(db, scope, Env::Prod, job).await? {
+            for export in of_node(db, scope, node).await? {
                 self.add(export, Some(format!("node `{}` of `{workflow}`", node.name)));
             }
         }
@@ -227,8 +245,8 @@ pub async fn choose(control: Control, permit: Permit, request: ChooseExport) -> 
                 .fix("It can be exported as it is."));
         }
         let sources = sources::all(&mut db, scope).await?;
-        let known =
-            sources.iter().map(|it| it.name.as_str()).chain([SERVER_FOLDERS, OWN_CONNECTION]);
+        let known = sources.iter().map(|it| it.name.as_str());
+        let known = known.chain([SERVER_FOLDERS, OWN_CONNECTION, SCRIPTS]);
         if !known.clone().any(|it| it.to_lowercase() == destination) {
             let problem = Problem::not_found("data source", &destination).field("destination");
             return Err(problem.suggest(&destination, known));

@@ -7,6 +7,7 @@ mod forerunners;
 mod guards;
 mod inheritance;
 pub mod listing;
+pub(crate) mod scripts;
 pub mod setting;
 pub(crate) mod syncs;
 mod writes;

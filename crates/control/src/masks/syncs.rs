@@ -6,7 +6,6 @@ use headrace_api::{
     mask::{Masking, OWN_CONNECTION, SERVER_FOLDERS},
     sync::{Reader, Step, SyncJob, Target, WarehouseReader, WriteMode},
     table::{Column, TableDefinition},
-    workflow::{Finding, Node},
 };
 
 use super::{
@@ -19,7 +18,6 @@ use crate::{
     access::{Permit, Scope},
     catalog::{self, Entry},
     store::Db,
-    workflows::findings::blocking,
 };
 
 fn table_name(scope: &Scope, env: Env, reader: &WarehouseReader) -> String {
@@ -66,17 +64,6 @@ pub(super) async fn export_of(
     job: &SyncJob,
 ) -> Result<Option<Export>> {
     export_to(db, scope, env, job, None).await
-}
-
-/// A finding for each node that would export a masked column from production without a choice.
-pub(crate) async fn undecided(db: &mut Db, scope: &Scope, nodes: &[Node]) -> Result<Vec<Finding>> {
-    let mut findings = Vec::new();
-    for node in nodes {
-        let Some(job) = node.task.sync_job() else { continue };
-        let refusal = export_of(db, scope, Env::Prod, job).await?.map(|it| it.require_choice());
-        findings.extend(refusal.and_then(Result::err).map(|it| blocking(&node.name, it)));
-    }
-    Ok(findings)
 }
 
 /// A job that someone is about to run or preview.

@@ -3,6 +3,7 @@
 use headrace_api::{
     Env, Problem, Result,
     access::Permission,
+    group,
     params::{BIZDATE, check_given, format_bizdate, parse_bizdate},
     problem::OrInternal,
     run::{Run, RunKind, RunWorkflow},
@@ -16,6 +17,7 @@ use headrace_schedule::{
 use crate::{
     Control,
     access::Permit,
+    groups,
     scheduler::{self, Start},
     store::now,
     workflows,
@@ -37,6 +39,11 @@ pub async fn run_workflow(control: Control, permit: Permit, request: RunWorkflow
     let graph = workflows::graph(&control, &mut db, scope, env).await?;
     let nodes = chosen(&graph, &workflow.name, &request)?;
     graph.check_no_cycle(nodes.iter().copied())?;
+
+    for node in &nodes {
+        let group = group::chosen(graph.node(*node).settings.group.as_deref());
+        groups::require_usable(&mut db, scope.id, &group).await?;
+    }
 
     let version = graph.workflow_of(nodes[0]).version;
     let first = graph.nodes_of(&workflow.name).unwrap_or_default().start;

@@ -37,7 +37,8 @@ pub(crate) async fn work_of_attempt(
         attempt.instance,
         permit.workspace.id,
     );
-    let found = found.first(db, |row| Ok((row.json("params")?, row.json("node")?, row.get("engine")?)));
+    let found =
+        found.first(db, |row| Ok((row.json("params")?, row.json("node")?, row.get("engine")?)));
     let (params, node, usual_engine): (Params, Node, String) = found.await?.ok_or_else(no_work)?;
     let work = match node.task {
         Task::ZeroLoad => return Err(no_work()),
@@ -63,7 +64,8 @@ pub(crate) async fn work_of_attempt(
             queries::check_size(&script)?;
             let statements_done = take_over(db, job.id, attempt).await?;
             let engine = node.settings.engine.as_ref().unwrap_or(&usual_engine);
-            let cluster = headrace_api::engine::cluster(&control.settings.clusters, engine)?.cloned();
+            let cluster =
+                headrace_api::engine::cluster(&control.settings.clusters, engine)?.cloned();
             let schema = permit.workspace.schema(job.env);
             Work::SqlNode { script, schema, statements_done, cluster }
         }

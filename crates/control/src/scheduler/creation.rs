@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chrono::{NaiveDate, Offset};
 use chrono_tz::Tz;
 use headrace_api::{
-    Env, Result, Uuid,
+    Env, Result, Uuid, group,
     params::{BIZDATE, Params, format_bizdate},
     problem::OrInternal,
     run::{RunKind, State},
@@ -73,9 +73,11 @@ pub(crate) async fn start_lone(
     node: &Node,
     params: Params,
 ) -> Result<(Uuid, Uuid)> {
-    let (scope, user, kind) = (&permit.workspace, Some(permit.actor.id), RunKind::Manual);
+    let (scope, user, kind) = (&permit.workspace, permit.user_id(), RunKind::Manual);
     let (bizdate, zone) = (params.get(BIZDATE).cloned().unwrap_or_default(), scope.timezone);
     let origin = Origin { scope, env, kind, user, backfill: None, bizdate, zone, params };
+    let group = group::chosen(node.settings.group.as_deref());
+    crate::groups::require_usable(db, scope.id, &group).await?;
     let run = origin.add_run(db, None, title).await?;
     let mut specs = SpecRows::new(scope.id);
     let (id, at) = (Uuid::now_v7(), now());
@@ -89,6 +91,7 @@ pub(crate) async fn start_lone(
         user,
         dry: false,
         priority: DEFAULT_PRIORITY,
+        group,
         deadline_at: None,
         missing_parent: None,
     };
@@ -97,7 +100,8 @@ pub(crate) async fn start_lone(
     slice.records.insert(id, Record { home, content, trace: Trace::default() });
     slice.board.add(Instance::new(id, kind, at, None, Terms::default()));
     slice.save(db).await?;
-    Ok((run, slice.record(id).trace.job.expect("an instance without parents is queued")))
+    let job = slice.record(id).trace.job.expect("an instance without parents is queued");
+    crate::scripts::adopt(db, permit, job).await.map(|()| (run, job))
 }
 
 /// What the runs of one plan share.
@@ -194,6 +198,7 @@ impl<'a> Origin<'a> {
             user: self.user.filter(|_| self.env == Env::Dev),
             dry: shape.dry,
             priority: shape.priority,
+            group: group::chosen(outline.settings.group.as_deref()),
             deadline_at: deadline.and_then(|time| deadline_after(shape.at, time, self.zone)),
             missing_parent: shape.missing_parent.clone(),
         })

@@ -30,6 +30,7 @@ pub(super) struct Content {
     pub user: Option<Uuid>,
     pub dry: bool,
     pub priority: u32,
+    pub group: String,
     pub deadline_at: Option<Timestamp>,
     pub missing_parent: Option<String>,
 }
@@ -141,6 +142,7 @@ impl Record {
                 user: row.get("user_id")?,
                 dry: row.get("dry")?,
                 priority: row.get("priority")?,
+                group: row.get("group_name")?,
                 deadline_at: row.get("deadline_at")?,
                 missing_parent: row.get("missing_parent")?,
             },
@@ -212,6 +214,7 @@ columns! {
         user_id: content.user,
         dry: content.dry,
         priority: content.priority,
+        group_name: content.group,
         rerun_policy: instance.terms.rerun,
         retries: instance.terms.retries,
         retry_seconds: instance.terms.retry_seconds,

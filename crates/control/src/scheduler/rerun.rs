@@ -186,6 +186,7 @@ fn renewed(slice: &mut Slice, id: Uuid, graph: &Graph, node: usize, spec: Spec) 
         params: serde_json::to_string(&params).or_internal()?,
         dry,
         priority: graph.priority(node),
+        group: headrace_api::group::chosen(outline.settings.group.as_deref()),
         ..old.clone()
     };
     let terms =

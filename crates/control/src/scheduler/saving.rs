@@ -83,7 +83,7 @@ impl Slice {
             removed: Vec::new(),
             jobs: Inserts::new(
                 "jobs (id, workspace_id, env, user_id, lane, state, run_id, node_name, instance_id,
-                   attempt, version, rerun_by, queued_at, slot_rank, exclusion)",
+                   attempt, version, rerun_by, queued_at, slot_rank, group_name, exclusion)",
             ),
             unqueued: Vec::new(),
             notes: Vec::new(),
@@ -146,7 +146,7 @@ impl Writes {
             .bind(&home.workspace)
             .bind(&home.env)
             .bind(&content.user)
-            .bind(lane::SYNC)
+            .bind(if content.kind.is_script() { lane::SCRIPT } else { lane::SYNC })
             .bind(&State::Waiting)
             .bind(&home.run)
             .bind(&home.node)
@@ -156,6 +156,7 @@ impl Writes {
             .bind(&trace.rerun_by)
             .bind(&now)
             .bind(&slots::rank(instance.kind, content.priority))
+            .bind(&content.group)
             .bind(&exclusion);
     }
 }

@@ -25,7 +25,7 @@ pub(crate) fn usage(code: &str, settings: &NodeSettings, params: &Params) -> Usa
     Usage { problem: check().err(), ..Usage::default() }
 }
 
-/// Tells whoever deploys that masks don't stand between a script and the network.
+/// Tells whoever deploys what a script could send away.
 pub(crate) async fn unmasked(db: &mut Db, review: &Review<'_>) -> Result<Vec<Finding>> {
     let scripts = review.nodes().filter(|(node, _)| review.graph.node(*node).kind.is_script());
     let scripts = Vec::from_iter(scripts.map(|(_, study)| &study.node));
@@ -33,8 +33,8 @@ pub(crate) async fn unmasked(db: &mut Db, review: &Review<'_>) -> Result<Vec<Fin
         return Ok(Vec::new());
     }
     let problem = Problem::invalid(
-        "Deployed, this script can read masked columns and restricted tables in the clear, and \
-         send them wherever its worker reaches.",
+        "Deployed, this script can read restricted tables, and the masked columns that an admin \
+         has opened to scripts, and send them wherever its worker reaches.",
     )
     .fix("Read its code before you deploy it.");
     Ok(scripts.into_iter().map(|node| warning(node, problem.clone())).collect())

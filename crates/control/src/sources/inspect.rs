@@ -13,7 +13,7 @@ pub async fn test_connection(
     permit: Permit,
     request: TestConnection,
 ) -> Result<Vec<Check>> {
-    let TestConnection { env, connection, credentials, source, .. } = request;
+    let TestConnection { env, connection, credentials, source, group, .. } = request;
     let connection = (control.settings.connectors.check)(connection, credentials.as_ref())?;
     let credentials = match (credentials, &source) {
         (None, Some(name)) => {
@@ -24,7 +24,8 @@ pub async fn test_connection(
         (entered, _) => entered.unwrap_or_default(),
     };
     let name = source.unwrap_or_else(|| "new connection".into());
-    test(&control, &permit, env, OpenSource::new(name, connection, credentials)).await
+    let source = OpenSource::new(name, connection, credentials);
+    test(&control, &permit, env, group.as_deref(), source).await
 }
 
 pub async fn test_source(
@@ -33,13 +34,14 @@ pub async fn test_source(
     request: TestSource,
 ) -> Result<Vec<Check>> {
     let source = open(&control, &permit, request.env, &request.source).await?;
-    test(&control, &permit, request.env, source).await
+    test(&control, &permit, request.env, request.group.as_deref(), source).await
 }
 
 async fn test(
     control: &Control,
     permit: &Permit,
     env: Env,
+    group: Option<&str>,
     source: OpenSource,
 ) -> Result<Vec<Check>> {
     let mut db = control.store.write().await?;
@@ -50,7 +52,7 @@ async fn test(
         .record(&mut db)
         .await?;
     db.commit().await?;
-    match jobs::ask(control, permit, env, &Work::TestConnection { source }).await? {
+    match jobs::ask_in(control, permit, env, group, &Work::TestConnection { source }).await? {
         Output::Checks(checks) => Ok(checks),
         _ => Err(wrong_answer()),
     }
@@ -62,20 +64,22 @@ pub async fn list_tables(
     request: ListSourceTables,
 ) -> Result<Vec<String>> {
     let source = open(&control, &permit, request.env, &request.source).await?;
-    match jobs::ask(&control, &permit, request.env, &Work::ListSourceTables { source }).await? {
+    let (group, work) = (request.group.as_deref(), Work::ListSourceTables { source });
+    match jobs::ask_in(&control, &permit, request.env, group, &work).await? {
         Output::SourceTables(names) => Ok(names),
         _ => Err(wrong_answer()),
     }
 }
 
 pub async fn preview(control: Control, permit: Permit, request: PreviewSource) -> Result<Preview> {
-    let PreviewSource { env, reader, propose, params, .. } = request;
+    let PreviewSource { env, reader, propose, params, group, .. } = request;
     let scope = &permit.workspace;
     reader.check().map_err(|problem| problem.within("reader"))?;
     let reader = reader.expand(&scope.with_defaults(params))?;
     let setting = Setting::new(&control, &permit, env);
     let from = setting.place_to_read(&mut *control.store.read().await?, &reader).await?;
-    match jobs::ask(&control, &permit, env, &Work::Preview { from, reader, propose }).await? {
+    let work = Work::Preview { from, reader, propose };
+    match jobs::ask_in(&control, &permit, env, group.as_deref(), &work).await? {
         Output::Preview(preview) => Ok(preview),
         _ => Err(wrong_answer()),
     }

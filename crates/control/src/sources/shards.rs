@@ -19,7 +19,7 @@ pub async fn find(
     permit: Permit,
     request: FindShards,
 ) -> Result<Vec<FoundGroup>> {
-    let FindShards { env, source, others, groups, .. } = request;
+    let FindShards { env, source, others, groups, group, .. } = request;
     let groups = shards::checked_groups(groups).map_err(|problem| problem.within("groups"))?;
     if others.len() >= MAX_SHARD_SOURCES {
         let message = format!("At most {MAX_SHARD_SOURCES} data sources are searched.");
@@ -34,7 +34,8 @@ pub async fn find(
     let mut db = control.store.read().await?;
     let sources = open_all(&control, &mut db, &permit.workspace, env, &names).await?;
     drop(db);
-    let answer = jobs::ask(&control, &permit, env, &Work::FindShards { sources, groups }).await;
+    let work = Work::FindShards { sources, groups };
+    let answer = jobs::ask_in(&control, &permit, env, group.as_deref(), &work).await;
     match answer.map_err(|problem| jobs::as_seen_by(&permit, env, problem))? {
         Output::Shards(found) => Ok(found),
         _ => Err(wrong_answer()),

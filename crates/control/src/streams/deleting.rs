@@ -89,7 +89,9 @@ async fn end(control: &Control, permit: &Permit, stream: &Subscribed, force: boo
 async fn unsubscribe(control: &Control, permit: &Permit, stream: &Subscribed) -> Result<()> {
     await_release(control, stream.id).await?;
     let subscription = stream.open(control, &mut *control.store.read().await?).await?;
-    jobs::ask(control, permit, stream.env, &Work::Unsubscribe(subscription.into())).await.map(drop)
+    let (group, work) =
+        (stream.definition.group.as_deref(), Work::Unsubscribe(subscription.into()));
+    jobs::ask_in(control, permit, stream.env, group, &work).await.map(drop)
 }
 
 /// A runner that doesn't let go of a stopped job is killed within seconds.

@@ -45,7 +45,8 @@ pub(crate) async fn fold_due(control: &Control) -> Result<()> {
         let Some(id) = due else { return Ok(()) };
         let mut db = control.store.write_unsynced().await?;
         // One that another server began, or this one before a restart, may be on a worker.
-        let under_way = sql!("SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND lane = $1", lane::FOLD);
+        let under_way =
+            sql!("SELECT COUNT(*) FROM jobs WHERE {UNFINISHED} AND lane = $1", lane::FOLD);
         if under_way.count(&mut db).await? > 0 {
             return Ok(());
         }

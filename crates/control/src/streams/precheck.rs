@@ -32,11 +32,12 @@ pub async fn browse(
     permit: Permit,
     request: BrowseSource,
 ) -> Result<SourceCatalog> {
-    let BrowseSource { env, source, settings, .. } = request;
+    let BrowseSource { env, source, settings, group, .. } = request;
     let mut db = control.store.read().await?;
     let source = sources::open(&control, &mut db, &permit.workspace, env, &source).await?;
     drop(db);
-    match jobs::ask(&control, &permit, env, &Work::BrowseSource { source, settings }).await? {
+    let work = Work::BrowseSource { source, settings };
+    match jobs::ask_in(&control, &permit, env, group.as_deref(), &work).await? {
         Output::SourceCatalog(catalog) => Ok(catalog),
         _ => Err(wrong_answer()),
     }
@@ -78,7 +79,7 @@ pub(crate) async fn run(
         definition: definition.clone().into(),
         subscription,
     };
-    let answer = jobs::ask(control, permit, env, &work).await;
+    let answer = jobs::ask_in(control, permit, env, definition.group.as_deref(), &work).await;
     let Output::Precheck(mut precheck) = answer.map_err(|it| jobs::as_seen_by(permit, env, it))?
     else {
         return Err(wrong_answer());

@@ -10,7 +10,13 @@ use headrace_api::{
 };
 
 use super::{Capture, StoredStream, Subscribed, daily, deliveries, samples};
-use crate::{Control, access::Permit, jobs::{as_seen_by, lane}, store::Db, workers::{self, Member}};
+use crate::{
+    Control,
+    access::Permit,
+    jobs::{as_seen_by, lane},
+    store::Db,
+    workers::{self, Member},
+};
 
 pub async fn list(
     control: Control,

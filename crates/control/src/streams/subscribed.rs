@@ -204,12 +204,15 @@ pub(crate) async fn apply(
     definition: &StreamDefinition,
     version: Option<u32>,
 ) -> Result<()> {
+    let group = headrace_api::group::chosen(definition.group.as_deref());
+    crate::groups::require_usable(db, scope.id, &group).await?;
     let Some(running) = Subscribed::lookup(db, stream, env).await? else {
         let id = Uuid::now_v7();
         sql!(
             "INSERT INTO subscriptions
-               (id, stream_id, workspace_id, env, definition, version, created_at, sampled_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $7)",
+               (id, stream_id, workspace_id, env, definition, version, created_at, sampled_at,
+                group_name)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8)",
             id,
             stream,
             scope.id,
@@ -217,6 +220,7 @@ pub(crate) async fn apply(
             Json(definition),
             version,
             now(),
+            group,
         )
         .run(db)
         .await?;
@@ -230,11 +234,13 @@ pub(crate) async fn apply(
     }
     sql!(
         "UPDATE subscriptions
-         SET definition = $2, version = $3, revision = revision + 1, orders = orders + 1
+         SET definition = $2, version = $3, revision = revision + 1, orders = orders + 1,
+           group_name = $4
          WHERE id = $1",
         running.id,
         Json(definition),
         version,
+        group,
     )
     .run(db)
     .await?;
@@ -249,8 +255,12 @@ pub(crate) async fn apply(
     deliveries::redefine(db, running.id, before, &definition.deliveries).await?;
     events::add(db, running.id, &[LogEntry::info("The definition has changed.")]).await?;
     match running.problem {
-        // A job is given its data sources as it starts.
-        None if running.definition.shard_sources() == definition.shard_sources() => Ok(()),
+        // A job is given its data sources and its place as it starts.
+        None if running.definition.shard_sources() == definition.shard_sources()
+            && running.definition.group == definition.group =>
+        {
+            Ok(())
+        }
         _ => supervision::restart(db, running.id).await,
     }
 }

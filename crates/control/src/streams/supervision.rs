@@ -26,8 +26,9 @@ const MEASURE_EVERY: TimeDelta = TimeDelta::seconds(30);
 pub(super) async fn start(db: &mut Db, subscription: Uuid) -> Result<()> {
     let job = Uuid::now_v7();
     sql!(
-        "INSERT INTO jobs (id, workspace_id, env, state, lane, subscription_id)
-         SELECT $2, workspace_id, env, $3, $4, id FROM subscriptions WHERE id = $1 AND paused = 0",
+        "INSERT INTO jobs (id, workspace_id, env, state, lane, subscription_id, group_name)
+         SELECT $2, workspace_id, env, $3, $4, id, group_name FROM subscriptions
+         WHERE id = $1 AND paused = 0",
         subscription,
         job,
         State::Waiting,
@@ -95,6 +96,20 @@ pub(crate) async fn reconnect(db: &mut Db, scope: &Scope, env: Env, source: &str
 pub(crate) async fn restart_all(db: &mut Db, scope: &Scope) -> Result<()> {
     for stream in Subscribed::in_workspace(db, scope).await? {
         restart(db, stream.id).await?;
+    }
+    Ok(())
+}
+
+/// Starts anew the streams that may no longer use a group, which stops them, and those that wait to.
+pub(crate) async fn regroup(db: &mut Db, group: &str) -> Result<()> {
+    let affected = sql!(
+        "SELECT id FROM subscriptions JOIN resource_groups ON resource_groups.name = group_name
+         WHERE group_name = $1 AND (retry_at IS NOT NULL OR (for_all = 0 AND workspace_id NOT IN (
+           SELECT workspace_id FROM group_workspaces WHERE group_name = $1)))",
+        group
+    );
+    for subscription in affected.column(db).await? {
+        restart(db, subscription).await?;
     }
     Ok(())
 }
@@ -210,7 +225,9 @@ async fn measure(control: &Control, subscription: Uuid) -> Result<Option<u64>> {
     let permit = Permit::for_upkeep(&mut db, stream.workspace).await?;
     let work = Work::MeasureRetained(stream.open(control, &mut db).await?.into());
     drop(db);
-    match jobs::ask(control, &permit, stream.env, &work).await? {
+    match jobs::ask_in(control, &permit, stream.env, stream.definition.group.as_deref(), &work)
+        .await?
+    {
         Output::Retained(bytes) => Ok(bytes),
         _ => Err(wrong_answer()),
     }

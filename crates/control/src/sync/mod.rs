@@ -1,7 +1,9 @@
 //! Getting a sync job ready for a runner, to run it or to preview it.
 
 pub mod import;
+pub mod letters;
 pub(crate) mod memory;
+pub mod parts;
 mod place;
 
 use headrace_api::{
@@ -135,7 +137,7 @@ pub async fn preview(
     permit: Permit,
     request: PreviewSync,
 ) -> Result<SyncPreview> {
-    let PreviewSync { env, job, params, files, inline_sources, .. } = request;
+    let PreviewSync { env, job, params, files, inline_sources, group, .. } = request;
     job.check_reading()?;
     let job = job.expand(&permit.workspace.with_defaults(params))?;
     let files = uploads::attached(&control, &permit, env, files).await?;
@@ -148,7 +150,8 @@ pub async fn preview(
     }
     setting.starting(&work.job).preview(&mut db, &mut work).await?;
     drop(db);
-    match jobs::ask(&control, &permit, env, &Work::PreviewSync(Box::new(work))).await? {
+    let work = Work::PreviewSync(Box::new(work));
+    match jobs::ask_in(&control, &permit, env, group.as_deref(), &work).await? {
         Output::SyncPreview(preview) => Ok(preview),
         _ => Err(inspect::wrong_answer()),
     }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use chrono::TimeDelta;
 use headrace_api::{Result, Uuid, job::Storage};
 
-use crate::{warehouse::on_files, Control, identity::sessions, quality::HOLDING, queries, store::now};
+use crate::{
+    Control, identity::sessions, quality::HOLDING, queries, store::now, warehouse::on_files,
+};
 
 const KEEP_RESULTS: TimeDelta = TimeDelta::hours(24);
 /// How many discarded files are removed in one go.

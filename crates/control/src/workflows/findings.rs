@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use headrace_api::{Env, Problem, Result, params::Params, workflow::Finding};
+use headrace_api::engine::{self, Cluster};
+use headrace_api::{Env, Problem, Result, group, params::Params, workflow::Finding};
 use headrace_schedule::{
     Graph,
     params::{Moment, value_of},
@@ -12,7 +13,7 @@ use super::{
     outline::REMARKS,
     study::{Study, sample_times},
 };
-use crate::{access::Scope, database_sync::copied_tables, grants::schemas, store::Db};
+use crate::{access::Scope, database_sync::copied_tables, grants::schemas, groups, store::Db};
 
 /// How many findings a refusal names.
 const NAMED: usize = 20;
@@ -60,6 +61,7 @@ impl Review<'_> {
         let mut findings = self.faults();
         findings.extend(self.unproduced(db, envs).await?);
         findings.extend(self.absent_owners(db).await?);
+        findings.extend(self.unusable_groups(db).await?);
         for (_, study) in self.nodes() {
             for table in study.needs.iter().filter(|table| self.is_foreign(table)) {
                 let obstacle = schemas::obstacle_to_nodes(db, self.scope, table).await?;
@@ -67,6 +69,15 @@ impl Review<'_> {
             }
         }
         Ok(findings)
+    }
+
+    /// The nodes that name a SQL engine which the server doesn't have.
+    pub fn unknown_engines(&self, clusters: &[Cluster]) -> Vec<Finding> {
+        let unknown = |(node, study): (usize, &Study)| {
+            let engine = self.graph.node(node).settings.engine.as_ref()?;
+            engine::cluster(clusters, engine).err().map(|problem| blocking(&study.node, problem))
+        };
+        self.nodes().filter_map(unknown).collect()
     }
 
     /// Whether a `schema.table` is another workspace's, which only a grant lets nodes read.
@@ -192,6 +203,15 @@ impl Review<'_> {
         };
         let path = self.graph.path_below(node);
         Problem::invalid(format!("No node produces `{input}`, {consequence}: {path}.")).fix(fix)
+    }
+
+    async fn unusable_groups(&self, db: &mut Db) -> Result<Vec<Finding>> {
+        let usable = groups::Usable::load(db, self.scope.id).await?;
+        let unusable = |(node, study): (usize, &Study)| {
+            let group = group::chosen(self.graph.node(node).settings.group.as_deref());
+            usable.require(&group).err().map(|problem| blocking(&study.node, problem))
+        };
+        Ok(self.nodes().filter_map(unusable).collect())
     }
 
     async fn absent_owners(&self, db: &mut Db) -> Result<Vec<Finding>> {

@@ -1,10 +1,8 @@
 //! Reads a table's rows from the source into files, while the stream goes on.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use arrow::array::RecordBatch;

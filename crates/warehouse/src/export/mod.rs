@@ -66,9 +66,8 @@ impl Export {
 
     /// Every `step`th piece, from the one at `start`.
     fn pieces(&self, start: usize, step: usize) -> Result<impl Iterator<Item = Result<Piece>>> {
-        let open = || {
-            StoredRows::open(Box::new(File::open(self.stored_path()).or_internal()?), self.zone)
-        };
+        let open =
+            || StoredRows::open(Box::new(File::open(self.stored_path()).or_internal()?), self.zone);
         let stored = (self.result.rows > 0).then(open).transpose()?;
         Ok(stored.into_iter().flat_map(move |mut stored| {
             (start..stored.batch_count()).step_by(step).map(move |index| {

@@ -6,8 +6,8 @@ use headrace_api::{
     capture::Facet,
     function::SqlFunction,
     job::{
-        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, FolderKeys, Intent,
-        LevelFilter, ReportChecks, TableName, TableRef, TableSnapshot, TableState,
+        Applied, AsOf, CaptureFiles, CaptureMoment, CatalogChange, CheckPlan, DataFile, FolderKeys,
+        Intent, LevelFilter, ReportChecks, TableName, TableRef, TableSnapshot, TableState,
     },
     query::StatementResult,
     table::{Partition, TableDefinition},

@@ -41,7 +41,8 @@ pub enum Command {
     /// Choose how a table's masked columns go to another system
     Export {
         table: String,
-        /// A data source, "(folders)" for the server's, or "(inline)" for connections in a job
+        /// A data source, "(folders)" for the server's, "(inline)" for connections in a job, or
+        /// "(scripts)" for deployed shell and Python nodes
         #[arg(long, value_name = "SOURCE")]
         to: String,
         /// masked or clear

@@ -6,6 +6,7 @@ use headrace_api::{
     shards::{FindShards, FoundGroup, ShardGroup, ShardSet},
 };
 
+use super::group::GroupOption;
 use crate::cli::{context::Context, input::pair, output::note, rows::Cell};
 
 #[derive(Args, Default)]
@@ -43,14 +44,18 @@ pub struct Search {
     with: Vec<String>,
     #[command(flatten)]
     groups: ShardOptions,
+    #[command(flatten)]
+    place: GroupOption,
 }
 
 impl Search {
     pub async fn run(self, context: &Context, workspace: String) -> Result<()> {
-        let (Self { name: source, with: others, groups: given }, env) = (self, context.env);
+        let (Self { name: source, with: others, groups: given, place }, env) = (self, context.env);
+        let group = place.group;
         let mut groups = Vec::new();
         given.add_to(&mut groups);
-        let found = context.call(FindShards { workspace, env, source, others, groups }).await?;
+        let found =
+            context.call(FindShards { workspace, env, source, others, groups, group }).await?;
         for FoundGroup { group, shards, missing, .. } in &found {
             for shard in shards {
                 let misfit = shard.misfit.iter();

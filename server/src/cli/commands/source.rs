@@ -13,6 +13,7 @@ use headrace_connect::registry::{self, check_all_apply, from_url};
 
 use super::{
     connector::{self, Settings},
+    group::GroupOption,
     tunnel::TunnelOptions,
 };
 use crate::cli::{
@@ -44,7 +45,11 @@ pub enum Command {
     /// Propose groups of shards, or look at those that are given
     Shards(super::shards::Search),
     /// Test the environment's connection
-    Test { name: String },
+    Test {
+        name: String,
+        #[command(flatten)]
+        place: GroupOption,
+    },
     /// Delete a data source with the connections of both environments
     Delete {
         name: String,
@@ -150,8 +155,8 @@ impl Command {
                 let connectors = context.call(ListConnectors { workspace }).await?;
                 context.format.list(&connector::settings_of(&connectors), connector::cells)?;
             }
-            Self::Test { name: source } => {
-                for check in context.call(TestSource { workspace, env, source }).await? {
+            Self::Test { name: source, place: GroupOption { group } } => {
+                for check in context.call(TestSource { workspace, env, source, group }).await? {
                     if let Some(problem) = check.problem {
                         result(&format!("failed  {}", check.name))?;
                         return Err(problem);

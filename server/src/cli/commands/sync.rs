@@ -58,17 +58,19 @@ pub struct Job {
     /// Read the paths that the job names on the server, instead of uploading this machine's
     #[arg(long)]
     server_files: bool,
+    #[command(flatten)]
+    place: super::group::GroupOption,
 }
 
 impl Command {
     pub async fn run(self, options: Options) -> Result<()> {
         match self {
             Self::Run { job, accept_source_changes } => {
-                let Sent { context, workspace, script, params, files, .. } =
+                let Sent { context, workspace, script, params, files, group, .. } =
                     job.send(options, script::parse).await?;
                 let (env, name) = (context.env, workspace.clone());
                 let start =
-                    RunSync { workspace, env, script, params, files, accept_source_changes };
+                    RunSync { workspace, env, script, params, files, accept_source_changes, group };
                 run_to_end(&context, name, start).await
             }
             Self::Check(Job { file, parameters, .. }) => {
@@ -113,6 +115,7 @@ struct Sent {
     parsed: Script,
     params: Params,
     files: Option<Vec<Attachment>>,
+    group: Option<String>,
 }
 
 impl Job {
@@ -137,7 +140,7 @@ impl Job {
             }
             _ => None,
         };
-        Ok(Sent { context, workspace, script, parsed, params, files })
+        Ok(Sent { context, workspace, script, parsed, params, files, group: self.place.group })
     }
 }
 
@@ -169,6 +172,7 @@ impl Sent {
             params: self.params.clone(),
             files: self.files.clone(),
             inline_sources: self.parsed.inline_sources.clone(),
+            group: self.group.clone(),
         };
         self.context.call(request).await
     }

@@ -72,6 +72,8 @@ pub struct Database {
     print: bool,
     #[command(flatten)]
     parameters: Parameters,
+    #[command(flatten)]
+    place: super::group::GroupOption,
 }
 
 #[derive(Args)]
@@ -92,13 +94,13 @@ impl Database {
         let (workspace, env) = (context.workspace().await?, context.env);
         let source = GetSource { workspace: workspace.clone(), source: self.source.clone() };
         let sync = self.definition(context.call(source).await?.kind);
-        let params = Params::from(self.parameters);
+        let (params, group) = (Params::from(self.parameters), self.place.group);
         if self.print {
             result(&sync.checked()?.to_json())
         } else if self.plan {
-            show(&context.call(PlanDatabaseSync { workspace, env, sync, params }).await?)
+            show(&context.call(PlanDatabaseSync { workspace, env, sync, params, group }).await?)
         } else {
-            let start = RunDatabaseSync { workspace: workspace.clone(), env, sync, params };
+            let start = RunDatabaseSync { workspace: workspace.clone(), env, sync, params, group };
             run_to_end(&context, workspace, start).await
         }
     }

@@ -1,7 +1,7 @@
 use clap::{Args, Subcommand};
 use headrace_api::{
     Result, Uuid,
-    account::{CreateToken, ListTokens, RevokeToken},
+    account::{ApiToken, CreateToken, ListTokens, NewApiToken, RevokeToken},
     user::{CreateUserToken, ListUserTokens, RevokeUserToken},
 };
 
@@ -46,22 +46,14 @@ impl Command {
                     Some(user) => context.call(CreateUserToken { user, name }).await?,
                     None => context.call(CreateToken { name }).await?,
                 };
-                note(format!("Created the token {}. It is shown only now.", new.token.id));
-                result(new.secret.expose())
+                show_new(&new)
             }
             Self::List(owner) => {
                 let tokens = match owner.user {
                     Some(user) => context.call(ListUserTokens { user }).await?,
                     None => context.call(ListTokens {}).await?,
                 };
-                context.format.list(&tokens, |token| {
-                    [
-                        Cell::text("id", token.id),
-                        Cell::text("name", &token.name),
-                        Cell::time("created", token.created_at),
-                        Cell::time("last_used", token.last_used_at),
-                    ]
-                })
+                context.format.list(&tokens, cells)
             }
             Self::Revoke { id: token, owner } => {
                 match owner.user {
@@ -73,4 +65,18 @@ impl Command {
             }
         }
     }
+}
+
+pub fn show_new(new: &NewApiToken) -> Result<()> {
+    note(format!("Created the token {}. It is shown only now.", new.token.id));
+    result(new.secret.expose())
+}
+
+pub fn cells(token: &ApiToken) -> [Cell; 4] {
+    [
+        Cell::text("id", token.id),
+        Cell::text("name", &token.name),
+        Cell::time("created", token.created_at),
+        Cell::time("last_used", token.last_used_at),
+    ]
 }

@@ -41,12 +41,18 @@ const RULES: &[(Open, &str)] = &[
     (
         Open::ToInstallationAdmins,
         "ListUsers CreateUser UpdateUser ResetPassword ListAudit
-         ListUserTokens CreateUserToken RevokeUserToken",
+         ListServers ListWorkers ListUserTokens CreateUserToken RevokeUserToken",
     ),
     (
         Open::ToInstallationAdmins,
         "GetSignOn SetSignOn DeleteSignOn MapGroup UnmapGroup ListOutboundRules",
     ),
+    (
+        Open::ToInstallationAdmins,
+        "ListGroups GetGroup CreateGroup UpdateGroup DeleteGroup
+         ListGroupTokens CreateGroupToken RevokeGroupToken",
+    ),
+    (Open::ToMembers, "ListUsableGroups"),
     // Definitions and run states.
     (
         Open::ToMembers,
@@ -94,6 +100,8 @@ const RULES: &[(Open, &str)] = &[
     (Open::ToInstallationAdmins, "SearchAudit ExportAudit GetUsage SetQuota"),
     (Open::To(&[], &[]), "SearchWorkspaceAudit ExportWorkspaceAudit"),
     (Open::ToMembers, "GetWorkspaceUsage GetStorageUse"),
+    (Open::ToMembers, "GetEngines"),
+    (Open::To(&[], &[]), "SetEngine"),
     (Open::ToMembers, "SearchTables"),
     (
         Open::ToMembers,
@@ -105,6 +113,7 @@ const RULES: &[(Open, &str)] = &[
     (Open::To(&[Developer], &[Analyst]), "SuggestRules CheckTable GetOffenders"),
     (Open::To(&[Developer], &[Operator]), "PublishBatch DiscardBatch"),
     (Open::ToRunners, "PlanChecks ReportChecks"),
+    (Open::ToRunners, "GetFolderKeys ReadJobFile WriteJobFile RemoveJobFile"),
     (
         Open::ToMembers,
         "ListRoles GetTableAccess ListGrants ListGrantRequests RequestGrant WithdrawGrantRequest
@@ -155,7 +164,9 @@ const RULES: &[(Open, &str)] = &[
     (Open::ToRunners, "EnrolCopies OpenCopy ReportCopies EndCopy"),
     (Open::ToRunners, "AwaitStreamOrders EnrolTables CommitStream ReadCapture"),
     (Open::ToRunners, "ReadFeed ReadChanges ReportDelivery"),
-    (Open::ToRunners, "ClaimJob ReportJob ListSchema OpenTable ApplyChange BeginCommit FinishJob"),
+    (Open::ToRunners, "RecruitParts SendLetter AwaitLetters"),
+    (Open::ToRunners, "JoinGroup ClaimJobs ReportLoss DrainWorker LeaveGroup"),
+    (Open::ToRunners, "ReportJob ListSchema OpenTable ApplyChange BeginCommit FinishJob"),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -252,6 +263,7 @@ fn path_of(endpoint: &Declaration, env: Env, ids: &Ids) -> String {
             "function" => "twice",
             "column" => "note",
             "channel" | "role" => "on-call",
+            "group" => "default",
             "grant" | "request" => &ids.run.to_string(),
             "user" => "the-viewer",
             "deployment" => &ids.deployment.to_string(),

@@ -73,5 +73,5 @@ pub fn running(mut settings: Value) -> RunDatabaseSync {
     fields.entry("source").or_insert(SOURCE.into());
     fields.entry("patterns").or_insert(serde_json::json!([{"pattern": "*"}]));
     let sync = DatabaseSync::from_json(&settings.to_string()).unwrap();
-    RunDatabaseSync { workspace: shop(), env: Dev, sync, params: Params::new() }
+    RunDatabaseSync { workspace: shop(), env: Dev, sync, params: Params::new(), group: None }
 }

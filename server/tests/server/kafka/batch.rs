@@ -97,7 +97,8 @@ async fn each_login_works_over_tls_and_only_committed_messages_are_read() {
         ..ConnectorReader::default()
     });
     let params = Default::default();
-    let preview = PreviewSource { workspace: shop(), env: Dev, reader, propose: false, params };
+    let preview =
+        PreviewSource { workspace: shop(), env: Dev, reader, propose: false, params, group: None };
     let preview = site.admin.call(preview).await;
     // The markers of transactions take offsets too.
     assert_eq!(crate::support::lines(preview.rows), ["0|one", "4|two", "5|three"]);

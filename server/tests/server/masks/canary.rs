@@ -252,7 +252,7 @@ async fn search(browser: &Browser, user: &User, ids: &[Id], reads: bool) -> Vec<
         let Declaration { name, method, access, .. } = endpoint;
         let fields = fields(name);
         if reads != (method == Method::Get || fields.is_some())
-            || matches!(access, Access::Runner | Access::Lease)
+            || matches!(access, Access::GroupToken | Access::Worker | Access::Lease)
         {
             continue;
         }

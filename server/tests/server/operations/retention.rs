@@ -51,7 +51,8 @@ async fn old_runs_expire_unless_they_are_needed(store: Store) {
             ["Blocked because `step` (01:00, business date 20310113) was frozen by admin."]
         );
     }
-    eventually("the dirty rows are gone", async || fixture.server.dirty_row_files().await == 0).await;
+    eventually("the dirty rows are gone", async || fixture.server.dirty_row_files().await == 0)
+        .await;
     // SQLite leaves deleted rows in its free pages.
     if store == Store::Postgres {
         assert!(!fixture.server.everything_kept().await.contains("canary"));

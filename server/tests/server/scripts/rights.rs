@@ -4,7 +4,7 @@ use headrace_api::{
     Env::{Dev, Prod},
     access::Role,
     audit::ListWorkspaceAudit,
-    run::State::{Succeeded, Waiting},
+    run::State::{Failed, Succeeded, Waiting},
 };
 
 use super::{Apart, Rack, apply, log, start};
@@ -31,6 +31,7 @@ code = "INSERT OVERWRITE TABLE orders PARTITION (dt = 'total') SELECT n, 'total'
 name = "report"
 kind = "python"
 after = ["load"]
+inputs = ["shop.orders"]
 args = ["${bizdate}"]
 code = '''
 import json, os, subprocess, sys
@@ -91,12 +92,28 @@ async fn scripts_work_with_their_jobs_rights_alone() {
     let report = log(admin, &run, "report").await;
     assert!(report.contains("for 20260105 in dev") && !report.contains("hush"), "{report}");
 
+    // In production, what a script reads of a masked table is an export.
+    let unchosen = ["the masked `note` of `orders` to `(scripts)`, and no admin has chosen how"];
+    let choose = async |how| {
+        admin.cli.ok(&["mask", "export", "orders", "--to=(scripts)", "--env=prod", how]).await
+    };
+    assert_mentions(admin.cli.fails(&["workflow", "deploy", "scripts"]).await, &unchosen);
+    choose("--as=masked").await;
     let deployed = admin.cli.run(&["workflow", "deploy", "scripts"], 0).await;
-    assert_mentions(deployed.stderr + &deployed.stdout, &["can read masked columns"]);
+    assert_mentions(deployed.stderr + &deployed.stdout, &["can read restricted tables"]);
     let run = admin.ends_as(&start(&operator, Prod, &[]).await, Succeeded).await;
     assert_eq!(admin.rows(Prod, "SELECT * FROM orders").await, rows);
-    assert_mentions(log(admin, &run, "report").await, &["read hush for 20260105 in prod"]);
+    let report = log(admin, &run, "report").await;
+    assert!(report.contains("for 20260105 in prod") && !report.contains("hush"), "{report}");
     assert_mentions(log(&operator, &run, "load").await, &["in an empty folder []"]);
+    let whole_run = run.summary.id;
+
+    choose("--stop").await;
+    let run = admin.ends_as(&start(&operator, Prod, &["report"]).await, Failed).await;
+    assert_mentions(log(&operator, &run, "report").await, &unchosen);
+    choose("--as=clear").await;
+    let run = admin.ends_as(&start(&operator, Prod, &["report"]).await, Succeeded).await;
+    assert_mentions(log(admin, &run, "report").await, &["read hush for 20260105 in prod"]);
     let report = log(&operator, &run, "report").await;
     assert!(report.contains("Output withheld") && !report.contains("hush"), "{report}");
     // Nor does a role that reads production get around the mask.
@@ -105,7 +122,7 @@ async fn scripts_work_with_their_jobs_rights_alone() {
 
     let trail = admin.call(ListWorkspaceAudit { workspace: shop(), before: None }).await;
     for (action, node) in [("table.read", "report"), ("query.run", "load"), ("run.start", "load")] {
-        let by = format!("by the script {node} of run {}", run.summary.id);
+        let by = format!("by the script {node} of run {whole_run}");
         let event = trail.iter().find(|it| it.action == action && it.detail.contains(&by));
         assert_eq!(event.map(|it| it.user.as_str()), Some("(scheduler)"), "{action}: {trail:#?}");
     }

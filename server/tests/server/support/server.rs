@@ -12,7 +12,10 @@ use headrace_client::Client;
 use headrace_testkit::eventually;
 use tempfile::TempDir;
 
-use super::{Cli, User, bucket::TestBucket, command::PROGRAM, password_of, postgres::Database, required_variable};
+use super::{
+    Cli, User, bucket::TestBucket, command::PROGRAM, password_of, postgres::Database,
+    required_variable,
+};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Store {

@@ -171,6 +171,7 @@ impl User {
             params: Params::new(),
             files: None,
             accept_source_changes: false,
+            group: None,
         }
     }
 

@@ -63,13 +63,14 @@ fn resync(page: Page, table: Option<String>, on_close: Callback<()>) -> AnyView 
 
 fn remove(page: Page, table: String, on_close: Callback<()>) -> AnyView {
     let (workspace, env, name) = page.address();
-    let StreamDefinition { source, settings, .. } = page.stream.read().definition.clone();
+    let StreamDefinition { source, settings, group, .. } = page.stream.read().definition.clone();
     // It tells which database a rule without one means.
     let catalog = use_load(move || BrowseSource {
         settings: settings.clone(),
         workspace: workspace.clone(),
         env,
         source: source.clone(),
+        group: group.clone(),
     });
     let title = format!("Remove {table} from {name}?");
     let text = format!(

@@ -14,8 +14,8 @@ use crate::{
     editor::SavedDraft,
     pages::sync::{Answers, Choice, Picker, takes_within},
     ui::{
-        Bound, UrlState, WorkspaceContext, use_connectors, use_settled, use_url_state,
-        use_workspace,
+        Bound, UrlState, WorkspaceContext, provide_group, use_connectors, use_settled,
+        use_url_state, use_workspace,
     },
 };
 
@@ -44,6 +44,11 @@ impl Form {
         let origin = if answers == Answers::default() { String::new() } else { answers.query() };
         let saved = SavedDraft::new(&format!("stream/{}{origin}", start.name));
         let draft = RwSignal::new(start.clone());
+        let group = provide_group(Bound::part(
+            draft,
+            |it| &it.definition.group,
+            |it| &mut it.definition.group,
+        ));
         let others = use_load(move || ListStreams { workspace: workspace.name(), env: Env::Dev });
         let checked = Memo::new(move |_| {
             let draft = draft.read();
@@ -68,7 +73,13 @@ impl Form {
         let catalog = use_load_if(move || {
             let (source, settings) =
                 (Some(source.get()).filter(|it| !it.is_empty())?, settings.get());
-            Some(BrowseSource { workspace: workspace.name(), env: Env::Dev, source, settings })
+            Some(BrowseSource {
+                workspace: workspace.name(),
+                env: Env::Dev,
+                source,
+                settings,
+                group: group.get(),
+            })
         });
         let choice = Bound::new(
             move || Choice::of_stream(&draft.read().definition),

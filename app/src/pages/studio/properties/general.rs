@@ -1,6 +1,10 @@
 //! A node's name, its owner and what it does.
 
-use headrace_api::{sync::SyncJob, workflow::{NodeKind, Task}, workspace::ListMembers};
+use headrace_api::{
+    sync::SyncJob,
+    workflow::{NodeKind, Task},
+    workspace::ListMembers,
+};
 use leptos::prelude::*;
 
 use super::{engine::EngineField, node::NodeForm};
@@ -10,7 +14,7 @@ use crate::{
         studio::wizard::{JobSummary, summary_lines},
         sync::database_facts,
     },
-    ui::{GroupField, Field, Form, Select, TextArea, TextInput},
+    ui::{Field, Form, GroupField, Select, TextArea, TextInput},
 };
 
 /// How much of a script the panel shows.

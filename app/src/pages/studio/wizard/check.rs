@@ -35,7 +35,12 @@ pub fn CheckStep(form: JobForm) -> impl IntoView {
             let source = source(&form.job.get())
                 .filter(|name| form.bench.editable && !name.is_empty())?
                 .to_owned();
-            Some(TestSource { workspace: workspace.name(), env: workspace.env(), source })
+            Some(TestSource {
+                workspace: workspace.name(),
+                env: workspace.env(),
+                source,
+                group: form.group.get(),
+            })
         })
     };
     let source_test = test(|job| Some(job.reader.source()?.0));

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     client::{Loader, use_load},
     pages::studio::{edit::Edit, workbench::Bench},
-    ui::Bound,
+    ui::{Bound, use_group},
 };
 
 #[derive(Clone, Copy)]
@@ -29,6 +29,7 @@ pub struct JobForm {
     pub node: StoredValue<String>,
     pub job: Memo<SyncJob>,
     pub params: Memo<Params>,
+    pub group: Bound<Option<String>>,
     pub sources: Loader<Vec<Source>>,
     pub preview: SourcePreview,
     pub target: TargetInfo,
@@ -60,6 +61,7 @@ impl JobForm {
             node,
             job,
             params,
+            group: use_group(),
             sources: use_load(move || ListSources { workspace: workspace.name() }),
             preview,
             target,
@@ -150,7 +152,15 @@ impl JobForm {
     pub fn trial_of(self, job: SyncJob) -> PreviewSync {
         let (workspace, env) = (self.bench.workspace.name(), self.bench.workspace.env());
         let params = self.params.get();
-        PreviewSync { workspace, env, job, params, files: None, inline_sources: Vec::new() }
+        PreviewSync {
+            workspace,
+            env,
+            job,
+            params,
+            files: None,
+            inline_sources: Vec::new(),
+            group: self.group.get(),
+        }
     }
 
     /// Whether the source's columns differ from those that the mapping was made for.

@@ -45,7 +45,9 @@ use super::{
     properties::{NodeForm, Scope},
     workbench::Bench,
 };
-use crate::ui::{Badge, Bound, Button, Dialog, Glyph, Segmented, StepButton, Tone, Variant};
+use crate::ui::{
+    Badge, Bound, Button, Dialog, Glyph, Segmented, StepButton, Tone, Variant, provide_group,
+};
 
 #[component]
 pub fn Wizard(bench: Bench, node: String, step: Memo<Option<Step>>) -> impl IntoView {
@@ -68,6 +70,7 @@ fn WizardDialog(
     params: Memo<Params>,
 ) -> impl IntoView {
     let title = format!("Configure {node}");
+    provide_group(NodeForm::new(bench, node.clone()).group());
     let form = JobForm::new(bench, node, params);
     let script = Script::new(form);
     let step = Memo::new(move |last| step.get().or(last.copied()).unwrap_or(Step::Source));

@@ -112,7 +112,12 @@ pub fn use_source_tables(form: JobForm, source: Signal<Option<String>>) -> Loade
     let workspace = form.bench.workspace;
     use_load_if(move || {
         let source = source.get().filter(|name| form.bench.editable && !name.is_empty())?;
-        Some(ListSourceTables { workspace: workspace.name(), env: workspace.env(), source })
+        Some(ListSourceTables {
+            workspace: workspace.name(),
+            env: workspace.env(),
+            source,
+            group: form.group.get(),
+        })
     })
 }
 

@@ -13,7 +13,7 @@ use super::{Step, form::JobForm};
 use crate::{
     client::{Loader, use_load_if},
     pages::studio::workbench::Bench,
-    ui::{Glyph, IconButton, ProblemBox, Prose, SampleTable, Skeleton, use_settled},
+    ui::{Glyph, IconButton, ProblemBox, Prose, SampleTable, Skeleton, use_group, use_settled},
 };
 
 #[derive(Clone, Copy)]
@@ -33,6 +33,7 @@ pub struct SourcePreview {
 
 impl SourcePreview {
     pub fn new(bench: Bench, job: Memo<SyncJob>, params: Memo<Params>) -> Self {
+        let group = use_group();
         let proposing = RwSignal::new(false);
         let typed = Memo::new(move |_| {
             let reader = rows_of(&job.read().reader);
@@ -49,6 +50,7 @@ impl SourcePreview {
                 reader,
                 propose,
                 params: params.get(),
+                group: group.get(),
             })
         });
         // The loader keeps its old reply for a moment after the request has changed.

@@ -13,6 +13,7 @@ use super::{
     findings::{check_partition, is_dynamic},
     pairs::{TargetColumn, Vacancy},
 };
+use crate::ui::use_group;
 use crate::{
     client::{Loader, use_load, use_load_if},
     pages::studio::workbench::Bench,
@@ -41,6 +42,7 @@ pub struct TargetInfo {
 impl TargetInfo {
     pub fn new(bench: Bench, job: Memo<SyncJob>, params: Memo<Params>) -> Self {
         let workspace = bench.workspace;
+        let group = use_group();
         let tables = use_load(move || ListTables { workspace: workspace.name() });
         let table = Memo::new(move |_| {
             let name = job.read().writer.target.warehouse()?.table.to_lowercase();
@@ -55,6 +57,7 @@ impl TargetInfo {
                 reader: reader.get()?,
                 propose: false,
                 params: params.get(),
+                group: group.get(),
             })
         });
         // Tied to its table, since the loader keeps the old reply for a moment after a change.

@@ -18,7 +18,7 @@ use leptos::prelude::*;
 use super::{Choice, Picker, source::SourceField};
 use crate::{
     client::{Loader, use_load, use_load_if},
-    ui::{Bound, use_workspace},
+    ui::{Bound, use_group, use_workspace},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +66,7 @@ pub struct DatabaseForm {
 impl DatabaseForm {
     pub fn new(sync: Bound<DatabaseSync>, params: Signal<Params>, in_review: Signal<bool>) -> Self {
         let workspace = use_workspace();
+        let group = use_group();
         let env = workspace.env();
         let source = Memo::new(move |_| sync.get().source);
         let catalog = use_load_if(move || {
@@ -75,6 +76,7 @@ impl DatabaseForm {
                 env,
                 source,
                 settings: Default::default(),
+                group: group.get(),
             })
         });
         let choice = Bound::new(
@@ -84,7 +86,13 @@ impl DatabaseForm {
         let checked = Memo::new(move |_| sync.get().checked());
         let plan = use_load_if(move || {
             let sync = in_review.get().then(|| checked.get().ok())??;
-            Some(PlanDatabaseSync { workspace: workspace.name(), env, sync, params: params.get() })
+            Some(PlanDatabaseSync {
+                workspace: workspace.name(),
+                env,
+                sync,
+                params: params.get(),
+                group: group.get(),
+            })
         });
         let sources = use_load(move || ListSources { workspace: workspace.name() });
         let picker = Picker::new(source, catalog, choice, pattern_takes);

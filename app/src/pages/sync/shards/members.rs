@@ -9,7 +9,7 @@ use leptos::prelude::*;
 
 use crate::{
     client::{Loader, use_load_if},
-    ui::{Bound, Glyph, Notice, ProblemBox, Tone, use_settled, use_workspace},
+    ui::{Bound, Glyph, Notice, ProblemBox, Tone, use_group, use_settled, use_workspace},
 };
 
 const MAX_NAMED: usize = 12;
@@ -25,6 +25,7 @@ pub struct Members {
 impl Members {
     pub fn new(source: Memo<String>, wanted: Memo<Vec<Vec<ShardSet>>>) -> Self {
         let (workspace, settled) = (use_workspace(), use_settled(wanted));
+        let runs_in = use_group();
         let may_ask = workspace.may(workspace.permission(Activity::WriteData));
         let loader = use_load_if(move || {
             let sound = settled.get().into_iter().filter(|sets| check_sets(sets).is_ok());
@@ -36,6 +37,7 @@ impl Members {
                 source: source.get(),
                 others: Vec::new(),
                 groups,
+                group: runs_in.get(),
             })
         });
         let known = Memo::new(move |last: Option<&Vec<FoundGroup>>| {

@@ -12,17 +12,25 @@ use crate::{
     client::{Loader, use_load_if},
     ui::{
         Badge, Bound, Button, Card, Checkbox, Empty, Glyph, IconButton, Live, Pager, Paging, Tone,
-        use_workspace,
+        use_group, use_workspace,
     },
 };
 
 pub fn use_proposals(source: Memo<String>, others: Signal<Vec<String>>) -> Loader<Vec<FoundGroup>> {
     let workspace = use_workspace();
+    let group = use_group();
     let may_ask = workspace.may(workspace.permission(Activity::WriteData));
     use_load_if(move || {
         let source = Some(source.get()).filter(|name| may_ask && !name.is_empty())?;
         let (workspace, env) = (workspace.name(), workspace.env());
-        Some(FindShards { workspace, env, source, others: others.get(), groups: Vec::new() })
+        Some(FindShards {
+            workspace,
+            env,
+            source,
+            others: others.get(),
+            groups: Vec::new(),
+            group: group.get(),
+        })
     })
 }
 

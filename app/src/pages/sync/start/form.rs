@@ -16,7 +16,7 @@ use crate::{
     client::use_load,
     editor::SavedDraft,
     pages::sync::{DatabaseForm, DatabaseStep},
-    ui::{Bound, UrlState, WorkspaceContext, use_url_state, use_workspace},
+    ui::{Bound, UrlState, WorkspaceContext, provide_group, use_url_state, use_workspace},
 };
 
 pub const NODE: &str = "load";
@@ -32,6 +32,7 @@ pub struct Draft {
     pub name: String,
     pub schedule: Option<Schedule>,
     sync: DatabaseSync,
+    group: Option<String>,
 }
 
 pub fn nightly() -> Schedule {
@@ -43,7 +44,7 @@ impl Draft {
         let mut sync = DatabaseSync::default();
         answers.choice().put_in_sync(&mut sync);
         answers.rows.apply(&mut sync);
-        Self { answers, name: String::new(), schedule: Some(nightly()), sync }
+        Self { answers, name: String::new(), schedule: Some(nightly()), sync, group: None }
     }
 
     /// Keeps all that the changed answers have no bearing on.
@@ -95,6 +96,7 @@ impl Form {
             DatabaseStep::named(&in_url.get()?).filter(|it| steps.read().contains(&Some(*it)))
         });
         let draft = RwSignal::new(Draft::new(answers.get_untracked()));
+        provide_group(Bound::part(draft, |it| &it.group, |it| &mut it.group));
         let database = DatabaseForm::new(
             Bound::part(draft, |it| &it.sync, |it| &mut it.sync),
             Signal::stored(Params::from([(BIZDATE.into(), workspace.get().bizdate)])),
@@ -184,7 +186,7 @@ impl Form {
             self.insisted.set(true);
             return None;
         }
-        let (answers, Draft { name, schedule, .. }) = (self.answers.get(), self.draft.get());
+        let (answers, Draft { name, schedule, group, .. }) = (self.answers.get(), self.draft.get());
         let task = match answers.means() {
             Means::DatabaseNode => {
                 Task::DatabaseSync { sync: self.database.checked.get().ok()?.into() }
@@ -192,12 +194,14 @@ impl Form {
             Means::SyncNode | Means::Stream => Task::Sync { job: answers.job().into() },
         };
         let schedule = schedule.filter(|_| answers.when == When::Batch);
+        let mut node = Node::new(NODE, task, Vec::new());
+        node.settings.group = group;
         Some(CreateWorkflow {
             workspace: self.workspace.name(),
             name: if name.trim().is_empty() { self.suggested.get() } else { name.trim().into() },
             description: String::new(),
             settings: WorkflowSettings { schedule, ..WorkflowSettings::default() },
-            nodes: vec![Node::new(NODE, task, Vec::new())],
+            nodes: vec![node],
         })
     }
 }

@@ -77,8 +77,10 @@ impl Folders {
                 ("read", "paths", "`headrace sync run` uploads the local files that a job names")
             }
         };
-        let (host, command) = if OWN.get().is_some() { ("worker", "worker") } else { ("server", "serve") };
-        let operator = format!("an operator can start the {host} with `{command} --allow-{verb} DIR`");
+        let (host, command) =
+            if OWN.get().is_some() { ("worker", "worker") } else { ("server", "serve") };
+        let operator =
+            format!("an operator can start the {host} with `{command} --allow-{verb} DIR`");
         let problem = if self.allowed.is_empty() {
             Problem::forbidden(format!("This {host} lets jobs {verb} none of its folders."))
                 .fix(format!("{instead}. Or {operator}."))

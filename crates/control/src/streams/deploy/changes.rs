@@ -85,7 +85,7 @@ fn choices(definition: &StreamDefinition) -> BTreeMap<String, String> {
     all.chain(definition.shards.iter().map(group)).rev().collect()
 }
 
-fn settings(definition: &StreamDefinition) -> [String; 9] {
+fn settings(definition: &StreamDefinition) -> [String; 10] {
     let StreamDefinition {
         source: _,
         settings: _,
@@ -93,6 +93,7 @@ fn settings(definition: &StreamDefinition) -> [String; 9] {
         patterns: _,
         shards: _,
         deliveries: _,
+        ref group,
         partition_by,
         changes_only,
         copy_readers,
@@ -107,6 +108,7 @@ fn settings(definition: &StreamDefinition) -> [String; 9] {
     let rate = copy_rows_per_second.map(|rows| format!("at {} a second", count(rows, "row")));
     let history = history_days.map(|days| count(days.into(), "day"));
     [
+        format!("Runs in the resource group `{}`.", headrace_api::group::chosen(group.as_deref())),
         format!("Partitions new logs by {partition_by}."),
         either(changes_only, "Takes no snapshot of new tables.", "Takes a snapshot of new tables."),
         format!("Reads snapshots with {}.", count(copy_readers.into(), "connection")),

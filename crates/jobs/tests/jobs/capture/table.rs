@@ -145,7 +145,8 @@ impl<'a> Table<'a> {
     fn regroup(&self, folder: Folder, file: &mut DataFile) {
         let Some(rows) = self.group_rows else { return };
         let shelf = self.bench.shelf(folder);
-        let batches = ParquetRecordBatchReader::try_new(shelf.get(&file.name).unwrap(), rows).unwrap();
+        let batches =
+            ParquetRecordBatchReader::try_new(shelf.get(&file.name).unwrap(), rows).unwrap();
         let mut writer = ArrowWriter::try_new(Vec::new(), batches.schema(), None).unwrap();
         for batch in batches {
             writer.write(&batch.unwrap()).and_then(|()| writer.flush()).unwrap();

@@ -86,7 +86,7 @@ impl Warehouse {
             FileFormat { header: true, null_text: Some("\\N".into()), ..Default::default() };
         let paths = texts(&["a.csv"]);
         let reader = FileReader { store: Store::Uploads, paths, format, ..Default::default() };
-        let files = vec![StoredFile { name: "a.csv".into(), path }];
+        let files = vec![StoredFile { name: "a.csv".into(), path, ..StoredFile::default() }];
         self.job(Place::Uploads(files), Reader::File(Box::new(reader)))
     }
 

@@ -24,8 +24,9 @@ use super::{
     keys::{Keys, Share},
     probe::{Probe, Tally},
 };
-use crate::{depot::Depot, 
+use crate::{
     DataFileReader,
+    depot::Depot,
     reader::{Part, footer},
 };
 

@@ -206,8 +206,7 @@ impl Piece {
     fn file(&self, levels: usize) -> EngineResult<PartitionedFile> {
         let stored = &self.part.file;
         let values = stored.data.partition.iter().take(levels).map(|it| it.as_str().into());
-        let file =
-            located(&stored.shelf, &stored.data)?.with_partition_values(values.collect());
+        let file = located(&stored.shelf, &stored.data)?.with_partition_values(values.collect());
         Ok(match self.access.clone() {
             Some(access) => file.with_extension(access),
             None => file,

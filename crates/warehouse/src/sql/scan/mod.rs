@@ -45,16 +45,17 @@ use headrace_api::{
 };
 use parquet::arrow::RowNumber;
 
-pub(super) use self::{granted::Granted, sifted::Sieve};
 pub(super) use self::masked::{MaskFunction, is_mask, masked, masked_outputs};
 pub(super) use self::summary::Summary;
 use self::{
     captured::Captured,
     listing::{Listing, Source},
 };
+pub(super) use self::{granted::Granted, sifted::Sieve};
 use super::{Catalog, errors::Planned, row_filter::RowFilter};
-use crate::{depot::{Depot, Shelf, TAIL_BYTES}, 
+use crate::{
     capture::Workbench,
+    depot::{Depot, Shelf, TAIL_BYTES},
     types::{arrow_type, file_schema},
 };
 

@@ -153,7 +153,9 @@ impl At<'_> {
     ) -> Result<Editor<'a>> {
         let (workspace, source) = (self.workspace.clone(), definition.source.clone());
         let (env, settings) = (self.context.env, definition.settings.clone());
-        let catalog = self.context.call(BrowseSource { workspace, env, source, settings }).await?;
+        let request =
+            BrowseSource { workspace, env, source, settings, group: definition.group.clone() };
+        let catalog = self.context.call(request).await?;
         let listed = catalog.tables.into_iter().map(|table| table.name);
         let known = listed.chain(captured.iter().map(|it| it.selection.from.clone())).collect();
         Ok(Editor { definition, own: catalog.own, known })

@@ -14,6 +14,9 @@ pub struct Settings {
     /// What one partition of a log covers: year, month, day, hour or minute [at first: hour]
     #[arg(long, value_name = "UNIT")]
     partition_by: Option<LogPartition>,
+    /// The resource group that it runs in [at first: default]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
     /// Skip the first snapshot
     #[arg(long, value_name = "false", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
@@ -51,6 +54,7 @@ impl Settings {
         base.settings.extend(self.connector.values()?);
         Ok(StreamDefinition {
             partition_by: self.partition_by.unwrap_or(base.partition_by),
+            group: self.group.or(base.group),
             changes_only: self.changes_only.unwrap_or(base.changes_only),
             copy_readers: self.copy_readers.unwrap_or(base.copy_readers),
             copy_rows_per_second: self

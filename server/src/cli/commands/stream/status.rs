@@ -106,6 +106,7 @@ fn definition_facts(definition: &StreamDefinition) -> Facts {
     let retained = size(definition.alert_retained_bytes);
     present([
         ("source", Some(definition.source.clone())),
+        ("group", definition.group.clone()),
         ("tables", Some(spell(definition).join(", "))),
         ("except", Some(except).filter(|names| !names.is_empty())),
         ("snapshot", Some(if definition.changes_only { "none".into() } else { snapshot })),

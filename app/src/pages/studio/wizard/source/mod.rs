@@ -26,7 +26,7 @@ use super::{
     preview::PreviewPane,
     words::{DAILY, named_options},
 };
-use crate::ui::{Bound, Field, Fields, Glyph, Notice, Select, Tone};
+use crate::ui::{Bound, Field, Fields, Glyph, GroupField, Notice, Select, Tone};
 
 const FILTER_HELP: &str = "A SQL condition without `WHERE`. Leave it empty to read every row.";
 
@@ -74,6 +74,7 @@ pub fn SourceStep(form: JobForm) -> impl IntoView {
                     takes=|_| true
                     others=&[Place::Uploads, Place::Folder, Place::Warehouse]
                 />
+                <GroupField value=form.group />
                 {fields}
                 <Show when=move || !matches!(place.get(), None | Some(Place::Stream))>
                     <IncrementFields form />

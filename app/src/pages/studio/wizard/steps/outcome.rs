@@ -12,7 +12,7 @@ use crate::{
     client::{Loader, use_load_if},
     ui::{
         Badge, ColumnHeading, Glyph, Icon, IconButton, ProblemBox, Prose, Skeleton, Tone, Value,
-        use_settled, use_workspace,
+        use_group, use_settled, use_workspace,
     },
 };
 
@@ -32,6 +32,7 @@ pub(super) struct Outcome {
 impl Outcome {
     pub fn new(job: Signal<SyncJob>, params: Signal<Params>, editable: bool) -> Self {
         let workspace = use_workspace();
+        let group = use_group();
         let unready = Memo::new(move |_| job.read().check_reading().err());
         let has_columns = RwSignal::new(false);
         let typed = Memo::new(move |_| {
@@ -57,6 +58,7 @@ impl Outcome {
                 params,
                 files: None,
                 inline_sources: Default::default(),
+                group: group.get(),
             })
         });
         let pending = Memo::new(move |_| typed.get() != settled.get() || loader.pending());

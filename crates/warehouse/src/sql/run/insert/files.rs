@@ -18,7 +18,9 @@ use headrace_api::{
     words::grouped,
 };
 
-use crate::{depot::Depot, DataFileReader, TableWriter, sql::run::engine::Sink, text, types::file_schema};
+use crate::{
+    DataFileReader, TableWriter, depot::Depot, sql::run::engine::Sink, text, types::file_schema,
+};
 
 /// Takes the table's columns, then the partition levels that are not fixed.
 pub(in crate::sql::run) struct Files {

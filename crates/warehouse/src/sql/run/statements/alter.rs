@@ -9,8 +9,9 @@ use headrace_api::{
 };
 
 use super::{Outcome, Run, create::checked, full_name};
-use crate::{depot::Depot, 
+use crate::{
     DataFileReader, Rewrite, convert,
+    depot::Depot,
     sql::{
         errors::near,
         syntax::{Alteration, ColumnEdit, Edit, Name, Place},

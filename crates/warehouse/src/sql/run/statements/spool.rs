@@ -45,7 +45,8 @@ impl Run<'_> {
         let schema = self.session.schema.into();
         let table = TableRef { id: Uuid::now_v7(), schema, definition, layout: 0 };
         self.names.lineage.tracer.note_spool(table.id, sources);
-        let storage = Depot::local(Storage { root: self.session.storage.scratch(self.session.job) });
+        let storage =
+            Depot::local(Storage { root: self.session.storage.scratch(self.session.job) });
         let files = Files::new(&storage, self.session.job, &table, Vec::new());
         let files = self.drain(format!("Compute {name} once"), rows, files).await?.files;
         let snapshot = TableSnapshot {
