@@ -121,7 +121,7 @@ bench() {
       start_mysql --innodb-buffer-pool-size=3G --skip-log-bin
       start_postgres
       ;;
-    dispatch) start_postgres -c fsync=on ;;
+    dispatch) start_postgres -c shared_buffers=1GB -c max_wal_size=4GB ;;
     queries | workflows | kafka | rest | policies | lineage | ballista) ;;
     canvas)
       make_servers_dir
